@@ -1,0 +1,89 @@
+"""Argument checks and the memory guard, so that bad input is worded the same way everywhere."""
+
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+SUM_TOLERANCE = 1e-5  # admits probabilities that were computed in float32
+ALWAYS_FITS = 2**29
+
+
+class TooLargeError(ValueError):
+    """A request that cannot fit in this machine's memory."""
+
+
+def fits_in_memory(size: float) -> bool:
+    """Whether ``size`` bytes take at most half of the free memory."""
+    if size <= ALWAYS_FITS:
+        return True
+    import psutil
+
+    return bool(size <= psutil.virtual_memory().available / 2)
+
+
+def require_memory(size: float, what: str, advice: str) -> None:
+    """Refuse, before allocating, a request of ``size`` bytes that does not fit."""
+    if not fits_in_memory(size):
+        raise TooLargeError(f"{what} needs {size / 1e9:.3g} GB, over half of the free memory; {advice}")
+
+
+def whole(name: str, value: Any, low: int = 1, high: float = float("inf")) -> int:
+    """``value`` as an integer from ``low`` to ``high``."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+        span = f"at least {low}" if high == float("inf") else f"from {low} to {high:,}"
+        raise ValueError(f"{name} must be a whole number {span}, not {value!r}")
+    return int(value)
+
+
+def number(name: str, value: Any, low: float = -np.inf, high: float = np.inf, strict: bool = False) -> float:
+    """``value`` as a finite float between ``low`` and ``high``, which ``strict`` excludes."""
+    if isinstance(value, Real) and np.isfinite(result := float(value)):  # noqa: SIM102
+        if (low < result < high) if strict else (low <= result <= high):
+            return result
+    span = f"({low:g}, {high:g})" if strict else f"[{low:g}, {high:g}]"
+    raise ValueError(f"{name} must be a finite number in {span}, not {value!r}")
+
+
+def choice(name: str, value: Any, options: Collection[str]) -> str:
+    """``value``, which must be one of ``options``."""
+    if not isinstance(value, str) or value not in options:
+        raise ValueError(f"unknown {name} {value!r}; choose from {', '.join(options)}")
+    return value
+
+
+def finite(name: str, values: Any) -> Array:
+    """``values`` as a float64 array with no NaN or infinity."""
+    try:
+        array = np.asarray(values, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be an array of numbers: {error}") from None
+    if not np.isfinite(array).all():
+        raise ValueError(f"{name} holds NaN or infinite values")
+    return array
+
+
+def distribution(name: str, values: Any, axis: int | None = -1) -> Array:
+    """A copy of ``values``, which must be probabilities that sum to 1 over ``axis``."""
+    array = finite(name, values)
+    if array.ndim == 0 or array.size == 0:
+        raise ValueError(f"{name} must be a non-empty array of probabilities")
+    if array.min() < 0:
+        raise ValueError(f"{name} holds a negative probability, {array.min():g}")
+    sums = array.sum(axis=axis, keepdims=True)
+    error = np.abs(sums - 1)
+    if error.max() > SUM_TOLERANCE:
+        worst = sums.flat[error.argmax()]
+        raise ValueError(f"the probabilities in {name} must sum to 1, but some sum to {worst:g}")
+    return array / sums if error.max() > 1e-12 else array.copy()
+
+
+def normalize(weights: Array) -> Array:
+    """Rows scaled to sum to 1. A row of zeros becomes uniform."""
+    sums = weights.sum(axis=-1, keepdims=True)
+    uniform = np.full(weights.shape, 1 / weights.shape[-1])
+    return np.divide(weights, sums, out=uniform, where=sums > 0)

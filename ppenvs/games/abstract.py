@@ -1,0 +1,61 @@
+"""Games with no market behind them: the paper's counterexample, and tables with no structure."""
+
+from collections.abc import Sequence
+from typing import Any, Unpack
+
+import numpy as np
+
+from ppenvs.core.checks import normalize, whole
+from ppenvs.core.game import Game
+from ppenvs.core.payoffs import require_table
+from ppenvs.core.priors import TablePrior
+from ppenvs.core.rules import TableRules
+from ppenvs.core.sampling import signed_uniform, stream
+from ppenvs.games.market import Options, Setting
+
+
+def _guessing(context: Any, types: Sequence[Any], actions: Sequence[Any]) -> Any:
+    ours, theirs = ((actions[i] == 0) * 1.0 + (actions[i] == types[1 - i]) * 2.0 for i in (0, 1))
+    return (ours - theirs) / 2
+
+
+def separation(types: int = 4, objective: str = "profit", noise: float = 0.0) -> Game:
+    """The zero-sum game of Proposition 3.3, where hidden types change what a log must cover.
+
+    Each player alone knows its type, uniform on 1..K with K = `types`, and there is no context. Action 0
+    scores 1, and action j scores 2 if it names the rival's type. The reward is half the difference of
+    the scores. Not seeing the rival's type, a player should play 0; seeing it, a player would name it.
+    """
+    grid = np.arange(whole("types", types, 3, 100) + 1)
+    return Game.from_function(
+        _guessing, types=[grid[1:]] * 2, actions=[grid] * 2, objective=objective, noise=noise, symmetric=True
+    )
+
+
+def random_game(seed: int = 0, zero_sum: bool | None = None, **options: Unpack[Options]) -> Game:
+    """Independent uniform rewards in every cell, so there is no structure to exploit.
+
+    Everyone knows the context, which has its own table, and each player alone knows its type. The same
+    `seed` gives the same game. It has 4 types and 4 actions unless told otherwise, and is zero-sum with
+    two players unless `zero_sum` is false. Random weights make the types dependent and not uniform.
+    """
+    sized: Options = {"types": 4, "actions": 4, **options}
+    setting = Setting(**sized)
+    if zero_sum:
+        setting.two_players("a zero-sum game")
+    tables = 1 if setting.players == 2 and zero_sum is not False else setting.players
+    shape = (len(setting.contexts), *setting.types, *setting.actions)
+    require_table(shape, copies=2 * tables)
+    bits, states = stream(seed), setting.beliefs(np.arange(shape[0])).table()
+    weights = states.ravel() * (2 + signed_uniform(bits, states.size))
+    rewards = tuple(signed_uniform(bits, int(np.prod(shape))).reshape(shape) for _ in range(tables))
+    contexts, *grids = map(np.arange, shape)
+    return Game(
+        TablePrior(normalize(weights).reshape(states.shape)),
+        TableRules(rewards),
+        contexts,
+        grids[: setting.players],
+        grids[setting.players :],
+        objective=setting.objective,
+        noise=setting.noise,
+    )
