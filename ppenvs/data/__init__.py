@@ -1,0 +1,1 @@
+"""Full-state datasets: their format, and how they are generated, written, read and counted."""

@@ -1,0 +1,1 @@
+"""PettingZoo and Gymnasium views of a game, and the logger that records them."""
