@@ -1,0 +1,5 @@
+"""Pessimistic offline learning, exact evaluation and online learning for public-private games."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

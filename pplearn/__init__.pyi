@@ -1,0 +1,10 @@
+from .evaluation import Evaluation as Evaluation
+from .evaluation import best_response as best_response
+from .evaluation import evaluate as evaluate
+from .evaluation import nash_conv as nash_conv
+from .offline.fitting import Result as Result
+from .offline.fitting import fit as fit
+from .offline.fitting import method_names as method_names
+from .solvers.solving import ConvergenceWarning as ConvergenceWarning
+from .solvers.solving import Solution as Solution
+from .solvers.solving import solve as solve

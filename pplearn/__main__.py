@@ -1,0 +1,3 @@
+from pplearn.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,56 @@
+"""The ``pplearn`` command. A new command is one module and one line in ``COMMANDS``.
+
+A command's module has ``add_arguments(parser)`` and ``run(args) -> Output``. Only the module of the command
+that was asked for is imported, which keeps ``--help`` quick.
+"""
+
+import argparse
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Any, NoReturn
+
+COMMANDS = {
+    "run": ("run", "generate a log, learn from it, evaluate exactly and write a report"),
+    "games": ("games", "list the games, or describe one"),
+    "generate": ("generate", "log episodes of a game as a dataset"),
+    "inspect": ("inspect", "describe a dataset and what it covers"),
+    "fit": ("fit", "learn a policy from a dataset"),
+    "evaluate": ("evaluate", "score a policy exactly in a known game"),
+    "solve": ("solve", "find an equilibrium of a known game"),
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"pplearn: error: {message} (see {self.prog} --help)\n")
+
+
+def _say(kind: str, message: Any) -> None:
+    print(f"pplearn: {kind}: {' '.join(str(message).split())}", file=sys.stderr)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    parser = _Parser(prog="pplearn", description="Pessimistic offline learning for games with private types.")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, (module, summary) in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        if words[:1] == [name]:
+            code = import_module(f"pplearn.cli.{module}")
+            code.add_arguments(command)
+            command.add_argument("--json", action="store_true", help="print the result as JSON")
+    args = parser.parse_args(words or ["--help"])
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *rest, **named: _say("warning", message)
+            output = code.run(args)
+        print(output.json() if args.json else output.text)
+    except (ValueError, OSError, ImportError, MemoryError) as error:
+        _say("error", str(error) or type(error).__name__)
+        return 1
+    except KeyboardInterrupt:
+        _say("error", "interrupted")
+        return 130
+    return int(output.status)

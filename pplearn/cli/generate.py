@@ -1,0 +1,34 @@
+"""``pplearn generate``."""
+
+from argparse import ArgumentParser, Namespace
+
+import ppenvs
+from pplearn.cli import options
+from pplearn.cli.output import Output, watching
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("game", help="a game's name")
+    parser.add_argument("path", nargs="?", help="the dataset's folder")
+    parser.add_argument("--out", metavar="DIR", help="the same as PATH (default: pplearn-data)")
+    parser.add_argument("--episodes", type=int, default=100_000, metavar="N", help="default: %(default)s")
+    parser.add_argument("--behavior", nargs="+", metavar="POLICY", help="a policy file or 'uniform' for each player")
+    options.add_seed(parser)
+    options.add_writing_options(parser)
+    options.add_game_options(parser)
+
+
+def run(args: Namespace) -> Output:
+    game, path = options.chosen_game(args), args.path or args.out or "pplearn-data"
+    data = ppenvs.generate(
+        game,
+        path,
+        args.episodes,
+        options.policies(args.behavior),
+        args.seed,
+        append=args.append,
+        overwrite=args.overwrite,
+        progress=watching(),
+    )
+    facts = {"path": path, "game": game.name, "objective": game.objective, "episodes": len(data)}
+    return Output(facts, f"{path} holds {len(data):,} episodes of {game.name}: {game.spec.describe()}")

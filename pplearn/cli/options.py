@@ -1,0 +1,79 @@
+"""Options that several commands share."""
+
+import json
+from argparse import ArgumentParser, Namespace
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import ppenvs
+from ppenvs.core.game import Game
+from ppenvs.games.registry import game_arguments
+
+SIZES = ("types", "actions", "contexts", "features", "players")
+NUMBERS = ("correlation", "noise")
+
+
+def add_game_options(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("the game")
+    for name in SIZES:
+        group.add_argument(f"--{name}", type=int, metavar="N", help=f"how many {name}")
+    group.add_argument("--objective", choices=("profit", "relative"), help="own profit, or profit less the rival's")
+    group.add_argument("--correlation", type=float, metavar="R", help="of the players' types")
+    group.add_argument("--noise", type=float, metavar="W", help="half-width of uniform reward noise")
+    add_settings(group, "--set", "any other argument of the game, such as reserve=0.2")
+
+
+def add_settings(parser: Any, flag: str, meaning: str) -> None:
+    parser.add_argument(flag, action="append", default=[], metavar="NAME=VALUE", help=meaning)
+
+
+def add_writing_options(parser: ArgumentParser) -> None:
+    parser.add_argument("--append", action="store_true", help="add to a dataset of the same game")
+    parser.add_argument("--overwrite", action="store_true", help="replace a dataset that is already there")
+
+
+def add_seed(parser: ArgumentParser) -> None:
+    parser.add_argument("--seed", type=int, default=0, help="default: %(default)s")
+
+
+def settings(pairs: list[str]) -> dict[str, Any]:
+    """``NAME=VALUE`` pairs. A value is JSON if it can be, and otherwise text."""
+    parsed = {}
+    for pair in pairs:
+        name, equals, text = pair.partition("=")
+        if not equals:
+            raise ValueError(f"expected NAME=VALUE, not {pair!r}")
+        try:
+            parsed[name] = json.loads(text)
+        except ValueError:
+            parsed[name] = text
+    return parsed
+
+
+def given_game_options(args: Namespace) -> dict[str, Any]:
+    named = {name: getattr(args, name) for name in (*SIZES, *NUMBERS, "objective")}
+    return {name: value for name, value in named.items() if value is not None} | settings(args.set)
+
+
+def chosen_game(args: Namespace, **defaults: Any) -> Game:
+    """The game that ``args.game`` names, or that generated the dataset at ``args.game``."""
+    given = given_game_options(args)
+    if args.game not in ppenvs.game_names() and ("/" in args.game or Path(args.game).exists()):
+        if given:
+            raise ValueError(f"a dataset fixes its game, so {next(iter(given))} cannot be set")
+        return ppenvs.load_dataset(args.game).game()
+    known = game_arguments(args.game) or ()
+    return ppenvs.make_game(args.game, **{name: v for name, v in defaults.items() if name in known} | given)
+
+
+def policies(files: list[str] | None) -> list[Any] | None:
+    """The policies in these files, where the word ``uniform`` needs no file."""
+    return None if files is None else [None if file == "uniform" else ppenvs.load_policy(file) for file in files]
+
+
+def output_folder(chosen: str | None, stem: str) -> Path:
+    """The folder that the user chose, or the first of ``stem``, ``stem-2``, ... that is not taken."""
+    if chosen:
+        return Path(chosen)
+    return next(path for n in count(1) if not (path := Path(f"{stem}-{n}" if n > 1 else stem)).exists())

@@ -1,0 +1,79 @@
+"""``fit``: from a log to a policy. A new learner is one function and one line in ``LEARNERS``."""
+
+import copy
+import inspect
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+from ppenvs.core.checks import choice, number, whole
+from ppenvs.core.files import PathLike
+from ppenvs.core.policy import Policy, TablePolicy
+from ppenvs.core.seating import FunctionPolicy
+from ppenvs.data.dataset import Dataset, load_dataset
+from pplearn.offline import tabular
+from pplearn.offline.task import Certificate, Estimate, Learned, Task
+
+LEARNERS: dict[str, Callable[..., Learned]] = {
+    "auto": tabular.ppa_exact,
+    "ppa_exact": tabular.ppa_exact,
+    "ppa_learning": tabular.ppa_learning,
+    "plug_in": tabular.plug_in,
+    "cloning": tabular.cloning,
+}
+
+
+def method_names() -> list[str]:
+    return list(LEARNERS)
+
+
+class Result:
+    """A learned policy. Its certificate and estimate are computed from the log when first asked for."""
+
+    def __init__(self, method: str, task: Task, learned: Learned) -> None:
+        self.method = method
+        self.task = task
+        self.details = learned.details
+        self._learned = learned
+        policy: Any = learned.policy
+        if not isinstance(policy, Policy):
+            kind = FunctionPolicy if callable(policy) else TablePolicy
+            policy = kind(task.spec, task.player, policy)
+        self.policy: Policy = copy.copy(policy)
+        self.policy.game = task.data.game_name
+
+    @cached_property
+    def certificate(self) -> Certificate | None:
+        return self._learned.certify() if self._learned.certify else None
+
+    @cached_property
+    def estimate(self) -> Estimate | None:
+        return self._learned.estimate() if self._learned.estimate else None
+
+    def __repr__(self) -> str:
+        return f"<Result of {self.method} for player {self.task.player} on {len(self.task.data):,} episodes>"
+
+
+def fit(
+    data: Dataset | PathLike,
+    method: str | Callable[..., Any] = "auto",
+    player: int = 0,
+    delta: float = 0.05,
+    seed: int = 0,
+    **options: Any,
+) -> Result:
+    """Learn ``player``'s policy from a log. The certificate fails with probability at most ``delta``.
+
+    ``method`` is one of ``method_names()``, whose own arguments go in ``options``, or a function
+    ``learner(data, player, seed) -> policy``, which gets the log without its game's identity.
+    """
+    data = load_dataset(data)
+    task = Task(data, data.spec.seat(player), number("delta", delta, 0, 1, strict=True), whole("seed", seed, 0))
+    if callable(method):
+        policy = method(data.anonymous(), task.player, task.seed, **options)
+        return Result(getattr(method, "__name__", "custom"), task, Learned(getattr(policy, "policy", policy)))
+    learner = LEARNERS[choice("method", method, LEARNERS)]
+    known = list(inspect.signature(learner).parameters)[1:]
+    if unknown := [name for name in options if name not in known]:
+        raise ValueError(f"{method} has no option {unknown[0]!r}; it takes {', '.join(known) or 'none'}")
+    return Result(method, task, learner(task, **options))

@@ -1,0 +1,87 @@
+"""What a learner is given, and what it gives back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from ppenvs.core.checks import Array
+from ppenvs.core.policy import Policy
+from ppenvs.core.spec import Spec
+from ppenvs.data.counts import Counts
+from ppenvs.data.dataset import Dataset
+
+
+@dataclass(frozen=True)
+class Task:
+    """A learner reads the rows and the spec. It never calls ``data.game()``."""
+
+    data: Dataset
+    player: int
+    delta: float
+    seed: int
+
+    @property
+    def spec(self) -> Spec:
+        return self.data.spec
+
+    @property
+    def counts(self) -> Counts:
+        return self.data.counts()
+
+    def require_zero_sum(self, method: str) -> None:
+        if not self.spec.zero_sum:
+            raise ValueError(
+                f"{method} is a minimax learner, but this log is general-sum: use method 'auto' or "
+                "'best_response', or log the game with objective='relative'"
+            )
+
+
+@dataclass(frozen=True)
+class Certificate:
+    """Bounds that hold together with probability 1 - ``delta``, given ``assumptions`` and nothing else."""
+
+    value_at_least: float
+    exploitability_at_most: float | None
+    """None where exploitability does not exist: in a general-sum game, or against fixed rivals."""
+    delta: float
+    assumptions: str
+    trivial: bool
+    """Whether the bounds say no more than the reward range does."""
+
+    def __str__(self) -> str:
+        if self.trivial:
+            return "The log certifies nothing beyond the reward range."
+        bounds = f"value ≥ {self.value_at_least:.4g}"
+        if self.exploitability_at_most is not None:
+            bounds += f" and exploitability ≤ {self.exploitability_at_most:.4g}"
+        return f"Certified with probability {1 - self.delta:.6g}: {bounds}."
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A model-based interval for the policy's value. Unlike a certificate, it is wrong if the model is."""
+
+    value: float
+    low: float
+    high: float
+    label: str
+    """What is estimated, and under which model."""
+    exploitability: tuple[float, float] | None = None
+    """The same kind of interval for the exploitability, where it exists."""
+
+    def __str__(self) -> str:
+        text = f"Model-based estimate, not a guarantee: value {self.value:.4g} ({self.low:.4g} to {self.high:.4g})"
+        if self.exploitability is not None:
+            text += f", exploitability {self.exploitability[0]:.4g} to {self.exploitability[1]:.4g}"
+        return text + "."
+
+
+@dataclass(frozen=True)
+class Learned:
+    """A policy. A learner with its own certificate or estimate supplies a function that computes it."""
+
+    policy: Policy | Array
+    certify: Callable[[], Certificate] | None = None
+    estimate: Callable[[], Estimate] | None = None
+    details: dict[str, Any] = field(default_factory=dict)
+    """Whatever else the learner wants to report, as plain values."""

@@ -1,0 +1,1 @@
+"""Self-contained HTML reports, and the tables and figures in them."""

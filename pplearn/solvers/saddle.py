@@ -1,0 +1,33 @@
+"""A pair of policies in a zero-sum game, and how far it is from a saddle point."""
+
+from dataclasses import dataclass
+
+from ppenvs.core.checks import Array, normalize
+from ppenvs.core.payoffs import TwoPlayerPayoff
+
+
+@dataclass(frozen=True)
+class Saddle:
+    """Player 0 maximises. In each context, the value lies between ``lower`` and ``upper``."""
+
+    policies: tuple[Array, Array]
+    lower: Array
+    """``[C]``: what player 0's policy guarantees, weighted by the context's probability."""
+    upper: Array
+    """``[C]``: what player 1's policy concedes at most, weighted likewise."""
+
+    @classmethod
+    def measure(cls, payoff: TwoPlayerPayoff, first: Array, second: Array) -> "Saddle":
+        """Scores two policies against exact best responses, in float64."""
+        first, second = normalize(first.astype(float)), normalize(second.astype(float))
+        lower = payoff.against(1, first).min(axis=2).sum(axis=1)
+        upper = payoff.against(0, second).max(axis=2).sum(axis=1)
+        return cls((first, second), lower, upper)
+
+    @property
+    def gap(self) -> float:
+        return max(0.0, float((self.upper - self.lower).sum()))
+
+    @property
+    def value(self) -> float:
+        return float((self.upper + self.lower).sum() / 2)
