@@ -1,0 +1,81 @@
+from itertools import product
+
+import numpy as np
+import pytest
+from oracles import brute_q, following, lp_value, random_policy, random_tables, worst_case
+
+import ppenvs
+import pplearn
+
+
+def test_the_worst_case_is_the_least_over_every_pure_rival():
+    rng = np.random.default_rng(0)
+    prior, reward = random_tables(rng, (2, 3, 2, 2, 3))
+    game = ppenvs.Game.from_tables(prior, reward)
+    policy = random_policy(rng, game, 0)
+    values = [
+        np.einsum("cxy,cxyab,cxa,cyb", prior, reward, policy, np.eye(3)[np.reshape(moves, (2, 2))])
+        for moves in product(range(3), repeat=4)
+    ]
+    report = pplearn.evaluate(game, policy)
+    assert report.worst_case_value == pytest.approx(min(values), abs=1e-12)
+    assert report.exploitability == pytest.approx(lp_value(prior, reward) - min(values), abs=1e-8)
+    scores = report.by_context
+    assert scores["probability"] @ scores["exploitability"] == pytest.approx(report.exploitability)
+
+
+def test_the_second_seat_of_a_constant_sum_game():
+    rng = np.random.default_rng(1)
+    prior, reward = random_tables(rng, (2, 3, 2, 2, 3))
+    game = ppenvs.Game.from_tables(prior, [reward, 3 - reward])
+    policy = random_policy(rng, game, 1)
+    swapped = prior.transpose(0, 2, 1), (3 - reward).transpose(0, 2, 1, 4, 3)
+    report = pplearn.evaluate(game, policy, player=1)
+    assert report.worst_case_value == pytest.approx(worst_case(*swapped, policy))
+    assert report.game_value == pytest.approx(lp_value(*swapped))
+
+
+def test_nash_conv_with_three_players():
+    game, rng = (
+        ppenvs.make_game("random", players=3, types=2, actions=3, contexts=2),
+        np.random.default_rng(2),
+    )
+    policies = [random_policy(rng, game, seat) for seat in range(3)]
+    qs = [brute_q(game.prior, game.reward_table(seat), policies, seat) for seat in range(3)]
+    gains = [q.max(axis=2).sum() - (q * policy).sum() for q, policy in zip(qs, policies, strict=True)]
+    assert pplearn.nash_conv(game, policies) == pytest.approx(sum(gains))
+    reply = pplearn.best_response(game, policies[::2], player=1)
+    assert pplearn.evaluate(game, reply, opponents=policies[::2]).value == pytest.approx(qs[1].max(axis=2).sum())
+
+
+def test_revenue_profit_and_efficiency_of_truthful_second_price():
+    game = ppenvs.make_game("second_price", players=3, types=6, actions=6)
+    truthful = following(game, lambda value: value)
+    report = pplearn.evaluate(game, truthful, opponents=[truthful] * 2)
+    ordered = np.sort(list(product(np.linspace(0, 1, 6), repeat=3)), axis=1)
+    assert report.revenue == pytest.approx(ordered[:, 1].mean())
+    assert report.profits == pytest.approx([(ordered[:, 2] - ordered[:, 1]).mean() / 3] * 3)
+    assert report.efficiency == pytest.approx(1)
+    assert report.regret == pytest.approx(0, abs=1e-12)
+    assert report.exploitability is None
+
+
+def test_functions_are_scored_like_tables(duel):
+    table, rng = following(duel, lambda value: value / 2), np.random.default_rng(0)
+    policy, exact = ppenvs.TablePolicy(duel.spec, 0, table), pplearn.evaluate(duel, table).exploitability
+
+    def own_type(observation):
+        return observation[policy.layout.type_columns].argmax()
+
+    assert pplearn.evaluate(duel, lambda seen: table[0, own_type(seen)]).exploitability == pytest.approx(exact)
+    truthful = pplearn.evaluate(duel, own_type)
+    assert truthful.exact
+    assert truthful.exploitability == pplearn.evaluate(duel, np.eye(8)[None]).exploitability
+    drawn = pplearn.evaluate(duel, lambda seen: policy.act(seen, rng))
+    assert not drawn.exact
+    assert drawn.exploitability == pytest.approx(exact, abs=0.003)
+
+
+def test_a_general_sum_game_asks_for_opponents():
+    with pytest.raises(ValueError, match="opponents"):
+        pplearn.evaluate("first_price", np.full((1, 16, 16), 1 / 16))
