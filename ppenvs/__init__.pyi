@@ -1,3 +1,4 @@
+from .catalog.entries import dataset_ids as dataset_ids
 from .core.checks import TooLargeError as TooLargeError
 from .core.game import Game as Game
 from .core.grids import Grid as Grid
@@ -13,7 +14,10 @@ from .data.generation import generate as generate
 from .envs.logger import ParquetLogger as ParquetLogger
 from .envs.parallel import aec_env as aec_env
 from .envs.parallel import parallel_env as parallel_env
+from .exports.efg import write_efg as write_efg
+from .exports.minari import to_minari as to_minari
 from .games import game_description as game_description
 from .games import game_names as game_names
 from .games import make_game as make_game
 from .games import register_game as register_game
+from .importing.importer import import_log as import_log

@@ -1,3 +1,4 @@
+from . import online as online
 from .evaluation import Evaluation as Evaluation
 from .evaluation import best_response as best_response
 from .evaluation import evaluate as evaluate
@@ -8,3 +9,4 @@ from .offline.fitting import method_names as method_names
 from .solvers.solving import ConvergenceWarning as ConvergenceWarning
 from .solvers.solving import Solution as Solution
 from .solvers.solving import solve as solve
+from .sweeps.running import benchmark as benchmark

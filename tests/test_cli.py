@@ -49,5 +49,6 @@ def test_errors_take_one_line(command):
 
 
 def test_imports_stay_light():
-    script = "import sys, ppenvs; print([name for name in ('pplearn', 'pandas', 'scipy', 'pyarrow', 'torch') if name in sys.modules])"
+    heavy = ("pplearn", "pandas", "scipy", "pyarrow", "torch")
+    script = f"import sys, ppenvs; print([name for name in {heavy} if name in sys.modules])"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"

@@ -7,26 +7,23 @@ from concurrent.futures import Executor
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
 from ppenvs.core.checks import require_memory, whole
 from ppenvs.core.files import PathLike
 from ppenvs.core.game import Game
-from ppenvs.core.spec import Described, Spec
+from ppenvs.core.spec import Described
 from ppenvs.data import counts
-from ppenvs.data.format import DatasetError, Header, check_rows, read_header, reading, shard_paths
+from ppenvs.data.format import DatasetError, Header, read_header, shard_paths
 from ppenvs.data.provenance import rebuild_game
+from ppenvs.data.sources import Source, source_batches, tally_source
 from ppenvs.data.workers import ordered_map
 from ppenvs.data.writer import SHARD_ROWS, Writer
 
 if TYPE_CHECKING:
     import pandas as pd
-
-Source: TypeAlias = Path | pa.Table
-
-BATCH_ROWS = 2**17
 
 
 class Dataset(Described):
@@ -71,7 +68,7 @@ class Dataset(Described):
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
         """The rows in order, in bounded memory."""
         for source in self.sources:
-            yield from _batches(self.spec, source, columns)
+            yield from source_batches(self.spec, source, columns)
 
     def to_arrow(self, columns: Sequence[str] | None = None) -> pa.Table:
         size = 16.0 * len(self) * (len(columns) if columns else 1 + 3 * self.players)
@@ -101,7 +98,7 @@ class Dataset(Described):
     def counts(self, executor: Executor | None = None) -> counts.Counts:
         """The visits and reward totals of each distinct cell. Memory follows the cells, not the rows."""
         if self._counts is None:
-            tallies = ordered_map(partial(_tally, self.spec), self.sources, executor)
+            tallies = ordered_map(partial(tally_source, self.spec), self.sources, executor)
             self._counts = counts.to_counts(self.spec, counts.merge(self.spec, tallies))
         return self._counts
 
@@ -124,25 +121,6 @@ class Dataset(Described):
 
     def __repr__(self) -> str:
         return f"<Dataset of {len(self):,} episodes: {self.spec.describe()}>"
-
-
-def _batches(spec: Spec, source: Source, columns: Sequence[str] | None) -> Iterator[pa.RecordBatch]:
-    if not isinstance(source, Path):
-        yield from (source.select(columns) if columns else source).to_batches(BATCH_ROWS)
-        return
-    with reading(source) as file:
-        missing = file.metadata.num_rows
-        for batch in file.iter_batches(BATCH_ROWS, columns=columns, use_threads=False):
-            check_rows(spec, batch)
-            missing -= len(batch)
-            yield batch
-        if missing:
-            raise ValueError("some of its rows are missing")
-
-
-def _tally(spec: Spec, source: Source) -> counts.Tally:
-    batches = _batches(spec, source, counts.counted_columns(spec))
-    return counts.merge(spec, (counts.tally(spec, batch) for batch in batches))
 
 
 def load_dataset(path: PathLike | Dataset) -> Dataset:

@@ -15,10 +15,14 @@ COMMANDS = {
     "run": ("run", "generate a log, learn from it, evaluate exactly and write a report"),
     "games": ("games", "list the games, or describe one"),
     "generate": ("generate", "log episodes of a game as a dataset"),
+    "import": ("importing", "turn a spreadsheet of past auctions into a dataset"),
+    "datasets": ("datasets", "list the catalogue's datasets, or describe one"),
     "inspect": ("inspect", "describe a dataset and what it covers"),
     "fit": ("fit", "learn a policy from a dataset"),
     "evaluate": ("evaluate", "score a policy exactly in a known game"),
     "solve": ("solve", "find an equilibrium of a known game"),
+    "benchmark": ("benchmark", "sweep learners over datasets, sizes and seeds"),
+    "online": ("online", "compare online learners and plot their regret"),
 }
 
 

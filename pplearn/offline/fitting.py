@@ -4,6 +4,7 @@ import copy
 import inspect
 from collections.abc import Callable
 from functools import cached_property
+from pkgutil import resolve_name
 from typing import Any
 
 from ppenvs.core.checks import choice, number, whole
@@ -11,15 +12,15 @@ from ppenvs.core.files import PathLike
 from ppenvs.core.policy import Policy, TablePolicy
 from ppenvs.core.seating import FunctionPolicy
 from ppenvs.data.dataset import Dataset, load_dataset
-from pplearn.offline import tabular
 from pplearn.offline.task import Certificate, Estimate, Learned, Task
 
-LEARNERS: dict[str, Callable[..., Learned]] = {
-    "auto": tabular.ppa_exact,
-    "ppa_exact": tabular.ppa_exact,
-    "ppa_learning": tabular.ppa_learning,
-    "plug_in": tabular.plug_in,
-    "cloning": tabular.cloning,
+LEARNERS = {
+    "auto": "pplearn.offline.auto:auto",
+    "ppa_exact": "pplearn.offline.tabular:ppa_exact",
+    "ppa_learning": "pplearn.offline.tabular:ppa_learning",
+    "best_response": "pplearn.offline.profit:best_response",
+    "plug_in": "pplearn.offline.tabular:plug_in",
+    "cloning": "pplearn.offline.tabular:cloning",
 }
 
 
@@ -72,7 +73,7 @@ def fit(
     if callable(method):
         policy = method(data.anonymous(), task.player, task.seed, **options)
         return Result(getattr(method, "__name__", "custom"), task, Learned(getattr(policy, "policy", policy)))
-    learner = LEARNERS[choice("method", method, LEARNERS)]
+    learner = resolve_name(LEARNERS[choice("method", method, LEARNERS)])
     known = list(inspect.signature(learner).parameters)[1:]
     if unknown := [name for name in options if name not in known]:
         raise ValueError(f"{method} has no option {unknown[0]!r}; it takes {', '.join(known) or 'none'}")
