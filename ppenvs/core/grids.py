@@ -1,6 +1,6 @@
 """What the integer codes of contexts, types and actions mean."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import prod
 from typing import Any
 
@@ -13,10 +13,12 @@ class Grid:
     """A finite list of values: numbers or text ``[N]``, or vectors ``[N, K]``.
 
     ``edges`` (``[N + 1]``) says that each value stands for a bin, closed on the left. ``names`` labels
-    the components of vectors.
+    the components of vectors, and ``parts`` has the grid of each component that was binned.
     """
 
-    def __init__(self, values: Any, edges: Any = None, names: Sequence[str] = ()) -> None:
+    def __init__(
+        self, values: Any, edges: Any = None, names: Sequence[str] = (), parts: Mapping[str, "Grid"] | None = None
+    ) -> None:
         array = np.array(values)
         if array.dtype.kind == "O":
             array = np.array(array.tolist())
@@ -30,6 +32,7 @@ class Grid:
         self._values = array
         self.edges = None if edges is None else finite("bin edges", edges)
         self.names = tuple(names)
+        self.parts = dict(parts or {})
 
     @property
     def values(self) -> Array:
@@ -59,6 +62,9 @@ class Grid:
 
         A number more than one step (or a tenth of the span) beyond the ends is an error.
         """
+        if self.parts and np.shape(value) == (len(self.names),):
+            parts = map(self.parts.get, self.names)
+            value = [x if p is None else p.take(p.code(x, what)).item() for p, x in zip(parts, value, strict=True)]
         if not self.numeric:
             return self._label_code(value, what)
         points = self.features()
@@ -87,15 +93,18 @@ class Grid:
 
     def select(self, codes: Array) -> "Grid":
         """The grid of just these codes."""
-        return Grid(self.take(codes), names=self.names)
+        return Grid(self.take(codes), names=self.names, parts=self.parts)
 
     def to_json(self) -> dict[str, Any]:
         edges = None if self.edges is None else self.edges.tolist()
-        return {"values": self._values.tolist(), "edges": edges, "names": list(self.names)}
+        stored = {"values": self._values.tolist(), "edges": edges, "names": list(self.names)}
+        return stored | ({"parts": {name: part.to_json() for name, part in self.parts.items()}} if self.parts else {})
 
     @staticmethod
     def from_json(stored: dict[str, Any]) -> "Grid":
-        return ProductGrid(**stored) if "levels" in stored else Grid(**stored)
+        if "levels" in stored:
+            return ProductGrid(**stored)
+        return Grid(**stored | {"parts": {name: Grid(**part) for name, part in stored.get("parts", {}).items()}})
 
 
 class ProductGrid(Grid):
@@ -111,7 +120,7 @@ class ProductGrid(Grid):
         self.sizes = tuple(len(axis) for axis in self.axes)
         if not self.axes or prod(self.sizes) > self.MOST:
             raise ValueError(f"features must give from 1 to 2**52 contexts, not levels of sizes {self.sizes}")
-        self.edges = None
+        self.edges, self.parts = None, {}
         self.names = tuple(names) or tuple(str(index) for index in range(len(self.axes)))
 
     @property

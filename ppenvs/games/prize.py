@@ -75,14 +75,21 @@ class Prize(Rules):
         best = reduce(np.maximum, rivals)
         return ((score >= best) & (score > -np.inf)) / sum(((r == score) * 1.0 for r in rivals), 1.0), best
 
+    def _scores(self, context: Any, actions: Sequence[Any]) -> list[Any]:
+        return [self.score(context, seat, bid) for seat, bid in enumerate(actions)]
+
+    def _reward(self, context: Any, seat: int, types: Sequence[Any], bid: Any, scores: Sequence[Any]) -> Any:
+        share, best_rival = self.share(scores[seat], _others(scores, seat))
+        won, lost = self.stakes(context, seat, self.value(seat, types), bid, best_rival)
+        return share * won + (1 - share) * lost
+
+    def reward(self, context: Any, seat: int, types: Sequence[Any], actions: Sequence[Any]) -> Any:
+        """One player's payoff, without the cost of the others'."""
+        return self._reward(context, seat, types, actions[seat], self._scores(context, actions))
+
     def __call__(self, context: Any, types: Sequence[Any], actions: Sequence[Any]) -> Sequence[Any]:
-        scores = [self.score(context, seat, bid) for seat, bid in enumerate(actions)]
-        rewards = []
-        for seat, bid in enumerate(actions):
-            share, best_rival = self.share(scores[seat], _others(scores, seat))
-            won, lost = self.stakes(context, seat, self.value(seat, types), bid, best_rival)
-            rewards.append(share * won + (1 - share) * lost)
-        return rewards
+        scores = self._scores(context, actions)
+        return [self._reward(context, seat, types, bid, scores) for seat, bid in enumerate(actions)]
 
     def many_player_payoff(self, game: Game, player: int) -> Payoff | None:
         from ppenvs.games.crowds import HighestScorePayoff

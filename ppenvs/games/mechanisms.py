@@ -1,0 +1,100 @@
+"""The suite's rules in a log's own currency: what ``import_log(rules=...)`` names."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ppenvs.core.checks import Array, choice, number
+from ppenvs.core.rules import Rules
+from ppenvs.games.auctions import AllPay, Lottery, SecondPrice
+from ppenvs.games.negotiation import DoubleAuction
+from ppenvs.games.prize import Prize
+from ppenvs.games.procurement import Procurement
+
+KINDS: dict[str, tuple[Any, dict[str, float]]] = {
+    "first_price": (Prize, {"reserve": 0.0}),
+    "second_price": (SecondPrice, {"reserve": 0.0}),
+    "all_pay": (AllPay, {"reserve": 0.0}),
+    "lottery": (Lottery, {}),
+    "procurement": (Procurement, {"budget": np.inf}),
+    "double_auction": (DoubleAuction, {"split": 0.5}),
+}
+
+
+@dataclass(frozen=True)
+class Mechanism:
+    """Rules with private values and no risk aversion, so a player's reward is linear in its own type."""
+
+    name: str
+    settings: Mapping[str, float]
+    objective: str = "profit"
+
+    def __post_init__(self) -> None:
+        known = KINDS[choice("rules", self.name, KINDS)][1]
+        for name, value in self.settings.items():
+            if name not in known:
+                raise ValueError(f"{self.name} has no setting {name!r}; it takes {', '.join(known) or 'none'}")
+            number(name, value, 0, 1 if name == "split" else np.inf)
+
+    @property
+    def rules(self) -> Rules:
+        kind, defaults = KINDS[self.name]
+        rules: Rules = kind(**defaults | dict(self.settings))
+        return rules
+
+    @property
+    def alike(self) -> bool:
+        """Whether the rules treat every seat the same."""
+        return self.name != "double_auction"
+
+    def sells(self, seat: int) -> bool:
+        """Whether the seat's type is a cost and its action an asking price."""
+        return self.name == "procurement" or (self.name == "double_auction" and seat == 1)
+
+    def pay(self, seat: int, types: Sequence[Any], actions: Sequence[Any]) -> Any:
+        """One seat's reward at raw values that broadcast together."""
+        rules = self.rules
+        if self.objective == "profit" and isinstance(rules, Prize):
+            return rules.reward(0, seat, types, actions)
+        rewards = rules(0, types, actions)
+        return rewards[seat] - (rewards[1 - seat] if self.objective == "relative" else 0)
+
+    def sensible(self, seat: int, lows: Array, highs: Array, actions: Array) -> Array:
+        """``[X, A]``: the actions that cannot lose money by winning, for types that run from lows to highs.
+
+        Spite can make such a loss worthwhile, so the relative objective allows every action.
+        """
+        excess = highs[:, None] - actions if self.sells(seat) else actions - lows[:, None]
+        return (excess <= excess.min(axis=1, keepdims=True).clip(0)) | (self.objective == "relative")
+
+    def worth_offering(self, types: Sequence[Array]) -> Array:
+        """Actions that a policy may need whatever was logged: from staying out to an equilibrium's keenest."""
+        values = np.concatenate(types).astype(float)
+        low, high = values.min(), values.max()
+        if self.name in ("first_price", "all_pay", "procurement") and self.objective == "profit":
+            # The keenest symmetric equilibrium bid is the expected best of the rivals' types.
+            if self.name == "procurement":
+                low = values[values <= np.min(types[1:], axis=0).mean()].max()
+            else:
+                high = values[values >= np.max(types[1:], axis=0).mean()].min()
+        distinct = np.unique(values[(values >= low) & (values <= high)])
+        spread = distinct[np.linspace(0, len(distinct) - 1, min(len(distinct), 64)).round().astype(int)]
+        return np.concatenate([spread, self._thresholds(), [0.0] if self.name in ("all_pay", "lottery") else []])
+
+    def _thresholds(self) -> list[float]:
+        return [value for name, value in self.settings.items() if name != "split"]
+
+    def extremes(self, seat: int, types: Sequence[Array], actions: Sequence[Array]) -> tuple[float, float]:
+        """The least and greatest reward while each player's type and action stay within the given values."""
+        bids = np.concatenate([*actions, self._thresholds()])
+        ends, step = np.array([bids.min(), bids.max()]), 1e-8 * max(np.abs(bids).max(), 1)
+        bids = np.concatenate([ends, ends + np.array([step, -step]), self._thresholds()])
+        own_end, rival_end, own, rival = np.ix_([0, 1], [0, 1], bids, bids)
+        corners = [
+            np.array([x.min(), x.max()], float)[own_end if i == seat else rival_end] for i, x in enumerate(types)
+        ]
+        rewards = self.pay(seat, corners, [own if i == seat else rival for i in range(len(types))])
+        scale = 10 ** (5 - np.floor(np.log10(np.abs(rewards).max() or 1.0)))  # rounding outwards makes up for step
+        return float(np.floor(rewards.min() * scale) / scale), float(np.ceil(rewards.max() * scale) / scale)

@@ -1,0 +1,1 @@
+"""From a table of past episodes, as people save it, to a dataset."""

@@ -1,0 +1,143 @@
+"""Turns columns of raw values into grids and integer codes, binning them where asked."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ppenvs.core.checks import Array, finite, whole
+from ppenvs.core.grids import Grid
+
+MOST_VALUES = 1000  # of a type or an action
+MOST_IDENTIFIERS = 100  # a context of up to this many whole numbers is taken for names, which bins=N leaves alone
+
+
+@dataclass(frozen=True)
+class Coded:
+    grid: Grid
+    codes: Array
+
+    @classmethod
+    def nothing(cls, rows: int) -> "Coded":
+        """Stands for a column that the log does not have."""
+        return cls(Grid([0]), np.zeros(rows, np.int32))
+
+
+def _tidy(values: Array) -> Array:
+    """Whole numbers as integers, so that a blank row or a trailing .0 changes no grid."""
+    exact = (values == np.rint(values)).all() and np.abs(values).max() < 2**53
+    return values.astype(np.int64) if exact else values
+
+
+def _rounded(points: Array, low: float, high: float) -> Array:
+    """Sorted points with no more digits than tell them apart, from at most ``low`` to at least ``high``."""
+    steps = np.diff(np.unique(points), append=np.inf)
+    digits = int(1 - np.floor(np.log10(min(steps.min(), high - low))))
+    first, *_, last = rounded = np.round(np.concatenate([[low], points[1:-1], [high]]), digits)
+    rounded[[0, -1]] += 10.0**-digits * np.array([-1.0 * (first > low), 1.0 * (last < high)])
+    return np.unique(np.round(rounded, digits)) + 0.0
+
+
+def _bin_codes(edges: Array, values: Array) -> Array:
+    return np.searchsorted(edges[1:-1], values, side="right")
+
+
+def _bins(name: str, ordered: Array, bins: Any) -> Grid:
+    """Bins that hold about equally many rows, unless ``bins`` lists edges. A bin's value is its mean."""
+    if np.ndim(bins):
+        edges = finite(f"the bins of {name}", bins)
+        if edges.ndim != 1 or not 2 <= len(edges) <= MOST_VALUES + 1 or (np.diff(edges) <= 0).any():
+            raise ValueError(f"the bins of {name!r} must be a count, or 2 to {MOST_VALUES + 1} increasing edges")
+        if ordered[0] < edges[0] or ordered[-1] > edges[-1]:
+            raise ValueError(f"{name!r} runs from {ordered[0]:g} to {ordered[-1]:g}, beyond its bins; widen them")
+    else:
+        edges = _rounded(_quantiles(ordered, bins + 1), ordered[0], ordered[-1])
+    starts = np.append(np.searchsorted(ordered, edges[:-1]), len(ordered))
+    sums, sizes = np.diff(np.append(0, ordered.cumsum(dtype=float))[starts]), np.diff(starts)
+    means = np.divide(sums, sizes, out=(edges[1:] + edges[:-1]) / 2, where=sizes > 0)
+    digits = (2 - np.floor(np.log10(np.diff(edges)))).astype(int)
+    values = np.array([round(float(mean), int(d)) for mean, d in zip(means, digits, strict=True)])
+    return Grid(values.clip(edges[:-1], np.nextafter(edges[1:], -np.inf)), edges)
+
+
+def _quantiles(ordered: Array, count: int) -> Array:
+    return ordered[np.linspace(0, len(ordered) - 1, count).round().astype(np.int64)].astype(float)
+
+
+def _bid_points(ordered: Array, count: int, span: tuple[float, float]) -> Grid:
+    """Bids over all of ``span``, closer together where the log's are. A logged bid counts as the nearest."""
+    low, high = min(span[0], ordered[0]), max(span[1], ordered[-1])
+    knots = np.concatenate([[low], _quantiles(ordered, 257), [high]])
+    shares = np.concatenate([[0], np.linspace(0, 1, 257), [1]]) + (knots - low) / (high - low)
+    points = _rounded(np.interp(np.linspace(0, 2, max(count, 2)), shares, knots), low, high)
+    return Grid(points, np.concatenate([points[:1], (points[1:] + points[:-1]) / 2, points[-1:]]))
+
+
+def encode(
+    columns: Sequence[pd.Series], bins: Any, offered: Array | None = None, most: float = MOST_VALUES
+) -> list[Coded]:
+    """Some columns on one grid: their sorted distinct values, or bins if there are more than ``bins``.
+
+    ``offered`` are actions that known rules make worth considering, even beyond the logged ones.
+    """
+    name = str(columns[0].name)
+    if any(column.dtype.kind not in "iuf" for column in columns):
+        joined = pd.api.types.union_categoricals(columns, sort_categories=True).remove_unused_categories()
+        if len(joined.categories) > most:
+            raise ValueError(
+                f"{name!r} has {len(joined.categories):,} distinct labels, such as {joined[0]!r}, over the limit "
+                f"of {most:,}; merge them, or if they are numbers, write them plainly and set bins"
+            )
+        grid = Grid(joined.categories.to_numpy(str))
+        return [Coded(grid, codes) for codes in np.split(joined.codes.astype(np.int32), len(columns))]
+    arrays = [column.to_numpy() for column in columns]
+    ordered = np.sort(np.concatenate(arrays))
+    distinct = ordered[np.append(True, ordered[1:] != ordered[:-1])]
+    if bins is not None and (np.ndim(bins) or len(distinct) > whole("bins", bins, 1, MOST_VALUES)):
+        if offered is None or np.ndim(bins):
+            grid = _bins(name, ordered, bins)
+        else:
+            grid = _bid_points(ordered, bins, (offered.min(), offered.max()))
+        return [Coded(grid, _bin_codes(np.asarray(grid.edges), values)) for values in arrays]
+    if len(distinct) > most:
+        raise ValueError(
+            f"{name!r} has {len(distinct):,} distinct values, over the limit of {most:,}; set bins, for example to 20"
+        )
+    if offered is not None:
+        distinct = np.union1d(distinct, offered[(offered < distinct[0]) | (offered > distinct[-1])])
+    return [Coded(Grid(_tidy(distinct)), pd.Index(distinct).get_indexer(values)) for values in arrays]
+
+
+def bins_of(column: pd.Series, bins: Any) -> Any:
+    """What ``bins`` asks for this column."""
+    if not isinstance(bins, Mapping):
+        return bins
+    if column.name in bins and column.dtype.kind not in "iuf":
+        raise ValueError(f"{column.name!r} holds labels, such as {column.iloc[0]!r}, so it cannot be binned")
+    return bins.get(column.name)
+
+
+def encode_context(columns: Sequence[pd.Series], bins: Any) -> Coded:
+    """One column as its own grid, and several as a grid of the combinations that occur."""
+    parts = []
+    for column in columns:
+        asked = bins_of(column, bins)
+        if asked is not None and not isinstance(bins, Mapping) and column.dtype.kind in "iuf":
+            identifiers = column.nunique() <= MOST_IDENTIFIERS and _tidy(column.to_numpy()).dtype.kind == "i"
+            asked = None if identifiers or len(columns) > 1 else asked
+        parts += encode([column], asked, most=np.inf)
+    if len(parts) == 1:
+        return parts[0]
+    codes = parts[0].codes.astype(np.int64)
+    for part in parts[1:]:
+        codes = pd.factorize(codes * len(part.grid) + part.codes, sort=True)[0]
+    example = np.empty(codes.max() + 1, np.int64)
+    example[codes] = np.arange(len(codes))
+    values = [part.grid.take(part.codes[example]) for part in parts]
+    if not all(part.grid.numeric for part in parts):
+        values = [column.astype(str) for column in values]
+    names = [str(column.name) for column in columns]
+    binned = {name: part.grid for name, part in zip(names, parts, strict=True) if part.grid.edges is not None}
+    return Coded(Grid(np.stack(values, axis=1), names=names, parts=binned), codes)

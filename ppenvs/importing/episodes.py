@@ -1,0 +1,132 @@
+"""Chooses the rows to keep, and gathers rows of one player each into episodes."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ppenvs.core.checks import Array
+from ppenvs.importing.receipt import Ledger, listed
+
+MOST_PLAYERS = 50
+
+
+def drop_filler(ledger: Ledger) -> None:
+    """Drop what is not data: blank rows and repeats of the header."""
+    blank, header = (np.ones(len(ledger.frame), bool) for _ in range(2))
+    for name, column in sorted(ledger.frame.items(), key=lambda item: item[1].dtype.kind not in "iuf"):
+        if not (blank.any() or header.any()):
+            break
+        if column.dtype.kind in "iuf":
+            blank &= column.isna().to_numpy()
+            header[:] = False
+        else:
+            text = column.astype("string").fillna("").str.strip().str.lower()
+            blank &= (text == "").to_numpy(bool)
+            header &= (text == name.lower()).to_numpy(bool)
+    ledger.drop(blank, "blank in every column used")
+    ledger.drop(header[~blank], "repeats of the header")
+
+
+def keep_where(ledger: Ledger, where: Mapping[str, Any]) -> None:
+    """Keep the rows in which each named column has the value, or one of the list of values."""
+    for name, wanted in where.items():
+        values = pd.Series(list(wanted) if np.ndim(wanted) else [wanted]).astype(str).str.strip()
+        column = ledger.frame[name]
+        allowed = pd.to_numeric(values, errors="coerce").dropna() if column.dtype.kind in "iuf" else values
+        ledger.drop(~column.isin(allowed), f"left out because {name} is not {' or '.join(values)}")
+
+
+def drop_gaps(ledger: Ledger, names: Sequence[str], allowed: bool, episodes: Array | None = None) -> None:
+    """Refuse empty cells, or if that is ``allowed`` drop the episodes that have one."""
+    for name in names:
+        empty = ledger.frame[name].isna().to_numpy()
+        if not empty.any():
+            continue
+        if not allowed:
+            raise ValueError(
+                f"{name!r} is missing in {empty.sum():,} row(s) ({listed(ledger.frame.index[empty], 5)}); fill it in, "
+                "or set drop_incomplete to leave those episodes out, which biases the log if only losers' are missing"
+            )
+        if episodes is not None:
+            empty = np.isin(episodes, episodes[empty])
+            episodes = episodes[~empty]
+        ledger.drop(empty, f"in an episode with no {name}")
+
+
+def key_codes(frame: pd.DataFrame, names: Sequence[str]) -> Array:
+    """A number for each distinct combination of some columns, in order of first appearance."""
+    codes = pd.factorize(frame[names[0]], use_na_sentinel=False)[0]
+    for name in names[1:]:
+        more, distinct = pd.factorize(frame[name], use_na_sentinel=False)
+        codes = pd.factorize(codes * len(distinct) + more)[0]
+    return codes
+
+
+def number_episodes(ledger: Ledger, key: Sequence[str], player: str | None, size: int | None) -> Array:
+    """Each kept row's episode. With both a ``key`` and a ``size``, groups of other sizes are dropped."""
+    frame = ledger.frame
+    if size and not key and len(frame) % size:
+        raise ValueError(f"{len(frame):,} rows do not divide into groups of {size}; check group_size, or give episode")
+    episodes = key_codes(frame, key) if key else np.arange(len(frame)) // (size or 1)
+    if player:
+        names, distinct = pd.factorize(frame[player], use_na_sentinel=False)
+        pairs = episodes * len(distinct) + names
+        if not np.diff(np.sort(pairs)).all():
+            twice = np.flatnonzero(pairs == pairs[pd.Series(pairs).duplicated().argmax()])
+            rows = f"{player} {frame[player].iloc[twice[0]]} is in rows {listed(frame.index[twice], 3)}"
+            if not key:
+                raise ValueError(f"consecutive groups of {size} are not episodes: {rows}; check group_size")
+            raise ValueError(
+                f"the episode key ({', '.join(key)}) is ambiguous: {rows}, which have the same key; add a column "
+                "to episode, or if each episode's rows are consecutive, give group_size in place of episode"
+            )
+    elif (np.diff(episodes) < 0).any():
+        row = frame.index[(np.diff(episodes) < 0).argmax() + 1]
+        raise ValueError(
+            f"the episode key ({', '.join(key)}) may be ambiguous: row {row} repeats an earlier key; name the "
+            "player column, add a column to episode, or give group_size in place of episode"
+        )
+    sizes = np.bincount(episodes)[episodes]
+    if size:
+        ledger.drop(sizes != size, f"in groups of another size than {size}")
+        return episodes[sizes == size]
+    if sizes.min() != sizes.max():
+        tally = pd.Series(np.bincount(episodes)).value_counts()
+        row = frame.index[(sizes != tally.index[0]).argmax()]
+        raise ValueError(
+            f"the groups have mixed sizes: {listed([f'{n:,} of {k} row(s)' for k, n in tally.items()], 5)} "
+            f"(see row {row}); set group_size to keep the groups of one size"
+        )
+    return episodes
+
+
+def seat_rows(frame: pd.DataFrame, episodes: Array, player: str | None) -> tuple[Array, list[str | None]]:
+    """The positions ``[episodes, players]`` of the rows, and who sits in each seat (None if that varies).
+
+    Seats follow the sorted players, except that those who are in every episode come first.
+    """
+    sizes = np.bincount(episodes)
+    size, count = int(sizes.max()), np.count_nonzero(sizes)
+    if not 2 <= size <= MOST_PLAYERS:
+        raise ValueError(f"an episode needs 2 to {MOST_PLAYERS} players, but these have {size} row(s); check episode")
+    if not player:
+        return np.arange(len(frame)).reshape(-1, size), [f"row {seat + 1} of each group" for seat in range(size)]
+    names, distinct = pd.factorize(frame[player], sort=True)
+    regular = np.bincount(names) == count
+    ranks = (np.arange(len(distinct)) + len(distinct) * ~regular)[names]
+    rows = np.argsort(episodes * 2 * len(distinct) + ranks, kind="stable").reshape(-1, size)
+    seats: list[str | None] = [f"{name:.15g}" if isinstance(name, float) else str(name) for name in distinct[regular]]
+    return rows, seats + [None] * (size - len(seats))
+
+
+def per_episode(column: pd.Series, rows: Array) -> pd.Series:
+    """A column that describes whole episodes, once for each."""
+    values = (column if column.dtype.kind in "iuf" else column.cat.codes).to_numpy()[rows]
+    if (differing := (values != values[:, :1]).any(axis=1)).any():
+        raise ValueError(
+            f"{column.name!r} differs within the episode in rows {listed(column.index[rows[differing.argmax()]])}; "
+            "a context or cluster is shared by an episode's players, so check the column and the episode key"
+        )
+    return column.iloc[rows[:, 0]]
