@@ -2,16 +2,20 @@
 
 import copy
 import os
+import warnings
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
 from functools import partial
+from math import gcd
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pyarrow as pa
 
-from ppenvs.core.checks import require_memory, whole
+from ppenvs.catalog.entries import ENTRIES, ID_PATTERN, select
+from ppenvs.core.checks import Array, require_memory, whole
 from ppenvs.core.files import PathLike
 from ppenvs.core.game import Game
 from ppenvs.core.spec import Described
@@ -21,9 +25,12 @@ from ppenvs.data.provenance import rebuild_game
 from ppenvs.data.sources import Source, source_batches, tally_source
 from ppenvs.data.workers import ordered_map
 from ppenvs.data.writer import SHARD_ROWS, Writer
+from ppenvs.exports.arrays import transitions
 
 if TYPE_CHECKING:
     import pandas as pd
+
+GOLDEN = (5**0.5 - 1) / 2  # steps of this share of a circle spread the most evenly around it
 
 
 class Dataset(Described):
@@ -79,6 +86,14 @@ class Dataset(Described):
         """The rows, with integer codes; ``context_values`` and its kin say what the codes mean."""
         return self.to_arrow().to_pandas()
 
+    def to_arrays(self, player: int | None = None) -> dict[str, Array]:
+        """One terminal transition for each episode, encoded as the environments encode it.
+
+        The keys are D4RL's (``observations``, ``actions``, ``rewards``, ``next_observations``, ``terminals``,
+        ``timeouts``) and ``states``. Without ``player``, all but ``states`` have a second axis over the seats.
+        """
+        return transitions(self, player)
+
     def head(self, rows: int) -> "Dataset":
         """The first ``rows`` episodes, in memory."""
         kept, missing = [], whole("rows", rows, 1, len(self))
@@ -87,13 +102,38 @@ class Dataset(Described):
             missing -= len(kept[-1])
             if not missing:
                 break
+        return self._in_memory(kept)
+
+    def sample(self, rows: int, seed: int = 0) -> "Dataset":
+        """``rows`` distinct episodes spread over the whole log, in memory.
+
+        Seeds 0, 1, 2, ... take successive stretches of one fixed shuffle, so they share no episode until the
+        log is used up.
+        """
+        rows, total = whole("rows", rows, 1, len(self)), len(self)
+        require_memory(32.0 * rows * (2 + self.players), f"a sample of {rows:,} rows", "take fewer")
+        stride = next(step for step in range(int(GOLDEN * total), total + 1) if gcd(step, total) == 1)
+        first = whole("seed", seed, 0) * rows
+        leaps = np.array([(first + done) * stride % total for done in range(0, rows, 2**16)])
+        chosen = np.sort((leaps[:, None] + np.arange(min(rows, 2**16)) * stride).ravel()[:rows] % total)
+        kept, start = [], 0
+        for batch in self.batches():
+            low, high = chosen.searchsorted([start, start + len(batch)])
+            kept.append(batch.take(chosen[low:high] - start))
+            start += len(batch)
+        return self._in_memory(pa.Table.from_batches(kept).combine_chunks().to_batches())
+
+    def _in_memory(self, batches: Sequence[pa.RecordBatch]) -> "Dataset":
         game = self.game() if (self.header.game or {}).get("tables") else self._game
-        return Dataset(self.header, [pa.Table.from_batches(kept).replace_schema_metadata()], game=game)
+        return Dataset(self.header, [pa.Table.from_batches(batches).replace_schema_metadata()], game=game)
 
     def anonymous(self) -> "Dataset":
-        """The rows in memory, with nothing that names the game or the behaviour behind them."""
-        public = {key: value for key, value in self.header.details.items() if key not in ("behavior", "seed")}
-        return Dataset(replace(self.header, game=None, details=public), [self.to_arrow()])
+        """The rows in memory, with nothing that names the game, the behaviour or the folder behind them.
+
+        An imported log has no game to hide, and keeps what its owner declared about it.
+        """
+        declared = {} if self.header.game else self.header.details
+        return Dataset(replace(self.header, game=None, details=declared), [self.to_arrow()])
 
     def counts(self, executor: Executor | None = None) -> counts.Counts:
         """The visits and reward totals of each distinct cell. Memory follows the cells, not the rows."""
@@ -124,12 +164,18 @@ class Dataset(Described):
 
 
 def load_dataset(path: PathLike | Dataset) -> Dataset:
-    """Open a dataset's folder, or one of its shards."""
+    """Open a dataset's folder or one of its shards, or a catalogue id, which is built on first use."""
     if isinstance(path, Dataset):
         return path
     if not isinstance(path, str | os.PathLike):
         raise ValueError(f"expected a dataset or its path, not {type(path).__name__}; import_log reads a table")
     folder = Path(path).absolute()
+    if isinstance(path, str) and (path in ENTRIES or (ID_PATTERN.fullmatch(path) and not folder.exists())):
+        from ppenvs.catalog.cache import fetch  # which builds on this module
+
+        if folder.exists():
+            warnings.warn(f"{path} means the catalogue's dataset; for the folder, write ./{path}", stacklevel=2)
+        return fetch(select(path)[0])
     if not folder.exists():
         raise FileNotFoundError(f"there is no dataset at {path}")
     known: dict[bytes, Header] = {}

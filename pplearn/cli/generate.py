@@ -5,6 +5,8 @@ from argparse import ArgumentParser, Namespace
 import ppenvs
 from pplearn.cli import options
 from pplearn.cli.output import Output, watching
+from pplearn.cli.scheduler import add_scheduler
+from pplearn.sweeps.cluster import cluster
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -15,20 +17,23 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--behavior", nargs="+", metavar="POLICY", help="a policy file or 'uniform' for each player")
     options.add_seed(parser)
     options.add_writing_options(parser)
+    add_scheduler(parser)
     options.add_game_options(parser)
 
 
 def run(args: Namespace) -> Output:
     game, path = options.chosen_game(args), args.path or args.out or "pplearn-data"
-    data = ppenvs.generate(
-        game,
-        path,
-        args.episodes,
-        options.policies(args.behavior),
-        args.seed,
-        append=args.append,
-        overwrite=args.overwrite,
-        progress=watching(),
-    )
+    with cluster(args.scheduler) as executor:
+        data = ppenvs.generate(
+            game,
+            path,
+            args.episodes,
+            options.policies(args.behavior),
+            args.seed,
+            append=args.append,
+            overwrite=args.overwrite,
+            progress=watching(),
+            executor=executor,
+        )
     facts = {"path": path, "game": game.name, "objective": game.objective, "episodes": len(data)}
     return Output(facts, f"{path} holds {len(data):,} episodes of {game.name}: {game.spec.describe()}")

@@ -1,0 +1,1 @@
+"""Games and datasets in the forms that other tools read."""

@@ -1,0 +1,33 @@
+"""A Dask cluster as a ``concurrent.futures`` executor, which is all that the rest of the code knows of it."""
+
+import warnings
+from collections.abc import Iterator
+from concurrent.futures import CancelledError, Executor
+from contextlib import contextmanager
+
+CONNECT_SECONDS = 10
+
+
+@contextmanager
+def cluster(address: str | None) -> Iterator[Executor | None]:
+    """The executor of the Dask scheduler at ``address``. With no address, None, which means local cores."""
+    if address is None:
+        yield None
+        return
+    if not isinstance(address, str) or not address.strip():
+        raise ValueError(f"a scheduler's address looks like tcp://127.0.0.1:8786, not {address!r}")
+    try:
+        from distributed import Client, KilledWorker
+    except ImportError:
+        raise ImportError('a scheduler needs Dask: run pip install ".[dask]" in pplearn\'s folder') from None
+    try:
+        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except OSError as error:
+        raise ConnectionError(f"no Dask scheduler answers at {address}: {error}") from None
+    with client:
+        if not client.nthreads():
+            warnings.warn(f"the scheduler at {address} has no workers yet; waiting for one", stacklevel=3)
+        try:
+            yield client.get_executor(pure=False)
+        except (CancelledError, KilledWorker) as error:
+            raise ConnectionError(f"the cluster at {address} dropped the work ({type(error).__name__})") from None

@@ -1,0 +1,60 @@
+"""Runs each example that needs somebody else's tool, where that tool is installed. ``.ci/integrations`` has all."""
+
+import runpy
+from pathlib import Path
+
+import pytest
+
+import ppenvs
+
+EXAMPLES = Path(__file__).parents[1] / "examples" / "integrations"
+
+
+def example(name, *tools):
+    for tool in tools:
+        pytest.importorskip(tool)
+    return runpy.run_path(str(EXAMPLES / f"{name}.py"), run_name="__main__")
+
+
+def test_ppo_ends_far_less_exploitable_than_uniform_play():
+    scores = example("sb3_ppo", "stable_baselines3", "supersuit")["exploitability"]
+    assert max(scores["PPO"], scores["greedy PPO"]) < scores["uniform"] / 5
+
+
+@pytest.mark.parametrize("processes", [0, 2])
+def test_supersuit_copies_log_distinct_streams_and_every_row(processes, tmp_path):
+    script = example("supersuit_logging", "supersuit")
+    total = script["play"](tmp_path, processes)
+    data = ppenvs.load_dataset(tmp_path)
+    assert len(data) == script["COPIES"] * script["STEPS"]
+    assert data.to_pandas().reward_0.sum() == pytest.approx(total, abs=1e-3)
+    assert len({tuple(ppenvs.load_dataset(shard).to_pandas().type_0) for shard in data.sources}) == script["COPIES"]
+
+
+@pytest.mark.filterwarnings("ignore:PettingZoo in TorchRL is tested")
+def test_torchrl_collects_consistent_states_and_rewards():
+    batch = example("torchrl_collect", "torchrl")["batch"]
+    game = ppenvs.make_game("first_price", types=8, actions=8)
+    layout, views = ppenvs.Layout(game.spec), batch["bidder", "observation"].numpy()
+    (contexts, first, _), (_, second, _) = (layout.decode(views[:, seat]) for seat in (0, 1))
+    assert (batch["state"].numpy() == layout.states(contexts, [first, second])).all()
+    expected = game.reward_table(1)[contexts, first, second, *batch["bidder", "action"].numpy().T]
+    assert batch["next", "bidder", "reward"][:, 1, 0].numpy() == pytest.approx(expected, abs=1e-6)
+
+
+def test_rllib_accepts_the_environment():
+    script = example("rllib_wrapper", "ray.rllib")
+    assert script["terminated"]["__all__"]
+    assert sorted(script["rewards"]) == ["supplier_0", "supplier_1", "supplier_2"]
+    assert not pytest.importorskip("ray").is_initialized()
+
+
+def test_the_minari_example(monkeypatch):
+    monkeypatch.setenv("MINARI_DATASETS_PATH", "")  # so that the example's own setting is undone
+    script = example("minari_export", "minari")
+    assert [episode.rewards[0] for episode in script["episodes"]] == script["data"].to_pandas().reward_0.tolist()
+
+
+def test_the_openspiel_example():
+    gaps = example("openspiel_efg", "pyspiel")["gaps"]
+    assert gaps["OpenSpiel"] == pytest.approx(gaps["pplearn"], abs=1e-12)
