@@ -12,7 +12,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ppenvs.core.checks import Array, require_memory
+from ppenvs.core.checks import Array, fits_in_memory, require_memory
+
+LARGE_TABLE = 2**18  # cells in a context, from which copying a table costs more than using it once
+SPARSE_COST = 12  # a stored entry of a sparse matrix takes as long as this many of a dense one
 
 
 class Payoff(ABC):
@@ -44,6 +47,19 @@ class TwoPlayerPayoff(Payoff):
     @abstractmethod
     def _matrices(self) -> Array: ...
 
+    def block(self, rows: Array, columns: Array) -> Array:
+        """Some rows and columns of the matrix of a payoff that has one context."""
+        return self.matrices()[0].take(rows, axis=0).take(columns, axis=1)
+
+    @property
+    def work(self) -> float:
+        """The cost of ``against``, in entries of a dense matrix."""
+        return prod(self.shape)
+
+    def quickest(self) -> "TwoPlayerPayoff":
+        """The same payoff, to rounding, in the form that is best for many calls of ``against``."""
+        return self
+
     def q(self, seat: int, policies: Sequence[Any]) -> Array:
         return self.against(seat, policies[1 - seat])
 
@@ -58,12 +74,20 @@ def require_table(shape: tuple[int, ...], copies: int = 2) -> None:
     require_memory(8.0 * copies * prod(shape), what, "use fewer types, actions, contexts or players")
 
 
-def _weighted(prior: Array, reward: Array) -> Array:
+def _cast(table: Array, dtype: type) -> Array:
+    """Entries far below the largest become 0 in float32, because denormal products are slow."""
+    if dtype is np.float32:
+        table = np.where(np.abs(table) < 1e-20 * np.abs(table).max(), 0.0, table)
+    return table.astype(dtype, copy=False)
+
+
+def _weighted(prior: Array, reward: Array, dtype: type = np.float64) -> Array:
     """Prior times reward, as ``[C, X0·A0, X1·A1, ...]``."""
     players = prior.ndim - 1
     order = [0, *(axis for seat in range(1, players + 1) for axis in (seat, seat + players))]
     weights = prior.reshape(prior.shape + (1,) * players)
-    table = np.multiply(weights.transpose(order), reward.transpose(order), order="C")
+    table = np.empty([reward.shape[axis] for axis in order], dtype)
+    np.multiply(weights, reward, out=table.transpose(np.argsort(order)))
     return table.reshape(len(table), *(x * a for x, a in zip(table.shape[1::2], table.shape[2::2], strict=True)))
 
 
@@ -118,7 +142,25 @@ class FactoredPayoff(TwoPlayerPayoff):
         return total
 
     def astype(self, dtype: type) -> "FactoredPayoff":
-        return FactoredPayoff([Term(*(part.astype(dtype) for part in term)) for term in self.terms], self.shape)
+        return FactoredPayoff([Term(*(_cast(part, dtype) for part in term)) for term in self.terms], self.shape)
+
+    @property
+    def work(self) -> float:
+        contexts, x0, x1, a0, a1 = self.shape
+        products, passes = x0 * a1 * (x1 + a0) / 4, 8 * (x0 * a0 + x1 * a1)
+        return len(self.terms) * (contexts * (products + passes) + 60_000)
+
+    def quickest(self) -> TwoPlayerPayoff:
+        return DensePayoff(self.matrices(), self.shape) if 4 * prod(self.shape) < self.work else self
+
+    def block(self, rows: Array, columns: Array) -> Array:
+        (x0, a0), (x1, a1) = np.divmod(rows, self.shape[3]), np.divmod(columns, self.shape[4])
+        total = np.zeros((len(rows), len(columns)))
+        for types, actions, first, second in self.terms:
+            part = (types[0, x0] * first[0, x0, a0, None]).take(x1, axis=1)
+            part *= (actions[0][:, a1] * second[0, x1, a1]).take(a0, axis=0)
+            total += part
+        return total
 
     def select(self, contexts: Array) -> "FactoredPayoff":
         terms = [Term(*(part[contexts] if len(part) > 1 else part for part in term)) for term in self.terms]
@@ -133,11 +175,65 @@ class FactoredPayoff(TwoPlayerPayoff):
         return total.reshape(contexts, x0 * a0, x1 * a1)
 
 
+class TablePayoff(TwoPlayerPayoff):
+    """A prior and a large reward table, used where they lie."""
+
+    SAMPLED_ROWS = 48
+    MOST_TERMS = 16
+
+    def __init__(self, prior: Array, reward: Array) -> None:
+        self._prior, self._reward, self.shape = prior, reward, reward.shape
+
+    def against(self, seat: int, rival: Array) -> Array:
+        if seat:
+            return np.einsum("cxy,cxyb->cyb", self._prior, (rival[:, :, None, None] @ self._reward)[:, :, :, 0])
+        return np.einsum("cxy,cxya->cxa", self._prior, (self._reward @ rival[:, None, :, :, None])[..., 0])
+
+    def astype(self, dtype: type) -> DensePayoff:
+        require_table(self.shape, copies=1)
+        return DensePayoff(_weighted(_cast(self._prior, dtype).astype(float), self._reward, dtype), self.shape)
+
+    def select(self, contexts: Array) -> "TablePayoff":
+        index: Any = slice(contexts[0], contexts[0] + 1) if len(contexts) == 1 else contexts
+        return TablePayoff(self._prior[index], self._reward[index])
+
+    def block(self, rows: Array, columns: Array) -> Array:
+        _, _, types, height, width = self.shape
+        (x0, a0), (x1, a1) = np.divmod(rows, height), np.divmod(columns, width)
+        cells = ((x0 * types * height + a0) * width)[:, None] + (x1 * height * width + a1)
+        return self._reward.take(cells) * self._prior[0, x0].take(x1, axis=1)
+
+    def quickest(self) -> TwoPlayerPayoff:
+        """A sum of Kronecker terms if, as in an auction, all type pairs mix the same few tables of actions."""
+        _, x0, x1, a0, a1 = self.shape
+        rng, pairs = np.random.default_rng(0), self._reward.reshape(-1, a0 * a1)
+        sample = pairs[rng.integers(len(pairs), size=self.SAMPLED_ROWS)]
+        sample /= np.abs(sample).max() or 1.0
+        sizes, mixtures = np.linalg.eigh(sample @ sample.T)
+        mixtures = mixtures[:, sizes > 1e-13 * sizes[-1]]
+        if not 0 < mixtures.shape[1] <= self.MOST_TERMS:
+            return self
+        basis, probe = np.linalg.qr(sample.T @ mixtures)[0], rng.normal(size=a0 * a1)
+        *weights, outside = (pairs @ np.c_[basis, probe - basis @ (probe @ basis)]).T
+        if np.abs(outside).max() > 1e-14 * np.abs(weights).max():
+            return self
+        ones = np.ones((1, x0, a0)), np.ones((1, x1, a1))
+        terms = [
+            Term(self._prior * weight.reshape(self._prior.shape), actions.reshape(1, a0, a1), *ones)
+            for weight, actions in zip(weights, np.ascontiguousarray(basis.T), strict=True)
+        ]
+        return min(self, FactoredPayoff(terms, self.shape), key=lambda payoff: payoff.work)
+
+    def _matrices(self) -> Array:
+        return _weighted(self._prior, self._reward)
+
+
 class SparsePayoff(TwoPlayerPayoff):
     """Zero outside some cells. ``matrix`` is a block-diagonal SciPy array ``[C·X0·A0, C·X1·A1]``."""
 
     def __init__(self, matrix: Any, shape: tuple[int, ...]) -> None:
-        self.matrix = matrix
+        self.matrix = matrix.tocsr()
+        self._sides = self.matrix, self.matrix.T
         self.shape = shape
 
     @classmethod
@@ -153,15 +249,30 @@ class SparsePayoff(TwoPlayerPayoff):
         return cls(csr_array((values[kept], (rows, columns)), shape=tuple(map(prod, sides))), shape)
 
     def against(self, seat: int, rival: Array) -> Array:
-        return np.reshape((self.matrix.T if seat else self.matrix) @ rival.ravel(), self.policy_shape(seat))
+        return np.reshape(self._sides[seat] @ rival.ravel(), self.policy_shape(seat))
 
     def astype(self, dtype: type) -> "SparsePayoff":
-        return SparsePayoff(self.matrix.astype(dtype), self.shape)
+        return SparsePayoff(self.matrix.astype(dtype, copy=False), self.shape)
 
     def select(self, contexts: Array) -> "SparsePayoff":
-        sizes = (prod(self.policy_shape(seat)[1:]) for seat in (0, 1))
-        rows, columns = ((contexts[:, None] * size + np.arange(size)).ravel() for size in sizes)
-        return SparsePayoff(self.matrix[rows][:, columns], (len(contexts), *self.shape[1:]))
+        height, width = (prod(self.policy_shape(seat)[1:]) for seat in (0, 1))
+        kept = self.matrix[(contexts[:, None] * height + np.arange(height)).ravel()]
+        shifts = ((np.arange(len(contexts)) - contexts) * width).repeat(np.diff(kept.indptr[::height]))
+        parts = kept.data, kept.indices + shifts.astype(kept.indices.dtype), kept.indptr
+        matrix = type(kept)(parts, shape=(len(contexts) * height, len(contexts) * width))
+        return SparsePayoff(matrix, (len(contexts), *self.shape[1:]))
+
+    def block(self, rows: Array, columns: Array) -> Array:
+        return np.asarray(self.matrix[rows][:, columns].toarray())
+
+    @property
+    def work(self) -> float:
+        return float(SPARSE_COST * (self.matrix.nnz + max(self.matrix.shape)))
+
+    def quickest(self) -> TwoPlayerPayoff:
+        cells = prod(self.shape)
+        dense = 2 * cells < self.work and fits_in_memory(32.0 * cells)
+        return DensePayoff(self._matrices(), self.shape) if dense else self
 
     def _matrices(self) -> Array:
         height, width = (prod(self.policy_shape(seat)[1:]) for seat in (0, 1))
@@ -191,4 +302,8 @@ class TensorPayoff(Payoff):
 
 def dense_payoff(prior: Array, reward: Array) -> Payoff:
     """The payoff of a prior table and a reward table, for any number of players."""
-    return DensePayoff.from_tables(prior, reward) if prior.ndim == 3 else TensorPayoff(prior, reward)
+    if prior.ndim > 3:
+        return TensorPayoff(prior, reward)
+    if reward[0].size >= LARGE_TABLE and reward[0, 0, 0].size >= 256:
+        return TablePayoff(prior, np.ascontiguousarray(reward))
+    return DensePayoff.from_tables(prior, reward)

@@ -4,28 +4,29 @@ It converges to the centre of the optimal face, so equally good actions share th
 variables stand in one vector ``v``, and each observation may have its own number of actions.
 """
 
+from contextlib import nullcontext
+
 import numpy as np
 
-from ppenvs.core.checks import Array
+from ppenvs.core.checks import Array, fits_in_memory
+from pplearn.solvers.simplices import Simplices
+from pplearn.solvers.threads import one_blas_thread
 
 MOST_ITERATIONS = 100
 PATIENCE = 4  # iterations without progress, once only rounding can be in the way
+THREADED_FROM = 1000  # actions; below this, waking BLAS's threads costs more than they save
 DAMPING = 1e-13  # a proximal term that keeps the Newton system solvable to the last digits
 
 
-class Simplices:
-    """Consecutive groups of coordinates, each of which sums to 1. Results are repeated over each group."""
+def seconds(count: int, height: int, width: int) -> float:
+    """Roughly how long ``interior_point`` takes on one core. Only ratios of such figures matter."""
+    small, large = sorted((height, width))
+    return 14 * (1e-4 + count * (small**2 * (large + small / 3) / 4e10 + small * large * 5e-9 + 8e-6))
 
-    def __init__(self, sizes: Array) -> None:
-        self.sizes = sizes
-        self.starts = sizes.cumsum() - sizes
-        self.members = np.eye(len(sizes)).repeat(sizes, axis=1)
 
-    def sum(self, values: Array) -> Array:
-        return (values @ self.members.T).repeat(self.sizes, axis=1)
-
-    def max(self, values: Array) -> Array:
-        return np.maximum.reduceat(values, self.starts, axis=1).repeat(self.sizes, axis=1)
+def fits(height: int, width: int) -> bool:
+    """Whether there is room to solve one matrix of this size."""
+    return fits_in_memory(56.0 * height * width)
 
 
 def _times(matrices: Array, vectors: Array) -> Array:
@@ -46,12 +47,12 @@ class Newton:
         self.v, self.slack, self.loss, self.ratio = v, slack, loss, slack / v
         _, self.height, width = matrices.shape
         weight = 1 / (self.ratio + DAMPING)
-        self.root, self.share = np.sqrt(weight), weight / self.both.sum(weight)
+        self.root, self.share = np.sqrt(weight), weight / self.both.pooled(weight)
         top, bottom = slice(self.height), slice(self.height, None)
-        b = ((self.share[:, None, top] * rows.members) @ matrices).repeat(rows.sizes, axis=1)
+        b = rows.row_means(matrices, self.share[:, top])
         np.subtract(matrices, b, out=b)
         b *= self.root[:, top, None]
-        b -= (b @ (self.share[:, bottom, None] * columns.members.T)) @ columns.members
+        b -= columns.column_means(b, self.share[:, bottom])
         b *= self.root[:, None, bottom]
         gram = b.mT @ b
         diagonal = gram.reshape(len(b), -1)[:, :: width + 1]
@@ -62,14 +63,14 @@ class Newton:
     def direction(self, target: Array | float) -> tuple[Array, Array, Array]:
         """The step that aims ``slack`` at ``target``, and the inverse of how far it may be followed."""
         right = target - self.loss
-        right = self.root * (right - self.both.sum(self.share * right))
+        right = self.root * (right - self.both.pooled(self.share * right))
         top, bottom = right[:, : self.height], right[:, self.height :]
         bottom -= _times(self.b.mT, top)
         for factor, vector in zip(self.factors, bottom, strict=True):
             self._substitute(factor, vector, 1, 1)  # in place
         top += _times(self.b, bottom)
         dv = self.root * right
-        dv -= self.share * self.both.sum(dv)
+        dv -= self.share * self.both.pooled(dv)
         ds = target - self.slack - self.ratio * dv
         return dv, ds, -np.minimum(dv / self.v, ds / self.slack).min(axis=1, keepdims=True)
 
@@ -79,19 +80,25 @@ def interior_point(matrices: Array, rows: Array, columns: Array, tolerances: Arr
 
     ``rows`` and ``columns`` hold the number of actions at each of the two players' observations.
     """
+    _, height, width = matrices.shape
+    with one_blas_thread() if min(height, width) < THREADED_FROM else nullcontext():
+        if width > height:
+            return _follow_path(-matrices.mT, columns, rows, tolerances)[::-1]
+        return _follow_path(matrices, rows, columns, tolerances)
+
+
+def _follow_path(matrices: Array, rows: Array, columns: Array, tolerances: Array) -> tuple[Array, Array]:
     count, height, width = matrices.shape
-    if width > height:
-        return interior_point(-matrices.mT, columns, rows, tolerances)[::-1]
     groups = [Simplices(sizes) for sizes in (rows, columns, np.concatenate([rows, columns]))]
     both = groups[2]
 
     def losses(m: Array, v: Array) -> Array:
         gains = np.concatenate([_times(m, v[:, height:]), -_times(m.mT, v[:, :height])], axis=1)
-        return both.max(gains) - gains
+        return both.spread(both.max(gains)) - gains
 
     scale = np.maximum(np.abs(matrices).max(axis=(1, 2)), 1e-300)
     m, tolerances = np.divide(matrices, scale[:, None, None], order="C"), np.minimum(tolerances, 1e9 * scale) / scale
-    v = 1 / both.sum(np.ones((count, height + width)))
+    v = 1 / both.pooled(np.ones((count, height + width)))
     loss = losses(m, v)
     slack = loss + 0.3 * loss.mean(axis=1, keepdims=True)
     best, least = v.copy(), np.full(count, np.inf)
@@ -115,6 +122,6 @@ def interior_point(matrices: Array, rows: Array, columns: Array, tolerances: Arr
         dv, ds, reach = newton.direction((centre - dv * ds) / v)
         step = 1 / np.maximum(reach / np.minimum(1 - blocked / 10, 0.9995), 1)
         v, slack = v + step * dv, slack + step * ds
-        v /= both.sum(v)
+        v /= both.pooled(v)
         loss = losses(m, v)
     return best[:, :height], best[:, height:]

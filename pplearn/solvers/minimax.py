@@ -1,15 +1,26 @@
-"""Chooses how to solve a zero-sum payoff."""
+"""Chooses how to solve a zero-sum payoff.
+
+Small contexts go straight to an interior-point method. Others start with regret matching, and once it is
+cheaper to finish that way, the interior-point method solves them on the actions still in contention.
+"""
 
 from math import prod
 
 import numpy as np
 
+from ppenvs.core.checks import Array, normalize
 from ppenvs.core.payoffs import TwoPlayerPayoff
-from pplearn.solvers.interior import interior_point
-from pplearn.solvers.regret import regret_matching
+from pplearn.solvers import interior
+from pplearn.solvers.regret import RegretMatching, iteration_seconds
 from pplearn.solvers.saddle import Saddle
+from pplearn.solvers.support import solve_on_support
+from pplearn.solvers.twins import ROUNDING, Twins
 
 EXACT_CELLS = 2**23
+INTERIOR_BATCH = 2**17  # matrix entries solved together, so that they stay in the cache
+MATCHING_BATCH = 2**21  # likewise, in a payoff's `work`
+SUPPORT_MARGIN = 15.0  # wide, because an action that was wrongly left out costs a whole further solve
+MOST_ITERATIONS = 30_000
 
 
 def default_tolerance(shape: tuple[int, ...], span: float) -> float:
@@ -17,14 +28,66 @@ def default_tolerance(shape: tuple[int, ...], span: float) -> float:
     return max(span, 1e-300) * (5e-10 if prod(shape) <= EXACT_CELLS else 5e-5)
 
 
-def minimax(payoff: TwoPlayerPayoff, tolerance: float) -> Saddle:
-    """The best pair of policies found, aiming at a gap of ``tolerance``. Player 0 maximises."""
-    if prod(payoff.shape) <= EXACT_CELLS:
-        _, x0, x1, a0, a1 = payoff.shape
-        start = Saddle.measure(payoff, *(np.ones(payoff.policy_shape(seat)) for seat in (0, 1)))
-        if start.gap <= tolerance:
-            return start
-        shares = (start.upper - start.lower) / start.gap
-        x, y = interior_point(payoff.matrices(), np.full(x0, a0), np.full(x1, a1), 0.99 * tolerance * shares)
-        return Saddle.measure(payoff, x.reshape(-1, x0, a0), y.reshape(-1, x1, a1))
-    return regret_matching(payoff, tolerance)
+def minimax(payoff: TwoPlayerPayoff, tolerance: float, weights: Array | None = None) -> Saddle:
+    """The best pair of policies found, aiming at a gap of ``tolerance``. Player 0 maximises.
+
+    Each context is held to its own part of the tolerance, in proportion to its entry of ``weights``, or by
+    default to what is at stake in it. Actions that always pay alike get equal probabilities.
+    """
+    quick, rng = payoff.quickest(), np.random.default_rng(0)
+    probes = [quick.against(seat, normalize(rng.random(payoff.policy_shape(1 - seat)))) for seat in (0, 1)]
+    sizes = np.add(*(np.abs(q).max(axis=2).sum(axis=1) for q in probes))
+    stakes = np.add(*(np.ptp(q, axis=2).sum(axis=1) for q in probes))
+    targets = np.maximum(0.98 * tolerance * normalize(stakes if weights is None else weights), ROUNDING * sizes)
+    policies = [np.ones(q.shape) for q in probes]
+    live, count = np.flatnonzero(stakes > ROUNDING * sizes), len(sizes)
+    direct = _is_small(quick, precision=sizes.sum() / max(targets.sum(), 1e-300))
+    step = INTERIOR_BATCH // prod(payoff.shape[1:]) if direct else int(MATCHING_BATCH * count / quick.work)
+    for batch in np.array_split(live, -(-len(live) // max(step, 1))) if len(live) else ():
+        part = quick if len(batch) == count else quick.select(batch)
+        if direct:
+            found = _whole(part, targets[batch])
+        else:
+            found = _in_stages(part, targets[batch], sizes[batch], [Twins(q[batch]) for q in probes])
+        for policy, values in zip(policies, found, strict=True):
+            policy[batch] = values
+    return Saddle.measure(payoff, *policies)
+
+
+def _is_small(payoff: TwoPlayerPayoff, precision: float) -> bool:
+    """Whether the whole program is cheaper than regret matching, alone or followed by a third of it."""
+    count, x0, x1, a0, a1 = payoff.shape
+    iteration, third = iteration_seconds(payoff), interior.seconds(1, x0 * a0 // 3, x1 * a1 // 3)
+    staged = min(precision**0.5 * iteration, 100 * iteration + count * third)
+    return interior.seconds(count, x0 * a0, x1 * a1) < staged and interior.fits(x0 * a0, x1 * a1)
+
+
+def _whole(payoff: TwoPlayerPayoff, targets: Array) -> list[Array]:
+    _, x0, x1, a0, a1 = payoff.shape
+    first, second = interior.interior_point(payoff.matrices(), np.full(x0, a0), np.full(x1, a1), targets)
+    return [first.reshape(-1, x0, a0), second.reshape(-1, x1, a1)]
+
+
+def _in_stages(payoff: TwoPlayerPayoff, targets: Array, sizes: Array, twins: list[Twins]) -> list[Array]:
+    matching = RegretMatching(payoff, sizes)
+    while len(unsolved := matching.run(targets)):
+        contenders = zip(twins, matching.contenders(SUPPORT_MARGIN), strict=True)
+        guesses = [twin.distinct & (twin.shared(mask) > 0) for twin, mask in contenders]
+        counts = np.transpose([guess[unsolved].sum(axis=(1, 2)) for guess in guesses]).tolist()
+        finishing = sum(interior.seconds(1, *pair) for pair in counts)
+        longer = (matching.gaps / targets).max() ** 0.5  # the gap falls about as 1 / t²
+        remaining, spent = matching.seconds * (longer - 1), matching.iterations >= MOST_ITERATIONS
+        room = interior.fits(*max(counts, key=prod))
+        # Waiting narrows the guess, so wait until regret matching has cost half as much as finishing would.
+        if (spent or finishing < min(remaining, 2 * matching.seconds)) and room:
+            for context in unsolved:
+                one = payoff.select(np.array([context])) if len(targets) > 1 else payoff
+                guess, distinct = [mask[context] for mask in guesses], [twin.distinct[context] for twin in twins]
+                saddle = solve_on_support(one, guess, distinct, targets[context])
+                if saddle.gap < matching.gaps[context]:
+                    for policy, exact in zip(matching.policies, saddle.policies, strict=True):
+                        policy[context] = exact[0]
+            break
+        if spent or (not room and matching.iterations > 500 and matching.iterations * longer > 30 * MOST_ITERATIONS):
+            break
+    return [twin.shared(policy) for twin, policy in zip(twins, matching.policies, strict=True)]

@@ -45,7 +45,7 @@ def reward_span(game: Game) -> float:
 
 
 def solve_zero_sum(game: Game, tolerance: float) -> Saddle:
-    return minimax(cast(TwoPlayerPayoff, game.payoff(0)), tolerance)
+    return minimax(cast(TwoPlayerPayoff, game.payoff(0)), tolerance, game.beliefs.marginal(0).sum(axis=1))
 
 
 def solve(game: Game | str, tolerance: float | None = None) -> Solution:
