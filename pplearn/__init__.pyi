@@ -10,3 +10,5 @@ from .solvers.solving import ConvergenceWarning as ConvergenceWarning
 from .solvers.solving import Solution as Solution
 from .solvers.solving import solve as solve
 from .sweeps.running import benchmark as benchmark
+from .concentrability import Coverage as Coverage
+from .concentrability import coverage as coverage

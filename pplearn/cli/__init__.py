@@ -5,6 +5,7 @@ that was asked for is imported, which keeps ``--help`` quick.
 """
 
 import argparse
+import os
 import sys
 import warnings
 from collections.abc import Sequence
@@ -50,7 +51,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *rest, **named: _say("warning", message)
             output = code.run(args)
-        print(output.json() if args.json else output.text)
+        print(output.json() if args.json else output.text, flush=True)
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except (ValueError, OSError, ImportError, MemoryError) as error:
         _say("error", str(error) or type(error).__name__)
         return 1

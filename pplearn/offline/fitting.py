@@ -18,6 +18,7 @@ LEARNERS = {
     "auto": "pplearn.offline.auto:auto",
     "ppa_exact": "pplearn.offline.tabular:ppa_exact",
     "ppa_learning": "pplearn.offline.tabular:ppa_learning",
+    "ppa_pmd": "pplearn.offline.pmd.learner:ppa_pmd",
     "best_response": "pplearn.offline.profit:best_response",
     "plug_in": "pplearn.offline.tabular:plug_in",
     "cloning": "pplearn.offline.tabular:cloning",
@@ -45,11 +46,23 @@ class Result:
 
     @cached_property
     def certificate(self) -> Certificate | None:
-        return self._learned.certify() if self._learned.certify else None
+        if self._learned.certify:
+            return self._learned.certify()
+        if not self.task.spec.zero_sum:
+            return None
+        from pplearn.offline.certificate import certify
+
+        return certify(self.task, self.policy)
 
     @cached_property
     def estimate(self) -> Estimate | None:
-        return self._learned.estimate() if self._learned.estimate else None
+        if self._learned.estimate:
+            return self._learned.estimate()
+        if not self.task.spec.zero_sum:
+            return None
+        from pplearn.offline.estimate import estimate
+
+        return estimate(self.task, self.policy.at)
 
     def __repr__(self) -> str:
         return f"<Result of {self.method} for player {self.task.player} on {len(self.task.data):,} episodes>"

@@ -1,0 +1,107 @@
+"""The default critic: a posterior over one player's mean reward in every cell, seen or not."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ppenvs.core.checks import Array
+from ppenvs.data.counts import Counts, flat_index
+from pplearn.offline.structure.posterior import Design, Observations, Posterior
+from pplearn.offline.structure.search import Search
+from pplearn.offline.structure.terms import Points, Vocabulary
+
+SEARCHED_CELLS = 2**15
+FITTED_CELLS = 2**17
+
+
+class Prediction(NamedTuple):
+    """The posterior in some cells, in the reward's own units."""
+
+    mean: Array
+    deviation: Array
+    trend: Array
+    """The regression alone, before each cell's own rows correct it."""
+    residual_variance: Array
+    """The part of the variance that is independent from cell to cell."""
+    errors: Array
+    """``[draws, ...]``: joint draws of the truth less ``mean``."""
+
+
+class Critic:
+    """A regression that shares strength between cells, and a residual in each cell that stops it.
+
+    With ``factored``, only terms that a Kronecker payoff can hold are considered. ``thrift`` scales
+    what a term costs.
+    """
+
+    def __init__(
+        self, counts: Counts, player: int, rng: np.random.Generator, factored: bool = False, thrift: float = 1.0
+    ) -> None:
+        self.counts = counts
+        self.player = player
+        self.range = counts.spec.reward_ranges[player]
+        self.vocabulary = Vocabulary(counts.spec, factored, thrift)
+        means = counts.mean(player)
+        self.centre = float(means.mean())
+        self.unit = max(float(means.std()), 1e-6 * (self.range[1] - self.range[0])) or 1.0
+        self.means = (means - self.centre) / self.unit
+        scatter, repeats = counts.scatter(player).sum() / self.unit**2, counts.rows - len(means)
+
+        def observe(most: int) -> Observations:
+            cells = np.arange(len(means)) if len(means) <= most else rng.choice(len(means), most, replace=False)
+            points, visits = Points(self.vocabulary, [code[cells] for code in counts.codes]), counts.visits[cells]
+            return Observations(points, self.means[cells], visits, scatter, repeats, counts.spec.deterministic)
+
+        self.model = Search(observe(SEARCHED_CELLS)).run()
+        if len(means) > SEARCHED_CELLS:
+            self.model = Posterior(observe(FITTED_CELLS), self.model.variances, self.model.noise, passes=1)
+
+    @cached_property
+    def _index(self) -> tuple[Array, Array]:
+        """The logged contexts, and the cells' sorted keys, in which a context counts by its rank."""
+        contexts, ranks = np.unique(self.counts.codes[0], return_inverse=True)
+        return contexts, flat_index([ranks, *self.counts.codes[1:]], self.counts.spec.shape)
+
+    def _find(self, codes: Sequence[Array]) -> tuple[Array, Array]:
+        """Which of these cells were logged, and where those are in the counts."""
+        contexts, keys = self._index
+        ranks = contexts.searchsorted(codes[0]).clip(max=len(contexts) - 1)
+        ranks = np.where(contexts[ranks] == codes[0], ranks, -1)
+        wanted = flat_index(np.broadcast_arrays(ranks, *codes[1:]), self.counts.spec.shape).ravel()
+        at = keys.searchsorted(wanted).clip(max=len(keys) - 1)
+        found = np.flatnonzero(keys[at] == wanted)
+        return found, at[found]
+
+    def predict(
+        self,
+        codes: Sequence[Array],
+        draws: Array | None = None,
+        rng: np.random.Generator | None = None,
+        wary: bool = False,
+    ) -> Prediction:
+        """At cells whose codes broadcast together. ``draws`` come from ``model.draws``, and need ``rng``.
+
+        With ``wary``, the residual is as large as the log allows and not merely as large as it shows.
+        """
+        model, noise, points = self.model, self.model.noise, Points(self.vocabulary, codes)
+        design = Design(points, model.terms)
+        trend = design @ model.mean
+        mean, doubt = trend.copy(), np.ones(len(trend))
+        if residual := noise.plausible_residual if wary else noise.residual:
+            found, cells = self._find(codes)
+            doubt[found] = noise.row / (residual * self.counts.visits[cells] + noise.row)
+            mean[found] += (1 - doubt[found]) * (self.means[cells] - trend[found])
+        own = residual * doubt
+        errors = np.zeros((0, len(mean)))
+        if draws is not None and rng is not None:
+            errors = (design @ draws).T * doubt
+            if residual:
+                errors += np.sqrt(own) * rng.standard_normal(errors.shape, np.float32)
+        variance = design.quadratic(model.covariance).clip(0) * doubt**2 + own
+        parts = self.centre + self.unit * mean, self.unit * np.sqrt(variance), self.centre + self.unit * trend
+        return Prediction(
+            *(part.reshape(points.shape) for part in (*parts, self.unit**2 * own)),
+            self.unit * errors.reshape(len(errors), *points.shape),
+        )

@@ -1,0 +1,1 @@
+"""Finds the structure in logged rewards: a sparse Bayesian regression whose terms the evidence chooses."""

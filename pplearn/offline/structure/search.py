@@ -1,0 +1,175 @@
+"""Grows a regression term by term, for as long as the marginal likelihood pays for each.
+
+A candidate is a term in the model, or a part of one, times one more factor or one table. All candidates
+are screened roughly from sums by level, and the best single terms are then scored exactly.
+"""
+
+from itertools import combinations
+
+import numpy as np
+from scipy import sparse
+
+from ppenvs.core.checks import Array
+from ppenvs.core.tracing import PAIRS
+from pplearn.offline.structure.posterior import LEAST_VARIANCE, Noise, Observations, Posterior
+from pplearn.offline.structure.terms import Factor, Term, Vocabulary
+
+MOST_ROUNDS = 24
+MOST_SINGLES = 96
+MOST_TABLE_ENTRIES = 1280
+MOST_FACTORS = 5
+MOST_PARENTS = 96
+TABLE_PARENTS = 24
+SHORTLIST = 96
+
+
+def _gain(q: Array, s: Array) -> Array:
+    """The log marginal likelihood that one column adds at its best prior variance (Tipping and Faul)."""
+    z = np.maximum(q**2 / s, 1)
+    return (z - 1 - np.log(z)) / 2
+
+
+def _tables(vocabulary: Vocabulary, cells: int) -> list[tuple[int, ...]]:
+    """The sets of variables that may index a table."""
+    variables = vocabulary.variables
+    plain = [i for i, variable in enumerate(variables) if len(variable.parts) == 1 and len(variable.levels) <= 64]
+    if len(plain) > 6:
+        plain = [i for i in plain if variables[i].axes != {0}][:8]
+    found = [(i,) for i in range(len(variables))] + [*combinations(plain, 2), *combinations(plain, 3)]
+    for i, variable in enumerate(variables):  # a sum or difference of types, against the actions
+        if variable.axes == {1, 2}:
+            found.append((i, *(j for j in plain if variables[j].axes <= {3, 4})))
+
+    def allowed(table: tuple[int, ...]) -> bool:
+        axes = {axis for index in table for axis in variables[index].axes} - {0}
+        fits = not vocabulary.factored or any(axes <= set(pair) for pair in PAIRS)
+        return fits and 2 < vocabulary.size(Term((), table)) <= min(1024, cells)
+
+    return list(filter(allowed, found))
+
+
+class Search:
+    def __init__(self, seen: Observations) -> None:
+        self.seen = seen
+        self.points = points = seen.points
+        self.vocabulary = vocabulary = points.vocabulary
+        indices, cells = range(len(vocabulary.variables)), len(seen.means)
+        self.factors = [vocabulary.factors(index) for index in indices]
+        self.costs = [
+            vocabulary.thrift * np.array([vocabulary.factor_cost(factor) for factor in each]) for each in self.factors
+        ]
+        self.shapes = [
+            np.array([factor(variable.levels) for factor in each])
+            for each, variable in zip(self.factors, vocabulary.variables, strict=True)
+        ]
+        self.tables = _tables(vocabulary, cells)
+        self._by_level = {
+            table: sparse.csc_array(
+                (np.ones(cells), points.level(table), np.arange(cells + 1)), (vocabulary.size(Term((), table)), cells)
+            )
+            for table in {*self.tables, *((index,) for index in indices)}
+        }
+        lines = [Term((Factor(i, "power", 1),)) for i in indices if vocabulary.variables[i].axes != {0}]
+        plain = [term for term in lines if len(vocabulary.variables[term.factors[0].variable].parts) == 1]
+        gates = [
+            Factor(i, kind, variable.parity)
+            for i, variable in enumerate(vocabulary.variables)
+            if variable.parity is not None and min(variable.axes) > max(max(v.axes) for v in vocabulary.variables) // 2
+            for kind in ("above", "below")
+        ]
+        self.seeds = [Term(), *lines, *(term.times(gate) for gate in gates for term in (Term(), *plain))]
+        self.seeds += [one.times(other.factors[0]) for one, other in combinations(plain[:6], 2)]
+        """Terms that can be parents before they are in the model, since an interaction may hide its parts."""
+
+    def _parents(self, terms: list[Term]) -> list[Term]:
+        whole = [Term(term.factors) for term in terms]
+        parts = [
+            Term(rest) for term in terms if term.factors for rest in combinations(term.factors, len(term.factors) - 1)
+        ]
+        found = sorted(dict.fromkeys(whole + parts), key=self.vocabulary.cost)
+        found = [term for term in found if len(term.factors) < MOST_FACTORS][:MOST_PARENTS]
+        return list(dict.fromkeys(found + self.seeds[:MOST_PARENTS]))
+
+    def _shortlist(self, model: Posterior, parents: list[Term], pulls: Array, masses: Array) -> list[Term]:
+        """The most promising single terms, each screened as if only its own parent were in the model."""
+        parent_costs = np.array([self.vocabulary.cost(parent) for parent in parents])
+        ranked = []
+        for index, (shapes, costs) in enumerate(zip(self.shapes, self.costs, strict=True)):
+            pull, mass = self._by_level[index,] @ pulls, self._by_level[index,] @ masses
+            total = mass.sum(axis=0) + 1e-300
+            s = shapes**2 @ mass - (shapes @ mass) ** 2 / total * 0.9 + 1e-6 * total
+            scores = _gain(shapes @ pull, s) - costs[:, None] - parent_costs
+            powers = sum(factor.kind == "power" for factor in self.factors[index])
+            for offset, block in ((0, scores[:powers]), (powers, scores[powers:])):
+                for column, row in enumerate(block.argmax(axis=0)):
+                    ranked.append((block[row, column], column, self.factors[index][offset + row]))
+        ranked.sort(key=lambda entry: -entry[0])
+        best = [parents[column].times(factor) for _, column, factor in ranked[:SHORTLIST]]
+        return [term for term in dict.fromkeys(best + parents) if term not in model.variances]
+
+    def _singles(self, model: Posterior, candidates: list[Term]) -> tuple[dict[Term, float], float]:
+        """The best candidates, each scored exactly given the model and those before it, and their gain."""
+        columns = self.points.columns(candidates)
+        weighted = columns * model.weights[:, None]
+        overlap, own = model.design.project(weighted), np.einsum("ij,ij->j", columns, weighted)
+        explained = model.covariance @ overlap
+        q, s = weighted.T @ model.errors, own - np.einsum("ij,ij->j", overlap, explained)
+        costs = np.array([self.vocabulary.cost(term) for term in candidates])
+        room = min(MOST_SINGLES - model.design.dense.shape[1], 4 + len(model.terms) // 2)
+        chosen: dict[Term, float] = {}
+        gains: list[float] = []
+        directions = np.zeros((0, len(candidates)))
+        while len(chosen) < room:
+            scores = np.where(s > 1e-8 * own, _gain(q, np.maximum(s, 1e-300)) - costs, 0)
+            best = int(scores.argmax())
+            if scores[best] <= 0.05 * max(gains, default=0):
+                break
+            variance = chosen[candidates[best]] = min((q[best] ** 2 - s[best]) / s[best] ** 2, 100)
+            gains.append(scores[best])
+            shared = weighted.T @ columns[:, best] - overlap.T @ explained[:, best] - directions[:, best] @ directions
+            scale = np.sqrt(s[best] + 1 / variance)
+            directions = np.vstack([directions, shared / scale])
+            q, s = q - directions[-1] * q[best] / scale, s - directions[-1] ** 2
+            s[best] = 0
+        return chosen, sum(gains)
+
+    def _table(
+        self, model: Posterior, parents: list[Term], pulls: Array, masses: Array
+    ) -> tuple[dict[Term, float], float]:
+        """The most promising table, and roughly what it gains."""
+        room = MOST_TABLE_ENTRIES - (model.sizes.sum() - model.design.dense.shape[1])
+        best: tuple[dict[Term, float], float] = {}, 0.0
+        for table in self.tables:
+            if self.vocabulary.size(Term((), table)) > room:
+                continue
+            q, s = self._by_level[table] @ pulls, self._by_level[table] @ masses
+            variances = ((q**2 - s).sum(axis=0) / ((s**2).sum(axis=0) + 1e-300)).clip(0, 100)
+            gains = (q**2 * variances / (1 + variances * s) - np.log1p(variances * s)).sum(axis=0) / 2
+            for column in np.flatnonzero(gains > best[1]):
+                term = Term(parents[column].factors, table)
+                if (gain := gains[column] - self.vocabulary.cost(term)) > best[1] and term not in model.variances:
+                    best = {term: variances[column]}, gain
+        return best
+
+    def _additions(self, model: Posterior) -> dict[Term, float]:
+        parents = self._parents(model.terms)
+        columns = np.ascontiguousarray(self.points.columns(parents))
+        pulls, masses = columns * (model.weights * model.errors)[:, None], columns**2 * model.weights[:, None]
+        candidates = self._shortlist(model, parents, pulls, masses)
+        singles, gain = self._singles(model, candidates) if candidates else ({}, 0.0)
+        few = np.argsort([self.vocabulary.cost(parent) for parent in parents], kind="stable")[:TABLE_PARENTS]
+        table, table_gain = self._table(model, [parents[i] for i in few], pulls[:, few], masses[:, few])
+        return table if table_gain > gain else singles
+
+    def run(self) -> Posterior:
+        model = Posterior(self.seen, {Term(): 1.0}, Noise.fit(self.seen, self.seen.means, 1))
+        visited = set()
+        for _ in range(MOST_ROUNDS if self.vocabulary.variables else 0):
+            exact = model.noise.residual + model.noise.row <= 3 * LEAST_VARIANCE
+            if exact or frozenset(model.terms) in visited or not (additions := self._additions(model)):
+                break
+            visited.add(frozenset(model.terms))
+            model = Posterior(self.seen, model.variances | additions, model.noise)
+            if len(kept := model.pruned()) < len(model.terms):
+                model = Posterior(self.seen, kept, model.noise, passes=1)
+        return model
