@@ -21,17 +21,17 @@ def test_ppo_ends_far_less_exploitable_than_uniform_play():
     assert max(scores["PPO"], scores["greedy PPO"]) < scores["uniform"] / 5
 
 
-@pytest.mark.parametrize("processes", [0, 2])
-def test_supersuit_copies_log_distinct_streams_and_every_row(processes, tmp_path):
+@pytest.mark.parametrize(("processes", "seed"), [(0, 0), (0, None), (4, 0), (2, None)])
+def test_supersuit_copies_log_distinct_streams_and_every_row(processes, seed, tmp_path):
     script = example("supersuit_logging", "supersuit")
-    total = script["play"](tmp_path, processes)
+    total = script["play"](tmp_path, processes, seed)
     data = ppenvs.load_dataset(tmp_path)
     assert len(data) == script["COPIES"] * script["STEPS"]
     assert data.to_pandas().reward_0.sum() == pytest.approx(total, abs=1e-3)
     assert len({tuple(ppenvs.load_dataset(shard).to_pandas().type_0) for shard in data.sources}) == script["COPIES"]
 
 
-@pytest.mark.filterwarnings("ignore:PettingZoo in TorchRL is tested")
+@pytest.mark.filterwarnings("ignore:PettingZoo in TorchRL is tested", "ignore:.*WeightUpdaterBase")
 def test_torchrl_collects_consistent_states_and_rewards():
     batch = example("torchrl_collect", "torchrl")["batch"]
     game = ppenvs.make_game("first_price", types=8, actions=8)

@@ -17,6 +17,7 @@ import ppenvs
 import pplearn
 from ppenvs.catalog.cache import content_hash
 from pplearn.sweeps import cluster, running, statistics
+from pplearn.sweeps.entrants import as_learners
 
 LEARNERS = """
 import os, pathlib, signal, time
@@ -167,6 +168,21 @@ def test_closures_and_a_game_of_ones_own(no_curves):
     sweeps = [pplearn.benchmark(data, always(bid), seeds=1, out="out") for bid in (0, 1, 0)]
     assert [sweep.results.score[0] for sweep in sweeps] == pytest.approx([1 / 7 + 1, 1 / 7 + 2, 1 / 7 + 1])
     assert [sweep.reused for sweep in sweeps] == [0, 0, 1]
+
+
+def test_a_closure_follows_the_modules_that_it_uses(mine, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    module = __import__(mine)
+
+    def entered():
+        return as_learners(lambda *task: module.noisy(*task))[0]
+
+    first = entered()
+    assert entered().fingerprint == first.fingerprint
+    (tmp_path / f"{mine}_helper.py").write_text("POWER = 100")
+    assert entered().fingerprint != first.fingerprint
+    with pytest.raises(ValueError, match="differs from the one that started"):
+        first.load()
 
 
 @pytest.mark.parametrize(

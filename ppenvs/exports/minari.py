@@ -38,7 +38,9 @@ def to_minari(data: Dataset | PathLike, dataset_id: str, player: int = 0, **meta
     try:
         minari.dataset.minari_dataset.parse_dataset_id(dataset_id)
     except (TypeError, ValueError):
-        raise ValueError(f"a Minari id looks like 'namespace/name-v0', not {dataset_id!r}") from None
+        raise ValueError(
+            f"Minari does not accept the id {dataset_id!r}; one that it does is 'namespace/name-v0'"
+        ) from None
     if (folder := get_dataset_path(dataset_id)).exists():
         raise ValueError(f"Minari already has a dataset called {dataset_id}; choose another id")
     arrays, layout = data.to_arrays(player), Layout(data.spec)

@@ -63,7 +63,7 @@ def _overall(results: pd.DataFrame) -> dict[str, pd.DataFrame]:
         for key, own in statistics.comparable(results).groupby(["metric", "learner", "size"], sort=False)
     ]
     table = pd.DataFrame(rows, columns=["metric", "learner", "size", "mean", "low", "high"]).sort_values("size")
-    return {f"all datasets, over uniform's {METRICS[str(metric)]}": own for metric, own in table.groupby("metric")}
+    return {f"all datasets: {METRICS[str(metric)]} ÷ uniform's": own for metric, own in table.groupby("metric")}
 
 
 def sweep_page(results: pd.DataFrame, rows: Mapping[str, int]) -> Page:

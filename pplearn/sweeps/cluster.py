@@ -1,5 +1,6 @@
 """A Dask cluster as a ``concurrent.futures`` executor, which is all that the rest of the code knows of it."""
 
+import logging
 import warnings
 from collections.abc import Iterator
 from concurrent.futures import CancelledError, Executor
@@ -30,4 +31,8 @@ def cluster(address: str | None) -> Iterator[Executor | None]:
         try:
             yield client.get_executor(pure=False)
         except (CancelledError, KilledWorker) as error:
+            logger = logging.getLogger("distributed.client")
+            logger.disabled = True  # closing a client that has lost its scheduler logs a page of traceback
+            client.close()
+            logger.disabled = False
             raise ConnectionError(f"the cluster at {address} dropped the work ({type(error).__name__})") from None

@@ -1,6 +1,5 @@
 """The learners and datasets of a sweep, in a form that travels to another process and is checked there."""
 
-import inspect
 import os
 import sys
 from collections.abc import Callable, Iterable, Mapping
@@ -19,7 +18,30 @@ from ppenvs.core.spec import Spec
 from ppenvs.data.dataset import Dataset, load_dataset
 from ppenvs.data.provenance import describe_game
 from pplearn.offline.fitting import LEARNERS, method_names
-from pplearn.sweeps.fingerprints import digest, digest_files, import_root, own_code, source_files
+from pplearn.sweeps.fingerprints import digest, digest_files, import_root, own_code, pack, source_files
+
+
+@dataclass(frozen=True)
+class Module:
+    """A module that a user's learner comes from or uses."""
+
+    name: str
+    root: str
+    """The folder from which it is imported."""
+    code: str
+    """The digest of its file and of those that it imports."""
+
+    @classmethod
+    def of(cls, name: str) -> "Module":
+        return cls(name, str(import_root(name) or ""), digest_files(source_files(name)))
+
+    def load(self) -> None:
+        if self.root and self.root not in sys.path:
+            sys.path.insert(0, self.root)
+        if self.root and self.name != "__main__":
+            import_module(self.name)
+            if Module.of(self.name).code != self.code:
+                raise ValueError(f"this worker's {self.name} differs from the one that started the sweep")
 
 
 @dataclass(frozen=True)
@@ -27,33 +49,23 @@ class Learner:
     name: str
     method: str | bytes
     """A built-in method's name, ``module:function``, or a function as cloudpickle sends it."""
-    module: str = ""
-    """Where a user's function is defined."""
-    root: str = ""
-    """The folder from which that module is imported."""
-    code: str = ""
-    """The digest of that module and of the files that it imports."""
-    library: str = ""
-    """The digest of ppenvs and pplearn."""
+    modules: tuple[Module, ...] = ()
+    library: str = field(default_factory=own_code)
 
     @property
     def fingerprint(self) -> str:
-        return digest(self.method, self.code, self.library)
+        return digest(self.method, [module.code for module in self.modules], self.library)
 
     def load(self) -> Any:
         """What ``fit`` takes as its method, provided that this process has the same code as the sweep's."""
         if own_code() != self.library:
             raise ValueError("this worker's pplearn differs from the one that started the sweep")
-        if self.root and self.root not in sys.path:
-            sys.path.insert(0, self.root)
-        if self.root and self.module != "__main__":
-            import_module(self.module)
-            if digest_files(source_files(self.module)) != self.code:
-                raise ValueError(f"this worker's {self.module} differs from the one that started the sweep")
+        for module in self.modules:
+            module.load()
         if isinstance(self.method, bytes):
             return cloudpickle.loads(self.method)
         function = resolve_name(LEARNERS.get(self.method, self.method))  # so that no fit is timed with its imports
-        return function if self.module else self.method
+        return self.method if self.method in LEARNERS else function
 
 
 def _imported(name: str) -> Any:
@@ -72,20 +84,19 @@ def _learner(name: str | None, method: Any) -> Learner:
     if isinstance(method, str) and ":" not in method:
         if method not in method_names():
             raise ValueError(f"unknown learner {method!r}; choose from {', '.join(method_names())} or module:function")
-        return Learner(name or method, method, library=own_code())
+        return Learner(name or method, method)
     function = _imported(method) if isinstance(method, str) else method
     if not callable(function):
         raise ValueError(f"a learner is a function learner(data, player, seed), which {method!r} is not")
-    defined = inspect.unwrap(function.func if isinstance(function, partial) else function)
     if isinstance(method, str):
-        name, module = name or method, method.partition(":")[0]
-    else:
-        name, module = name or getattr(defined, "__name__", type(defined).__name__), defined.__module__
-        try:
-            method = cloudpickle.dumps(function)
-        except Exception as error:
-            raise ValueError(f"the learner {name} cannot be sent to another process: {error}") from None
-    return Learner(name, method, module, str(import_root(module) or ""), digest_files(source_files(module)), own_code())
+        return Learner(name or method, method, (Module.of(method.partition(":")[0]),))
+    defined = function.func if isinstance(function, partial) else function
+    name = name or getattr(defined, "__name__", type(defined).__name__)
+    try:
+        packed, used = pack(function)
+    except Exception as error:
+        raise ValueError(f"the learner {name} cannot be sent to another process: {error}") from None
+    return Learner(name, packed, tuple(map(Module.of, sorted({str(getattr(defined, "__module__", "")), *used}))))
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,21 @@
 
 import ast
 import hashlib
+import io
 import sys
 from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
+from types import FunctionType, ModuleType
+from typing import Any
+
+import cloudpickle
 
 import ppenvs
 import pplearn
+
+INSTALLED = ("site-packages", "dist-packages")
+OURS = ("ppenvs", "pplearn")
 
 
 def digest(*parts: object) -> str:
@@ -64,11 +72,10 @@ def source_files(module: str) -> list[Path]:
     if root is None:
         return []
     own, parts = Path(sys.modules[module].__file__ or "").absolute(), tuple(module.split("."))
-    installed = root.name in ("site-packages", "dist-packages")
     found, names = {own}, [parts, *_imports(own, root)]
     while names:
         name = names.pop()
-        if name[0] in ("ppenvs", "pplearn") or (installed and name[0] != parts[0]):
+        if name[0] in OURS or (root.name in INSTALLED and name[0] != parts[0]):
             continue
         for stem in (root.joinpath(*name[: depth + 1]) for depth in range(len(name))):
             for file in (stem / "__init__.py", stem.with_name(f"{stem.name}.py")):
@@ -76,3 +83,17 @@ def source_files(module: str) -> list[Path]:
                     found.add(file)
                     names += _imports(file, root)
     return sorted(found - {own} if module == "__main__" else found)
+
+
+def pack(function: Any) -> tuple[bytes, set[str]]:
+    """A function as cloudpickle sends it, and the user's own modules to which it refers."""
+    names: set[str] = set()
+
+    class Watcher(cloudpickle.Pickler):
+        def persistent_id(self, part: Any) -> None:
+            if isinstance(part, ModuleType | FunctionType | type):
+                names.add(part.__name__ if isinstance(part, ModuleType) else str(part.__module__))
+
+    Watcher(packed := io.BytesIO()).dump(function)
+    roots = {name: import_root(name) for name in names if name.split(".")[0] not in (*sys.stdlib_module_names, *OURS)}
+    return packed.getvalue(), {name for name, root in roots.items() if root and root.name not in INSTALLED}
