@@ -8,6 +8,7 @@ import numpy as np
 
 from ppenvs.core.checks import Array, choice, number
 from ppenvs.core.rules import Rules
+from ppenvs.core.spec import Spec
 from ppenvs.games.auctions import AllPay, Lottery, SecondPrice
 from ppenvs.games.negotiation import DoubleAuction
 from ppenvs.games.prize import Prize
@@ -49,6 +50,11 @@ class Mechanism:
         """Whether the rules treat every seat the same."""
         return self.name != "double_auction"
 
+    @property
+    def capped(self) -> bool:
+        """Whether an action past one's own type may set the price, and so lose money to no purpose."""
+        return self.objective == "profit" and self.name != "second_price"
+
     def sells(self, seat: int) -> bool:
         """Whether the seat's type is a cost and its action an asking price."""
         return self.name == "procurement" or (self.name == "double_auction" and seat == 1)
@@ -66,6 +72,8 @@ class Mechanism:
 
         Spite can make such a loss worthwhile, so the relative objective allows every action.
         """
+        if not self.capped:
+            lows = highs = (lows + highs) / 2
         excess = highs[:, None] - actions if self.sells(seat) else actions - lows[:, None]
         return (excess <= excess.min(axis=1, keepdims=True).clip(0)) | (self.objective == "relative")
 
@@ -81,20 +89,28 @@ class Mechanism:
                 high = values[values >= np.max(types[1:], axis=0).mean()].min()
         distinct = np.unique(values[(values >= low) & (values <= high)])
         spread = distinct[np.linspace(0, len(distinct) - 1, min(len(distinct), 64)).round().astype(int)]
-        return np.concatenate([spread, self._thresholds(), [0.0] if self.name in ("all_pay", "lottery") else []])
+        nothing = self.name in ("all_pay", "lottery") or (not self.sells(0) and 0 < low < values.max() / 10)
+        return np.concatenate([spread, self._thresholds(), [0.0] if nothing else []])
 
     def _thresholds(self) -> list[float]:
         return [value for name, value in self.settings.items() if name != "split"]
 
-    def extremes(self, seat: int, types: Sequence[Array], actions: Sequence[Array]) -> tuple[float, float]:
-        """The least and greatest reward while each player's type and action stay within the given values."""
-        bids = np.concatenate([*actions, self._thresholds()])
-        ends, step = np.array([bids.min(), bids.max()]), 1e-8 * max(np.abs(bids).max(), 1)
-        bids = np.concatenate([ends, ends + np.array([step, -step]), self._thresholds()])
-        own_end, rival_end, own, rival = np.ix_([0, 1], [0, 1], bids, bids)
-        corners = [
-            np.array([x.min(), x.max()], float)[own_end if i == seat else rival_end] for i, x in enumerate(types)
-        ]
-        rewards = self.pay(seat, corners, [own if i == seat else rival for i in range(len(types))])
+    def extremes(self, spec: Spec, seat: int, types: Any = None, actions: Any = None) -> tuple[float, float]:
+        """The least and greatest reward while every type and action stays within the span of its grid.
+
+        ``types`` (``[2, n]``, the ends of n spans) and ``actions`` (``[n]``) narrow the seat's own down to n cases.
+        """
+        spans = [grid.values if grid.edges is None else grid.edges for grid in (spec.types[0], spec.actions[0])]
+        ends, (low, high) = (np.array([span.min(), span.max()], float) for span in spans)
+        step = 1e-8 * max(abs(low), abs(high), 1)  # enough to break a tie
+        if types is None:
+            types, actions = ends[:, None], np.array([low, low + step, high - step, high, *self._thresholds()])
+        # A reward is monotone in the rivals' action on either side of the player's own.
+        rivals = np.array(np.broadcast_arrays(low, actions - step, actions, actions + step, high)).clip(low, high)
+        rewards = self.pay(
+            seat,
+            [types if i == seat else ends[:, None, None, None] for i in range(spec.players)],
+            [actions if i == seat else rivals[:, None] for i in range(spec.players)],
+        )
         scale = 10 ** (5 - np.floor(np.log10(np.abs(rewards).max() or 1.0)))  # rounding outwards makes up for step
-        return float(np.floor(rewards.min() * scale) / scale), float(np.ceil(rewards.max() * scale) / scale)
+        return float(np.floor(rewards.min() * scale) / scale) + 0.0, float(np.ceil(rewards.max() * scale) / scale)

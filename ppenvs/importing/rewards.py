@@ -41,10 +41,7 @@ def from_rules(
 ) -> tuple[Spec, list[Array]]:
     """The rules applied to the raw values. The ranges cover every action on the grid, logged or not."""
     rewards = [mechanism.pay(seat, types, actions) for seat in range(spec.players)]
-    spans = [
-        [grid.values if grid.edges is None else grid.edges for grid in grids] for grids in (spec.types, spec.actions)
-    ]
-    ranges = tuple(mechanism.extremes(seat, *spans) for seat in range(spec.players))
+    ranges = tuple(mechanism.extremes(spec, seat) for seat in range(spec.players))
     return replace(spec, reward_ranges=ranges, constant_sum=0.0 if spec.objective == "relative" else None), rewards
 
 

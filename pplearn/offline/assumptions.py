@@ -50,13 +50,14 @@ def _obstacle(task: Task, independent: Dataset) -> str | None:
     return " ".join(causes) or None
 
 
-def _caveats(task: Task) -> list[str]:
+def _caveats(task: Task, replayed: bool) -> list[str]:
     spec, details = task.spec, task.data.header.details
     caveats = []
     if any(grid.edges is not None or grid.parts for grid in (spec.contexts, *spec.types, *spec.actions)):
         caveats.append(
-            "Values are binned: the policy sees its bin and plays an action of the grid, with rewards from the rules."
-            if "rules" in details
+            "Values are binned: the policy sees its bin and plays an action of the grid exactly, and its rewards "
+            "come from the raw values."
+            if replayed
             else "Values are binned, so a bound is about the binned game, where an action pays what the logged "
             "actions in its bin paid on average. A raw action may earn less, and a rival who sees raw values more."
         )
@@ -72,8 +73,8 @@ def _caveats(task: Task) -> list[str]:
     return caveats
 
 
-def review(task: Task) -> Review:
-    """Checks what the log can show, and puts the rest in words."""
+def review(task: Task, replayed: bool = False) -> Review:
+    """Checks what the log can show, and puts the rest in words. ``replayed`` bounds use raw values and rules."""
     if clustered(task.data):
         independent = _one_from_each_cluster(task)
         units = (
@@ -85,4 +86,4 @@ def review(task: Task) -> Review:
     low, high = task.spec.reward_ranges[task.player]
     paid = f", and rewards as lying in [{low:.6g}, {high:.6g}]" if task.spec.range_declared else ""
     moves = f"Moves are taken as simultaneous, with nothing unlogged behind both an action and its reward{paid}."
-    return Review(independent, _obstacle(task, independent), " ".join([units, moves, *_caveats(task)]))
+    return Review(independent, _obstacle(task, independent), " ".join([units, moves, *_caveats(task, replayed)]))
