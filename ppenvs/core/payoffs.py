@@ -86,7 +86,7 @@ def _weighted(prior: Array, reward: Array, dtype: type = np.float64) -> Array:
     players = prior.ndim - 1
     order = [0, *(axis for seat in range(1, players + 1) for axis in (seat, seat + players))]
     weights = prior.reshape(prior.shape + (1,) * players)
-    table = np.empty([reward.shape[axis] for axis in order], dtype)
+    table: Array = np.empty([reward.shape[axis] for axis in order], dtype)
     np.multiply(weights, reward, out=table.transpose(np.argsort(order)))
     return table.reshape(len(table), *(x * a for x, a in zip(table.shape[1::2], table.shape[2::2], strict=True)))
 

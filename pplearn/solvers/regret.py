@@ -100,7 +100,7 @@ class RegretMatching:
         shapes = [payoff.policy_shape(seat) for seat in (0, 1)]
         for t in range(self.iterations + 1, self.iterations + steps + 1):
             weight, checking, current = (t / 64) ** AVERAGING, t % CHECK_EVERY == 0, 0.0
-            discount = (t / (t + self._forgetting)).astype(self._dtype)
+            discount: Array = (t / (t + self._forgetting)).astype(self._dtype)
             self._weight += weight
             for seat, group in enumerate(groups):
                 rival, regret = policies[1 - seat], regrets[seat]

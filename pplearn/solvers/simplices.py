@@ -13,7 +13,9 @@ class Simplices:
     def __init__(self, sizes: Array, dtype: type = np.float64) -> None:
         self.sizes = sizes
         self._starts = sizes.cumsum() - sizes
-        self._members = np.eye(len(sizes), dtype=dtype).repeat(sizes, axis=0) if len(sizes) <= FEW_GROUPS else None
+        self._members: Array | None = None
+        if len(sizes) <= FEW_GROUPS:
+            self._members = np.eye(len(sizes), dtype=dtype).repeat(sizes, axis=0)
 
     def max(self, values: Array) -> Array:
         return np.maximum.reduceat(values, self._starts, axis=-1)

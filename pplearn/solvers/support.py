@@ -23,8 +23,8 @@ def solve_on_support(
     kept, found = [mask.copy() for mask in guess], []
     for _ in range(MOST_ROUNDS):
         rows, columns = map(np.flatnonzero, kept)
-        sizes = (mask.sum(axis=1) for mask in kept)
-        flat = interior_point(payoff.block(rows, columns)[None], *sizes, np.array([0.7 * target]))
+        heights, widths = (mask.sum(axis=1) for mask in kept)
+        flat = interior_point(payoff.block(rows, columns)[None], heights, widths, np.array([0.7 * target]))
         policies = [np.zeros((1, *mask.shape)) for mask in kept]
         for policy, mask, values in zip(policies, kept, flat, strict=True):
             policy[0, mask] = values[0]

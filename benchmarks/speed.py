@@ -1,0 +1,43 @@
+"""Times pplearn against its peers, and prints the table of docs/speed.md.
+
+    python benchmarks/speed.py [--seed N] [--only WORD ...]
+
+Each side's time is the best of a few runs in this process, after a first run that pays for imports. Every
+pair of answers is checked. The seed draws the random tables, the logs and the "drawn" auctions, so a new
+seed gives games that nothing was tuned on. It needs highspy, LiteEFG and open-spiel, and Linux for memory.
+"""
+
+import argparse
+import sys
+
+import speed_data
+import speed_solvers
+
+SECTIONS = {
+    "exact": speed_solvers.exact,
+    "contexts": speed_solvers.contexts,
+    "peers": speed_solvers.peers,
+    "loop": speed_solvers.loop,
+    "memory": speed_data.memory,
+    "episodes": speed_data.episodes,
+    "logs": speed_data.logs,
+    "startup": speed_data.startup,
+}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--seed", type=int, default=2027)
+    parser.add_argument("--only", nargs="+", choices=SECTIONS, default=list(SECTIONS))
+    args = parser.parse_args()
+    print("| Work | pplearn | Against | Result | Target |\n|---|---|---|---|---|")
+    missed = 0
+    for name in args.only:
+        for row in SECTIONS[name](args.seed):
+            missed += not row.met
+            print(row, flush=True)
+    return int(missed > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
