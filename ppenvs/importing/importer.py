@@ -18,7 +18,7 @@ from ppenvs.importing.coding import Coded, bins_of, encode, encode_context
 from ppenvs.importing.episodes import key_codes
 from ppenvs.importing.layout import Columns, Log, arrange, column_names
 from ppenvs.importing.reading import read_table
-from ppenvs.importing.receipt import Ledger
+from ppenvs.importing.receipt import Ledger, listed
 
 Names = str | Sequence[str] | None
 
@@ -179,7 +179,8 @@ def _notes(log: Log, spec: Spec, mechanism: Mechanism | None) -> list[str]:
         actions = spec.actions[0].values
         notes.append(
             f"Rewards were worked out from the {mechanism.name} rules, and a policy may choose among "
-            f"{len(actions)} actions from {actions[0]:.10g} to {actions[-1]:.10g}."
+            f"{len(actions)} actions from {actions[0]:.10g} to {actions[-1]:.10g}"
+            + (f": {listed([f'{action:.10g}' for action in actions], 24)}." if len(actions) <= 24 else ".")
         )
     elif spec.zero_sum:
         notes.append(f"The two rewards always add up to {spec.constant_sum:g}, so the log is zero-sum.")

@@ -19,6 +19,8 @@ class Review:
     """Why nothing can be certified, if that is so."""
     text: str
     """What a bound is about, and what it assumes."""
+    correlated: bool
+    """Whether a player's logged actions went with something that it should not have seen."""
 
     @cached_property
     def counts(self) -> Counts:
@@ -36,10 +38,9 @@ def _one_from_each_cluster(task: Task) -> Dataset:
     return Dataset(task.data.header, [rows.take(np.sort(shuffled[firsts]))])
 
 
-def _obstacle(task: Task, independent: Dataset) -> str | None:
-    """Only an imported log is tested: in any other, an environment made the players move at once."""
+def _obstacle(task: Task, seat: int | None) -> str | None:
     causes = []
-    if "receipt" in task.data.header.details and (seat := informed_seat(task.spec, independent.to_arrow())) is not None:
+    if seat is not None:
         causes.append(
             f"Player {seat}'s actions are correlated with a rival's actions or types beyond what the context and its "
             "own type explain, as when players talk, move in turn or see something that was not logged. "
@@ -86,4 +87,7 @@ def review(task: Task, replayed: bool = False) -> Review:
     low, high = task.spec.reward_ranges[task.player]
     paid = f", and rewards as lying in [{low:.6g}, {high:.6g}]" if task.spec.range_declared else ""
     moves = f"Moves are taken as simultaneous, with nothing unlogged behind both an action and its reward{paid}."
-    return Review(independent, _obstacle(task, independent), " ".join([units, moves, *_caveats(task, replayed)]))
+    # Only an imported log is tested: in any other, an environment made the players move at once.
+    seat = informed_seat(task.spec, independent.to_arrow()) if "receipt" in task.data.header.details else None
+    text = " ".join([units, moves, *_caveats(task, replayed)])
+    return Review(independent, _obstacle(task, seat), text, correlated=seat is not None)

@@ -59,7 +59,10 @@ class Study(ABC):
         return TablePolicy(self.task.spec, self.task.player, table)
 
     def _interval(self, value: float, margin: float, source: str) -> Estimate:
-        return Estimate(value, value - margin, value + margin, f"The policy's {AGAINST_LOGGED}, from {source}.")
+        label = f"The policy's {AGAINST_LOGGED}, from {source}."
+        if self.review.correlated:
+            label += " The logged players' actions were correlated, so if rivals do react, this may be far too high."
+        return Estimate(value, value - margin, value + margin, label)
 
     def certify(self, table: Array) -> Certificate:
         task, text = self.task, self.review.text
@@ -143,7 +146,7 @@ class UnknownRules(Study):
         from pplearn.offline.earnings.unknown import Model
 
         super().__init__(task)
-        self.model = Model(self.holdout.counts(), task.player, task.seed)
+        self.model = Model(self.holdout.counts(), task.player, task.seed, self.review.correlated)
 
     def best_response(self) -> Array:
         return self.model.best_response()

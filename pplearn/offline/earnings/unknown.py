@@ -18,15 +18,20 @@ from pplearn.offline.earnings.smoothing import frequencies
 from pplearn.solvers.general import equilibrium
 
 DRAWS = 24
+WELL_TRIED = 5  # rows with an action at an observation
 BLOCK_CELLS = 2**18
 MOST_WHOLE = 2**20  # in one context of a game of two, or in all of a larger game, for a table over every player
 MOST_CELLS = 2**24
 
 
 class Model:
-    """What a log says about one seat's reward and about its rivals."""
+    """What a log says about one seat's reward and about its rivals.
 
-    def __init__(self, counts: Counts, seat: int, seed: int) -> None:
+    ``stay_close`` allows only well-tried actions. Where rivals reacted to an action, no regression can tell
+    what a rare one would have met.
+    """
+
+    def __init__(self, counts: Counts, seat: int, seed: int, stay_close: bool) -> None:
         spec = counts.spec
         self.counts, self.seat, self.rng = counts, seat, np.random.default_rng([seed, seat])
         whole = spec.cells <= min(MOST_WHOLE * len(spec.contexts), MOST_CELLS)
@@ -36,7 +41,9 @@ class Model:
                 f"learning profits needs a table of {cells:,} cells, over the limit of {MOST_CELLS:,}; "
                 "use fewer contexts, types or actions (bins does that on import)"
             )
-        self.view = self.rivals.view(counts)
+        self.view, self.stay_close = self.rivals.view(counts), stay_close
+        tried = self.view.total([0, 1, 3])
+        self.allowed = tried >= stay_close * np.minimum(WELL_TRIED, tried.max(axis=2, keepdims=True))
         self.critic = Critic(self.rivals.view(counts, True) if spec.symmetric else self.view, 0, self.rng)
 
     def _predictions(self, draws: Array | None = None) -> Iterator[tuple[Array, Prediction]]:
@@ -70,7 +77,8 @@ class Model:
 
     def best_response(self) -> Array:
         mean, deviations = self.outlook
-        return np.eye(mean.shape[2])[(mean - CAUTION * np.sqrt(np.square(deviations).mean(axis=0))).argmax(axis=2)]
+        cautious = mean - CAUTION * np.sqrt(np.square(deviations).mean(axis=0))
+        return np.eye(mean.shape[2])[np.where(self.allowed, cautious, -np.inf).argmax(axis=2)]
 
     def value(self, table: Array) -> tuple[float, float]:
         """A policy's mean reward against the logged rivals, and that estimate's standard error."""
@@ -110,7 +118,9 @@ def solve_estimated(own: Model, seed: int, tolerance: float) -> tuple[list[Array
     """An equilibrium of every player's pessimistic reward, and the gap that was reached."""
     counts, spec = own.counts, own.counts.spec
     seats = range(spec.players)
-    models = [own if spec.symmetric or seat == own.seat else Model(counts, seat, seed) for seat in seats]
+    models = [
+        own if spec.symmetric or seat == own.seat else Model(counts, seat, seed, own.stay_close) for seat in seats
+    ]
     payoffs: list[Payoff]
     if own.rivals.with_type:
         prior = (own.beliefs.mT if own.seat else own.beliefs) / len(spec.contexts)
@@ -125,4 +135,4 @@ def solve_estimated(own: Model, seed: int, tolerance: float) -> tuple[list[Array
         else:
             prior = counts.total(range(1 + spec.players)) + 10 * mixture.table() * mixture.table().size
             payoffs = [dense_payoff(prior / prior.sum(), _whole_table(counts, *view)) for view in views]
-    return equilibrium(payoffs, tolerance, spec.symmetric)
+    return equilibrium(payoffs, tolerance, spec.symmetric, [model.allowed for model in models])
