@@ -158,7 +158,7 @@ class Game(Described):
 
         def raw(grid: Grid, code: Any) -> Any:
             values = grid.take(code)
-            if values.ndim == np.ndim(code):
+            if values.ndim == getattr(code, "ndim", 0):
                 return wrap(values)
             return tuple(map(wrap, np.moveaxis(values, -1, 0)))
 
@@ -177,12 +177,20 @@ class Game(Described):
         shape = np.broadcast_shapes(*map(np.shape, codes))
         return [np.broadcast_to(np.asarray(r, np.float64), shape) for r in self._pay(self.raw_values(codes))]
 
+    def mean_reward(self, codes: Sequence[int]) -> list[float]:
+        """``mean_rewards`` in one cell."""
+        return [float(reward) for reward in self._pay(self.raw_values(codes))]
+
     @cached_property
     def lookup(self) -> list[Array] | None:
         """Each player's flattened reward table, in a game small enough for that to be the quickest."""
         if self.spec.cells > LOOKUP_CELLS:
             return None
-        return [self.reward_table(player).ravel() for player in range(self.players)]
+        tables = np.empty((self.players, *self.spec.shape))
+        for index, rewards in self.reward_blocks():
+            for table, reward in zip(tables, rewards, strict=True):
+                table[index] = reward
+        return list(tables.reshape(self.players, -1))
 
     def draw_noise(self, bits: Bits, count: int) -> list[Array]:
         """Each player's reward noise in ``count`` episodes."""
@@ -198,6 +206,7 @@ class Game(Described):
             for size, code in zip(self.spec.shape[1:], codes[1:], strict=True):
                 cell *= size
                 cell += code
+            cell = cell.astype(np.intp)  # once, where each `take` would do it again
             rewards = [table.take(cell) for table in self.lookup]
         if self.noise:
             for reward, noise in zip(rewards, self.draw_noise(bits, len(codes[0])), strict=True):

@@ -8,7 +8,7 @@ from math import prod
 import numpy as np
 
 from ppenvs.core.checks import Array, TooLargeError, normalize, require_memory
-from ppenvs.core.sampling import Bits, Categorical
+from ppenvs.core.sampling import Bits, Categorical, invert, uniform
 
 States = tuple[Array, list[Array]]
 """Codes of the context and of each player's type."""
@@ -35,6 +35,10 @@ class Prior(ABC):
 
     @abstractmethod
     def sample_types(self, bits: Bits, contexts: Array) -> list[Array]: ...
+
+    def sample_each(self, bits: Bits) -> list[Array]:
+        """One draw of the types in every context."""
+        return self.sample_types(bits, np.arange(self.shape[0]))
 
     def sample(self, bits: Bits, count: int) -> States:
         contexts = self.sample_contexts(bits, count)
@@ -126,6 +130,19 @@ class MixturePrior(_Listed):
         rows = contexts * self.weights.shape[1] + factors.draw(bits, len(contexts), contexts)
         return [conditional.draw(bits, len(rows), rows) for conditional in types]
 
+    def sample_each(self, bits: Bits) -> list[Array]:
+        """The draws of ``sample_types``, without building tables that would be used only once."""
+        count, weights, types = self.shape[0], normalize(self.weights), []
+        contexts, points = np.arange(count), uniform(bits, count)
+        if prod(self.shape[1:]) > self.JOINT_DRAW:
+            factors, _ = invert(weights, points)
+            return [invert(p[contexts, factors], uniform(bits, count))[0] for p in self.conditionals]
+        for conditional in self.conditionals:
+            drawn, points = invert(np.einsum("cz,czx->cx", weights, conditional), points)
+            weights = weights * conditional[contexts, :, drawn]
+            types.append(drawn)
+        return types
+
 
 class LazyPrior(Prior):
     """Equally likely contexts, too many to list. ``build(codes)`` gives the prior over a few of them."""
@@ -160,5 +177,5 @@ class LazyPrior(Prior):
 
     def sample_types(self, bits: Bits, contexts: Array) -> list[Array]:
         blocks = np.split(contexts, range(self.BLOCK, len(contexts), self.BLOCK))
-        drawn = [self._build(block).sample_types(bits, np.arange(len(block))) for block in blocks]
+        drawn = [self._build(block).sample_each(bits) for block in blocks]
         return [np.concatenate(column) for column in zip(*drawn, strict=True)]

@@ -27,6 +27,18 @@ def signed_uniform(bits: Bits, count: int) -> Array:
     return (words(bits, count) + 0.5) / 2**31 - 1
 
 
+def uniform(bits: Bits, count: int) -> Array:
+    """``count`` uniform draws from (0, 1). Inverted, they give the outcomes that ``Categorical`` draws."""
+    return (words(bits, count) + 0.5) / 2**32
+
+
+def invert(weights: Array, points: Array) -> tuple[Array, Array]:
+    """For each row of ``weights``, the outcome whose stretch holds its point, and how far into it that lies."""
+    ends = weights.cumsum(axis=1)
+    outcomes, rows = (ends[:, :-1] <= points[:, None]).sum(axis=1, dtype=np.int32), np.arange(len(points))
+    return outcomes, points - (ends[rows, outcomes] - weights[rows, outcomes])
+
+
 class Categorical:
     """Draws from the rows of a table of weights by inverting their distribution functions.
 
@@ -51,14 +63,14 @@ class Categorical:
 
     def draw(self, bits: Bits, count: int, rows: Array | None = None) -> Array:
         """``count`` outcomes, each from its entry of ``rows`` (by default the only row)."""
-        uniform = words(bits, count)
-        slots: Array = (uniform >> (32 - self._bits)).view(np.int32)
+        drawn = words(bits, count)
+        slots: Array = (drawn >> (32 - self._bits)).view(np.int32)
         if rows is not None:
             slots = slots + (rows << self._bits)
         outcomes = self._guide.take(slots)
         unsettled = np.flatnonzero(outcomes < 0)
         if len(unsettled):
-            keys = uniform[unsettled].astype(np.int64)
+            keys = drawn[unsettled].astype(np.int64)
             if rows is not None:
                 keys += rows[unsettled].astype(np.int64) << 32
             outcomes[unsettled] = self._keys.searchsorted(keys, "right") % self._outcomes

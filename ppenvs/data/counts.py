@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from math import prod
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -86,20 +85,38 @@ def _codes(keys: Array, shape: Sequence[int]) -> tuple[Array, ...]:
     if keys.dtype.kind == "V":
         columns = keys.view(">i8").reshape(len(keys), -1).T
         return tuple(column.astype(dtype) for column, dtype in zip(columns, dtypes, strict=True))
-    return tuple((keys // prod(shape[axis + 1 :]) % shape[axis]).astype(dtypes[axis]) for axis in range(len(shape)))
+    codes = []
+    for size, dtype in zip(shape[::-1], dtypes[::-1], strict=True):
+        rest = keys // size  # NumPy divides by a constant quickly, but has no such remainder
+        codes.append(keys.astype(dtype) - rest.astype(dtype) * dtype(size))  # the overflows cancel
+        keys = rest
+    return tuple(codes[::-1])
 
 
-def _reduce(keys: Array, weights: Sequence[Array | None], cells: int, kind: Any = "quicksort") -> Tally:
+def _sorted(keys: Array, cells: int) -> tuple[Array, Array]:
+    """The keys in order, and where each came from. Sorting both as one number beats ``argsort``."""
+    shift = len(keys).bit_length()
+    if cells << shift >= 2**63:
+        order = np.argsort(keys, kind="stable")
+        return keys[order], order
+    packed = keys << shift
+    packed |= np.arange(len(keys))
+    packed.sort()
+    order = packed & ((1 << shift) - 1)
+    packed >>= shift
+    return packed, order
+
+
+def _reduce(keys: Array, weights: Sequence[Array | None], cells: int) -> Tally:
     """Sums of each of ``weights`` (None counts rows) over equal keys."""
     if cells <= min(max(DENSE_CELLS, 2 * len(keys)), 64 * len(keys)):
         totals = [np.bincount(keys, weight, cells) for weight in weights]
         seen = np.flatnonzero(totals[0])
         return seen, [total[seen] for total in totals]
-    order = np.argsort(keys, kind=kind)
-    keys = keys[order]
-    starts = np.flatnonzero(np.concatenate([[True], keys[1:] != keys[:-1]]))
-    sums = [np.diff(starts, append=len(keys)) if w is None else np.add.reduceat(w[order], starts) for w in weights]
-    return keys[starts], sums
+    keys, order = _sorted(keys, cells)
+    firsts = np.concatenate([[True], keys[1:] != keys[:-1]])
+    keys, groups = keys.compress(firsts), firsts.cumsum()
+    return keys, [np.bincount(groups, None if weight is None else weight.take(order))[1:] for weight in weights]
 
 
 def counted_columns(spec: Spec) -> list[str]:
@@ -123,7 +140,7 @@ def merge(spec: Spec, tallies: Iterable[Tally]) -> Tally:
             keys = np.concatenate([keys for keys, _ in held])
             columns = [np.concatenate(parts) for parts in zip(*(sums for _, sums in held), strict=True)]
             held.clear()
-            held.append(_reduce(keys, columns, spec.cells, "stable"))  # a stable sort merges sorted runs
+            held.append(_reduce(keys, columns, spec.cells))
 
     for part in tallies:
         held.append(part)

@@ -57,7 +57,8 @@ class Writer:
 
     def stage(self, rows: pa.Table) -> Path:
         """Write a shard that readers do not see yet."""
-        check_rows(self.header.spec, rows)
+        for batch in rows.to_batches():
+            check_rows(self.header.spec, batch)
         path = hidden_name(self.folder)
         try:
             pq.write_table(
@@ -65,6 +66,7 @@ class Writer:
                 path,
                 row_group_size=SHARD_ROWS,
                 compression="zstd",
+                write_batch_size=2**14,
                 write_statistics=False,
                 write_page_checksum=True,
             )

@@ -99,7 +99,7 @@ class Dealer:
             cell = cell * size + code
         lookup = self.game.lookup
         if lookup is None:
-            rewards = [float(reward) for reward in self.game.mean_rewards([*self.state, *codes])]
+            rewards = self.game.mean_reward([*self.state, *codes])
         else:
             rewards = [table.item(cell) for table in lookup]
         if self._noise:

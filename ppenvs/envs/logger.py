@@ -1,8 +1,8 @@
 """Wrappers that record every episode's full state in a dataset."""
 
 import os
+import struct
 import weakref
-from array import array
 from collections.abc import Sequence
 from typing import Any
 
@@ -28,11 +28,13 @@ class Recorder:
     def __init__(self, writer: Writer, shard_rows: int) -> None:
         self.writer = writer
         self.shard_rows = shard_rows
-        self.width = 1 + 3 * writer.header.spec.players
-        self.capacity = shard_rows * self.width
-        self.numbers = array("d")  # single episodes, row after row
+        players = writer.header.spec.players
+        kinds = "q" * (1 + 2 * players) + "d" * players
+        self.pack = struct.Struct(kinds).pack
+        self.capacity = shard_rows * struct.calcsize(kinds)
+        self.numbers = bytearray()  # single episodes, row after row
         self.batches: list[Sequence[Array]] = []  # a vector environment's columns
-        self._parts = writer, self.numbers, self.batches, self.width
+        self._parts = writer, self.numbers, self.batches, np.dtype(",".join(kinds))
         weakref.finalize(self, _write, *self._parts)  # for a program that ends without close()
         _RECORDERS.add(self)
 
@@ -55,8 +57,9 @@ class Recorder:
         return Recorder, (self.writer, self.shard_rows)
 
 
-def _write(writer: Writer, numbers: "array[float]", batches: list[Sequence[Array]], width: int) -> None:
-    columns = list(map(np.concatenate, zip(*batches, strict=True))) or list(np.array(numbers).reshape(-1, width).T)
+def _write(writer: Writer, numbers: bytearray, batches: list[Sequence[Array]], row: np.dtype[Any]) -> None:
+    rows = np.frombuffer(bytes(numbers), row)
+    columns = list(map(np.concatenate, zip(*batches, strict=True))) or [rows[name] for name in row.names or ()]
     if len(columns[0]):
         writer.publish([writer.stage(to_table(writer.header.spec, columns))])
         del numbers[:], batches[:]
@@ -87,7 +90,7 @@ class _Logging:
     def step(self, actions: Any) -> Any:
         result = self.env.step(actions)
         recorder = self._recorder
-        recorder.numbers.extend(self._base.dealer.row)
+        recorder.numbers += recorder.pack(*self._base.dealer.row)
         if len(recorder.numbers) >= recorder.capacity:
             recorder.flush()
         return result
