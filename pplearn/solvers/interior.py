@@ -43,7 +43,7 @@ class Newton:
     def __init__(self, matrices: Array, v: Array, slack: Array, loss: Array, groups: list[Simplices]) -> None:
         from scipy.linalg.lapack import dpotrf, dpotrs
 
-        rows, columns, self.both = groups
+        rows, columns, self.both, self.seats = groups
         self.v, self.slack, self.loss, self.ratio = v, slack, loss, slack / v
         _, self.height, width = matrices.shape
         weight = 1 / (self.ratio + DAMPING)
@@ -60,8 +60,8 @@ class Newton:
         diagonal += 1
         self.b, self.factors, self._substitute = b, [dpotrf(matrix, 1, 0, 1)[0] for matrix in gram.mT], dpotrs
 
-    def direction(self, target: Array | float) -> tuple[Array, Array, Array]:
-        """The step that aims ``slack`` at ``target``, and the inverse of how far it may be followed."""
+    def step(self, target: Array | float, fraction: Array | float) -> tuple[Array, Array, Array, Array]:
+        """The direction that aims ``slack`` at ``target``, and the point ``fraction`` of the way to the boundary."""
         right = target - self.loss
         right = self.root * (right - self.both.pooled(self.share * right))
         top, bottom = right[:, : self.height], right[:, self.height :]
@@ -72,7 +72,10 @@ class Newton:
         dv = self.root * right
         dv -= self.share * self.both.pooled(dv)
         ds = target - self.slack - self.ratio * dv
-        return dv, ds, -np.minimum(dv / self.v, ds / self.slack).min(axis=1, keepdims=True)
+        # A player's policy and the rival's slack belong to one program, and so share a step length.
+        falls = np.maximum(self.seats.max(-dv / self.v), self.seats.max(-ds / self.slack)[:, ::-1])
+        lengths = 1 / np.maximum(falls / fraction, 1)
+        return dv, ds, self.v + self.seats.spread(lengths) * dv, self.slack + self.seats.spread(lengths[:, ::-1]) * ds
 
 
 def interior_point(matrices: Array, rows: Array, columns: Array, tolerances: Array) -> tuple[Array, Array]:
@@ -89,7 +92,7 @@ def interior_point(matrices: Array, rows: Array, columns: Array, tolerances: Arr
 
 def _follow_path(matrices: Array, rows: Array, columns: Array, tolerances: Array) -> tuple[Array, Array]:
     count, height, width = matrices.shape
-    groups = [Simplices(sizes) for sizes in (rows, columns, np.concatenate([rows, columns]))]
+    groups = [Simplices(sizes) for sizes in (rows, columns, np.concatenate([rows, columns]), np.array([height, width]))]
     both = groups[2]
 
     def losses(m: Array, v: Array) -> Array:
@@ -116,12 +119,10 @@ def _follow_path(matrices: Array, rows: Array, columns: Array, tolerances: Array
                 part[going] for part in (active, m, v, slack, loss, aim, idle, tolerances)
             )
         newton = Newton(m, v, slack, loss, groups)
-        dv, ds, reach = newton.direction(0.0)
-        blocked = 1 - 1 / np.maximum(reach, 1)
-        centre = np.maximum(blocked**3, 1e-6) * aim[:, None] / (height + width)
-        dv, ds, reach = newton.direction((centre - dv * ds) / v)
-        step = 1 / np.maximum(reach / np.minimum(1 - blocked / 10, 0.9995), 1)
-        v, slack = v + step * dv, slack + step * ds
+        dv, ds, *predicted = newton.step(0.0, 1.0)
+        left = np.clip(np.vecdot(*predicted) / aim, 1e-4, 1)[:, None]
+        centre = left**3 * aim[:, None] / (height + width)
+        _, _, v, slack = newton.step((centre - dv * ds) / v, 1 - left / 25)
         v /= both.pooled(v)
         loss = losses(m, v)
     return best[:, :height], best[:, height:]

@@ -10,6 +10,7 @@ import numpy as np
 
 from ppenvs.core.checks import Array, normalize
 from ppenvs.core.payoffs import TwoPlayerPayoff
+from ppenvs.data.workers import ordered_map
 from pplearn.solvers import interior
 from pplearn.solvers.regret import RegretMatching, iteration_seconds
 from pplearn.solvers.saddle import Saddle
@@ -43,12 +44,15 @@ def minimax(payoff: TwoPlayerPayoff, tolerance: float, weights: Array | None = N
     live, count = np.flatnonzero(stakes > ROUNDING * sizes), len(sizes)
     direct = _is_small(quick, precision=sizes.sum() / max(targets.sum(), 1e-300))
     step = INTERIOR_BATCH // prod(payoff.shape[1:]) if direct else int(MATCHING_BATCH * count / quick.work)
-    for batch in np.array_split(live, -(-len(live) // max(step, 1))) if len(live) else ():
+    batches = np.array_split(live, -(-len(live) // max(step, 1))) if len(live) else []
+
+    def solved(batch: Array) -> list[Array]:
         part = quick if len(batch) == count else quick.select(batch)
         if direct:
-            found = _whole(part, targets[batch])
-        else:
-            found = _in_stages(part, targets[batch], sizes[batch], [Twins(q[batch]) for q in probes])
+            return _whole(part, targets[batch])
+        return _in_stages(part, targets[batch], sizes[batch], [Twins(q[batch]) for q in probes])
+
+    for batch, found in zip(batches, (ordered_map if direct else map)(solved, batches), strict=True):
         for policy, values in zip(policies, found, strict=True):
             policy[batch] = values
     return Saddle.measure(payoff, *policies)
