@@ -21,3 +21,4 @@ from .games import game_names as game_names
 from .games import make_game as make_game
 from .games import register_game as register_game
 from .importing.importer import import_log as import_log
+from .core.network import NetworkPolicy as NetworkPolicy

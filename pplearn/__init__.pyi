@@ -12,3 +12,4 @@ from .solvers.solving import solve as solve
 from .sweeps.running import benchmark as benchmark
 from .concentrability import Coverage as Coverage
 from .concentrability import coverage as coverage
+from .offline import pmd as pmd

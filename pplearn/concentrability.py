@@ -20,7 +20,7 @@ from pplearn.solvers.minimax import minimax
 SWAP = (0, 2, 1, 4, 3)  # exchanges the players' axes
 
 
-def _ratio(target: Array, logged: Array) -> Array:
+def ratio(target: Array, logged: Array) -> Array:
     """The paper's convention: 0/0 is 0, and anything else over 0 is infinite."""
     with np.errstate(divide="ignore", invalid="ignore"):
         return np.where(target > 0, target / logged, 0.0)
@@ -36,7 +36,7 @@ def _least_coefficient(prior: Array, reward: Array, density: Array, tolerance: f
     beliefs = normalize(prior.reshape(contexts, -1)).reshape(prior.shape) * prior.any(axis=(1, 2), keepdims=True)
     payoff = DensePayoff.from_tables(beliefs, reward)
     required = minimax(payoff, tolerance).lower - tolerance
-    cost = _ratio(prior[..., None, None], density).max(axis=(2, 4)).ravel()
+    cost = ratio(prior[..., None, None], density).max(axis=(2, 4)).ravel()
     covered, unit = np.isfinite(cost), np.max(cost, where=np.isfinite(cost), initial=1.0)
 
     def blocks(count: int, block: Array) -> Any:
@@ -126,7 +126,7 @@ class Coverage:
         """The coefficients at a reference policy of ``player``."""
         table = as_policy(self.game, policy, self.game.spec.seat(player)).table
         prior, _, density = self._seen_by(player)
-        ratios = _ratio((prior[..., None] * table[:, :, None, :])[..., None], density)
+        ratios = ratio((prior[..., None] * table[:, :, None, :])[..., None], density)
         by_deviation = ratios.sum(axis=3)
         return ReferenceCoverage(
             float(ratios.max()),

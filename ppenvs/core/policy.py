@@ -5,22 +5,36 @@ import zipfile
 import zlib
 from abc import ABC, abstractmethod
 from functools import cached_property
+from pkgutil import resolve_name
 from typing import Any, ClassVar
 
 import numpy as np
 
 from ppenvs.core.checks import Array, distribution, require_memory
 from ppenvs.core.files import PathLike, replacing
+from ppenvs.core.grids import Grid
 from ppenvs.core.observations import Layout
+from ppenvs.core.sampling import Bits, words
 from ppenvs.core.spec import Spec
 
 FORMAT_VERSION = 1
+KINDS = {
+    "table": "ppenvs.core.policy:TablePolicy",
+    "network": "ppenvs.core.network:NetworkPolicy",
+    "uniform": "ppenvs.core.seating:UniformPolicy",
+}
+
+
+def draw_rows(probabilities: Array, bits: Bits) -> Array:
+    """One outcome from each row of ``[n, outcomes]``."""
+    cumulative = probabilities.cumsum(axis=1)
+    return (cumulative <= (words(bits, len(cumulative))[:, None] + 0.5) / 2**32 * cumulative[:, -1:]).sum(axis=1)
 
 
 class Policy(ABC):
     """A policy for one seat. ``game`` is the name of the game that it was made for, if that is known.
 
-    A subclass names its ``kind`` and is rebuilt as ``cls(spec, player, game=game, **arrays)``.
+    A subclass listed in ``KINDS`` is rebuilt as ``cls(spec, player, game=game, **arrays)``.
     """
 
     kind: ClassVar[str]
@@ -48,6 +62,10 @@ class Policy(ABC):
         """The probabilities ``[n, A]`` for columns of context and type codes."""
         return self.at(contexts)[np.arange(len(contexts)), types]
 
+    def over(self, contexts: Grid) -> "Policy":
+        """The same policy on another list of contexts if it is a function of their values, and else itself."""
+        return self
+
     @cached_property
     def table(self) -> Array:
         """The probabilities ``[C, X, A]``."""
@@ -74,9 +92,9 @@ class Policy(ABC):
         contexts, types, seats = self.layout.decode(observation)
         if not self.spec.symmetric and (seats != self.player).any():
             raise ValueError(f"this policy was made for player {self.player}, but the observation is another seat's")
-        cumulative = self.rows(contexts.reshape(-1), types.reshape(-1)).cumsum(axis=1)
-        draws = np.random.default_rng(rng).random((len(cumulative), 1)) * cumulative[:, -1:]
-        actions = (cumulative <= draws).sum(axis=1)
+        actions = draw_rows(
+            self.rows(contexts.reshape(-1), types.reshape(-1)), np.random.default_rng(rng).bit_generator
+        )
         return actions if contexts.ndim else int(actions[0])
 
     def save(self, path: PathLike) -> None:
@@ -130,7 +148,7 @@ def load_policy(path: PathLike) -> Policy:
             header = json.loads(arrays.pop("header").tobytes())
             if header["format"] > FORMAT_VERSION:
                 raise ValueError(f"its format version {header['format']} is newer; upgrade pplearn")
-            kind: Any = {cls.kind: cls for cls in Policy.__subclasses__()}[header["kind"]]
+            kind = resolve_name(KINDS[header["kind"]])
             policy: Policy = kind(Spec.from_json(header["spec"]), header["player"], game=header["game"], **arrays)
         except KeyError as error:
             raise ValueError(f"{path} is not a readable policy: it has no {error}") from None

@@ -8,8 +8,8 @@ import numpy as np
 
 from ppenvs.core.checks import Array, distribution, normalize
 from ppenvs.core.game import Game
-from ppenvs.core.policy import Policy, TablePolicy
-from ppenvs.core.sampling import Bits, Categorical, words
+from ppenvs.core.policy import Policy, TablePolicy, draw_rows
+from ppenvs.core.sampling import Bits, Categorical
 from ppenvs.core.spec import Spec
 
 Behavior = list[tuple[float, list[Policy]]]
@@ -91,6 +91,7 @@ def as_policy(game: Game, policy: Any, player: int, strict: bool = False) -> Pol
         return UniformPolicy(spec, player)
     if not isinstance(policy, Policy):
         return FunctionPolicy(spec, player, policy) if callable(policy) else TablePolicy(spec, player, policy)
+    policy = policy.over(spec.contexts)
     made, seat = policy.spec, policy.player
     named = policy.game is not None and game.identity is not None
     if made.policy_shape(seat) != spec.policy_shape(player):
@@ -151,10 +152,6 @@ class ActionSampler:
         if self._table is not None:
             rows = None if isinstance(self.policy, UniformPolicy) else contexts * self._types + types
             return self._table.draw(bits, len(types), rows)
-        uniform = (words(bits, len(types))[:, None] + 0.5) / 2**32
-        actions = np.empty(len(types), np.int32)
-        for start in range(0, len(types), self.BLOCK):
-            part = slice(start, start + self.BLOCK)
-            cumulative = self.policy.rows(contexts[part], types[part]).cumsum(axis=1)
-            actions[part] = (cumulative <= uniform[part] * cumulative[:, -1:]).sum(axis=1)
-        return actions
+        cuts = range(self.BLOCK, len(types), self.BLOCK)
+        blocks = zip(np.split(contexts, cuts), np.split(types, cuts), strict=True)
+        return np.concatenate([draw_rows(self.policy.rows(*block), bits) for block in blocks])

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ppenvs.core.checks import Array
+from ppenvs.core.survey import blocks
 from ppenvs.data.counts import Counts, flat_index
 from pplearn.offline.structure.posterior import Design, Observations, Posterior
 from pplearn.offline.structure.search import Search
@@ -89,7 +90,9 @@ class Critic:
         design = Design(points, model.terms)
         trend = design @ model.mean
         mean, doubt = trend.copy(), np.ones(len(trend))
-        if residual := noise.plausible_residual if wary else noise.residual:
+        # A handful of cells cannot show that the others are like them.
+        unknown = ((self.range[1] - self.range[0]) / self.unit / (len(self.means) + 1)) ** 2
+        if residual := max(noise.plausible_residual, unknown) if wary else noise.residual:
             found, cells = self._find(codes)
             doubt[found] = noise.row / (residual * self.counts.visits[cells] + noise.row)
             mean[found] += (1 - doubt[found]) * (self.means[cells] - trend[found])
@@ -97,11 +100,28 @@ class Critic:
         errors = np.zeros((0, len(mean)))
         if draws is not None and rng is not None:
             errors = (design @ draws).T * doubt
-            if residual:
-                errors += np.sqrt(own) * rng.standard_normal(errors.shape, np.float32)
+            if residual:  # the draws range from the residual that the log shows to the one that it allows
+                shares = (
+                    noise.residual / residual + (1 - noise.residual / residual) * np.linspace(1, 0, len(errors)) ** 2
+                )
+                errors += np.sqrt(shares)[:, None] * np.sqrt(own) * rng.standard_normal(errors.shape, np.float32)
         variance = design.quadratic(model.covariance).clip(0) * doubt**2 + own
         parts = self.centre + self.unit * mean, self.unit * np.sqrt(variance), self.centre + self.unit * trend
         return Prediction(
             *(part.reshape(points.shape) for part in (*parts, self.unit**2 * own)),
             self.unit * errors.reshape(len(errors), *points.shape),
         )
+
+    def tables(
+        self, contexts: Array, count: int = 0, rng: np.random.Generator | None = None, wary: bool = False
+    ) -> Prediction:
+        """``predict`` at every cell of these contexts, with ``count`` draws, in bounded working memory."""
+        shape = (len(contexts), *self.counts.spec.shape[1:])
+        draws = None if rng is None else self.model.draws(count, rng)
+        whole = Prediction(
+            np.empty(shape), np.empty(shape), np.empty(shape), np.empty(shape), np.empty((count, *shape))
+        )
+        for index, mesh in blocks([contexts, *map(np.arange, shape[1:])]):
+            for table, part in zip(whole, self.predict(mesh, draws, rng, wary), strict=True):
+                table[(..., *index)] = part
+        return whole

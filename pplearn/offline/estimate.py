@@ -13,7 +13,7 @@ from pplearn.offline.task import Estimate, Task
 from pplearn.solvers.minimax import minimax
 
 WORLDS = (8, 64)  # the fewest and the most
-SCORED_CELLS = 2**24  # over all worlds and contexts
+SCORED_CELLS = 2**23  # over all worlds and contexts
 SOLVED_CELLS = 2**21
 WIDENING = 2.0  # the posterior is that of a model chosen on the same rows, so it is too sure of itself
 

@@ -9,15 +9,17 @@ from ppenvs.data.counts import Counts
 from pplearn.offline import experts
 from pplearn.offline.beliefs import Beliefs
 from pplearn.offline.critic import Critic
+from pplearn.offline.labels import place_labels
 
 MOST_DENSE_CELLS = 2**21  # in one context
-THRIFTS = (1.0, 0.5)  # what each critic charges for a term: one is sparing and one is bold
+BOLD = 0.5  # what a second critic charges for a term: half of the worlds are drawn from each
 
 
 class Model:
     """Beliefs and critics of one player's reward. Tables put that player's axes first."""
 
-    def __init__(self, counts: Counts, player: int, rng: np.random.Generator) -> None:
+    def __init__(self, counts: Counts, player: int, rng: np.random.Generator, critic: Critic | None = None) -> None:
+        """``critic`` saves fitting the first critic again."""
         self.counts = counts
         self.player = player
         self.rng = rng
@@ -25,7 +27,11 @@ class Model:
         self.dense = self.context_cells <= MOST_DENSE_CELLS
         """Whether a context's table is small enough to draw. If not, see ``large.py``."""
         self.beliefs = Beliefs(counts)
-        self.critics = [Critic(counts, player, rng, not self.dense, thrift) for thrift in THRIFTS[: 1 + self.dense]]
+        if critic is None or not self.dense:
+            critic = Critic(counts, player, rng, factored=not self.dense)
+        self.critics = [place_labels(critic)]
+        if self.dense:
+            self.critics.append(Critic(self.critics[0].counts, player, rng, thrift=BOLD))
 
     def worlds(self, contexts: Array, count: int, caution: float = 0.0, wary: bool = False) -> tuple[Array, Array]:
         """About ``count`` draws of beliefs ``[K, n, X, X']`` and rewards ``[K, n, X, X', A, A']``.
@@ -35,9 +41,9 @@ class Model:
         """
         pairs, rng = max(1, count // (2 * len(self.critics))), self.rng
         belief, beliefs = self.beliefs.tables(contexts, 2 * pairs * len(self.critics), rng, wary)
-        mesh, rewards = np.ix_(contexts, *map(np.arange, self.counts.spec.shape[1:])), []
+        rewards = []
         for critic in self.critics:
-            known = critic.predict(mesh, critic.model.draws(pairs, rng), rng, wary)
+            known = critic.tables(contexts, pairs, rng, wary)
             informed = None if wary else experts.heed(critic, known, contexts, belief, rng)
             mean, errors = informed or (known.mean - caution * known.deviation, known.errors)
             rewards += [mean + errors, mean - errors]

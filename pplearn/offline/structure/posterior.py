@@ -59,7 +59,7 @@ class Noise:
         likelihood = -(count * np.log(rows) + np.log(shapes) @ sizes) / 2
         plausible = likelihood >= likelihood.max() - SIGNIFICANT
         best = 0 if plausible[0] else likelihood.argmax()
-        return cls(ratios[best] * rows[best], rows[best], (ratios * rows)[plausible].max())
+        return cls(float(ratios[best] * rows[best]), float(rows[best]), float((ratios * rows)[plausible].max()))
 
 
 class Design:
@@ -137,6 +137,16 @@ class Posterior:
                 prior = (np.add.reduceat(self.mean**2, self.starts) / freedom).clip(1e-12, 100)
                 self.noise = Noise.fit(seen, self.errors, freedom.sum())
         self.variances = dict(zip(self.terms, prior.tolist(), strict=True))
+
+    @property
+    def evidence(self) -> float:
+        """The log marginal likelihood less the terms' costs."""
+        seen, each = self.seen, np.repeat(list(self.variances.values()), self.sizes)
+        misfit = self.weights @ self.errors**2 - np.log(self.weights).sum() + (self.mean**2 / each + np.log(each)).sum()
+        if not seen.deterministic:
+            misfit += seen.repeats * np.log(self.noise.row) + seen.scatter / self.noise.row
+        cost = sum(map(seen.points.vocabulary.cost, self.terms))
+        return float(np.linalg.slogdet(self.covariance)[1] - misfit) / 2 - cost
 
     def pruned(self) -> dict[Term, float]:
         """The terms that earn their cost, found by dropping the least useful one at a time."""

@@ -96,7 +96,7 @@ class Search:
         ranked = []
         for index, (shapes, costs) in enumerate(zip(self.shapes, self.costs, strict=True)):
             pull, mass = self._by_level[index,] @ pulls, self._by_level[index,] @ masses
-            total = mass.sum(axis=0) + 1e-300
+            total = mass.sum(axis=0) + 1e-12
             s = shapes**2 @ mass - (shapes @ mass) ** 2 / total * 0.9 + 1e-6 * total
             scores = _gain(shapes @ pull, s) - costs[:, None] - parent_costs
             powers = sum(factor.kind == "power" for factor in self.factors[index])
@@ -120,7 +120,7 @@ class Search:
         gains: list[float] = []
         directions = np.zeros((0, len(candidates)))
         while len(chosen) < room:
-            scores = np.where(s > 1e-8 * own, _gain(q, np.maximum(s, 1e-300)) - costs, 0)
+            scores = np.where(s > 1e-8 * own, _gain(q, np.maximum(s, 1e-12)) - costs, 0)
             best = int(scores.argmax())
             if scores[best] <= 0.05 * max(gains, default=0):
                 break

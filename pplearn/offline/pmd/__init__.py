@@ -1,0 +1,22 @@
+"""PPA-PMD, section 5 and Algorithm 3 of the paper, as parts that can be swapped. See ``docs/pmd.md``."""
+
+from pplearn.offline.pmd.actors import Actor, LogLinearActor, TabularActor
+from pplearn.offline.pmd.belief_classes import FiniteBeliefs, empirical_beliefs, log_linear_beliefs
+from pplearn.offline.pmd.critics import Envelope, FiniteCritic, LinearCritic, count_critic, selected_critic
+from pplearn.offline.pmd.theory import class_concentrability, theorem_5_4
+
+__all__ = [
+    "Actor",
+    "Envelope",
+    "FiniteBeliefs",
+    "FiniteCritic",
+    "LinearCritic",
+    "LogLinearActor",
+    "TabularActor",
+    "class_concentrability",
+    "count_critic",
+    "empirical_beliefs",
+    "log_linear_beliefs",
+    "selected_critic",
+    "theorem_5_4",
+]
