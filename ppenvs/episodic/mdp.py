@@ -58,11 +58,14 @@ class Mdp:
             raise ValueError(f"expected {self.dimension} weights, one for each feature, not shape {weights.shape}")
         return weights
 
-    def occupancy(self, policies: Array) -> Array:
-        """The chance ``[K, H, S, A]`` of each state and action under deterministic ``policies[K, H, S]``."""
+    def occupancy(self, policies: Array, transitions: Array | None = None) -> Array:
+        """The chance ``[K, H, S, A]`` of each state and action under deterministic ``policies[K, H, S]``.
+
+        ``transitions`` stand in for the rules' own.
+        """
         visits = np.zeros((*policies.shape, self.actions))
         states = np.tile(np.arange(self.states) == self.start, (len(policies), 1))
-        for step, moves in enumerate(self.transitions):
+        for step, moves in enumerate(self.transitions if transitions is None else transitions):
             visits[:, step] = states[..., None] * (policies[:, step, :, None] == np.arange(self.actions))
             states = np.tensordot(visits[:, step], moves)
         return visits

@@ -19,7 +19,7 @@ class OneStep(Stage):
 
     def predict(self, members: Array, span: float) -> None:
         """Derives the infosets' predictions from ``values``."""
-        self._centre, self._span = self.values.mean(axis=0), span
+        self._centre, self.span = self.values.mean(axis=0), span
         self._means = (self.values - self._centre) / span
         self._predictions = self._means[members[:, 0]]
         self.policies = self.values[members[:, 0]].argmax(axis=1)
@@ -29,7 +29,7 @@ class OneStep(Stage):
         return (self._means - mean) ** 2 + (rho @ self._predictions**2 - mean**2)
 
     def residuals(self, arm: int, feedback: Feedback) -> Array:
-        return self._predictions[:, arm, None, None] - (feedback.reward - self._centre[arm]) / self._span
+        return self._predictions[:, arm, None, None] - (feedback.reward - self._centre[arm]) / self.span
 
 
 class Bandit(Problem, OneStep):
@@ -43,15 +43,17 @@ class Bandit(Problem, OneStep):
             )
         self.rewards = np.broadcast_to(rewards, shape[1:]).copy()
         self.values = (self.likelihood * self.rewards).sum(axis=2)
-        self.lows, self.highs = self.rewards.min(axis=1), self.rewards.max(axis=1)
-        self.span = float(np.ptp(self.rewards[self.likelihood.any(axis=0)])) or float(np.ptp(rewards)) or 1.0
-        self.members = partition((self.values - rewards.min()) / self.span)[1]
-        self.predict(self.members, self.span)
+        possible = np.where(self.likelihood.any(axis=0), self.rewards, np.nan)
+        self.lows, self.highs = np.nanmin(possible, axis=1), np.nanmax(possible, axis=1)
+        span = float(self.highs.max() - self.lows.min()) or float(np.ptp(rewards)) or 1.0
+        self.members = partition((self.values - self.lows.min()) / span)[1]
+        self.predict(self.members, span)
 
     def stage(self, context: int = 0) -> Stage:
         return self
 
     def feedback(self, arm: int, outcome: Any, rng: np.random.Generator) -> Feedback:
+        outcome = int(outcome) if isinstance(outcome, bool | np.bool_) else outcome
         code = whole("the outcome", outcome, 0, self.rewards.shape[1] - 1)
         return Feedback(code, self.rewards.item(arm, code))
 

@@ -58,13 +58,12 @@ class EXP3(Learner):
         arms = len(problem.stage().lows)
         textbook = np.sqrt(2 * np.log(arms) / (arms * max(1, self.rounds / problem.contexts)))
         self.rate = textbook if rate is None else number("rate", rate, 0, strict=True)
-        self.scores: dict[int, Array] = {}
-        """For each context, the arms' log weights."""
+        self._scores: dict[int, Array] = {}
 
     def pick(self, context: int) -> int:
-        self._p = softmax(self.scores.setdefault(context, np.zeros(len(self.problem.stage(context).lows))))
+        self._p = softmax(self._scores.setdefault(context, np.zeros(len(self.problem.stage(context).lows))))
         return self.draw(self._p)
 
     def learn(self, context: int, arm: int, feedback: Feedback) -> None:
         loss = (self.problem.stage(context).highs.max() - feedback.reward) / self.problem.span
-        self.scores[context][arm] -= self.rate * loss / self._p[arm]
+        self._scores[context][arm] -= self.rate * loss / self._p[arm]

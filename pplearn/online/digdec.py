@@ -92,8 +92,8 @@ class SaddleLearner(GuardedLearner):
             stage = self.problem.stage(context)
             if len(self._games) * stage.likelihood.size > MOST_CACHED_CELLS:
                 self._games.clear()
-            weight = self._estimator.weight
-            self._games[context] = self.game(stage, self._live, self._members, self.eta, self.estimator, weight)
+            kind, weight = self._estimator.divergence, self._estimator.weight(stage)
+            self._games[context] = self.game(stage, self._live, self._members, self.eta, kind, weight)
         self._game = self._games[context]
         self._saddle = self._game.solve(self._rho, self.eta * self.tolerance)
         self.certificate = Certificate(self._saddle.lower / self.eta, self._saddle.upper / self.eta)
@@ -111,9 +111,10 @@ class SaddleLearner(GuardedLearner):
 class DigDec(SaddleLearner):
     """Explores by information gain alone, so that the rewards may be adversarial.
 
-    ``estimator`` is ``"squared"`` (Bellman error, on two timescales), ``"average"`` (the split-sample product)
-    or ``"none"`` (plain AIR). A smaller ``eta`` explores more, and ``tolerance`` bounds each round's duality gap;
-    both are in the problem's units. ``log`` is earlier play, which narrows the class and sets the first ρ.
+    ``estimator`` is ``"squared"`` (Bellman error, on two timescales), ``"average"`` (the split-sample product),
+    ``"scaled"`` (a sharper squared error for one-step problems) or ``"none"`` (plain AIR). A smaller ``eta``
+    explores more, and ``tolerance`` bounds each round's duality gap; both are in the problem's units.
+    ``log`` is earlier play, which narrows the class and sets the first ρ.
     If the outcomes refute every model, the learner warns and, with ``guard``, stops relying on the class.
     """
 
@@ -122,7 +123,7 @@ class DigDec(SaddleLearner):
     """The sum of the certificates' upper bounds. Expected regret is at most this plus Est / η."""
 
     def defaults(self) -> tuple[float, float]:
-        eta, slack = (0.5, 2.0) if self.problem.adversarial else (0.3, 0.2)
+        eta, slack = (0.5, 2.0) if self.problem.adversarial else (0.2, 0.2)
         return min(1.0, eta * np.sqrt(2000 / self.rounds)), slack / max(self.rounds, 2000)
 
     def begin(self, belief: Array) -> None:

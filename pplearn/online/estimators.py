@@ -1,6 +1,6 @@
 """The losses that move ρ towards infosets whose Bellman error is small.
 
-The weights and rates are empirical. The paper's proofs use far more cautious ones, which barely learn.
+Only the bandit's constants come with a proof. The others are empirical, since cautious ones barely learn.
 """
 
 import numpy as np
@@ -8,14 +8,13 @@ import numpy as np
 from ppenvs.core.checks import Array
 from pplearn.online.problem import Feedback, Stage
 
-ESTIMATORS = ("squared", "average", "none")
+ESTIMATORS = ("squared", "average", "scaled", "none")
 
 
 class Estimator:
     """No divergence and no loss. With it, Dig-DEC is plain AIR."""
 
-    weight = 0.0
-    """w: the divergence's weight in the saddle point."""
+    divergence = "squared"
     rate = 0.0
     """c: the loss's weight in the update."""
     inertia = 0.0
@@ -27,24 +26,48 @@ class Estimator:
         """The loss of each of the infosets ``live`` over one epoch."""
         return 0.0
 
+    def weight(self, stage: Stage) -> Array | float:
+        """w: the divergence's weight in the saddle point, for every arm or for each."""
+        return self.rate / 2
+
 
 class SquaredError(Estimator):
-    """A bandit's target is the reward itself, so its squared error needs no correction."""
+    """A bandit's target is the reward itself, so its squared error needs no correction.
 
-    weight, rate, inertia = 0.39, 1.0, 1.0
+    By Cauchy-Schwarz and Hoeffding's lemma, any c up to 2 with w = 1 - exp(-c (1 - c/2)) keeps the expected Est
+    within 2 log |Φ|.
+    """
+
+    rate, inertia = 1.0, 1.0
+
+    def sharpness(self, stage: Stage) -> Array:
+        """``[K]``: the factor on each arm's squared error."""
+        return np.ones(len(stage.lows))
+
+    def weight(self, stage: Stage) -> Array:
+        return -np.expm1(-self.rate * (1 - self.rate / 2)) * self.sharpness(stage)
 
     def loss(self, stage: Stage, arm: int, feedback: list[Feedback], live: Array, rho: Array) -> Array:
-        return _square(stage.residuals(arm, feedback[0])[live])
+        return _square(stage.residuals(arm, feedback[0])[live]) * self.sharpness(stage)[arm]
 
 
-class TwoTimescales(SquaredError):
+class ScaledError(SquaredError):
+    """Not in the paper: the error as a share of the arm's own range of rewards, which keeps the bound on Est."""
+
+    rate = 1.5
+
+    def sharpness(self, stage: Stage) -> Array:
+        return (stage.span / np.maximum(stage.highs - stage.lows, 0.01 * stage.span)) ** 2
+
+
+class TwoTimescales(Estimator):
     """The squared Bellman error, less the variance of its target.
 
     For each infoset, an inner learner over the laws' backups estimates that variance. The outer loss is biased
     against an infoset whenever its ρ sets a record, which pays for the inner learner's falling rate.
     """
 
-    weight, rate = 0.25, 0.5
+    rate, inertia = 0.5, 1.0
 
     def __init__(self) -> None:
         self._totals: Array | float = 0.0
@@ -57,7 +80,7 @@ class TwoTimescales(SquaredError):
         variance = (inner * errors).sum(axis=1) / inner.sum(axis=1)
         bias = np.maximum(rho - self._record, 0) / rho
         self._totals, self._record = self._totals + rho[:, None] * errors, np.maximum(self._record, rho)
-        return super().loss(stage, arm, feedback, live, rho) - variance + bias
+        return _square(stage.residuals(arm, feedback[0])[live]) - variance + bias
 
 
 class SplitSample(Estimator):
@@ -66,7 +89,7 @@ class SplitSample(Estimator):
     The halves are independent, so the product is unbiased. Clipping it at zero would bring the bias back.
     """
 
-    weight, rate = 0.25, 0.5
+    divergence, rate = "average", 0.5
 
     def __init__(self, rounds: int) -> None:
         self.epoch = 2 * max(1, round(rounds ** (1 / 3) / 2))
@@ -86,4 +109,8 @@ def _square(residuals: Array) -> Array:
 def make_estimator(name: str, stage: Stage, rounds: int) -> Estimator:
     if name == "squared":
         return TwoTimescales() if stage.steps > 1 else SquaredError()
+    if name == "scaled":
+        if stage.steps > 1:
+            raise ValueError("the scaled estimator is for bandits and one-shot games; use squared or average")
+        return ScaledError()
     return SplitSample(rounds) if name == "average" else Estimator()

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 
 from ppenvs.core.checks import Array
-from pplearn.online.classless import Totals
 from pplearn.online.evidence import Evidence
-from pplearn.online.fallback import fallback
+from pplearn.online.fallback import standby
 from pplearn.online.learner import Learner
 from pplearn.online.objectives import softmax
 from pplearn.online.problem import Feedback, Problem, Tally
@@ -31,8 +30,7 @@ class GuardedLearner(Learner):
         self.evidence = Evidence(int(problem.laws.max()) + 1)
         self.kept = ~self.evidence.refuted
         """``[laws]``: those that the learner still considers."""
-        self._totals = Totals(problem)
-        self._fallback: Learner | None = None
+        self._standby = standby(self)
 
     @abstractmethod
     def begin(self, belief: Array) -> None:
@@ -59,19 +57,19 @@ class GuardedLearner(Learner):
         self.begin(softmax(np.where(self.kept, evidence.log_likelihood, -np.inf)) * self.kept)
 
     def pick(self, context: int) -> int:
-        return self._fallback.pick(context) if self._fallback else self.decide(context)
+        return self._standby.pick(context) if self.guard and self.misspecified else self.decide(context)
 
     def learn(self, context: int, arm: int, feedback: Feedback) -> None:
-        if self._fallback:
-            self._fallback.learn(context, arm, feedback)
+        if self.guard and self.misspecified:
+            self._standby.learn(context, arm, feedback)
             return
-        self._totals.add(context, arm, feedback.reward)
+        self._standby.watch(context, arm, feedback)
         refuted = self._weigh(context, arm, feedback)
         if not self.guard or not refuted[self.kept].all():
             if feedback.outcome is not None:
                 self.update(context, arm, feedback)
         elif refuted.all():
-            self._fallback = fallback(self, self._totals, self.evidence.log_likelihood)
+            self._standby.take_over(np.argsort(-self.evidence.log_likelihood, kind="stable"))
         else:
             self._narrow(self.evidence)
             self._warn(f"by round {self.played:,} the outcomes contradict the log, so the learner sets it aside")

@@ -1,5 +1,6 @@
 """Episodic MDPs as model classes: stochastic ones, and hybrid ones whose rewards an adversary sets."""
 
+from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import TYPE_CHECKING, Any
@@ -117,14 +118,18 @@ class Episodic(Problem, Stage):
         return int(listed[0] + misses.argmin()) if misses.min() <= CLOSE * self._bound else None
 
     def _targets(self, feedback: Feedback) -> Array:
-        (steps, _, _, arrivals), gains = feedback.moves
-        return gains + self._ahead[:, steps, arrivals]
+        steps, _, _, arrivals = feedback.moves
+        return self._gains(feedback) + self._ahead[:, steps, arrivals]
+
+    @abstractmethod
+    def _gains(self, feedback: Feedback) -> Array:
+        """``[H, J]``: what each step adds to the Q-functions."""
 
     def residuals(self, arm: int, feedback: Feedback) -> Array:
-        return (self._functions[:, *feedback.moves[0][:3]] - self._targets(feedback)) / self._bound
+        return (self._functions[:, *feedback.moves[:3]] - self._targets(feedback)) / self._bound
 
     def candidate_residuals(self, feedback: Feedback) -> Array:
-        return (self._backups[:, :, *feedback.moves[0][:3]] - self._targets(feedback)[:, None]) / self._bound
+        return (self._backups[:, :, *feedback.moves[:3]] - self._targets(feedback)[:, None]) / self._bound
 
     def play(self, learner: "Learner", env: Any) -> float:
         table = self.tables[learner.choose()]
@@ -188,7 +193,10 @@ class StochasticMdp(Episodic):
 
     def feedback(self, arm: int, outcome: Any, rng: np.random.Generator) -> Feedback:
         moves, rewards = self._moves(arm, outcome)
-        return Feedback(self._match(arm, moves, rewards), float(rewards.sum()), (moves, rewards[:, None]))
+        return Feedback(self._match(arm, moves, rewards), float(rewards.sum()), moves, rewards)
+
+    def _gains(self, feedback: Feedback) -> Array:
+        return feedback.rewards[:, None]
 
     def tallies(self, log: Any) -> Iterator[Tally]:
         yield from super().tallies(log)
@@ -242,16 +250,17 @@ class HybridMdp(Episodic):
         amounts, (low, high) = self.mdp.amounts[moves], self._range
         shares = (rewards / np.where(amounts == 0, 1, amounts) - low) / (high - low)
         if (np.abs(shares - 0.5)[amounts != 0] > 0.5 + CLOSE).any() or rewards[amounts == 0].any():
-            return Feedback(None, float(rewards.sum()))
+            return Feedback(None, float(rewards.sum()), moves, rewards)
         rounded = np.where(rng.random(self.mdp.dimension)[self.mdp.features[moves]] < shares, high, low)
-        code = self._match(arm, moves, amounts * rounded)
-        return Feedback(code, float(rewards.sum()), (moves, self._features[moves]))
+        return Feedback(self._match(arm, moves, amounts * rounded), float(rewards.sum()), moves, rewards)
+
+    def _gains(self, feedback: Feedback) -> Array:
+        return self._features[feedback.moves]
 
     def tally(self, arm: int, feedback: Feedback) -> tuple[Any, Array]:
         if feedback.outcome is None:
             return None, np.zeros(len(self.rules))
-        moves = feedback.moves[0]
-        return moves[3].tobytes(), self.transitions[:, *moves].prod(axis=1)
+        return feedback.moves[3].tobytes(), self.transitions[:, *feedback.moves].prod(axis=1)
 
     def logged_returns(self, log: Any) -> Array:
         moves, rewards = self._read(log)

@@ -16,9 +16,11 @@ class RoundGame(ABC):
 
     objective: Objective
 
-    def __init__(self, stage: Stage, live: Array, members: Array, eta: float, divergence: str, weight: float) -> None:
+    def __init__(
+        self, stage: Stage, live: Array, members: Array, eta: float, divergence: str, weight: Array | float
+    ) -> None:
         self.stage, self.live, self.members = stage, live, members
-        self._divergence, self._weight = divergence, weight
+        self._divergence, self._weight, self._penalised = divergence, weight, np.any(weight)
         self._values = eta * (stage.values - stage.values.min())
         self.promised = self._values[members, stage.policies[live, None]]
         """``[Φ, n]``: what each atom earns with its infoset's policy."""
@@ -27,7 +29,7 @@ class RoundGame(ABC):
 
     def penalty(self, rho: Array) -> Array | float:
         """``[Φ, n, K]``: the weighted divergence of each atom from ``rho``."""
-        if not self._weight:
+        if not self._penalised:
             return 0.0
         spread = np.zeros(len(self.stage.policies))
         spread[self.live] = rho
@@ -47,7 +49,9 @@ class InformationGame(RoundGame):
 
     objective: Air
 
-    def __init__(self, stage: Stage, live: Array, members: Array, eta: float, divergence: str, weight: float) -> None:
+    def __init__(
+        self, stage: Stage, live: Array, members: Array, eta: float, divergence: str, weight: Array | float
+    ) -> None:
         super().__init__(stage, live, members, eta, divergence, weight)
         self.objective = Air(stage.likelihood, members)
 

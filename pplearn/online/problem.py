@@ -26,6 +26,9 @@ class Feedback(NamedTuple):
     """Its index on the outcome axis, or None if the class does not list it."""
     reward: float
     moves: Any = None
+    """In an MDP, the steps, states, actions and next states, each ``[H]``."""
+    rewards: Any = None
+    """In an MDP, each step's."""
 
 
 class Tally(NamedTuple):
@@ -50,6 +53,7 @@ class Stage(ABC):
     lows: Array
     highs: Array
     """``[K]``: the least and greatest reward of each arm."""
+    span: float
     steps = 1
 
     @abstractmethod

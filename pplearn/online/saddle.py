@@ -11,11 +11,13 @@ where q is the posterior over infosets under ν. AIR is linear in p, and concave
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from ppenvs.core.checks import Array, require_memory
 
 TINY = 1e-300
 MOST_STEPS = 60
+DENSE_RATES = 2**15  # up to this size, a dense product is quicker than a sparse one
 
 
 class Saddle(NamedTuple):
@@ -46,38 +48,49 @@ class Objective:
 
 
 class Air(Objective):
+    """Outcomes whose likelihoods are in proportion give the same posterior, so they are merged into *signals*.
+
+    An MDP has far fewer signals than (policy, trajectory) pairs, because policies share their trajectories.
+    """
+
     def __init__(self, likelihood: Array, members: Array) -> None:
-        require_memory(40.0 * members.size * likelihood[0].size, "this class's saddle point", "use a smaller class")
-        self._chances = likelihood[members]
-        self._flat = self._chances.reshape(*members.shape, -1)
-        models, owners = np.unique(members.ravel(), return_inverse=True)
-        self._owners = owners
-        self._models = likelihood[models].reshape(len(models), -1)
+        self._likelihood, self._members = likelihood, members
+        models, self._owners = np.unique(members.ravel(), return_inverse=True)
+        sizes = likelihood[models].sum(axis=0)
+        arms, outcomes = np.nonzero(sizes)
+        shapes = likelihood[models[:, None], arms, outcomes] / sizes[arms, outcomes]
+        _, first, signals = np.unique(np.log(shapes + TINY).round(10), True, True, axis=1)
+        require_memory(40.0 * members.size * len(first), "this class's saddle point", "use a smaller class")
+        self._models = np.ascontiguousarray(shapes[:, first])
+        self._atoms = self._models[self._owners].reshape(*members.shape, -1)
+        # A model's chance of a signal under an arm is its entry above, times this.
+        rates = csr_array((sizes[arms, outcomes], (signals.ravel(), arms)), (len(first), len(sizes)))
+        self._rates = rates.toarray() if len(first) * len(sizes) <= DENSE_RATES else rates
 
     def _joint(self, nu: Array) -> Array:
-        return (nu[:, None] @ self._flat)[:, 0] + TINY
+        return (nu * self._atoms[:, 0] if nu.shape[1] == 1 else (nu[:, None] @ self._atoms)[:, 0]) + TINY
 
     def log_posterior(self, nu: Array, arm: int, outcome: int) -> Array:
         """log q(· | arm, outcome). It comes from ν, so it is not Bayes' update of ρ."""
-        joint = (nu * self._chances[:, :, arm, outcome]).sum(axis=1) + TINY
+        joint = (nu * self._likelihood[self._members, arm, outcome]).sum(axis=1) + TINY
         return np.log(joint / joint.sum())
 
     def gains(self, linear: Array, rho: Array, nu: Array) -> Array:
         joint = self._joint(nu)
-        surprise = np.log(joint / joint.sum(axis=0) / rho[:, None]).reshape(len(nu), *self._chances.shape[2:])
-        return (linear - np.einsum("fnko,fko->fnk", self._chances, surprise)).reshape(nu.size, -1)
+        surprise = self._atoms * np.log(joint / joint.sum(axis=0) / rho[:, None])[:, None]
+        return linear.reshape(nu.size, -1) - surprise.reshape(nu.size, -1) @ self._rates
 
     def curvature(self, nu: Array, p: Array) -> tuple[Array, Array, Array]:
-        joint, played, weights = self._joint(nu), p.repeat(self._chances.shape[3]), nu.ravel()
+        joint, played, weights = self._joint(nu), self._rates @ p, nu.ravel()
         marginal = joint.sum(axis=0)
         if nu.shape[1] == 1:
             blocks = np.ones((len(nu), 1, 1))
         else:
-            blocks = (self._flat * (played / joint)[:, None]) @ self._flat.mT * nu[:, None]
-        # The second term factors through the models, or through the arms' outcomes if those are fewer.
+            blocks = (self._atoms * (played / joint)[:, None]) @ self._atoms.mT * nu[:, None]
+        # The second term factors through the models, or through the signals if those are fewer.
         count = len(self._models)
         if count > len(played):
-            chances = self._flat.reshape(nu.size, -1)
+            chances = self._atoms.reshape(nu.size, -1)
             return blocks, chances * played, chances.T * weights / marginal[:, None]
         mass = np.bincount(self._owners, weights)
         left = (self._models * played) @ (self._models * mass[:, None] / marginal).T

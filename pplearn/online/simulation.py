@@ -23,8 +23,10 @@ Maker = Callable[..., Learner]
 LEARNERS: dict[str, Maker] = {
     "dig_dec": DigDec,
     "dig_dec_average": partial(DigDec, estimator="average"),
+    "dig_dec_scaled": partial(DigDec, estimator="scaled"),
     "air": partial(DigDec, estimator="none"),
     "e2d": OptimisticE2D,
+    "e2d_scaled": partial(OptimisticE2D, estimator="scaled"),
     "thompson": Thompson,
     "ucb1": UCB1,
     "exp3": EXP3,

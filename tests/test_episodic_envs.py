@@ -1,0 +1,78 @@
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium.utils.env_checker import check_env
+
+import ppenvs
+from ppenvs.episodic import EpisodicEnv, Mdp, campaign, negotiation, record
+from ppenvs.episodic.env import rollout
+
+IDS = ["ppenvs/Campaign-v0", "ppenvs/Negotiation-v0"]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("schedule", ["stochastic", "steady", "adversarial"])
+@pytest.mark.parametrize("name", IDS)
+def test_gymnasium_accepts_the_environment(name, schedule):
+    check_env(gymnasium.make(name, schedule=schedule).unwrapped)
+
+
+def test_they_are_not_one_shot_games():
+    assert not {"campaign", "negotiation"} & set(ppenvs.game_names())
+
+
+def test_a_campaign_pays_only_on_winning_and_never_overspends():
+    env = gymnasium.make(IDS[0], win_rates=(1, 1))
+    env.reset(seed=0)
+    bids = [1, 2, 2]  # the second is cut to the 1 that is left, and the third to nothing
+    rows = rollout(env, env.unwrapped.mdp, lambda step, state: bids[step])
+    assert np.allclose(rows, [(2, 1, 1 / 3, 1), (1, 2, 0.6 / 3, 0), (0, 2, 0, 0)])
+
+
+def test_the_value_of_haggling_once_matches_a_calculation_by_hand():
+    mdp = negotiation(accept=0.4, concede=0.6, walk=0.1)
+    policy = np.array([[0, 0, 1, 0, 0], [0, 1, 2, 0, 0], [0, 1, 2, 0, 0]])  # offer 0.4, then take the ask
+    expected = [0.4 * 0.6, 0.6 * 0.9 * (0.6 * 0.6 + 0.4 * 0.3), 0]
+    assert mdp.expected_features(policy[None])[0] == pytest.approx(expected)
+    env = EpisodicEnv(mdp, [1, 1, 1])
+    env.reset(seed=0)
+    episodes = [rollout(env, mdp, lambda step, state: policy[step, state]) for _ in range(2000)]
+    assert np.mean([sum(row[2] for row in rows) for rows in episodes]) == pytest.approx(sum(expected), abs=0.015)
+    assert {len(rows) for rows in episodes} == {1, 2}
+
+
+def test_the_adversarial_schedule_switches_and_a_seed_restarts_it():
+    env = gymnasium.make(IDS[0], schedule="adversarial", episodes=1000).unwrapped
+
+    def weights():
+        return np.array([env.reset(seed=None if episode else 1) and env.weights for episode in range(1000)])
+
+    drawn = weights()
+    assert drawn[:300].mean(axis=0) == pytest.approx([0.9, 0.1, 0.1], abs=0.06)
+    assert drawn[300:].mean(axis=0) == pytest.approx([0.1, 0.9, 0.5], abs=0.06)
+    assert (weights() == drawn).all()
+
+
+def test_a_recorded_log_follows_the_rules():
+    log = record(gymnasium.make(IDS[0], win_rates=(0.2, 0.9)), 1500)
+    bids = log[log.action == 1]
+    assert (bids.next_state < bids.state).mean() == pytest.approx(0.2, abs=0.04)
+    assert (log.action <= log.state).all()
+    assert log.episode.nunique() == 1500
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: campaign((0.5, 1.5)), "win_rates"),
+        (lambda: negotiation(prices=(0.5, 0.2)), "rising"),
+        (lambda: EpisodicEnv(campaign(), "weekly"), "unknown schedule"),
+        (lambda: EpisodicEnv(campaign(), [1, 2]), "3 weights"),
+        (lambda: EpisodicEnv(campaign()).step(0), "reset"),
+        (lambda: Mdp(np.full((1, 2, 1, 2), 0.5), 1, ends=(1,)), "end state"),
+        (lambda: record(gymnasium.make("ppenvs/FirstPrice-v0"), 5), "episodic environment"),
+    ],
+)
+def test_bad_input_names_its_cause(call, message):
+    with pytest.raises(ValueError, match=message):
+        call()
