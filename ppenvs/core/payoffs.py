@@ -244,8 +244,9 @@ class SparsePayoff(TwoPlayerPayoff):
         kept = np.flatnonzero(values)
         context, x0, x1, a0, a1 = codes
         sides = [(shape[0], shape[1 + seat], shape[3 + seat]) for seat in (0, 1)]
-        rows = np.ravel_multi_index((context[kept], x0[kept], a0[kept]), sides[0])
-        columns = np.ravel_multi_index((context[kept], x1[kept], a1[kept]), sides[1])
+        index = np.int32 if max(map(prod, sides)) < 2**31 else np.int64
+        rows = np.ravel_multi_index((context[kept], x0[kept], a0[kept]), sides[0]).astype(index)
+        columns = np.ravel_multi_index((context[kept], x1[kept], a1[kept]), sides[1]).astype(index)
         return cls(csr_array((values[kept], (rows, columns)), shape=tuple(map(prod, sides))), shape)
 
     def against(self, seat: int, rival: Array) -> Array:

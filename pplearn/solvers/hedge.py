@@ -23,7 +23,7 @@ def hedge(payoff: TwoPlayerPayoff, marginals: Sequence[Array], iterations: int) 
     ``marginals[i]`` is the weight ``[C, X]`` that ``payoff`` gives each observation. Dividing by it gives
     the conditional Q-values of equations 18 and 19; an observation of weight 0 stays uniform.
     """
-    eta = step_size(max(payoff.shape[3:]), iterations)
+    eta, payoff = step_size(max(payoff.shape[3:]), iterations), payoff.quickest()
     rates = [
         np.divide(sign * eta, weight, out=np.zeros(weight.shape), where=weight > 0)[:, :, None]
         for sign, weight in zip((1, -1), marginals, strict=True)

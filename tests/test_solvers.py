@@ -1,0 +1,181 @@
+"""The zero-sum solver against HiGHS, and its gap against the definition."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from oracles import brute_q, lp_value, random_tables
+from threadpoolctl import threadpool_info, threadpool_limits
+
+import ppenvs
+import pplearn
+from ppenvs.core.payoffs import DensePayoff, FactoredPayoff, SparsePayoff, TablePayoff
+from pplearn.solvers import interior
+from pplearn.solvers.minimax import minimax
+from pplearn.solvers.solving import ConvergenceWarning
+
+
+def auction(size, name="first_price", **arguments):
+    return ppenvs.make_game(name, types=size, actions=size, objective="relative", **arguments)
+
+
+def true_gaps(prior, reward, policies):
+    """Each context's gap, weighted by its probability."""
+    upper = brute_q(prior, reward, policies, 0).max(axis=2).sum(axis=1)
+    return upper - brute_q(prior, reward, policies, 1).min(axis=2).sum(axis=1)
+
+
+def solved(prior, reward, tolerance):
+    """A solution, after checking that its gap is the true one and within the tolerance."""
+    solution = pplearn.solve(ppenvs.Game.from_tables(prior, reward), tolerance)
+    gap = true_gaps(prior, reward, solution.policies).sum()
+    assert gap <= tolerance
+    assert solution.gap == pytest.approx(gap, abs=1e-13 * np.abs(reward).max())
+    return solution
+
+
+def unlikely(rng, prior, factors):
+    """The prior with some contexts and types made rarer by one of ``factors``."""
+    for axis, size in enumerate(prior.shape):
+        scales = np.r_[1, rng.choice(factors, size - 1)]
+        prior = prior * scales.reshape([-1 if other == axis else 1 for other in range(3)])
+    return prior / prior.sum()
+
+
+FAMILIES = {
+    "random": lambda rng, prior, reward: (prior, reward),
+    "ties": lambda rng, prior, reward: (np.full_like(prior, 1 / prior.size), reward.round()),
+    "constant": lambda rng, prior, reward: (prior, np.full_like(reward, 0.3)),
+    "mostly zero": lambda rng, prior, reward: (prior, reward * (rng.random(reward.shape) < 0.05)),
+    "impossible": lambda rng, prior, reward: (unlikely(rng, prior, [0, 1]), reward),
+    "rare": lambda rng, prior, reward: (unlikely(rng, prior, [1, 1e-3, 1e-9]), reward),
+    "offset": lambda rng, prior, reward: (prior, reward + 1000),
+    "smooth": lambda rng, prior, reward: (prior, np.sin(0.01 * reward.cumsum(axis=3).cumsum(axis=4))),
+}
+SHAPES = [(1, 1, 1, 1, 1), (2, 3, 2, 1, 4), (2, 1, 5, 6, 1), (4, 3, 5, 4, 2), (1, 40, 3, 2, 5), (2, 13, 15, 14, 12)]
+
+
+@pytest.mark.parametrize("shape", SHAPES, ids=str)
+@pytest.mark.parametrize("family", FAMILIES)
+def test_degenerate_games_have_the_value_that_highs_finds(family, shape):
+    rng = np.random.default_rng([len(family), *shape])
+    prior, reward = FAMILIES[family](rng, *random_tables(rng, shape))
+    value = lp_value(prior, reward)
+    for scale in (1, 1e6, 1e-6):
+        for tolerance in (1e-4, 1e-9):
+            found = solved(prior, scale * reward, scale * tolerance).value / scale
+            assert found == pytest.approx(value, abs=tolerance + 1e-7 * np.abs(reward).max())
+
+
+@pytest.mark.parametrize("scale", [1e-100, 1e100])
+def test_rewards_beyond_float32_are_solved(scale):
+    prior, reward = random_tables(np.random.default_rng(0), (1, 16, 16, 16, 16))
+    solved(prior, scale * reward, scale * 1e-4)
+
+
+@pytest.mark.parametrize("tolerance", [1e-4, 1e-12])
+@pytest.mark.parametrize("noise", [0, 1e-9, 0.05, 10])
+def test_large_tables_with_and_without_structure(noise, tolerance):
+    game = auction(28, "all_pay", correlation=0.4)
+    solved(
+        game.prior, game.reward_table() + np.random.default_rng(0).uniform(-noise, noise, game.spec.shape), tolerance
+    )
+
+
+def test_kronecker_structure_is_found_unless_one_cell_breaks_it():
+    game = auction(32)
+    reward = game.reward_table().copy()
+    quick = TablePayoff(game.prior, reward).quickest()
+    assert isinstance(quick, FactoredPayoff)
+    np.testing.assert_allclose(quick.matrices(), game.payoff().matrices(), atol=1e-16)
+    reward[0, 17, 5, 3, 9] += 1e-9
+    assert not isinstance(TablePayoff(game.prior, reward).quickest(), FactoredPayoff)
+
+
+def sparse_payoff(prior, reward):
+    weighted = prior[..., None, None] * reward
+    cells = np.nonzero(weighted)
+    return SparsePayoff.from_cells(cells, weighted[cells], reward.shape)
+
+
+@pytest.mark.parametrize("form", ["dense", "table", "sparse", "factored"])
+def test_every_form_of_payoff_is_the_same_matrix(form):
+    game = ppenvs.make_game("first_price", types=(3, 4), actions=(5, 2), contexts=3, objective="relative")
+    prior, reward, rng = game.prior, game.reward_table(), np.random.default_rng(0)
+    forms = {"dense": DensePayoff.from_tables, "table": TablePayoff, "sparse": sparse_payoff}
+    payoff = forms[form](prior, reward) if form in forms else game.payoff()
+    policies = [rng.random(payoff.policy_shape(seat)) for seat in (0, 1)]
+    for seat in (0, 1):
+        for version in (payoff, payoff.quickest(), payoff.astype(np.float32)):
+            np.testing.assert_allclose(version.q(seat, policies), brute_q(prior, reward, policies, seat), atol=1e-7)
+    matrices = np.einsum("cxy,cxyab->cxayb", prior, reward).reshape(3, 15, 8)
+    np.testing.assert_allclose(payoff.select(np.array([2, 0])).matrices(), matrices[[2, 0]], atol=1e-15)
+    rows, columns = np.array([0, 4, 7, 14]), np.array([1, 2, 7])
+    block = payoff.select(np.array([1])).block(rows, columns)
+    np.testing.assert_allclose(block, matrices[1][np.ix_(rows, columns)], atol=1e-15)
+
+
+@pytest.mark.parametrize("shape", [(1, 24, 20, 24, 30), (300, 6, 6, 6, 6)], ids=str)
+def test_a_mostly_empty_payoff(shape):
+    rng = np.random.default_rng(0)
+    prior, reward = random_tables(rng, shape)
+    reward *= rng.random(shape) < 0.002
+    assert true_gaps(prior, reward, minimax(sparse_payoff(prior, reward), 1e-10).policies).sum() <= 1e-10
+
+
+def test_a_game_too_large_for_a_table_is_solved_exactly():
+    game = ppenvs.make_game("first_price", types=200, actions=64, objective="relative")
+    solution = pplearn.solve(game, 1e-10)
+    bids = solution.policies[0].table[0] @ game.action_values[0]
+    assert solution.gap <= 1e-10
+    np.testing.assert_allclose(bids, 2 * game.type_values[0] / 3, atol=0.03)
+
+
+@pytest.mark.parametrize("tolerance", [1e-4, 1e-9])
+@pytest.mark.parametrize("size", [4, 18])
+def test_rare_contexts_are_solved_as_well_as_common_ones(size, tolerance):
+    prior, reward = random_tables(np.random.default_rng(0), (3, size, size, size, size))
+    prior *= np.array([1, 1e-6, 1e-14])[:, None, None]
+    prior /= prior.sum()
+    reward[0] = 0
+    gaps = true_gaps(prior, reward, solved(prior, reward, tolerance).policies)
+    assert (gaps / prior.sum(axis=(1, 2)) <= tolerance).all()
+
+
+@pytest.mark.parametrize("tolerance", [1e-4, 1e-9])
+@pytest.mark.parametrize("size", [4, 24])
+def test_choices_that_make_no_difference_are_uniform(size, tolerance):
+    prior, reward = random_tables(np.random.default_rng(0), (3, size, size, size, size))
+    prior[0, 1], prior[0, :, 2], prior[1], reward[2] = 0, 0, 0, 0.7
+    reward[0, :, :, 1] = reward[0, :, :, 0]
+    first, second = (policy.table for policy in solved(prior / prior.sum(), reward, tolerance).policies)
+    for indifferent in (first[0, 1], second[0, 2], first[1:], second[1:]):
+        np.testing.assert_allclose(indifferent, 1 / size, atol=1e-6)
+    np.testing.assert_allclose(first[0, :, 0], first[0, :, 1], atol=1e-6)
+
+
+@pytest.mark.parametrize("size", [5, 18])
+def test_an_unreachable_tolerance_warns_and_returns_the_best(size):
+    game = ppenvs.Game.from_tables(*random_tables(np.random.default_rng(0), (1, size, size, size, size)))
+    with pytest.warns(ConvergenceWarning, match="above the tolerance"):
+        solution = pplearn.solve(game, 1e-30)
+    assert not solution.converged
+    assert solution.gap < 1e-13
+
+
+def test_without_room_for_a_program_regret_matching_goes_on_alone(monkeypatch):
+    monkeypatch.setattr(interior, "fits", lambda height, width: False)
+    game = auction(12, correlation=0.3)
+    solved(game.prior, game.reward_table(), 1e-8)
+    with pytest.warns(ConvergenceWarning):
+        solution = pplearn.solve(ppenvs.make_game("random", types=10, actions=10), 1e-14)
+    assert solution.gap < 1e-4
+
+
+def test_solves_in_threads_agree_and_leave_blas_as_it_was():
+    tables = random_tables(np.random.default_rng(0), (150, 6, 6, 6, 6))
+    expected = solved(*tables, 1e-9).value
+    with threadpool_limits(2, "blas"), ThreadPoolExecutor(3) as pool:
+        before = threadpool_info()
+        assert set(pool.map(lambda _: solved(*tables, 1e-9).value, range(3))) == {expected}
+        assert threadpool_info() == before
