@@ -1,3 +1,4 @@
+import copy
 from pathlib import Path
 
 import gymnasium
@@ -162,6 +163,12 @@ def test_a_stale_log_is_set_aside_and_one_that_fits_nothing_rules_out_nothing():
 def test_a_true_model_is_seldom_refuted():
     problem, truths = instances.auction()
     assert online.compare(problem, truths, ["thompson"], rounds=200, runs=36)["thompson"].misspecified == 0
+
+
+def test_a_copy_of_a_learner_goes_on_alike():
+    learner = online.DigDec(instances.auction().problem, 30)
+    online.regret(learner, 3)
+    assert (online.regret(copy.deepcopy(learner), 3) == online.regret(learner, 3)).all()
 
 
 def observed(problem, outcome):

@@ -34,7 +34,9 @@ def campaign(win_rates: Any = (0.3, 0.6), items: int = 3, budget: int = 2) -> Md
 
 
 class CampaignEnv(EpisodicEnv):
-    """``ppenvs/Campaign-v0``. ``rules`` are the arguments of ``campaign``."""
+    """``ppenvs/Campaign-v0``. ``rules`` are the arguments of ``campaign``. It has no rendering."""
 
-    def __init__(self, schedule: Any = "stochastic", episodes: int = 2000, **rules: Any) -> None:
+    def __init__(
+        self, schedule: Any = "stochastic", episodes: int = 2000, render_mode: str | None = None, **rules: Any
+    ) -> None:
         super().__init__(campaign(**rules), schedule, episodes)

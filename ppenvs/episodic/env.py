@@ -45,7 +45,7 @@ class EpisodicEnv(gymnasium.Env[Array, Any]):
         self.weights = self.mdp.weights(self.schedule(self._episode, self.np_random))
         self._episode += 1
         # Drawn in full, so that the same seed gives the same weights whatever is played.
-        self._draws = self.np_random.random(self.mdp.steps)
+        self._draws: Array = self.np_random.random(size=(self.mdp.steps,))
         self._step, self._state, self._playing = 0, self.mdp.start, True
         return self.mdp.observation(0, self._state), {}
 

@@ -44,7 +44,9 @@ def negotiation(
 
 
 class NegotiationEnv(EpisodicEnv):
-    """``ppenvs/Negotiation-v0``. ``rules`` are the arguments of ``negotiation``."""
+    """``ppenvs/Negotiation-v0``. ``rules`` are the arguments of ``negotiation``. It has no rendering."""
 
-    def __init__(self, schedule: Any = "stochastic", episodes: int = 2000, **rules: Any) -> None:
+    def __init__(
+        self, schedule: Any = "stochastic", episodes: int = 2000, render_mode: str | None = None, **rules: Any
+    ) -> None:
         super().__init__(negotiation(**rules), schedule, episodes)

@@ -1,7 +1,5 @@
 """Baselines that know the range of the rewards and nothing else of the class. Each context is learned apart."""
 
-from collections import defaultdict
-
 import numpy as np
 
 from ppenvs.core.checks import Array, number
@@ -10,7 +8,7 @@ from pplearn.online.objectives import softmax
 from pplearn.online.problem import Feedback, Problem
 
 
-class Totals(defaultdict[int, Array]):
+class Totals(dict[int, Array]):
     """For each context, ``[3, K]``: each arm's pulls, and the sums of its rewards and of their squares.
 
     Rewards are shares of the problem's span, above the least that the context pays.

@@ -31,6 +31,7 @@ class SaddleLearner(GuardedLearner):
     """Algorithm 1: solve a game at ρ, draw an arm from its solution, and update ρ."""
 
     game: ClassVar[type[RoundGame]]
+    _rho: Array
 
     def __init__(
         self,

@@ -40,7 +40,7 @@ class Episodic(Problem, Stage):
                 raise ValueError(f"the rules of a class may differ only in their transitions, not in their {name}")
         self.steps = self.mdp.steps
         self.transitions = np.array([mdp.transitions for mdp in rules])
-        self._possible = self.transitions.any(axis=0)
+        self._possible: Array = self.transitions.sum(axis=0) > 0
 
     def _list_outcomes(self) -> None:
         """Tabulates each policy's outcomes: a path, and the weights of the features that paid on it."""

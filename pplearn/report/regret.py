@@ -23,11 +23,12 @@ def regret_curves(results: Mapping[str, Runs]) -> Figure:
             if name not in shown:
                 continue
             at = np.unique(np.linspace(0, len(runs.mean) - 1, MOST_POINTS).astype(np.int64))
-            mean, band = runs.mean[at], 2 * runs.error[at]
+            mean, curves = runs.mean[at], runs.curves[:, at]
+            band = np.clip(mean + np.outer([-2, 2], runs.error[at]), curves.min(axis=0), curves.max(axis=0))
             lap, place = divmod(index, len(figures.COLORS))
             color = figures.COLORS[place]
             axis.plot(at + 1, mean, "--" if lap else "-", color=color, label=figures.plain(name))
-            axis.fill_between(at + 1, mean - band, mean + band, color=color, alpha=0.15, linewidth=0)
+            axis.fill_between(at + 1, *band, color=color, alpha=0.15, linewidth=0)
         axis.set(xlabel="round", ylabel="regret")
         axis.set_title(title, fontsize="medium")
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=5, frameon=False)
@@ -37,7 +38,7 @@ def regret_curves(results: Mapping[str, Runs]) -> Figure:
 def regret_page(title: str, setting: str, rows: Sequence[Mapping[str, Any]], results: Mapping[str, Runs]) -> Page:
     page = Page(title)
     page.text(setting)
-    page.figure(regret_curves(results), "Mean regret so far. Each band is two standard errors on either side.")
+    page.figure(regret_curves(results), "Mean regret so far. Bands are ± 2 standard errors, within the runs' range.")
     page.heading("Final regret")
     page.table(rows)
     page.text(
