@@ -3,6 +3,7 @@ from .core.checks import TooLargeError as TooLargeError
 from .core.game import Game as Game
 from .core.grids import Grid as Grid
 from .core.grids import ProductGrid as ProductGrid
+from .core.network import NetworkPolicy as NetworkPolicy
 from .core.observations import Layout as Layout
 from .core.policy import Policy as Policy
 from .core.policy import TablePolicy as TablePolicy
@@ -21,4 +22,3 @@ from .games import game_names as game_names
 from .games import make_game as make_game
 from .games import register_game as register_game
 from .importing.importer import import_log as import_log
-from .core.network import NetworkPolicy as NetworkPolicy

@@ -14,21 +14,21 @@ from ppenvs.core.checks import Array, distribution, require_memory
 from ppenvs.core.files import PathLike, replacing
 from ppenvs.core.grids import Grid
 from ppenvs.core.observations import Layout
-from ppenvs.core.sampling import Bits, words
+from ppenvs.core.sampling import Bits, invert, uniform
 from ppenvs.core.spec import Spec
 
 FORMAT_VERSION = 1
 KINDS = {
     "table": "ppenvs.core.policy:TablePolicy",
     "network": "ppenvs.core.network:NetworkPolicy",
+    "capped": "ppenvs.core.capped:CappedPolicy",
     "uniform": "ppenvs.core.seating:UniformPolicy",
 }
 
 
 def draw_rows(probabilities: Array, bits: Bits) -> Array:
     """One outcome from each row of ``[n, outcomes]``."""
-    cumulative = probabilities.cumsum(axis=1)
-    return (cumulative <= (words(bits, len(cumulative))[:, None] + 0.5) / 2**32 * cumulative[:, -1:]).sum(axis=1)
+    return invert(probabilities, uniform(bits, len(probabilities)) * probabilities.sum(axis=1))[0]
 
 
 class Policy(ABC):

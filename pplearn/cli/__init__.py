@@ -5,6 +5,7 @@ that was asked for is imported, which keeps ``--help`` quick.
 """
 
 import argparse
+import io
 import os
 import sys
 import warnings
@@ -47,6 +48,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             code.add_arguments(command)
             command.add_argument("--json", action="store_true", help="print the result as JSON")
     args = parser.parse_args(words or ["--help"])
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *rest, **named: _say("warning", message)

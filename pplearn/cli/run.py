@@ -8,11 +8,13 @@ from tqdm import tqdm
 
 import ppenvs
 from ppenvs.core.game import Game
+from ppenvs.core.priors import LazyPrior
 from ppenvs.data.dataset import Dataset
+from ppenvs.data.format import Header, shard_paths
 from pplearn.cli import options
 from pplearn.cli.output import Output, table, watching
 from pplearn.evaluation import evaluate
-from pplearn.offline.fitting import fit
+from pplearn.offline.fitting import Result, fit
 from pplearn.report.comparison import comparison_page
 from pplearn.solvers.solving import solve
 
@@ -23,7 +25,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("game", nargs="?", default="first_price", help="default: %(default)s")
     parser.add_argument("--out", metavar="DIR", help=f"for the log, policy and report (default: {DEFAULT_FOLDER})")
     parser.add_argument("--episodes", type=int, default=100_000, metavar="N", help="default: %(default)s")
-    parser.add_argument("--overwrite", action="store_true", help="replace a log that is already in DIR")
+    parser.add_argument("--overwrite", action="store_true", help="replace a different log that is already in DIR")
     options.add_seed(parser)
     options.add_game_options(parser)
 
@@ -35,35 +37,62 @@ def _game(args: Namespace) -> tuple[Game, str]:
         return game, f"{game.name}: {game.spec.describe()}."
     game = options.chosen_game(args, types=8, actions=8, objective="relative")
     return game, (
-        f"{game.name}: {game.spec.describe()}. This is its zero-sum form, in which each player gets its "
-        "profit minus the rival's; --objective profit plays the textbook game."
+        f"{game.name}: {game.spec.describe()}.\nThis is its zero-sum form: each player gets its profit minus the "
+        "rival's. --objective profit plays the textbook game."
     )
 
 
-def _log(game: Game, folder: Path, args: Namespace) -> Dataset:
-    return ppenvs.generate(
-        game, folder / "dataset", args.episodes, seed=args.seed, overwrite=args.overwrite, progress=watching()
-    )
+def _log(game: Game, path: Path, args: Namespace) -> Dataset:
+    """A new log, unless the same command has already written it."""
+    if shard_paths(path) and not args.overwrite:
+        data = ppenvs.load_dataset(path)
+        if data.header.matches(Header.of(game)) and (len(data), data.header.details.get("seed")) == (
+            args.episodes,
+            args.seed,
+        ):
+            return data
+    return ppenvs.generate(game, path, args.episodes, seed=args.seed, overwrite=args.overwrite, progress=watching())
+
+
+def _zero_sum_scores(game: Game, result: Result) -> dict[str, Any]:
+    report, certificate = evaluate(game, result.policy), result.certificate
+    certified = certificate if certificate and not certificate.trivial else None
+    return {
+        "exploitability": report.exploitability,
+        "certified_at_most": certified and certified.exploitability_at_most,
+        "worst_case_value": report.worst_case_value,
+        "certified_at_least": certified and certified.value_at_least,
+    }
+
+
+def _general_sum_scores(game: Game, result: Result, rivals: Any) -> dict[str, Any]:
+    logged, certificate = evaluate(game, result.policy, opponents=[None] * (game.players - 1)), result.certificate
+    return {
+        "regret_at_equilibrium": rivals and evaluate(game, result.policy, opponents=rivals).regret,
+        "regret_against_logged": logged.regret,
+        "value_against_logged": logged.value,
+        "certified_at_least": certificate.value_at_least if certificate and not certificate.trivial else None,
+    }
 
 
 def run(args: Namespace) -> Output:
     game, setting = _game(args)
-    folder = options.output_folder(args.out, DEFAULT_FOLDER)
-    data = _log(game, folder, args)
-    seen = game.sample_contexts(4) if len(game.spec.contexts) > 10**4 else game
-    solution = solve(seen)
-    rivals = None if game.zero_sum else solution.policies[1:]
-    score = "exploitability" if game.zero_sum else "regret"
-    methods = ["auto", "ppa_exact", "plug_in", "cloning"] if game.zero_sum else ["cloning"]
-    results, rows = {}, []
-    for method in tqdm(methods, "learning", leave=False, disable=not watching()):
-        result = results[method] = fit(data, method, seed=args.seed)
-        report = evaluate(game, result.policy, opponents=rivals)
-        row: dict[str, Any] = {"learner": method, score: getattr(report, score), "value": report.value}
-        rows.append(row)
-    first = results[methods[0]]
-    first.policy.save(folder / "policy.npz")
-    comparison_page(setting, data, rows, results, solution.policies[0]).save(folder / "report.html")
-    facts = {"game": game.name, "objective": game.objective, "episodes": len(data), "learners": rows}
-    text = f"{setting}\nLearned from {len(data):,} episodes of uniform play, then scored exactly:\n\n{table(rows)}"
-    return Output(facts | {"report": folder / "report.html"}, f"{text}\n\nReport: {folder / 'report.html'}")
+    folder, listed = options.output_folder(args.out, DEFAULT_FOLDER), not isinstance(game.beliefs, LazyPrior)
+    data = _log(game, folder / "dataset", args)
+    baselines = ["ppa_exact", "plug_in", "cloning"] if game.zero_sum else ["best_response", "cloning"]
+    methods = tqdm(["auto", *(baselines if listed else ())], "learning", leave=False, disable=not watching())
+    results = {method: fit(data, method, seed=args.seed) for method in methods}
+    if game.zero_sum:
+        rows = [{"learner": name} | _zero_sum_scores(game, result) for name, result in results.items()]
+    else:
+        rivals = solve(game).policies[1:] if listed else None
+        rows = [{"learner": name} | _general_sum_scores(game, result, rivals) for name, result in results.items()]
+    legend = (
+        f"Learned from {len(data):,} episodes of uniform play, and scored {'exactly' if listed else 'on 256 contexts'} "
+        "in the true game.\nThe certified bounds come from the log alone and hold with probability 0.95. "
+        "A dash means that nothing is certified."
+    )
+    results["auto"].policy.save(folder / "policy.npz")
+    comparison_page(game, setting, legend, rows, results).save(report := folder / "report.html")
+    facts = {"game": game.name, "objective": game.objective, "episodes": len(data), "learners": rows, "report": report}
+    return Output(facts, f"{setting}\n\n{table(rows)}\n\n{legend}\nReport: {report}")

@@ -89,7 +89,7 @@ class Evidence:
         weights = chosen * self.state_rows
         typical = weights @ self.mean / weights.sum() if weights.any() else 0.5
         centre = float(CENTRES[np.abs(CENTRES - typical).argmin()])
-        best = Bound(0.0, LARGEST_RATE, centre, 0.0)
+        best = Bound(-inf, LARGEST_RATE, centre, 0.0)
         for rate in self.rates.tolist():
             price = complexity / (rate * self.rows)
             if price < 1 - best.value:

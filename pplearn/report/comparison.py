@@ -3,31 +3,37 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ppenvs.core.policy import Policy
-from ppenvs.data.dataset import Dataset
+from ppenvs.core.game import Game
 from pplearn.offline.fitting import Result
 from pplearn.report import figures
+from pplearn.report.gaps import add_gaps
 from pplearn.report.page import Page
 from pplearn.report.summary import describe_dataset
+from pplearn.solvers.solving import solve
 
 
 def comparison_page(
-    setting: str,
-    data: Dataset,
-    scores: Sequence[Mapping[str, Any]],
-    results: Mapping[str, Result],
-    equilibrium: Policy,
+    game: Game, setting: str, legend: str, scores: Sequence[Mapping[str, Any]], results: Mapping[str, Result]
 ) -> Page:
-    page = Page(f"Learning {data.game_name} from {len(data):,} logged episodes")
+    """``results["auto"]`` gets the most attention."""
+    default = results["auto"]
+    page = Page(f"Learning {game.name} from {len(default.task.data):,} logged episodes")
     page.text(setting)
-    page.heading("Exact scores")
+    page.heading("Scores")
     page.table(scores)
+    page.text(legend)
     page.heading("Learned bids")
-    contexts = figures.shown_contexts(data.spec)
+    contexts = figures.shown_contexts(game.spec)
     tables = {name: result.policy.at(contexts) for name, result in results.items()}
-    tables["equilibrium"] = equilibrium.at(contexts)
-    curves = figures.bid_curves(data.spec, 0, contexts, tables, "equilibrium")
+    tables["equilibrium"] = solve(game.select_contexts(contexts)).policies[0].table
+    curves = figures.bid_curves(game.spec, 0, contexts, tables, "equilibrium")
     page.figure(curves, "Player 0's mean action for each private type, against an equilibrium of the true game.")
+    page.heading("What the log alone says about auto's policy")
+    if default.certificate:
+        page.text(f"{default.certificate} {default.certificate.assumptions}")
+    if default.estimate:
+        page.text(f"{default.estimate} {default.estimate.label}")
+    add_gaps(page, default)
     page.heading("The log")
-    page.facts(describe_dataset(data))
+    page.facts(describe_dataset(default.task.data))
     return page

@@ -2,7 +2,15 @@
 
 from typing import Any
 
+from ppenvs.data.counts import Counts
 from ppenvs.data.dataset import Dataset
+
+
+def _actions_seen(counts: Counts, seat: int) -> float:
+    """The share of a seat's actions that the log shows, at the observation of an average row."""
+    pairs = counts.pooled([0, 1 + seat, 1 + counts.spec.players + seat])
+    shown = (counts.visits / pairs) @ counts.pooled([0, 1 + seat]) / counts.rows
+    return float(shown) / len(counts.spec.actions[seat])
 
 
 def describe_dataset(data: Dataset) -> dict[str, Any]:
@@ -21,4 +29,5 @@ def describe_dataset(data: Dataset) -> dict[str, Any]:
         "mean_rewards": [float(counts.mean(seat) @ counts.visits) / len(data) for seat in range(spec.players)],
         "cells": spec.cells,
         "cells_seen": len(counts.visits),
+        "share_of_actions_seen": [_actions_seen(counts, seat) for seat in range(spec.players)],
     }

@@ -4,6 +4,7 @@ A cell's mean reward is its terms, plus a residual of its own, plus the noise of
 is what lets the model stop sharing strength: where no term fits, each cell speaks for itself.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -59,7 +60,9 @@ class Noise:
         likelihood = -(count * np.log(rows) + np.log(shapes) @ sizes) / 2
         plausible = likelihood >= likelihood.max() - SIGNIFICANT
         best = 0 if plausible[0] else likelihood.argmax()
-        return cls(float(ratios[best] * rows[best]), float(rows[best]), float((ratios * rows)[plausible].max()))
+        residual, row = float(ratios[best] * rows[best]), float(rows[best])
+        # With few repeated cells a residual looks like noise. It is the less likely, the more the terms explain.
+        return cls(residual, row, max(residual, min(float((ratios * rows)[plausible].max()), row**5)))
 
 
 class Design:
@@ -152,7 +155,9 @@ class Posterior:
         """The terms that earn their cost, found by dropping the least useful one at a time."""
         kept, mean, covariance = dict(self.variances), self.mean, self.covariance
         spans = {term: slice(at, at + size) for term, at, size in zip(self.terms, self.starts, self.sizes, strict=True)}
-        costs = {term: self.seen.points.vocabulary.cost(term) for term in kept if term != Term()}
+        uses = Counter(factor for term in kept for factor in term.factors)
+        shared = {factor for factor, count in uses.items() if count > 1}
+        costs = {term: self.seen.points.vocabulary.cost(term, shared) for term in kept if term != Term()}
 
         def surplus(term: Term) -> float:
             block, own = covariance[spans[term], spans[term]], mean[spans[term]]

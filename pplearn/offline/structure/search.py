@@ -12,7 +12,7 @@ from scipy import sparse
 from ppenvs.core.checks import Array
 from ppenvs.core.tracing import PAIRS
 from pplearn.offline.structure.posterior import LEAST_VARIANCE, Noise, Observations, Posterior
-from pplearn.offline.structure.terms import Factor, Term, Vocabulary
+from pplearn.offline.structure.terms import REUSE, Factor, Term, Vocabulary
 
 MOST_ROUNDS = 24
 MOST_SINGLES = 96
@@ -29,13 +29,20 @@ def _gain(q: Array, s: Array) -> Array:
     return (z - 1 - np.log(z)) / 2
 
 
+def _factors_of(model: Posterior) -> set[Factor]:
+    return {factor for term in model.terms for factor in term.factors}
+
+
 def _tables(vocabulary: Vocabulary, cells: int) -> list[tuple[int, ...]]:
     """The sets of variables that may index a table."""
     variables = vocabulary.variables
     plain = [i for i, variable in enumerate(variables) if len(variable.parts) == 1 and len(variable.levels) <= 64]
     if len(plain) > 6:
         plain = [i for i in plain if variables[i].axes != {0}][:8]
-    found = [(i,) for i in range(len(variables))] + [*combinations(plain, 2), *combinations(plain, 3)]
+    found = [(i,) for i, v in enumerate(variables) if 0 not in v.axes or len(v.parts) == 1] + [
+        *combinations(plain, 2),
+        *combinations(plain, 3),
+    ]
     for i, variable in enumerate(variables):  # a sum or difference of types, against the actions
         if variable.axes == {1, 2}:
             found.append((i, *(j for j in plain if variables[j].axes <= {3, 4})))
@@ -69,7 +76,7 @@ class Search:
             )
             for table in {*self.tables, *((index,) for index in indices)}
         }
-        lines = [Term((Factor(i, "power", 1),)) for i in indices if vocabulary.variables[i].axes != {0}]
+        lines = [Term((Factor(i, "power", 1),)) for i in indices if 0 not in vocabulary.variables[i].axes]
         plain = [term for term in lines if len(vocabulary.variables[term.factors[0].variable].parts) == 1]
         gates = [
             Factor(i, kind, variable.parity)
@@ -92,16 +99,20 @@ class Search:
 
     def _shortlist(self, model: Posterior, parents: list[Term], pulls: Array, masses: Array) -> list[Term]:
         """The most promising single terms, each screened as if only its own parent were in the model."""
-        parent_costs = np.array([self.vocabulary.cost(parent) for parent in parents])
+        paid = _factors_of(model)
+        parent_costs = np.array([self.vocabulary.cost(parent, paid) for parent in parents])
         ranked = []
         for index, (shapes, costs) in enumerate(zip(self.shapes, self.costs, strict=True)):
             pull, mass = self._by_level[index,] @ pulls, self._by_level[index,] @ masses
             total = mass.sum(axis=0) + 1e-12
             s = shapes**2 @ mass - (shapes @ mass) ** 2 / total * 0.9 + 1e-6 * total
             scores = _gain(shapes @ pull, s) - costs[:, None] - parent_costs
+            for factor in (factor for factor in paid if factor.variable == index and factor.kind != "power"):
+                row = self.factors[index].index(factor)
+                scores[row] += max(costs[row] - REUSE * self.vocabulary.thrift, 0)
             powers = sum(factor.kind == "power" for factor in self.factors[index])
             for offset, block in ((0, scores[:powers]), (powers, scores[powers:])):
-                for column, row in enumerate(block.argmax(axis=0)):
+                for column, row in enumerate(block.argmax(axis=0) if len(block) else ()):
                     ranked.append((block[row, column], column, self.factors[index][offset + row]))
         ranked.sort(key=lambda entry: -entry[0])
         best = [parents[column].times(factor) for _, column, factor in ranked[:SHORTLIST]]
@@ -114,7 +125,8 @@ class Search:
         overlap, own = model.design.project(weighted), np.einsum("ij,ij->j", columns, weighted)
         explained = model.covariance @ overlap
         q, s = weighted.T @ model.errors, own - np.einsum("ij,ij->j", overlap, explained)
-        costs = np.array([self.vocabulary.cost(term) for term in candidates])
+        paid = _factors_of(model)
+        costs = np.array([self.vocabulary.cost(term, paid) for term in candidates])
         room = min(MOST_SINGLES - model.design.dense.shape[1], 4 + len(model.terms) // 2)
         chosen: dict[Term, float] = {}
         gains: list[float] = []

@@ -4,11 +4,11 @@ Nothing here knows a game's name. The variables are the context's, types' and ac
 counts by its sorted position) and the differences and sums that economic rules tend to turn on.
 """
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from itertools import combinations
-from math import log, prod
+from math import inf, log, prod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +20,8 @@ from ppenvs.core.spec import Spec
 
 MOST_LEVELS = 512  # a variable with more distinct values is binned for steps and tables
 MOST_DEGREE = 7
+SLOPES = (-1, -0.7, -0.5, -0.3, -0.15, 0.15, 0.3, 0.5)
+REUSE = 1.5  # the most that a factor costs once another term has paid for it
 
 
 def coordinates(grid: Grid) -> list[Array]:
@@ -57,18 +59,24 @@ def components(grid: Grid, axis: int) -> list[Component]:
     return [component for component in found if np.ptp(component.values) > 0]
 
 
+def _spread(levels: Array, most: int = MOST_LEVELS) -> Array:
+    """At most ``most`` of some sorted levels, the ends among them."""
+    return levels[np.unique(np.linspace(0, len(levels) - 1, most).astype(int))]
+
+
 class Variable:
     """A component, or a sum or difference of two, scaled to [-1, 1]."""
 
-    def __init__(self, first: Component, second: Component | None = None, sign: int = -1) -> None:
+    def __init__(self, first: Component, second: Component | None = None, sign: float = -1) -> None:
         self.parts = [(first, 1)] if second is None else [(first, 1), (second, sign)]
         self.axes = frozenset(part.axis for part, _ in self.parts)
-        raw = np.unique(reduce(np.add.outer, (weight * np.unique(part.values) for part, weight in self.parts)))
+        raw = np.unique(reduce(np.add.outer, (weight * _spread(np.unique(part.values)) for part, weight in self.parts)))
         self._middle, self._half = (raw[-1] + raw[0]) / 2, (raw[-1] - raw[0]) / 2
         levels = np.unique(self._scaled(raw))
-        self.levels = levels[np.unique(np.linspace(0, len(levels) - 1, MOST_LEVELS).astype(int))]
+        most = 96 if 0 in self.axes and second is not None else MOST_LEVELS
+        self.levels = _spread(levels, most)
         self.cuts = (self.levels[1:] + self.levels[:-1]) / 2
-        self.parity = float(self._scaled(np.float64(0))) if second is not None and sign < 0 else None
+        self.parity = float(self._scaled(np.float64(0))) if second is not None and sign == -1 else None
         """Where the two sides of a difference are equal."""
 
     def _scaled(self, raw: Any) -> Array:
@@ -91,6 +99,12 @@ def variables(spec: Spec, factored: bool = False) -> list[Variable]:
     for first, second, sign in pairs:
         if len(parts[first]) == len(parts[second]):
             found += [Variable(a, b, sign) for a, b in zip(parts[first], parts[second], strict=True)]
+    # A context often sets a threshold on the actions, such as a reserve price, in its own units or others.
+    for context in parts[0] if len(parts[0]) <= 2 and len(spec.contexts) > 3 else ():
+        for action in (action for axis in parts[1 + players : 3 + players] for action in axis[:1]):
+            unit = np.ptp(action.values) / np.ptp(context.values)
+            slopes = [slope * unit for slope in SLOPES] + ([-1] if 0.2 < unit < 20 and unit != 1 else [])
+            found += [Variable(action, context, slope) for slope in slopes]
     return found
 
 
@@ -140,8 +154,9 @@ class Vocabulary:
             return choice + (0 if factor.at == variable.parity and factor.kind != "equal" else 1)
         return choice + 2 + log(len(variable.levels))
 
-    def cost(self, term: Term) -> float:
-        parts = sum(map(self.factor_cost, term.factors)) + 1.5 * len(term.table)
+    def cost(self, term: Term, paid: Container[Factor] = ()) -> float:
+        costs = (min(self.factor_cost(factor), REUSE if factor in paid else inf) for factor in term.factors)
+        parts = sum(costs) + 1.5 * len(term.table)
         return self.thrift * (1 + parts) if parts else 0.0
 
     def size(self, term: Term) -> int:
@@ -151,6 +166,8 @@ class Vocabulary:
         """Every factor that a variable can give."""
         variable = self.variables[index]
         levels, cuts = variable.levels.tolist(), variable.cuts.tolist()
+        if 0 in variable.axes and len(variable.parts) > 1:
+            return [Factor(index, kind, at) for kind in ("above", "below") for at in cuts]
         found = [Factor(index, "power", degree) for degree in range(1, min(len(levels) - 1, MOST_DEGREE) + 1)]
         ties = levels[1:-1] if variable.parity is not None and len(levels) <= 64 else []
         ties = sorted({*ties, *([variable.parity] if variable.parity in levels else [])})
