@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from math import prod
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -84,7 +85,7 @@ class Grid:
     def _label_code(self, value: Any, what: str) -> int:
         label = np.asarray(value).astype(str)
         if label.shape == self._values.shape[1:]:
-            for spelling in (label, np.char.strip(label)):
+            for spelling in (label, np.vectorize(lambda text: normalize("NFC", text).strip())(label)):
                 found = np.flatnonzero((self._values == spelling).reshape(len(self), -1).all(axis=1))
                 if len(found):
                     return int(found[0])
@@ -104,7 +105,8 @@ class Grid:
     def from_json(stored: dict[str, Any]) -> "Grid":
         if "levels" in stored:
             return ProductGrid(**stored)
-        return Grid(**stored | {"parts": {name: Grid(**part) for name, part in stored.get("parts", {}).items()}})
+        parsed: dict[str, Any] = {"parts": {name: Grid(**part) for name, part in stored.get("parts", {}).items()}}
+        return Grid(**stored | parsed)
 
 
 class ProductGrid(Grid):

@@ -79,14 +79,15 @@ class Mechanism:
 
     def worth_offering(self, types: Sequence[Array]) -> Array:
         """Actions that a policy may need whatever was logged: from staying out to an equilibrium's keenest."""
-        values = np.concatenate(types).astype(float)
-        low, high = values.min(), values.max()
+        low, high = min(x.min() for x in types), max(x.max() for x in types)
+        types = [x[:: 1 + len(x) // 2**14] for x in types]
+        values = np.concatenate([*types, [low, high]])
         if self.name in ("first_price", "all_pay", "procurement") and self.objective == "profit":
             # The keenest symmetric equilibrium bid is the expected best of the rivals' types.
             if self.name == "procurement":
-                low = values[values <= np.min(types[1:], axis=0).mean()].max()
+                low = values[values <= np.min(types[1:], axis=0).mean()].max(initial=low)
             else:
-                high = values[values >= np.max(types[1:], axis=0).mean()].min()
+                high = values[values >= np.max(types[1:], axis=0).mean()].min(initial=high)
         distinct = np.unique(values[(values >= low) & (values <= high)])
         spread = distinct[np.linspace(0, len(distinct) - 1, min(len(distinct), 64)).round().astype(int)]
         nothing = self.name in ("all_pay", "lottery") or (not self.sells(0) and 0 < low < values.max() / 10)
@@ -104,7 +105,10 @@ class Mechanism:
         ends, (low, high) = (np.array([span.min(), span.max()], float) for span in spans)
         step = 1e-8 * max(abs(low), abs(high), 1)  # enough to break a tie
         if types is None:
-            types, actions = ends[:, None], np.array([low, low + step, high - step, high, *self._thresholds()])
+            types, actions = (
+                ends[:, None],
+                np.array([low, low + step, high - step, high, 0, *self._thresholds()]).clip(low, high),
+            )
         # A reward is monotone in the rivals' action on either side of the player's own.
         rivals = np.array(np.broadcast_arrays(low, actions - step, actions, actions + step, high)).clip(low, high)
         rewards = self.pay(

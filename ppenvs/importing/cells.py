@@ -5,9 +5,25 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
+from ppenvs.core.checks import Array
+
 MISSING = ("na", "n/a", "#n/a", "nan", "null", "none", "-", "--", "–", "—", ".", "?")  # among numbers only
 CURRENCY = "[$€£¥₹]"
 SPACES = "[ '’\u00a0\u202f\u2009]"
+
+
+def distinct_values(column: pd.Series) -> tuple[Array, pd.Index]:
+    """Each cell's code (-1 if it is empty) and what the codes stand for, without hashing where that is known."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        codes = column.cat.codes.to_numpy()
+        if np.bincount(codes + np.int64(1), minlength=len(column.cat.categories) + 1)[1:].all():
+            return codes, column.cat.categories
+        return distinct_values(column.cat.remove_unused_categories())
+    if column.dtype == np.int64 and int(column.max()) - int(column.min()) < len(column):
+        offsets = column.to_numpy() - column.min()
+        seen = np.bincount(offsets) > 0
+        return (seen.cumsum() - 1)[offsets], pd.Index(np.flatnonzero(seen) + column.min())
+    return pd.factorize(column, sort=column.dtype.kind in "iuf")
 
 
 def _number_pattern(decimal: str) -> str:
@@ -19,7 +35,7 @@ def _number_pattern(decimal: str) -> str:
 def clean(column: pd.Series, decimal: str | None, as_labels: bool = False, key: bool = False) -> pd.Series:
     """Numbers, or a categorical of sorted labels without their stray spaces. An empty cell is NaN.
 
-    A ``key`` only tells rows apart, so it may mix numbers and text.
+    A ``key`` tells rows or contexts apart, so it may mix numbers and text.
     """
     if column.dtype.kind in "iuf" and not as_labels:
         exact = column.dtype.kind in "iu" and not column.hasnans
@@ -27,34 +43,54 @@ def clean(column: pd.Series, decimal: str | None, as_labels: bool = False, key: 
         if not exact and (infinite := np.isinf(numbers)).any():
             raise ValueError(f"column {column.name!r} is infinite in row {infinite.idxmax()}; correct or empty it")
         return numbers
-    codes, distinct = pd.factorize(column)
+    codes, distinct = distinct_values(column)
     if distinct.dtype.kind == "f":
         distinct = distinct.astype(str).str.removesuffix(".0")
     text = pd.Series(distinct.astype(str)).str.strip()
-    text = text.mask(text == "")
-    if not as_labels:
-        try:
-            parsed = _numbers(text, decimal, lambda index: column.index[(codes == index).argmax()])
-        except ValueError as error:
-            if not key:
-                raise ValueError(f"column {column.name!r} {error}") from None
-        else:
-            if parsed is not None and not (key and parsed.nunique() < text.nunique()):
-                values = np.append(parsed.reindex(text.index), np.nan)
-                return pd.Series(values[codes], column.index, name=column.name)
+    accented = text.str.contains("[^ -~]")
+    text = text.mask(accented, text[accented].str.normalize("NFC")).mask(text == "")
+
+    def row_of(index: int) -> int:
+        return int(column.index[(codes == index).argmax()])
+
+    try:
+        parsed = None if as_labels else _numbers(text, decimal, row_of, key)
+        if parsed is not None:
+            return pd.Series(np.append(parsed.reindex(text.index), np.nan)[codes], column.index, name=column.name)
+        if not as_labels:
+            _require_one_spelling(text.mask(accented, text[accented].str.normalize("NFKC")), text, row_of)
+    except ValueError as error:
+        raise ValueError(f"column {column.name!r} {error}") from None
     order, labels = pd.factorize(text, sort=True)
-    return pd.Series(pd.Categorical.from_codes(np.append(order, -1)[codes], labels), column.index, name=column.name)
+    return pd.Series(
+        pd.Categorical.from_codes(np.append(order, -1).astype(np.int32)[codes], labels), column.index, name=column.name
+    )
 
 
-def _numbers(text: pd.Series, decimal: str | None, row_of: Callable[[int], int]) -> pd.Series | None:
+def _require_one_spelling(plain: pd.Series, text: pd.Series, row_of: Callable[[int], int]) -> None:
+    """Refuse labels that differ only in letter case, spacing or a full stop: they may be one or two."""
+    folded = plain.str.lower().str.replace(" ", "").str.rstrip(".")
+    if folded.nunique() < text.nunique():
+        folded = folded[~text.duplicated()]
+        second = folded.duplicated().idxmax()
+        first = (folded == folded[second]).idxmax()
+        raise ValueError(
+            f"has {text[first]!r} in row {row_of(first)} and {text[second]!r} in row {row_of(second)}; "
+            "spell them alike, or if they do differ, list the column in labels"
+        )
+
+
+def _numbers(text: pd.Series, decimal: str | None, row_of: Callable[[int], int], key: bool) -> pd.Series | None:
     """Distinct cells as numbers, or None if they are labels."""
     text = text[text.notna() & ~text.str.lower().isin(MISSING)]
+    if text.str.contains(r"^[^A-Za-z]*\d").mean() < 0.5:  # a quick way out for most labels
+        return None
     bare = text.str.replace(rf"\s*{CURRENCY}\s*", "", regex=True).str.replace("−", "-")
     bare = bare.str.replace(r"^\((.*)\)$", r"-\1", regex=True)  # an accountant's negative
     bare = bare.str.replace(rf"{SPACES}(\d{{3}})\b", r"\1", regex=True)
     fits = {mark: bare.str.fullmatch(_number_pattern(mark)) for mark in decimal or ".,"}
     mark = max(fits, key=lambda mark: fits[mark].sum())
-    if not fits[mark].any() or fits[mark].mean() < 0.5:
+    if not fits[mark].any() or fits[mark].mean() < (1 if key else 0.5):
         return None
     if not fits[mark].all():
         odd = fits[mark].idxmin()
@@ -70,4 +106,5 @@ def _numbers(text: pd.Series, decimal: str | None, row_of: Callable[[int], int])
     if len(signs := [sign for sign in CURRENCY[1:-1] if text.str.contains(sign, regex=False).any()]) > 1:
         raise ValueError(f"mixes the currencies {' and '.join(signs)}; convert them to one")
     bare = bare.str.replace("," if mark == "." else ".", "").str.replace(",", ".")
-    return bare.astype(np.float64)
+    numbers = bare.astype(np.float64)
+    return None if key and numbers.abs().max() >= 2**53 else numbers  # too long an identifier to stay exact

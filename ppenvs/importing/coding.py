@@ -9,7 +9,9 @@ import pandas as pd
 
 from ppenvs.core.checks import Array, finite, whole
 from ppenvs.core.grids import Grid
+from ppenvs.importing.cells import distinct_values
 
+BLOCK_ROWS = 2**15  # stays in the cache
 MOST_VALUES = 1000  # of a type or an action
 MOST_IDENTIFIERS = 100  # a context of up to this many whole numbers is taken for names, which bins=N leaves alone
 
@@ -23,6 +25,14 @@ class Coded:
     def nothing(cls, rows: int) -> "Coded":
         """Stands for a column that the log does not have."""
         return cls(Grid([0]), np.zeros(rows, np.int32))
+
+
+def joint_codes(columns: Sequence[Array]) -> Array:
+    """Numbers the combinations that occur in some columns of codes, in sorted order."""
+    codes = columns[0].astype(np.int64)
+    for column in columns[1:]:
+        codes = distinct_values(pd.Series(codes * (int(column.max()) + 1) + column, copy=False))[0]
+    return codes
 
 
 def _tidy(values: Array) -> Array:
@@ -41,7 +51,14 @@ def _rounded(points: Array, low: float, high: float) -> Array:
 
 
 def _bin_codes(edges: Array, values: Array) -> Array:
-    return np.searchsorted(edges[1:-1], values, side="right")
+    if len(edges) > 64:
+        return np.searchsorted(edges[1:-1], values, side="right")
+    codes = np.zeros(len(values), np.int8)  # counting the edges passed is several times quicker than a search
+    for start in range(0, len(values), BLOCK_ROWS):
+        part, block = values[start : start + BLOCK_ROWS], codes[start : start + BLOCK_ROWS]
+        for edge in edges[1:-1]:
+            block += (part >= edge).view(np.int8)
+    return codes
 
 
 def _bins(name: str, ordered: Array, bins: Any) -> Grid:
@@ -54,9 +71,8 @@ def _bins(name: str, ordered: Array, bins: Any) -> Grid:
             raise ValueError(f"{name!r} runs from {ordered[0]:g} to {ordered[-1]:g}, beyond its bins; widen them")
     else:
         edges = _rounded(_quantiles(ordered, bins + 1), ordered[0], ordered[-1])
-    starts = np.append(np.searchsorted(ordered, edges[:-1]), len(ordered))
-    sums, sizes = np.diff(np.append(0, ordered.cumsum(dtype=float))[starts]), np.diff(starts)
-    means = np.divide(sums, sizes, out=(edges[1:] + edges[:-1]) / 2, where=sizes > 0)
+    members, middles = np.split(ordered, np.searchsorted(ordered, edges[1:-1])), (edges[1:] + edges[:-1]) / 2
+    means = [values.mean() if len(values) else middle for values, middle in zip(members, middles, strict=True)]
     digits = (2 - np.floor(np.log10(np.diff(edges)))).astype(int)
     values = np.array([round(float(mean), int(d)) for mean, d in zip(means, digits, strict=True)])
     return Grid(values.clip(edges[:-1], np.nextafter(edges[1:], -np.inf)), edges)
@@ -84,16 +100,18 @@ def encode(
     """
     name = str(columns[0].name)
     if any(column.dtype.kind not in "iuf" for column in columns):
-        joined = pd.api.types.union_categoricals(columns, sort_categories=True).remove_unused_categories()
-        if len(joined.categories) > most:
+        joined = pd.Series(pd.api.types.union_categoricals(columns, sort_categories=True))
+        codes, labels = distinct_values(joined)
+        if len(labels) > most:
             raise ValueError(
-                f"{name!r} has {len(joined.categories):,} distinct labels, such as {joined[0]!r}, over the limit "
+                f"{name!r} has {len(labels):,} distinct labels, such as {joined[0]!r}, over the limit "
                 f"of {most:,}; merge them, or if they are numbers, write them plainly and set bins"
             )
-        grid = Grid(joined.categories.to_numpy(str))
-        return [Coded(grid, codes) for codes in np.split(joined.codes.astype(np.int32), len(columns))]
+        grid = Grid(labels.to_numpy(str))
+        return [Coded(grid, part) for part in np.split(codes, len(columns))]
     arrays = [column.to_numpy() for column in columns]
-    ordered = np.sort(np.concatenate(arrays))
+    ordered = np.concatenate(arrays)
+    ordered.sort()
     distinct = ordered[np.append(True, ordered[1:] != ordered[:-1])]
     if bins is not None and (np.ndim(bins) or len(distinct) > whole("bins", bins, 1, MOST_VALUES)):
         if offered is None or np.ndim(bins):
@@ -130,9 +148,7 @@ def encode_context(columns: Sequence[pd.Series], bins: Any) -> Coded:
         parts += encode([column], asked, most=np.inf)
     if len(parts) == 1:
         return parts[0]
-    codes = parts[0].codes.astype(np.int64)
-    for part in parts[1:]:
-        codes = pd.factorize(codes * len(part.grid) + part.codes, sort=True)[0]
+    codes = joint_codes([part.codes for part in parts])
     example = np.empty(codes.max() + 1, np.int64)
     example[codes] = np.arange(len(codes))
     values = [part.grid.take(part.codes[example]) for part in parts]

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 
 from ppenvs.core.checks import Array
+from ppenvs.importing.cells import distinct_values
+from ppenvs.importing.coding import joint_codes
 from ppenvs.importing.receipt import Ledger, listed
 
 MOST_PLAYERS = 50
@@ -22,9 +24,10 @@ def drop_filler(ledger: Ledger) -> None:
             blank &= column.isna().to_numpy()
             header[:] = False
         else:
-            text = column.astype("string").fillna("").str.strip().str.lower()
-            blank &= (text == "").to_numpy(bool)
-            header &= (text == name.lower()).to_numpy(bool)
+            suspects = blank | header
+            text = column[suspects].astype("string").fillna("").str.strip().str.lower()
+            blank[suspects] &= (text == "").to_numpy(bool)
+            header[suspects] &= (text == name.lower()).to_numpy(bool)
     ledger.drop(blank, "blank in every column used")
     ledger.drop(header[~blank], "repeats of the header")
 
@@ -38,8 +41,8 @@ def keep_where(ledger: Ledger, where: Mapping[str, Any]) -> None:
         ledger.drop(~column.isin(allowed), f"left out because {name} is not {' or '.join(values)}")
 
 
-def drop_gaps(ledger: Ledger, names: Sequence[str], allowed: bool, episodes: Array | None = None) -> None:
-    """Refuse empty cells, or if that is ``allowed`` drop the episodes that have one."""
+def drop_gaps(ledger: Ledger, names: Sequence[str], allowed: bool, episodes: Any = None) -> Any:
+    """Refuse empty cells, or if that is ``allowed`` drop the episodes that have one. Returns the ``episodes`` left."""
     for name in names:
         empty = ledger.frame[name].isna().to_numpy()
         if not empty.any():
@@ -53,15 +56,12 @@ def drop_gaps(ledger: Ledger, names: Sequence[str], allowed: bool, episodes: Arr
             empty = np.isin(episodes, episodes[empty])
             episodes = episodes[~empty]
         ledger.drop(empty, f"in an episode with no {name}")
+    return episodes
 
 
 def key_codes(frame: pd.DataFrame, names: Sequence[str]) -> Array:
-    """A number for each distinct combination of some columns, in order of first appearance."""
-    codes = pd.factorize(frame[names[0]], use_na_sentinel=False)[0]
-    for name in names[1:]:
-        more, distinct = pd.factorize(frame[name], use_na_sentinel=False)
-        codes = pd.factorize(codes * len(distinct) + more)[0]
-    return codes
+    """A number for each distinct combination of some columns that have no gaps, in sorted order."""
+    return joint_codes([distinct_values(frame[name])[0] for name in names])
 
 
 def number_episodes(ledger: Ledger, key: Sequence[str], player: str | None, size: int | None) -> Array:
@@ -71,8 +71,8 @@ def number_episodes(ledger: Ledger, key: Sequence[str], player: str | None, size
         raise ValueError(f"{len(frame):,} rows do not divide into groups of {size}; check group_size, or give episode")
     episodes = key_codes(frame, key) if key else np.arange(len(frame)) // (size or 1)
     if player:
-        names, distinct = pd.factorize(frame[player], use_na_sentinel=False)
-        pairs = episodes * len(distinct) + names
+        names, distinct = distinct_values(frame[player])
+        pairs = np.where(names < 0, -1 - np.arange(len(names)), episodes * len(distinct) + names)
         if not np.diff(np.sort(pairs)).all():
             twice = np.flatnonzero(pairs == pairs[pd.Series(pairs).duplicated().argmax()])
             rows = f"{player} {frame[player].iloc[twice[0]]} is in rows {listed(frame.index[twice], 3)}"
@@ -82,24 +82,25 @@ def number_episodes(ledger: Ledger, key: Sequence[str], player: str | None, size
                 f"the episode key ({', '.join(key)}) is ambiguous: {rows}, which have the same key; add a column "
                 "to episode, or if each episode's rows are consecutive, give group_size in place of episode"
             )
-    elif (np.diff(episodes) < 0).any():
-        row = frame.index[(np.diff(episodes) < 0).argmax() + 1]
+    elif len(starts := np.flatnonzero(np.diff(episodes, prepend=-1))) > episodes.max() + 1:
+        row = frame.index[starts[pd.Series(episodes[starts]).duplicated().argmax()]]
         raise ValueError(
             f"the episode key ({', '.join(key)}) may be ambiguous: row {row} repeats an earlier key; name the "
             "player column, add a column to episode, or give group_size in place of episode"
         )
-    sizes = np.bincount(episodes)[episodes]
+    sizes = np.bincount(episodes)
+    if sizes.min() == sizes.max() == (size or sizes[0]):
+        return episodes
+    sizes = sizes[episodes]
     if size:
         ledger.drop(sizes != size, f"in groups of another size than {size}")
         return episodes[sizes == size]
-    if sizes.min() != sizes.max():
-        tally = pd.Series(np.bincount(episodes)).value_counts()
-        row = frame.index[(sizes != tally.index[0]).argmax()]
-        raise ValueError(
-            f"the groups have mixed sizes: {listed([f'{n:,} of {k} row(s)' for k, n in tally.items()], 5)} "
-            f"(see row {row}); set group_size to keep the groups of one size"
-        )
-    return episodes
+    tally = pd.Series(np.bincount(episodes)).value_counts()
+    row = frame.index[(sizes != tally.index[0]).argmax()]
+    raise ValueError(
+        f"the groups have mixed sizes: {listed([f'{n:,} of {k} row(s)' for k, n in tally.items()], 5)} "
+        f"(see row {row}); set group_size to keep the groups of one size"
+    )
 
 
 def seat_rows(frame: pd.DataFrame, episodes: Array, player: str | None) -> tuple[Array, list[str | None]]:
@@ -113,10 +114,14 @@ def seat_rows(frame: pd.DataFrame, episodes: Array, player: str | None) -> tuple
         raise ValueError(f"an episode needs 2 to {MOST_PLAYERS} players, but these have {size} row(s); check episode")
     if not player:
         return np.arange(len(frame)).reshape(-1, size), [f"row {seat + 1} of each group" for seat in range(size)]
-    names, distinct = pd.factorize(frame[player], sort=True)
+    names, distinct = distinct_values(frame[player])
     regular = np.bincount(names) == count
     ranks = (np.arange(len(distinct)) + len(distinct) * ~regular)[names]
-    rows = np.argsort(episodes * 2 * len(distinct) + ranks, kind="stable").reshape(-1, size)
+    if regular.all() and count == len(sizes):
+        rows = np.empty((count, size), np.int64)
+        rows[episodes, ranks] = np.arange(len(frame))
+    else:
+        rows = np.argsort(episodes * 2 * len(distinct) + ranks).reshape(-1, size)
     seats: list[str | None] = [f"{name:.15g}" if isinstance(name, float) else str(name) for name in distinct[regular]]
     return rows, seats + [None] * (size - len(seats))
 
@@ -125,8 +130,10 @@ def per_episode(column: pd.Series, rows: Array) -> pd.Series:
     """A column that describes whole episodes, once for each."""
     values = (column if column.dtype.kind in "iuf" else column.cat.codes).to_numpy()[rows]
     if (differing := (values != values[:, :1]).any(axis=1)).any():
+        cells = column.iloc[rows[differing.argmax()]].drop_duplicates()
+        found = [f"{cell!r} in row {row}" for row, cell in cells.items()]
         raise ValueError(
-            f"{column.name!r} differs within the episode in rows {listed(column.index[rows[differing.argmax()]])}; "
+            f"{column.name!r} differs within an episode, with {found[0]} and {found[1]}; "
             "a context or cluster is shared by an episode's players, so check the column and the episode key"
         )
     return column.iloc[rows[:, 0]]

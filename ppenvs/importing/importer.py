@@ -67,7 +67,7 @@ def import_log(
         choice("decimal", decimal, (".", ","))
 
     names = list(dict.fromkeys([*columns.measured, *columns.keys, *where]))
-    ledger = Ledger(read_table(table, names, sheet, decimal, encoding))
+    ledger = Ledger(read_table(table, names, labels, sheet, decimal, encoding))
     log = arrange(ledger, columns, where, labels, decimal, drop_incomplete)
     players = len(log.actions)
     if players != 2 and (objective == "relative" or rules == "double_auction"):
@@ -93,7 +93,7 @@ def import_log(
 
     receipt = ledger.receipt() | {
         "episodes": len(log.rows),
-        "seats": [name or "whoever is next in sorted order" for name in log.seats],
+        "seats": [name or "varying (in sorted order)" for name in log.seats],
         "bins": edges,
         "notes": _notes(log, spec, mechanism),
     }

@@ -102,12 +102,12 @@ def arrange(
 
     player = next(iter(columns.player), None)
     episodes.drop_gaps(ledger, columns.episode, partial)
-    numbers = pd.Series(
-        episodes.number_episodes(ledger, columns.episode, player, columns.group_size), ledger.frame.index
-    )
-    episodes.drop_gaps(ledger, columns.measured + columns.keys, partial, numbers.to_numpy())
-    frame = ledger.frame
-    places, seats = episodes.seat_rows(frame, numbers.loc[frame.index].to_numpy(), player)
+    numbers = episodes.number_episodes(ledger, columns.episode, player, columns.group_size)
+    numbers, frame = episodes.drop_gaps(ledger, columns.measured + columns.keys, partial, numbers), ledger.frame
+    places, seats = episodes.seat_rows(frame, numbers, player)
     context, cluster = ([episodes.per_episode(frame[name], places) for name in names] for names in roles[::4])
-    types, actions, rewards = ([frame[name].iloc[seat] for name in names for seat in places.T] for names in roles[1:4])
+    types, actions, rewards = (
+        [pd.Series(frame[name].values[seat], name=name, copy=False) for name in names for seat in places.T]
+        for names in roles[1:4]
+    )
     return Log(context, types, actions, rewards, cluster, seats, frame.index.to_numpy()[places])

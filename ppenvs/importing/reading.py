@@ -1,6 +1,7 @@
 """Finds the wanted columns in a file or a DataFrame. The result's index is the row number that a user sees."""
 
 import csv
+import io
 import os
 import zipfile
 from collections.abc import Iterable, Sequence
@@ -9,6 +10,7 @@ from itertools import islice
 from pathlib import Path
 from struct import error as StructError
 from typing import Any
+from unicodedata import normalize
 
 import pandas as pd
 
@@ -22,7 +24,7 @@ SEPARATORS = ",;\t|"
 
 
 def read_table(
-    source: Any, names: Sequence[str], sheet: str | None, decimal: str | None, encoding: str
+    source: Any, names: Sequence[str], labels: Sequence[str], sheet: str | None, decimal: str | None, encoding: str
 ) -> pd.DataFrame:
     """The columns called ``names``, whatever their letter case and spacing, with their cells as they came."""
     if isinstance(source, pd.DataFrame):
@@ -40,7 +42,7 @@ def read_table(
         if suffix in (".parquet", ".pq", ".dta"):
             frame = pd.read_stata(path) if suffix == ".dta" else _parquet(path)
             return _select(frame, frame.columns, names, 1)
-        return _text(path, names, decimal, encoding)
+        return _text(path, names, labels, decimal, encoding)
     except UnicodeError:
         raise ValueError(
             f"{path} is not {encoding} text; save it as CSV UTF-8, or name its encoding, such as cp1252 or utf-16"
@@ -55,7 +57,7 @@ def _require_at_most(size: int, limit: int, what: str) -> None:
 
 
 def _plain(name: Any) -> str:
-    return " ".join(str(name).replace("\ufeff", "").replace("_", " ").split()).casefold()
+    return " ".join(normalize("NFKC", str(name)).replace("\ufeff", "").replace("_", " ").split()).casefold()
 
 
 def _found(header: Iterable[Any], names: Sequence[str]) -> int:
@@ -84,14 +86,18 @@ def _select(body: pd.DataFrame, header: Iterable[Any], names: Sequence[str], fir
     return pd.DataFrame(columns, pd.RangeIndex(first_row, first_row + len(body)), copy=False)
 
 
-def _text(path: Path, names: Sequence[str], decimal: str | None, encoding: str) -> pd.DataFrame:
+def _text(path: Path, names: Sequence[str], labels: Sequence[str], decimal: str | None, encoding: str) -> pd.DataFrame:
     with open(path, encoding=encoding, newline="") as file:
-        lines = file.read(2**20).removeprefix("\ufeff").splitlines(keepends=True)
-    splits = {s: list(islice(csv.reader(lines, delimiter=s, skipinitialspace=True), TITLE_ROWS)) for s in SEPARATORS}
+        head = "".join(islice(iter(lambda: file.readline(2**20), ""), 2 * TITLE_ROWS)).removeprefix("\ufeff")
+    readers = {s: csv.reader(io.StringIO(head, newline=""), delimiter=s, skipinitialspace=True) for s in SEPARATORS}
+    splits = {s: list(islice(reader, TITLE_ROWS)) for s, reader in readers.items()}
     separator = max(splits, key=lambda s: max(((_found(row, names), len(row)) for row in splits[s]), default=(0, 0)))
     rows = splits[separator]
     top = _header_row(rows, names)
     _select(pd.DataFrame(columns=range(len(rows[top]))), rows[top], names, 0)  # a wrong name fails before the read
+    # Text is quickest to read as categories, and labels such as 007 must not become numbers.
+    text = {i for row in rows[top + 1 : top + 2] for i, cell in enumerate(row) if cell[:1].isalpha()}
+    text |= {i for i, title in enumerate(rows[top]) if _found([title], labels)}
     body = pd.read_csv(
         path,
         sep=separator,
@@ -100,13 +106,13 @@ def _text(path: Path, names: Sequence[str], decimal: str | None, encoding: str) 
         names=range(max(map(len, rows[top:]))),
         skiprows=top + 1,
         skip_blank_lines=False,
-        skipinitialspace=True,
+        dtype=dict.fromkeys(text, "category"),
+        skipinitialspace=f"{separator} " in head,
         keep_default_na=False,
         na_values=[""],
         low_memory=False,
     )
-    overflowing = body.iloc[:, len(rows[top]) :].notna().any(axis=1)
-    if overflowing.any():
+    if body.shape[1] > len(rows[top]) and (overflowing := body.iloc[:, len(rows[top]) :].notna().any(axis=1)).any():
         row = overflowing.argmax() + top + 2
         raise ValueError(f"row {row} has more cells than the header; put quotes around cells that hold {separator!r}")
     return _select(body, rows[top], names, top + 2)
@@ -119,13 +125,13 @@ def _workbook(path: Path, names: Sequence[str], sheet: str | None) -> pd.DataFra
     options: dict[str, Any] = {"header": None, "dtype": object, "keep_default_na": False, "na_values": [""]}
     with pd.ExcelFile(path, engine="openpyxl") as book:
         sheets = book.sheet_names if sheet is None else [sheet]
-        tops = {name: book.parse(name, nrows=TITLE_ROWS, **options).to_numpy().tolist() for name in sheets}
+        tops = {name: pd.read_excel(book, name, nrows=TITLE_ROWS, **options).to_numpy().tolist() for name in sheets}
         found = {name: max((_found(row, names) for row in rows), default=0) for name, rows in tops.items()}
         best = [name for name in sheets if found[name] == max(found.values())]
         if len(best) > 1 and found[best[0]] == len(names):
             raise ValueError(f"the sheets {best[0]!r} and {best[1]!r} both have these columns; choose one with sheet")
         top = _header_row(tops[best[0]], names)
-        cells = book.parse(best[0], **options)
+        cells = pd.read_excel(book, best[0], **options)
     return _select(cells.iloc[top + 1 :].infer_objects(), cells.iloc[top], names, top + 2)
 
 

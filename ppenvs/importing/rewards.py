@@ -11,12 +11,13 @@ from ppenvs.core.checks import Array
 from ppenvs.core.spec import Spec
 from ppenvs.core.survey import declared_ranges
 from ppenvs.games.mechanisms import Mechanism
+from ppenvs.importing.coding import BLOCK_ROWS
 
 
 def numbers(columns: Sequence[pd.Series], why: str) -> list[Array]:
     for column in columns:
         if column.dtype.kind not in "iuf":
-            raise ValueError(f"{why}, but {column.name!r} has {column.iloc[0]!r} in row {column.index[0]}")
+            raise ValueError(f"{why}, but {column.name!r} holds labels, such as {column.iloc[0]!r}")
     return [column.to_numpy(np.float64) for column in columns]
 
 
@@ -40,7 +41,13 @@ def from_rules(
     spec: Spec, mechanism: Mechanism, types: Sequence[Array], actions: Sequence[Array]
 ) -> tuple[Spec, list[Array]]:
     """The rules applied to the raw values. The ranges cover every action on the grid, logged or not."""
-    rewards = [mechanism.pay(seat, types, actions) for seat in range(spec.players)]
+    if mechanism.name in ("all_pay", "lottery") and min(a.min() for a in actions) < 0:
+        raise ValueError(f"under {mechanism.name} rules an action is a payment, but the log has negative ones")
+    rewards = list(np.empty((spec.players, len(types[0]))))
+    for start in range(0, len(types[0]), BLOCK_ROWS):
+        part = slice(start, start + BLOCK_ROWS)
+        for seat, reward in enumerate(rewards):
+            reward[part] = mechanism.pay(seat, [x[part] for x in types], [a[part] for a in actions])
     ranges = tuple(mechanism.extremes(spec, seat) for seat in range(spec.players))
     return replace(spec, reward_ranges=ranges, constant_sum=0.0 if spec.objective == "relative" else None), rewards
 

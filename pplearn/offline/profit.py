@@ -1,6 +1,6 @@
 """Learners for a player's own reward, with any number of players. ``docs/general-sum.md`` explains them.
 
-Both learn on three quarters of the log. The rest certifies the policy's mean reward against rivals who behave
+Both learn on 70% of the log. The rest certifies the policy's mean reward against rivals who behave
 as logged.
 """
 
@@ -58,11 +58,13 @@ class Study(ABC):
     def policy(self, table: Array) -> Policy:
         return TablePolicy(self.task.spec, self.task.player, table)
 
-    def _interval(self, value: float, margin: float, source: str) -> Estimate:
+    def _interval(self, value: float, error: float, source: str) -> Estimate:
+        units, (low, high) = len(self.review.independent), self.task.spec.reward_ranges[self.task.player]
+        margin = float(stdtrit(units - 1, 1 - self.task.delta / 2) * error) if units > 1 else inf
         label = f"The policy's {AGAINST_LOGGED}, from {source}."
         if self.review.correlated:
             label += " The logged players' actions were correlated, so if rivals do react, this may be far too high."
-        return Estimate(value, value - margin, value + margin, label)
+        return Estimate(value, max(value - margin, low), min(value + margin, high), label)
 
     def certify(self, table: Array) -> Certificate:
         task, text = self.task, self.review.text
@@ -103,9 +105,12 @@ class KnownRules(Study):
 
     def bound(self, table: Array) -> float:
         floor, training = self.replay.floor(table), self.replay.rows
-        pilot = self.replay.on(training.take(np.arange(0, len(training), 1 + len(training) // PILOT_ROWS)))
-        bet = best_bet(pilot.rewards(table), floor, self.holdout.size, self.task.delta)
-        return mean_at_least(self.replay.on(self.holdout.held).rewards(table), floor, self.task.delta, bet)
+        samples = training.take(np.arange(0, len(training), 1 + len(training) // PILOT_ROWS)), self.holdout.held
+        pilot, held = (self.replay.on(rows).rewards(table) for rows in samples)
+        bound = mean_at_least(held, floor, self.task.delta, best_bet(pilot, floor, len(held), self.task.delta))
+        # Lowering a bound keeps it valid. This stops a lucky draw of held-out rows from outbidding the whole log.
+        both = np.concatenate([pilot, held])
+        return max(floor, min(bound, float(both.mean() - 3 * both.std() / np.sqrt(len(both)))))
 
     def estimate(self, table: Array, responded: bool) -> Estimate:
         rows = self.task.data.to_arrow()
@@ -116,11 +121,9 @@ class KnownRules(Study):
             for scored in (folds == fold for fold in range(FOLDS)):
                 refitted = self.replay.on(rows.filter(~scored)).best_response()
                 rewards[scored] = self.replay.on(rows.filter(scored)).rewards(refitted)
-        value, margin = float(rewards.mean()), inf
-        if count > 1:
-            error = np.sqrt(np.square(np.bincount(units, rewards - value)).sum() * count / (count - 1)) / len(rows)
-            margin = float(stdtrit(count - 1, 1 - self.task.delta / 2) * error)
-        return self._interval(value, margin, f"replaying the log under the {self.mechanism.name} rules")
+        value = float(rewards.mean())
+        error = np.sqrt(np.square(np.bincount(units, rewards - value)).sum() * count / max(count - 1, 1)) / len(rows)
+        return self._interval(value, error, f"replaying the log under the {self.mechanism.name} rules")
 
     def certify_worst_case(self, tables: list[Array]) -> Certificate:
         """Zero-sum: half of delta bounds the policy's worst case, and half the rival's, and so the game's value."""
@@ -166,9 +169,8 @@ class UnknownRules(Study):
         return max(mean_at_least(rewards, floor, task.delta / len(sequences)) for rewards in sequences)
 
     def estimate(self, table: Array, responded: bool) -> Estimate:
-        value, error = self.model.value(table)
-        margin = float(ndtri(1 - self.task.delta / 2)) * error
-        return self._interval(value, margin, "a regression on the logged rewards that takes episodes as independent")
+        value, error = self.model.value(table, len(self.review.independent))
+        return self._interval(value, error, "a regression on the logged rewards")
 
 
 def _study(task: Task) -> Study:

@@ -79,7 +79,8 @@ def learned_over_logged(result: Result) -> Figure:
 def _figures(result: Result) -> list[dict[str, Any]]:
     """Every headline number, with what kind of number it is."""
     task, certificate, estimate = result.task, result.certificate, result.estimate
-    level, rows = f"{100 * (1 - task.delta):.6g}%", []
+    level = f"{100 * (1 - task.delta):.6g}%"
+    rows: list[tuple[str, Any, str]] = []
     if estimate:
         rows.append(("The policy's reward", estimate.value, "estimate"))
         rows.append(("Its low and high end", [estimate.low, estimate.high], f"estimate, a nominal {level} interval"))

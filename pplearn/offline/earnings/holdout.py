@@ -11,7 +11,7 @@ from ppenvs.data import counts
 from pplearn.offline.assumptions import Review, clustered
 from pplearn.offline.task import Task
 
-SHARE = 0.25
+SHARE = 0.3
 LEAST_HELD = 10
 MOST_HELD = 250_000
 

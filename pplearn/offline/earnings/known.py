@@ -92,14 +92,15 @@ class Replay:
 
         contexts, kinds, width = self.spec.policy_shape(self.player)
         require_memory(400.0 * contexts * kinds * width, "a table of every context's profits", "bin the context")
-        rows, sums = np.zeros(contexts * kinds), np.zeros((contexts * kinds, 5 * width))
+        rows, sums = np.zeros(contexts * kinds), np.zeros((contexts, kinds, 5 * width))
         for seat, _, views, types, actions in self._blocks(width):
             slope, intercept = self._line(seat, types, actions)
             seen, index = np.unique(views, return_inverse=True)
             members = csr_array((np.ones(len(views)), (index, np.arange(len(views)))))
-            sums[seen] += members @ np.hstack([slope, intercept, slope * intercept, slope**2, intercept**2])
+            sums[np.divmod(seen, kinds)] += members @ np.hstack(
+                [slope, intercept, slope * intercept, slope**2, intercept**2]
+            )
             rows[seen] += np.bincount(index)
-        sums = sums.reshape(contexts, kinds, -1)
         squares = np.concatenate([sums[..., 3 * width :], np.zeros((contexts, kinds, width))], axis=2)
         means, mean_squares, weight = smooth(rows.reshape(contexts, kinds), sums[..., : 3 * width], squares, width)
         (slope, intercept, cross), (slope_square, intercept_square, _) = (

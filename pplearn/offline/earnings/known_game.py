@@ -37,6 +37,10 @@ def solve_rules(counts: Counts, mechanism: Mechanism, tolerance: float) -> tuple
     types, actions = spec.types[0], spec.actions[0].values.astype(float)
     groups = np.arange(len(types)) * min(len(types), MOST_POINTS) // len(types)
     kept = np.linspace(0, len(actions) - 1, min(len(actions), MOST_POINTS)).round().astype(int)
+    bids = actions[kept]
+    if mechanism.name == "lottery" and players > 2:  # its payoff needs even steps; the nearest action stands in
+        bids = np.linspace(0, actions[-1], len(kept))
+        kept = np.abs(bids[:, None] - actions).argmin(axis=1)
     grid = Grid(np.bincount(groups, types.values) / np.bincount(groups))
     if prod(shape := (len(spec.contexts), len(grid), len(kept))) > MOST_ENTRIES:
         raise TooLargeError(f"an equilibrium with policies of shape {shape} would take too long; use fewer bins")
@@ -48,7 +52,7 @@ def solve_rules(counts: Counts, mechanism: Mechanism, tolerance: float) -> tuple
         mechanism.rules,
         np.arange(len(spec.contexts)),
         [grid] * players,
-        [actions[kept]] * players,
+        [bids] * players,
         objective=spec.objective,
         symmetric=symmetric,
     )

@@ -6,9 +6,10 @@ import numpy as np
 
 from ppenvs.core.checks import Array
 
-WIDTHS = (np.inf, 0.4, 0.2, 0.1, 0.05, 0.02, 0.0)  # as shares of the rows; the first wins a tie
+WIDTHS = (np.inf, 0.4, 0.2, 0.1, 0.05, 0.02, 0.0)  # as shares of the rows
 PRIOR_ROWS = (1e9, 300.0, 30.0, 5.0, 0.5)
 ACTION_WIDTHS = (0.01, 0.02, 0.035, 0.06, 0.1, 0.16)  # as shares of the grid's span
+CHANCE = 5.0  # in rows' worth of squared error
 MOST_NEIGHBOURS = 1024  # a longer axis is not smoothed along
 SCORED_COLUMNS = 12
 
@@ -29,7 +30,8 @@ def _spread(table: Array, contexts: Array | None, types: Array | None) -> Array:
 def _stage(rows: Array, sums: Array, prior: Array, scored: Array) -> tuple[Array, Array]:
     """The kernels and the weight of ``prior`` with the least leave-one-out squared error, applied."""
     targets, squares, centre = sums[..., scored], sums[..., scored + sums.shape[2] // 2], prior[..., scored]
-    best, least = (None, None, PRIOR_ROWS[0]), np.inf
+    best: tuple[Array | None, Array | None, float] = None, None, PRIOR_ROWS[0]
+    least = np.inf
     for kernels in product(_kernels(rows.sum(axis=(1, 2))), _kernels(rows.sum(axis=(0, 2)))):
         weight, total = _spread(rows, *kernels), _spread(targets, *kernels)
         for strength in PRIOR_ROWS:
@@ -37,9 +39,9 @@ def _stage(rows: Array, sums: Array, prior: Array, scored: Array) -> tuple[Array
             others = np.maximum(weight - 1, 0) + strength
             slope, offset = 1 + 1 / others, (total + strength * centre) / others
             error = (slope**2 * squares - 2 * slope * offset * targets + rows * offset**2).sum()
-            if error < least * (1 - 2 / rows.sum()) or least == np.inf:
-                best, least = (*kernels, strength), error
-    *chosen, strength = best
+            if error < least:  # the first candidate pools everything, and must be beaten by more than chance
+                best, least = (*kernels, strength), error * (1 if least < np.inf else 1 - CHANCE / rows.sum())
+    chosen, strength = best[:2], best[2]
     weight = _spread(rows, *chosen) + strength
     return (_spread(sums, *chosen) + strength * prior) / weight, np.minimum(weight, rows.sum())
 
@@ -76,7 +78,7 @@ def across_actions(actions: Array, wins: Array, rows: float) -> Array:
     offsets = (actions - actions[:, None]) / (np.ptp(actions) or 1.0)
     candidates = [np.eye(len(actions))]
     for width in ACTION_WIDTHS:
-        powers = (offsets / width)[:, :, None] ** np.arange(3)
-        weighted = powers * np.exp(-powers[:, :, 2:] / 2)
-        candidates.append((np.linalg.pinv(weighted.mT @ powers, 1e-10)[:, :1] @ weighted.mT)[:, 0])
+        powers = np.stack([np.ones(offsets.shape), offsets / width, (offsets / width) ** 2], axis=1)
+        weighted = powers * np.exp(-powers[:, 2:].clip(max=100) / 2)
+        candidates.append((np.linalg.pinv(weighted @ powers.mT, 1e-10)[:, :1] @ weighted)[:, 0])
     return min(candidates, key=lambda matrix: np.square(matrix @ wins - wins).sum() + 2 * (matrix * covariance).sum())

@@ -80,8 +80,8 @@ class Model:
         cautious = mean - CAUTION * np.sqrt(np.square(deviations).mean(axis=0))
         return np.eye(mean.shape[2])[np.where(self.allowed, cautious, -np.inf).argmax(axis=2)]
 
-    def value(self, table: Array) -> tuple[float, float]:
-        """A policy's mean reward against the logged rivals, and that estimate's standard error."""
+    def value(self, table: Array, units: int) -> tuple[float, float]:
+        """A policy's mean reward against the logged rivals, and its standard error given ``units`` independent rows."""
         (mean, deviations), rows = self.outlook, self.view.rows
         weights = self.view.total([0, 1]) / rows
         values = (mean * table).sum(axis=2)
@@ -90,7 +90,7 @@ class Model:
         # The rivals met and the player's own observations were a sample too: as noisy as a logged reward, at most.
         logged = self.view.mean(0)
         spread = self.view.visits @ np.square(logged - self.view.sums[0].sum() / rows) / rows
-        return value, sqrt(doubt + max(spread, (weights * (values - value) ** 2).sum()) / rows)
+        return value, sqrt(doubt + max(spread, (weights * (values - value) ** 2).sum()) / min(units, rows))
 
     @cached_property
     def pessimistic(self) -> Array:

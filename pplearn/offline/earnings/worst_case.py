@@ -46,6 +46,6 @@ class Answers:
         """
         rows = np.arange(len(self.views))
         halves = [self._totals(self.rewards * (rows % 2 == half)[:, None]) for half in (0, 1)]
-        seen = self.rewards[rows, sum(halves).argmin(axis=1)[self.views]]
+        seen = self.rewards[rows, np.add(*halves).argmin(axis=1)[self.views]]
         unseen = self.rewards[rows, np.argmin(halves, axis=2)[1 - rows % 2, self.views]]
         return float(seen.mean()), float(unseen.mean()), float(seen.std() / np.sqrt(len(rows)))
