@@ -37,7 +37,7 @@ class Module:
 
     def load(self) -> None:
         if self.root and self.root not in sys.path:
-            sys.path.insert(0, self.root)
+            sys.path.insert(len(sys.path) if self.name == "__main__" else 0, self.root)
         if self.root and self.name != "__main__":
             import_module(self.name)
             if Module.of(self.name).code != self.code:
