@@ -1,6 +1,6 @@
 """Times pplearn against its peers, and prints the table of docs/speed.md.
 
-    python benchmarks/speed.py [--seed N] [--only WORD ...]
+    python benchmarks/speed.py [--seed N] [--cpu] [--only WORD ...]
 
 Each side's time is the best of a few runs in this process, after a first run that pays for imports. Every
 pair of answers is checked. The seed draws the random tables, the logs and the "drawn" auctions, so a new
@@ -12,6 +12,7 @@ import sys
 
 import speed_data
 import speed_solvers
+from speed_rows import Clock
 
 SECTIONS = {
     "exact": speed_solvers.exact,
@@ -29,7 +30,9 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--seed", type=int, default=2027)
     parser.add_argument("--only", nargs="+", choices=SECTIONS, default=list(SECTIONS))
+    parser.add_argument("--cpu", action="store_true", help="use CPU time (set OPENBLAS_NUM_THREADS=1 with it)")
     args = parser.parse_args()
+    Clock.cpu = args.cpu
     print("| Work | pplearn | Against | Result | Target |\n|---|---|---|---|---|")
     missed = 0
     for name in args.only:

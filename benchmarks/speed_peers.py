@@ -1,19 +1,21 @@
 """Other people's solvers, given a prior ``[C, X0, X1]`` and a reward ``[C, X0, X1, A0, A1]``.
 
-Each returns its time and the game's value. Only the solving is timed, not building the peer's model, and an
-iterative peer is not charged for measuring its gap.
+Each returns its time and the game's value. No peer is charged for building its model or for measuring its
+gap, except that the NumPy loop makes its matrix from the tables, as ``solve`` does.
 """
 
 import contextlib
 import io
 import tempfile
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.optimize import linprog
+from speed_rows import Clock
 
 from ppenvs.core.checks import Array
 
@@ -33,28 +35,47 @@ def bounds(prior: Array, reward: Array, first: Array, second: Array) -> tuple[fl
     return lower, upper
 
 
-def highs(prior: Array, reward: Array, solver: str) -> Timing:
-    """HiGHS on each context's whole linear program, through its own interface."""
-    import highspy
-
+def _programs(prior: Array, reward: Array) -> Iterator[tuple[float, Array, Any, Array, Array]]:
+    """Each context's probability, and its whole program: costs, rows, the rows' limits, the variables' floors."""
     _, x0, x1, a0, a1 = reward.shape
     values, sums = sparse.kron(sparse.eye(x1), np.ones((a1, 1))), sparse.kron(sparse.eye(x0), np.ones((1, a0)))
-    seconds = value = 0.0
+    cost, floors = (np.r_[np.zeros(x0 * a0), np.full(x1, end)] for end in (-1, -np.inf))
+    limits = np.array([np.r_[np.full(x1 * a1, end), np.ones(x0)] for end in (-np.inf, 0)])
     for belief, table in zip(prior, reward, strict=True):
         rows = sparse.bmat([[-matrix(belief / belief.sum(), table).T, values], [sums, None]], "csc")
+        yield belief.sum(), cost, rows, limits, floors
+
+
+def highs(prior: Array, reward: Array, solver: str) -> Timing:
+    """HiGHS through its own interface. Only ``run`` is timed."""
+    import highspy
+
+    seconds = value = 0.0
+    for weight, cost, rows, limits, floors in _programs(prior, reward):
         model, lp = highspy.Highs(), highspy.HighsLp()
         lp.num_row_, lp.num_col_ = rows.shape
-        lp.col_cost_ = np.r_[np.zeros(x0 * a0), -np.ones(x1)]
-        lp.col_lower_, lp.col_upper_ = np.r_[np.zeros(x0 * a0), np.full(x1, -np.inf)], np.full(rows.shape[1], np.inf)
-        lp.row_lower_, lp.row_upper_ = (np.r_[np.full(x1 * a1, end), np.ones(x0)] for end in (-np.inf, 0))
+        lp.col_cost_, lp.col_lower_, lp.col_upper_ = cost, floors, np.full(len(cost), np.inf)
+        lp.row_lower_, lp.row_upper_ = limits
         lp.a_matrix_.start_, lp.a_matrix_.index_, lp.a_matrix_.value_ = rows.indptr, rows.indices, rows.data
         model.setOptionValue("output_flag", False)
         model.setOptionValue("solver", solver)
         model.passModel(lp)
-        start = time.perf_counter()
+        start = Clock.now()
         model.run()
-        seconds += time.perf_counter() - start
-        value -= belief.sum() * model.getObjectiveValue()
+        seconds += Clock.now() - start
+        value -= weight * model.getObjectiveValue()
+    return seconds, value
+
+
+def highs_in_scipy(prior: Array, reward: Array) -> Timing:
+    """HiGHS as most scripts call it. Only ``linprog`` is timed."""
+    seconds = value = 0.0
+    for weight, cost, rows, (_, limits), floors in _programs(prior, reward):
+        dense, last, ranges = rows.toarray(), -reward.shape[1], np.c_[floors, np.full(len(cost), np.inf)]
+        start = Clock.now()
+        result = linprog(cost, dense[:last], limits[:last], dense[last:], limits[last:], ranges)
+        seconds += Clock.now() - start
+        value -= weight * result.fun
     return seconds, value
 
 
@@ -62,10 +83,10 @@ def _iterated(step: Callable[[], object], measure: Callable[[], Timing], gap: fl
     """Steps until ``measure()``, a gap and a value, is close enough. Past ``limit`` seconds, the time is inf."""
     seconds = 0.0
     while seconds < limit:
-        start = time.perf_counter()
+        start = Clock.now()
         for _ in range(5):
             step()
-        seconds += time.perf_counter() - start
+        seconds += Clock.now() - start
         reached, value = measure()
         if reached <= gap:
             return seconds, value
@@ -75,7 +96,9 @@ def _iterated(step: Callable[[], object], measure: Callable[[], Timing], gap: fl
 def discounted_loop(prior: Array, reward: Array, gap: float) -> Timing:
     """A plain dense float32 loop of discounted regret matching (α = 1.5, β = 0, γ = 2), with alternating updates."""
     _, x0, x1, a0, a1 = reward.shape
+    start = Clock.now()
     table = matrix(prior[0], reward[0]).astype(np.float32)
+    building = Clock.now() - start
     policies = [np.full(shape, 1 / shape[1], np.float32) for shape in ((x0, a0), (x1, a1))]
     regrets, averages = ([np.zeros_like(policy) for policy in policies] for _ in range(2))
     clock = iter(range(1, 10**9))
@@ -98,7 +121,8 @@ def discounted_loop(prior: Array, reward: Array, gap: float) -> Timing:
         upper, least = (gains(seat, means[1 - seat]).max(axis=1).sum() for seat in (0, 1))
         return upper + least, (upper - least) / 2
 
-    return _iterated(step, measure, gap, np.inf)
+    seconds, value = _iterated(step, measure, gap, np.inf)
+    return building + seconds, value
 
 
 def open_spiel(prior: Array, reward: Array, gap: float, limit: float) -> Timing:

@@ -1,9 +1,23 @@
 """The stopwatch and the rows of speed.py's table."""
 
+import resource
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
+
+
+class Clock:
+    """Wall time, or for a busy machine CPU time, in which threads gain nothing."""
+
+    cpu = False
+
+    @classmethod
+    def now(cls) -> float:
+        if not cls.cpu:
+            return time.perf_counter()
+        children = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return time.process_time() + children.ru_utime + children.ru_stime
 
 
 @dataclass(frozen=True)
@@ -39,9 +53,9 @@ def timed(call: Callable[..., Any], prepare: Callable[[], Any] | None = None, ru
     times: list[float] = []
     while len(times) < runs and sum(times) < 4:
         arguments = [prepare()] if prepare else []
-        start = time.perf_counter()
+        start = Clock.now()
         answer = call(*arguments)
-        times.append(time.perf_counter() - start)
+        times.append(Clock.now() - start)
     return min(times), answer
 
 

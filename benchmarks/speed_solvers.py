@@ -73,7 +73,8 @@ def exact(seed: int) -> Iterator[Row]:
 
 
 def contexts(seed: int) -> Iterator[Row]:
-    yield race("Exact, 1,000 random contexts of 6×6", random_tables(seed, 6, 1000), 1e-9, HIGHS, 10)
+    for rivals in ({"HiGHS through SciPy": speed_peers.highs_in_scipy}, HIGHS):
+        yield race("Exact, 1,000 random contexts of 6×6", random_tables(seed, 6, 1000), 1e-9, rivals, 10)
 
 
 def peers(seed: int) -> Iterator[Row]:

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from ppenvs.core import tracing
-from ppenvs.core.checks import Array, TooLargeError, choice, distribution, finite, number, whole
+from ppenvs.core.checks import Array, TooLargeError, choice, distribution, finite, number, require_memory, whole
 from ppenvs.core.grids import Grid, as_grid
 from ppenvs.core.payoffs import Payoff, dense_payoff, require_table
-from ppenvs.core.priors import Prior, TablePrior
+from ppenvs.core.priors import LazyPrior, Prior, TablePrior
 from ppenvs.core.rules import FunctionRules, PayoffFunction, Rules, TableRules
 from ppenvs.core.sampling import Bits, signed_uniform, stream
 from ppenvs.core.spec import OBJECTIVES, Described, Spec
@@ -244,8 +244,11 @@ class Game(Described):
     def _factored(self, player: int) -> Payoff | None:
         if self.rules.by_code:
             return None
-        prior, shape = self.prior, self.spec.shape
-        checked = probes(shape)
+        shape = self.spec.shape
+        if not isinstance(self.beliefs, LazyPrior) or shape[0] <= LazyPrior.MOST_LISTED:  # that has its own refusal
+            size = (32.0 * shape[0] + 64) * sum(shape[i] * shape[j] for i, j in tracing.PAIRS)
+            require_memory(size, f"the payoff of a game of shape {shape}", "use fewer types, actions or contexts")
+        prior, checked = self.prior, probes(shape)
         expected = self.mean_rewards(checked)[player]
         try:
             with np.errstate(all="ignore"):
