@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ppenvs.core.checks import Array
-from ppenvs.core.policy import KINDS, Policy, TablePolicy
+from ppenvs.core.policy import Policy, TablePolicy
 from ppenvs.core.spec import Spec
 
 
@@ -36,6 +36,3 @@ class CappedPolicy(Policy):
             raise ValueError(f"every known action would lose money at {type!r}, so stay out")
         chances[np.where(losing, np.inf, margins).argmin()] += chances[losing].sum()
         return np.where(losing, 0.0, chances)
-
-
-KINDS[CappedPolicy.kind] = f"{__name__}:CappedPolicy"

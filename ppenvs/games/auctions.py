@@ -6,7 +6,6 @@ from typing import Any, Unpack
 
 import numpy as np
 
-import ppenvs.core.capped  # noqa: F401 (so that load_policy knows the policies learned under these rules)
 from ppenvs.core.checks import Array, choice, number
 from ppenvs.core.game import Game
 from ppenvs.core.payoffs import Payoff

@@ -62,6 +62,8 @@ def _caveats(task: Task, replayed: bool) -> list[str]:
             else "Values are binned, so a bound is about the binned game, where an action pays what the logged "
             "actions in its bin paid on average. A raw action may earn less, and a rival who sees raw values more."
         )
+    if replayed and spec.symmetric:
+        caveats.append("The seats are interchangeable, so the policy takes the place of a player drawn at random.")
     if "columns" in details and not details["columns"]["types"]:
         caveats.append(
             "No types were logged, so a bound is about the game in which nobody has private information. "

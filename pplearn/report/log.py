@@ -10,6 +10,7 @@ from ppenvs.core.grids import Grid
 from ppenvs.importing.receipt import receipt_lines
 from pplearn.offline.fitting import Result
 from pplearn.report import figures
+from pplearn.report.gaps import add_gaps
 from pplearn.report.page import Page
 from pplearn.report.policies import LEAST_SHOWN, busiest_contexts, column_names, describe, exact, policy_rows
 
@@ -49,7 +50,7 @@ def learned_over_logged(result: Result) -> Figure:
     seats = list(range(data.players)) if data.spec.symmetric and "receipt" in data.header.details else [seat]
     contexts, rows = busiest_contexts(result, figures.MOST_PANELS), data.head(min(len(data), PLOTTED_ROWS)).to_pandas()
     figure, axes = figures.panels(len(contexts), sharey=True)
-    if not _is_scale(actions):
+    if not _is_scale(actions) and len(actions) > 8:
         figure.set_figheight(figure.get_figheight() * 1.6)
     for axis, context, table in zip(axes, contexts, result.policy.at(contexts), strict=True):
         here = rows[rows["context"] == context]
@@ -102,9 +103,8 @@ def log_page(result: Result) -> Page:
     """What the policy does, what it is likely to earn, and what that rests on."""
     task, certificate, estimate = result.task, result.certificate, result.estimate
     receipt, rows = task.data.header.details.get("receipt"), policy_rows(result)
-    who = f"player {task.player}" + (
-        f" ({receipt['seats'][task.player]})" if receipt and not task.spec.symmetric else ""
-    )
+    name = receipt["seats"][task.player] if receipt and not task.spec.symmetric else str(task.player)
+    who = f"player {task.player}" + (f" ({name})" if name != str(task.player) else "")
     page = Page(f"A policy for {who} from {len(task.data):,} logged episodes")
     page.text(f"Method {result.method}; {task.spec.describe()}.")
     page.heading("What it earns")
@@ -122,6 +122,8 @@ def log_page(result: Result) -> Page:
     if len(rows) < (observations := len(task.spec.contexts) * len(task.spec.types[task.player])):
         page.text(f"These are {len(rows)} of {observations:,} rows, from the busiest contexts.")
     page.table(rows)
+    if task.spec.zero_sum and result.method != "best_response" and "rules" not in task.data.header.details:
+        add_gaps(page, result)
     if receipt:
         page.heading("The import")
         for line in receipt_lines(receipt):
