@@ -1,11 +1,11 @@
 from . import online as online
+from . import pmd as pmd
 from .concentrability import Coverage as Coverage
 from .concentrability import coverage as coverage
 from .evaluation import Evaluation as Evaluation
 from .evaluation import best_response as best_response
 from .evaluation import evaluate as evaluate
 from .evaluation import nash_conv as nash_conv
-from .offline import pmd as pmd
 from .offline.fitting import Result as Result
 from .offline.fitting import fit as fit
 from .offline.fitting import method_names as method_names

@@ -59,7 +59,7 @@ def auto(task: Task) -> Learned:
 
         return equilibrium(task)
     if _needs_features(task):
-        from pplearn.offline.pmd.learner import ppa_pmd
+        from pplearn.pmd.learner import ppa_pmd
 
         return ppa_pmd(task)
     shape = spec.policy_shape(task.player)

@@ -18,7 +18,7 @@ LEARNERS = {
     "auto": "pplearn.offline.auto:auto",
     "ppa_exact": "pplearn.offline.tabular:ppa_exact",
     "ppa_learning": "pplearn.offline.tabular:ppa_learning",
-    "ppa_pmd": "pplearn.offline.pmd.learner:ppa_pmd",
+    "ppa_pmd": "pplearn.pmd.learner:ppa_pmd",
     "best_response": "pplearn.offline.profit:best_response",
     "plug_in": "pplearn.offline.tabular:plug_in",
     "cloning": "pplearn.offline.tabular:cloning",

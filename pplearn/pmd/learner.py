@@ -11,10 +11,10 @@ import numpy as np
 from ppenvs.core.checks import Array, choice, normalize, number, whole
 from pplearn.offline.estimate import estimate
 from pplearn.offline.model import Model
-from pplearn.offline.pmd import actors, belief_classes, critics
-from pplearn.offline.pmd.local import SAMPLED_CELLS, TABLE_CELLS, LocalValues
 from pplearn.offline.tabular import scaled_rewards
 from pplearn.offline.task import Estimate, Learned, Task
+from pplearn.pmd import actors, belief_classes, critics
+from pplearn.pmd.local import SAMPLED_CELLS, TABLE_CELLS, LocalValues
 
 BATCH = 256
 MOST_CONTEXTS = 2048  # beyond this many, the minibatches come from a random pool of the logged contexts
@@ -22,7 +22,7 @@ STEP = 8.0  # the default step size times the standard deviation of the scaled r
 
 
 def _neural(name: str) -> Any:
-    return resolve_name(f"pplearn.offline.pmd.neural:{name}")
+    return resolve_name(f"pplearn.pmd.neural:{name}")
 
 
 def _part(name: str, given: Any, makers: dict[str, Callable[[], Any]]) -> Any:

@@ -10,10 +10,10 @@ import numpy as np
 
 from ppenvs.core.checks import Array
 from ppenvs.core.spec import Spec
-from pplearn.offline.pmd.actors import ParametricActor
-from pplearn.offline.pmd.critics import Envelope
 from pplearn.offline.structure.terms import Points, Vocabulary
 from pplearn.offline.task import Task
+from pplearn.pmd.actors import ParametricActor
+from pplearn.pmd.critics import Envelope
 
 try:
     import torch

@@ -9,9 +9,9 @@ from ppenvs.core.checks import Array, normalize
 from ppenvs.core.payoffs import DensePayoff
 from ppenvs.core.policy import draw_rows
 from ppenvs.core.survey import blocks
-from pplearn.offline.pmd.belief_classes import Belief
-from pplearn.offline.pmd.critics import Envelope
 from pplearn.offline.task import Task
+from pplearn.pmd.belief_classes import Belief
+from pplearn.pmd.critics import Envelope
 
 TABLE_CELLS = 2**24
 SAMPLED_CELLS = 2**18  # for each player in each iteration

@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from itertools import combinations_with_replacement
 from math import comb, prod
-
 from typing import Any
 
 import numpy as np

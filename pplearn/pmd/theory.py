@@ -8,7 +8,7 @@ import numpy as np
 from ppenvs.core.checks import number, whole
 from ppenvs.core.game import Game
 from pplearn.concentrability import logged_density, ratio
-from pplearn.offline.pmd.critics import reward_class, theorem_beta
+from pplearn.pmd.critics import reward_class, theorem_beta
 from pplearn.solvers.solving import solve
 
 

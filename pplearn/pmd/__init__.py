@@ -1,9 +1,9 @@
 """PPA-PMD, section 5 and Algorithm 3 of the paper, as parts that can be swapped. See ``docs/pmd.md``."""
 
-from pplearn.offline.pmd.actors import Actor, LogLinearActor, TabularActor
-from pplearn.offline.pmd.belief_classes import FiniteBeliefs, empirical_beliefs, log_linear_beliefs
-from pplearn.offline.pmd.critics import Envelope, FiniteCritic, LinearCritic, count_critic, selected_critic
-from pplearn.offline.pmd.theory import class_concentrability, theorem_5_4
+from pplearn.pmd.actors import Actor, LogLinearActor, TabularActor
+from pplearn.pmd.belief_classes import FiniteBeliefs, empirical_beliefs, log_linear_beliefs
+from pplearn.pmd.critics import Envelope, FiniteCritic, LinearCritic, count_critic, selected_critic
+from pplearn.pmd.theory import class_concentrability, theorem_5_4
 
 __all__ = [
     "Actor",
