@@ -88,7 +88,7 @@ def _codes(keys: Array, shape: Sequence[int]) -> tuple[Array, ...]:
     codes = []
     for size, dtype in zip(shape[::-1], dtypes[::-1], strict=True):
         rest = keys // size  # NumPy divides by a constant quickly, but has no such remainder
-        codes.append(keys.astype(dtype) - rest.astype(dtype) * dtype(size))  # the overflows cancel
+        codes.append(keys.astype(dtype) - rest.astype(dtype) * size)  # the overflows cancel
         keys = rest
     return tuple(codes[::-1])
 
@@ -107,12 +107,24 @@ def _sorted(keys: Array, cells: int) -> tuple[Array, Array]:
     return packed, order
 
 
+def _is_dense(cells: int, rows: int) -> bool:
+    return cells <= min(max(DENSE_CELLS, 2 * min(rows, 4 * DENSE_CELLS)), 64 * rows)
+
+
+def _reduce_dense(parts: Iterable[tuple[Array, Sequence[Array | None]]], cells: int) -> Tally:
+    totals: list[Array] = []
+    for keys, weights in parts:
+        totals = totals or [np.zeros(cells) for _ in weights]
+        for total, weight in zip(totals, weights, strict=True):
+            np.add.at(total, keys, 1.0 if weight is None else weight)
+    seen = np.flatnonzero(totals[0] > 0)
+    return seen, [total[seen] for total in totals]
+
+
 def _reduce(keys: Array, weights: Sequence[Array | None], cells: int) -> Tally:
     """Sums of each of ``weights`` (None counts rows) over equal keys."""
-    if cells <= min(max(DENSE_CELLS, 2 * len(keys)), 64 * len(keys)):
-        totals = [np.bincount(keys, weight, cells) for weight in weights]
-        seen = np.flatnonzero(totals[0])
-        return seen, [total[seen] for total in totals]
+    if _is_dense(cells, len(keys)):
+        return _reduce_dense([(keys, weights)], cells)
     keys, order = _sorted(keys, cells)
     firsts = np.concatenate([[True], keys[1:] != keys[:-1]])
     keys, groups = keys.compress(firsts), firsts.cumsum()
@@ -123,12 +135,24 @@ def counted_columns(spec: Spec) -> list[str]:
     return code_columns(spec) + reward_columns(spec)[: 1 if spec.zero_sum else None]
 
 
-def tally(spec: Spec, rows: pa.RecordBatch) -> Tally:
-    """Counts one batch of ``counted_columns``."""
+def _keyed(spec: Spec, rows: pa.RecordBatch) -> tuple[Array, list[Array | None]]:
+    """Each row's key, and what to add up."""
     columns = [np.asarray(rows[name]) for name in counted_columns(spec)]
     codes, rewards = columns[: len(spec.shape)], columns[len(spec.shape) :]
     squares = [] if spec.deterministic else [reward**2 for reward in rewards]
-    return _reduce(_keys(codes, spec.shape), [None, *rewards, *squares], spec.cells)
+    return _keys(codes, spec.shape), [None, *rewards, *squares]
+
+
+def tally(spec: Spec, rows: pa.RecordBatch) -> Tally:
+    """Counts one batch of ``counted_columns``."""
+    return _reduce(*_keyed(spec, rows), spec.cells)
+
+
+def tally_all(spec: Spec, batches: Iterable[pa.RecordBatch], rows: int) -> Tally:
+    """Counts batches that hold ``rows`` rows in all."""
+    if _is_dense(spec.cells, rows):
+        return _reduce_dense((_keyed(spec, batch) for batch in batches), spec.cells)
+    return merge(spec, (tally(spec, batch) for batch in batches))
 
 
 def merge(spec: Spec, tallies: Iterable[Tally]) -> Tally:

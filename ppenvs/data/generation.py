@@ -52,8 +52,17 @@ class Simulator:
     def __call__(self, shard: tuple[int, int]) -> pa.Table:
         number, rows = shard
         bits = stream(self.seed, number)
-        sizes = [min(BLOCK_ROWS, rows - start) for start in range(0, rows, BLOCK_ROWS)]
-        return pa.concat_tables(to_table(self.game.spec, self._block(bits, size)) for size in sizes)
+        columns: list[Array] = []
+        tables = []
+        for start in range(0, rows, BLOCK_ROWS):
+            block = self._block(bits, min(BLOCK_ROWS, rows - start))
+            # Arrow's pool reuses the last shard's memory, where NumPy would fault in fresh pages.
+            columns = columns or [np.frombuffer(pa.allocate_buffer(rows * a.itemsize), a.dtype) for a in block]
+            places = [column[start : start + BLOCK_ROWS] for column in columns]
+            for place, values in zip(places, block, strict=True):
+                place[:] = values
+            tables.append(to_table(self.game.spec, places))
+        return pa.concat_tables(tables)
 
 
 @dataclass(frozen=True)

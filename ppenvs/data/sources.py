@@ -30,5 +30,9 @@ def source_batches(spec: Spec, source: Source, columns: Sequence[str] | None) ->
 
 
 def tally_source(spec: Spec, source: Source) -> counts.Tally:
-    batches = source_batches(spec, source, counts.counted_columns(spec))
-    return counts.merge(spec, (counts.tally(spec, batch) for batch in batches))
+    if isinstance(source, Path):
+        with reading(source) as file:
+            rows = file.metadata.num_rows
+    else:
+        rows = len(source)
+    return counts.tally_all(spec, source_batches(spec, source, counts.counted_columns(spec)), rows)
