@@ -140,7 +140,7 @@ def test_input_past_the_limit_is_refused_unread(tmp_path, monkeypatch):
     ],
 )
 def test_rules_pay_in_the_logs_own_currency(long, tmp_path, rules, options, expected):
-    data = ppenvs.import_log(long.sample(frac=1, random_state=0), **LONG | {"rules": rules} | options)
+    data = ppenvs.import_log(long.iloc[[0, 3, 4, 7, 1, 2, 6, 5]], **LONG | {"rules": rules} | options)
     assert data.save(tmp_path / "data").to_pandas()[["reward_0", "reward_1"]].to_numpy().tolist() == expected
     assert receipt(data)["seats"] == ["A", "B"] and data.spec.deterministic
 

@@ -1,6 +1,7 @@
 """Chooses the rows to keep, and gathers rows of one player each into episodes."""
 
 from collections.abc import Mapping, Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -122,6 +123,7 @@ def seat_rows(frame: pd.DataFrame, episodes: Array, player: str | None) -> tuple
         rows[episodes, ranks] = np.arange(len(frame))
     else:
         rows = np.argsort(episodes * 2 * len(distinct) + ranks).reshape(-1, size)
+    rows = rows.take(np.argsort(reduce(np.minimum, rows.T)), axis=0)  # the file's order, however the key is spelled
     seats: list[str | None] = [f"{name:.15g}" if isinstance(name, float) else str(name) for name in distinct[regular]]
     return rows, seats + [None] * (size - len(seats))
 

@@ -169,7 +169,7 @@ def _optional_columns(log: Log, spec: Spec) -> dict[str, Array]:
         optional["raw_context"] = log.context[0].to_numpy(np.float64)
     if log.cluster:
         keys = pd.DataFrame({str(index): column.array for index, column in enumerate(log.cluster)})
-        optional["cluster"] = key_codes(keys, list(keys)).astype(np.int32)
+        optional["cluster"] = pd.factorize(key_codes(keys, list(keys)))[0].astype(np.int32)
     return optional
 
 
