@@ -29,7 +29,7 @@ def header(*names):
 
 
 def score(runs):
-    digits = 2 if abs(runs.mean[-1]) < 1 else 1 if runs.mean[-1] < 100 else 0
+    digits = 2 if abs(runs.mean[-1]) + runs.error[-1] < 1 else 1 if runs.mean[-1] < 100 else 0
     return f"{runs.mean[-1]:.{digits}f} ± {runs.error[-1]:.{digits}f}"
 
 
@@ -160,7 +160,7 @@ def timing(count):
         "campaign, adversarial, 4 items": instances.episodic([campaign(pair, 4) for pair in rates], "adversarial"),
     }
     for label, (problem, truths) in cases.items():
-        # With many policies a run takes minutes, so the largest hybrid class is timed only while it is slowest.
+        # A whole run of the largest class takes minutes, so it is timed only while it is slowest.
         horizons = (50,) if problem.members.size > 3500 else (50, 2000)
         learner = {"dig_dec": planning_for_2000}
         spent = [online.compare(problem, truths, learner, rounds=rounds, runs=count(2)) for rounds in horizons]

@@ -33,6 +33,11 @@ def test_theorem_14_dig_dec_pays_for_one_pull_and_e2d_for_the_square_root():
         assert regrets["e2d"] > np.sqrt(rounds) / 6
 
 
+def test_no_stray_mass_is_left_on_the_third_arm_once_the_model_is_known():
+    problem = instances.three_arm(25_600).problem
+    assert online.dig_dec(problem, 0.05, [1, 0], tolerance=1e-5).p.tolist() == [1, 0, 0]
+
+
 @pytest.mark.parametrize("learner", [*CLASS_LEARNERS, online.UCB1, online.EXP3])
 def test_the_rewards_units_change_no_choice(learner):
     means = np.random.default_rng(0).random((6, 4))

@@ -162,13 +162,23 @@ def _descend(objective: Objective, linear: Array, rho: Array, p: Array, nu: Arra
         gains = objective.gains(linear, rho, nu)
         at = _certify(gains, point[atoms:], nu)
         if at.gap < best.gap:
-            best, best_gains = at, gains
-    if best.gap <= tolerance and best.p is not p:
-        # The barrier leaves a little mass on every arm. Playing it would cost regret for nothing.
-        kept = np.where(best.p * 10 > slack[atoms:], best.p, 0)
-        if kept.any() and (trimmed := _certify(best_gains, kept / kept.sum(), best.nu)).gap <= tolerance:
-            return trimmed
+            best = at
     return best
+
+
+def _trimmed(objective: Objective, linear: Array, rho: Array, found: Saddle, tolerance: float) -> Saddle:
+    """``found`` without the mass that the barrier leaves on bad arms, if that is certified too.
+
+    Refuted atoms gain from the change. Their gain falls with the logarithm of their ν, which costs nothing to raise.
+    """
+    gains = objective.gains(linear, rho, found.nu)
+    p = np.where(found.nu.ravel() @ gains - found.lower > 100 * tolerance, 0, found.p)
+    p /= p.sum()
+    if (trimmed := _certify(gains, p, found.nu)).gap > tolerance:
+        nu = found.nu * np.exp(np.maximum(trimmed.gains - found.lower, 0)).reshape(found.nu.shape)
+        nu /= nu.sum()
+        trimmed = _certify(objective.gains(linear, rho, nu), p, nu)
+    return trimmed if trimmed.gap <= tolerance else found
 
 
 def solve(
@@ -192,4 +202,4 @@ def solve(
             found.append(_descend(objective, linear, rho, p, nu, tolerance))
         if not found or not found[0].gap <= tolerance:
             found.insert(0, _descend(objective, linear, rho, cold_p, cold_nu, tolerance))
-    return min(found, key=lambda saddle: saddle.gap)
+        return _trimmed(objective, linear, rho, min(found, key=lambda saddle: saddle.gap), tolerance)
