@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from math import prod
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -81,7 +82,7 @@ def _keys(codes: Sequence[Array], shape: Sequence[int]) -> Array:
 
 
 def _codes(keys: Array, shape: Sequence[int]) -> tuple[Array, ...]:
-    dtypes = [np.int32 if size < 2**31 else np.int64 for size in shape]
+    dtypes: list[Any] = [np.int32 if size < 2**31 else np.int64 for size in shape]
     if keys.dtype.kind == "V":
         columns = keys.view(">i8").reshape(len(keys), -1).T
         return tuple(column.astype(dtype) for column, dtype in zip(columns, dtypes, strict=True))

@@ -4,6 +4,7 @@ It converges to the centre of the optimal face, so equally good actions share th
 variables stand in one vector ``v``, and each observation may have its own number of actions.
 """
 
+from collections.abc import Sequence
 from contextlib import nullcontext
 
 import numpy as np
@@ -78,21 +79,22 @@ class Newton:
         return dv, ds, self.v + self.seats.spread(lengths) * dv, self.slack + self.seats.spread(lengths[:, ::-1]) * ds
 
 
-def interior_point(matrices: Array, rows: Array, columns: Array, tolerances: Array) -> tuple[Array, Array]:
+def interior_point(matrices: Array, sizes: Sequence[Array], tolerances: Array, guess: Sequence[Array]) -> list[Array]:
     """Flat policies for each of ``matrices``, whose rows maximise, each within its tolerance if it can be.
 
-    ``rows`` and ``columns`` hold the number of actions at each of the two players' observations.
+    ``sizes`` holds the number of actions at each of the two players' observations. A ``guess`` at the flat
+    policies, unless it is empty, saves iterations.
     """
     _, height, width = matrices.shape
-    with one_blas_thread() if min(height, width) < THREADED_FROM else nullcontext():
-        if width > height:
-            return _follow_path(-matrices.mT, columns, rows, tolerances)[::-1]
-        return _follow_path(matrices, rows, columns, tolerances)
+    if width > height:
+        return interior_point(-matrices.mT, sizes[::-1], tolerances, guess[::-1])[::-1]
+    with one_blas_thread() if width < THREADED_FROM else nullcontext():
+        return np.hsplit(_follow_path(matrices, sizes, tolerances, guess), [height])
 
 
-def _follow_path(matrices: Array, rows: Array, columns: Array, tolerances: Array) -> tuple[Array, Array]:
+def _follow_path(matrices: Array, sizes: Sequence[Array], tolerances: Array, guess: Sequence[Array]) -> Array:
     count, height, width = matrices.shape
-    groups = [Simplices(sizes) for sizes in (rows, columns, np.concatenate([rows, columns]), np.array([height, width]))]
+    groups = [Simplices(each) for each in (*sizes, np.concatenate(sizes), np.array([height, width]))]
     both = groups[2]
 
     def losses(m: Array, v: Array) -> Array:
@@ -103,26 +105,32 @@ def _follow_path(matrices: Array, rows: Array, columns: Array, tolerances: Array
     m, tolerances = np.divide(matrices, scale[:, None, None], order="C"), np.minimum(tolerances, 1e9 * scale) / scale
     v = 1 / both.pooled(np.ones((count, height + width)))
     loss = losses(m, v)
-    slack = loss + 0.3 * loss.mean(axis=1, keepdims=True)
-    best, least = v.copy(), np.full(count, np.inf)
+    best, least = v.copy(), np.vecdot(v, loss)
+    if guess:  # start near it: the better it is, the less of the uniform policy is mixed in
+        best = np.concatenate(guess, axis=1) + 1e-30
+        best /= both.pooled(best)
+        uniform_gap, least = least, np.vecdot(best, losses(m, best))
+        v = best + np.clip(0.5 * (least / (uniform_gap + 1e-300)) ** 0.75, 1e-6, 1)[:, None] * (v - best)
+        loss = losses(m, v)
+    slack = loss + 0.3 * np.vecdot(v, loss)[:, None] / (height + width) / v
     active, idle = np.arange(count), np.zeros(count, int)
     for _ in range(MOST_ITERATIONS):
         gap, aim, before = np.vecdot(v, loss), np.vecdot(v, slack), least[active]
         idle = np.where((gap < before / 2) | (aim > gap / 10), 0, idle + 1)
         better = gap < before
         best[active[better]], least[active[better]] = v[better], gap[better]
-        going = (gap > tolerances) & (idle < PATIENCE) & (aim > 1e-20)
+        going = (least > tolerances)[active] & (idle < PATIENCE) & (aim > 1e-20)
         if not going.any():
             break
         if not going.all():
-            active, m, v, slack, loss, aim, idle, tolerances = (
-                part[going] for part in (active, m, v, slack, loss, aim, idle, tolerances)
-            )
+            active, m, v, slack, loss, aim, idle = (part[going] for part in (active, m, v, slack, loss, aim, idle))
         newton = Newton(m, v, slack, loss, groups)
         dv, ds, *predicted = newton.step(0.0, 1.0)
         left = np.clip(np.vecdot(*predicted) / aim, 1e-4, 1)[:, None]
-        centre = left**3 * aim[:, None] / (height + width)
+        centre = left**3 * np.maximum(aim, np.vecdot(v, loss))[:, None] / (height + width)
         _, _, v, slack = newton.step((centre - dv * ds) / v, 1 - left / 25)
         v /= both.pooled(v)
         loss = losses(m, v)
-    return best[:, :height], best[:, height:]
+    if guess and (stuck := least > np.maximum(tolerances, 1e-13)).any():  # a warm start can jam on the boundary
+        best[stuck] = _follow_path(matrices[stuck], sizes, (tolerances * scale)[stuck], ())
+    return best

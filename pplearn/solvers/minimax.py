@@ -4,6 +4,7 @@ Small contexts go straight to an interior-point method. Others start with regret
 cheaper to finish that way, the interior-point method solves them on the actions still in contention.
 """
 
+from collections.abc import Sequence
 from math import prod
 
 import numpy as np
@@ -20,7 +21,7 @@ from pplearn.solvers.twins import ROUNDING, Twins
 EXACT_CELLS = 2**23
 INTERIOR_BATCH = 2**17  # matrix entries solved together, so that they stay in the cache
 MATCHING_BATCH = 2**21  # likewise, in a payoff's `work`
-SUPPORT_MARGIN = 15.0  # wide, because an action that was wrongly left out costs a whole further solve
+SUPPORT_MARGIN = 10.0  # wide, because an action that was wrongly left out costs a whole further solve
 MOST_ITERATIONS = 30_000
 
 
@@ -48,9 +49,13 @@ def minimax(payoff: TwoPlayerPayoff, tolerance: float, weights: Array | None = N
 
     def solved(batch: Array) -> list[Array]:
         part = quick if len(batch) == count else quick.select(batch)
-        if direct:
+        if direct and 80 * iteration_seconds(part) > _whole_seconds(part):  # too small even for a warm start
             return _whole(part, targets[batch])
-        return _in_stages(part, targets[batch], sizes[batch], [Twins(q[batch]) for q in probes])
+        matching, twins = RegretMatching(part, sizes[batch]), [Twins(q[batch]) for q in probes]
+        if direct:
+            matching.run(targets[batch])
+            return _whole(part, targets[batch], list(map(Twins.shared, twins, matching.policies)))
+        return list(map(Twins.shared, twins, _in_stages(part, targets[batch], matching, twins)))
 
     for batch, found in zip(batches, (ordered_map if direct else map)(solved, batches), strict=True):
         for policy, values in zip(policies, found, strict=True):
@@ -63,17 +68,22 @@ def _is_small(payoff: TwoPlayerPayoff, precision: float) -> bool:
     count, x0, x1, a0, a1 = payoff.shape
     iteration, third = iteration_seconds(payoff), interior.seconds(1, x0 * a0 // 3, x1 * a1 // 3)
     staged = min(precision**0.5 * iteration, 100 * iteration + count * third)
-    return interior.seconds(count, x0 * a0, x1 * a1) < staged and interior.fits(x0 * a0, x1 * a1)
+    return _whole_seconds(payoff) < staged and interior.fits(x0 * a0, x1 * a1)
 
 
-def _whole(payoff: TwoPlayerPayoff, targets: Array) -> list[Array]:
-    _, x0, x1, a0, a1 = payoff.shape
-    first, second = interior.interior_point(payoff.matrices(), np.full(x0, a0), np.full(x1, a1), targets)
+def _whole_seconds(payoff: TwoPlayerPayoff) -> float:
+    count, x0, x1, a0, a1 = payoff.shape
+    return interior.seconds(count, x0 * a0, x1 * a1)
+
+
+def _whole(payoff: TwoPlayerPayoff, targets: Array, policies: Sequence[Array] = ()) -> list[Array]:
+    count, x0, x1, a0, a1 = payoff.shape
+    guess = [policy.reshape(count, -1) for policy in policies]
+    first, second = interior.interior_point(payoff.matrices(), [np.full(x0, a0), np.full(x1, a1)], targets, guess)
     return [first.reshape(-1, x0, a0), second.reshape(-1, x1, a1)]
 
 
-def _in_stages(payoff: TwoPlayerPayoff, targets: Array, sizes: Array, twins: list[Twins]) -> list[Array]:
-    matching = RegretMatching(payoff, sizes)
+def _in_stages(payoff: TwoPlayerPayoff, targets: Array, matching: RegretMatching, twins: list[Twins]) -> list[Array]:
     while len(unsolved := matching.run(targets)):
         contenders = zip(twins, matching.contenders(SUPPORT_MARGIN), strict=True)
         guesses = [twin.distinct & (twin.shared(mask) > 0) for twin, mask in contenders]
@@ -82,16 +92,17 @@ def _in_stages(payoff: TwoPlayerPayoff, targets: Array, sizes: Array, twins: lis
         longer = (matching.gaps / targets).max() ** 0.5  # the gap falls about as 1 / t²
         remaining, spent = matching.seconds * (longer - 1), matching.iterations >= MOST_ITERATIONS
         room = interior.fits(*max(counts, key=prod))
-        # Waiting narrows the guess, so wait until regret matching has cost half as much as finishing would.
-        if (spent or finishing < min(remaining, 2 * matching.seconds)) and room:
+        # Waiting narrows the guess, so wait until regret matching has cost a third as much as finishing would.
+        if (spent or finishing < min(remaining, 3 * matching.seconds)) and room:
             for context in unsolved:
                 one = payoff.select(np.array([context])) if len(targets) > 1 else payoff
                 guess, distinct = [mask[context] for mask in guesses], [twin.distinct[context] for twin in twins]
-                saddle = solve_on_support(one, guess, distinct, targets[context])
+                policies = [policy[[context]] for policy in matching.policies]
+                saddle = solve_on_support(one, policies, guess, distinct, targets[context])
                 if saddle.gap < matching.gaps[context]:
                     for policy, exact in zip(matching.policies, saddle.policies, strict=True):
                         policy[context] = exact[0]
             break
         if spent or (not room and matching.iterations > 500 and matching.iterations * longer > 30 * MOST_ITERATIONS):
             break
-    return [twin.shared(policy) for twin, policy in zip(twins, matching.policies, strict=True)]
+    return matching.policies

@@ -14,17 +14,17 @@ REACH = 5.0  # an action joins if it is within this many shares of the gap of be
 
 
 def solve_on_support(
-    payoff: TwoPlayerPayoff, guess: Sequence[Array], distinct: Sequence[Array], target: float
+    payoff: TwoPlayerPayoff, policies: list[Array], support: Sequence[Array], distinct: Sequence[Array], target: float
 ) -> Saddle:
-    """Solves the game on the actions ``guess``, and adds better ones from ``distinct`` until none gains.
+    """Improves ``policies`` on the actions ``support``, and adds better ones from ``distinct`` until none gains.
 
     Both hold a mask ``[X, A]`` for each player.
     """
-    kept, found = [mask.copy() for mask in guess], []
+    kept, found = [mask.copy() for mask in support], []
     for _ in range(MOST_ROUNDS):
-        rows, columns = map(np.flatnonzero, kept)
-        heights, widths = (mask.sum(axis=1) for mask in kept)
-        flat = interior_point(payoff.block(rows, columns)[None], heights, widths, np.array([0.7 * target]))
+        matrix, sizes = payoff.block(*map(np.flatnonzero, kept)), [mask.sum(axis=1) for mask in kept]
+        guess = [policy[:, mask] for policy, mask in zip(policies, kept, strict=True)]
+        flat = interior_point(matrix[None], sizes, np.array([0.7 * target]), guess)
         policies = [np.zeros((1, *mask.shape)) for mask in kept]
         for policy, mask, values in zip(policies, kept, flat, strict=True):
             policy[0, mask] = values[0]
