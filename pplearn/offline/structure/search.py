@@ -21,6 +21,7 @@ MOST_FACTORS = 5
 MOST_PARENTS = 96
 TABLE_PARENTS = 24
 SHORTLIST = 96
+PATIENCE = 5.0  # a term that costs this much more must gain e times as much to go first
 
 
 def _gain(q: Array, s: Array) -> Array:
@@ -77,15 +78,10 @@ class Search:
             for table in {*self.tables, *((index,) for index in indices)}
         }
         lines = [Term((Factor(i, "power", 1),)) for i in indices if 0 not in vocabulary.variables[i].axes]
-        plain = [term for term in lines if len(vocabulary.variables[term.factors[0].variable].parts) == 1]
-        gates = [
-            Factor(i, kind, variable.parity)
-            for i, variable in enumerate(vocabulary.variables)
-            if variable.parity is not None and min(variable.axes) > max(max(v.axes) for v in vocabulary.variables) // 2
-            for kind in ("above", "below")
-        ]
-        self.seeds = [Term(), *lines, *(term.times(gate) for gate in gates for term in (Term(), *plain))]
-        self.seeds += [one.times(other.factors[0]) for one, other in combinations(plain[:6], 2)]
+        self.seeds = list(dict.fromkeys([Term(), *lines, *vocabulary.polynomials(1, contexts=False)]))
+        self.seeds += [
+            term for term in vocabulary.polynomials(2, contexts=False, gated=False) if len(term.factors) == 2
+        ][:15]
         """Terms that can be parents before they are in the model, since an interaction may hide its parts."""
 
     def _parents(self, terms: list[Term]) -> list[Term]:
@@ -107,8 +103,7 @@ class Search:
             total = mass.sum(axis=0) + 1e-12
             s = shapes**2 @ mass - (shapes @ mass) ** 2 / total * 0.9 + 1e-6 * total
             scores = _gain(shapes @ pull, s) - costs[:, None] - parent_costs
-            for factor in (factor for factor in paid if factor.variable == index and factor.kind != "power"):
-                row = self.factors[index].index(factor)
+            for row in (row for row, factor in enumerate(self.factors[index]) if factor in paid):
                 scores[row] += max(costs[row] - REUSE * self.vocabulary.thrift, 0)
             powers = sum(factor.kind == "power" for factor in self.factors[index])
             for offset, block in ((0, scores[:powers]), (powers, scores[powers:])):
@@ -133,7 +128,7 @@ class Search:
         directions = np.zeros((0, len(candidates)))
         while len(chosen) < room:
             scores = np.where(s > 1e-8 * own, _gain(q, np.maximum(s, 1e-12)) - costs, 0)
-            best = int(scores.argmax())
+            best = int((scores * np.exp(-costs / PATIENCE)).argmax())
             if scores[best] <= 0.05 * max(gains, default=0):
                 break
             variance = chosen[candidates[best]] = min((q[best] ** 2 - s[best]) / s[best] ** 2, 100)
@@ -174,14 +169,19 @@ class Search:
         return table if table_gain > gain else singles
 
     def run(self) -> Posterior:
-        model = Posterior(self.seen, {Term(): 1.0}, Noise.fit(self.seen, self.seen.means, 1))
+        start = dict.fromkeys(self.vocabulary.polynomials(1, contexts=False), 1.0)
+        model = self._settled(start, Noise.fit(self.seen, self.seen.means, 1))
         visited = set()
         for _ in range(MOST_ROUNDS if self.vocabulary.variables else 0):
             exact = model.noise.residual + model.noise.row <= 3 * LEAST_VARIANCE
             if exact or frozenset(model.terms) in visited or not (additions := self._additions(model)):
                 break
             visited.add(frozenset(model.terms))
-            model = Posterior(self.seen, model.variances | additions, model.noise)
-            if len(kept := model.pruned()) < len(model.terms):
-                model = Posterior(self.seen, kept, model.noise, passes=1)
+            model = self._settled(model.variances | additions, model.noise)
         return model
+
+    def _settled(self, variances: dict[Term, float], noise: Noise) -> Posterior:
+        """The posterior of those of these terms that earn their cost."""
+        model = Posterior(self.seen, variances, noise)
+        kept = model.pruned()
+        return Posterior(self.seen, kept, model.noise, passes=1) if len(kept) < len(model.terms) else model

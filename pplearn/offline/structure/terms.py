@@ -7,7 +7,7 @@ counts by its sorted position) and the differences and sums that economic rules 
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from itertools import combinations
+from itertools import combinations, combinations_with_replacement
 from math import inf, log, prod
 from typing import Any, NamedTuple
 
@@ -138,6 +138,7 @@ class Vocabulary:
 
     def __init__(self, spec: Spec, factored: bool = False, thrift: float = 1.0) -> None:
         self.thrift = thrift
+        self.players = spec.players
         self.variables = variables(spec, factored)
         self.factored = factored
         features = sum(variable.axes == {0} for variable in self.variables)
@@ -161,6 +162,19 @@ class Vocabulary:
 
     def size(self, term: Term) -> int:
         return prod(len(self.variables[index].levels) for index in term.table)
+
+    def polynomials(self, degree: int, contexts: bool = True, gated: bool = True) -> list[Term]:
+        """Products of the plain variables up to a degree, alone and times who has the higher action."""
+        plain = [i for i, v in enumerate(self.variables) if len(v.parts) == 1 and (contexts or v.axes != {0})]
+        products = (each for total in range(degree + 1) for each in combinations_with_replacement(plain, total))
+        terms = [Term(tuple(Factor(i, "power", each.count(i)) for i in sorted(set(each)))) for each in products]
+        gates = [
+            Factor(i, kind, v.parity)
+            for i, v in enumerate(self.variables)
+            if gated and v.parity is not None and min(v.axes) > self.players
+            for kind in ("above", "below")
+        ]
+        return terms + [term.times(gate) for gate in gates[:2] for term in terms]
 
     def factors(self, index: int) -> list[Factor]:
         """Every factor that a variable can give."""
