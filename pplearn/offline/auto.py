@@ -15,6 +15,7 @@ from ppenvs.core.payoffs import DensePayoff
 from pplearn.offline import large
 from pplearn.offline.estimate import estimate
 from pplearn.offline.model import Model
+from pplearn.offline.tabular import logged_policy
 from pplearn.offline.task import Learned, Task
 from pplearn.solvers.minimax import minimax
 
@@ -72,4 +73,8 @@ def auto(task: Task) -> Learned:
     )
     blocks = np.split(np.arange(shape[0]), range(step, shape[0], step))
     table = np.concatenate([learn(model, contexts, count) for contexts in blocks])
-    return Learned(table, estimate=partial(estimate, task, table.__getitem__, model), details=model.describe())
+    if imitated := model.critics[0].guessing:
+        logged = task.counts.total([0, 1 + task.player]) > 0
+        table[logged] = logged_policy(task.counts, task.player)[logged]
+    details = model.describe() | {"imitated": imitated}
+    return Learned(table, estimate=partial(estimate, task, table.__getitem__, model), details=details)

@@ -150,14 +150,17 @@ class Beliefs:
     def tables(self, contexts: Array, draws: int, rng: np.random.Generator, wary: bool = False) -> tuple[Array, Array]:
         """In these contexts: the mean belief ``[n, X0, X1]``, and ``draws`` plausible ones.
 
-        With ``wary`` the draws vary at least as much as unsmoothed frequencies would.
+        With ``wary`` the draws also carry from all to none of the error that unsmoothed frequencies would have.
         """
         at = self.contexts.searchsorted(contexts).clip(max=len(self.contexts) - 1)
         logged = (self.contexts[at] == contexts)[:, None, None]
         mean, jitter = self.trend(contexts), np.ones((draws, 1, 1, 1))
-        for ratio, shape in self._levels + ([(np.ones((1, 1, 1)), self._pooled[None] + 1)] if wary else []):
+        for ratio, shape in self._levels:
             if len(ratio) > 1:
                 ratio, shape = np.where(logged, ratio[at], 1), np.where(logged, shape[at], shape.min())
             mean = mean * ratio
             jitter = jitter * rng.gamma(shape, 1 / shape, (draws, *shape.shape))
+        if wary:
+            shape = (self._pooled + 1) / np.linspace(1, 0, draws, endpoint=False)[:, None, None, None]
+            jitter = jitter * rng.gamma(shape, 1 / shape)
         return _conditional(mean), _conditional(mean * jitter)

@@ -15,6 +15,9 @@ from pplearn.offline.structure.terms import Points, Vocabulary
 
 SEARCHED_CELLS = 2**15
 FITTED_CELLS = 2**17
+FEW_ACTIONS = 1.7  # distinct actions at an observation, on average
+ENOUGH_ROWS = 10  # at an observation, for that to mean something
+SHORT = 24.0  # the cost of about six plain terms
 
 
 class Prediction(NamedTuple):
@@ -58,6 +61,20 @@ class Critic:
         self.model = Search(observe(SEARCHED_CELLS)).run()
         if len(means) > SEARCHED_CELLS:
             self.model = Posterior(observe(FITTED_CELLS), self.model.variances, self.model.noise, passes=1)
+
+    @property
+    def guessing(self) -> bool:
+        """Whether the player hardly ever varied its action, and no short exact formula makes up for that.
+
+        Then the log cannot tell what an action does from what the type behind it does.
+        """
+        counts, own = self.counts, [0, 1 + self.player]
+        rows = counts.pooled(own)
+        shares = counts.visits / counts.pooled([*own, 1 + counts.spec.players + self.player])
+        tried, usual_rows = shares @ rows / counts.rows, counts.visits @ rows / counts.rows
+        noise, cost = self.model.noise, sum(map(self.vocabulary.cost, self.model.terms))
+        exact = noise.residual < 1e-4 and noise.plausible_residual < 0.01 and cost < SHORT
+        return bool(tried < FEW_ACTIONS and usual_rows >= ENOUGH_ROWS and not exact)
 
     @cached_property
     def _index(self) -> tuple[Array, Array]:
@@ -106,9 +123,11 @@ class Critic:
                 )
                 errors += np.sqrt(shares)[:, None] * np.sqrt(own) * rng.standard_normal(errors.shape, np.float32)
         variance = design.quadratic(model.covariance).clip(0) * doubt**2 + own
-        parts = self.centre + self.unit * mean, self.unit * np.sqrt(variance), self.centre + self.unit * trend
         return Prediction(
-            *(part.reshape(points.shape) for part in (*parts, self.unit**2 * own)),
+            self.centre + self.unit * mean.reshape(points.shape),
+            self.unit * np.sqrt(variance).reshape(points.shape),
+            self.centre + self.unit * trend.reshape(points.shape),
+            self.unit**2 * own.reshape(points.shape),
             self.unit * errors.reshape(len(errors), *points.shape),
         )
 
@@ -123,5 +142,5 @@ class Critic:
         )
         for index, mesh in blocks([contexts, *map(np.arange, shape[1:])]):
             for table, part in zip(whole, self.predict(mesh, draws, rng, wary), strict=True):
-                table[(..., *index)] = part
+                table[(slice(None),) * (table.ndim - len(index)) + index] = part
         return whole

@@ -7,7 +7,6 @@ square of the reward's own units.
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from itertools import combinations_with_replacement
 from math import comb, log
 from typing import Any
 
@@ -17,7 +16,7 @@ from ppenvs.core.checks import Array, TooLargeError, finite, whole
 from ppenvs.core.payoffs import require_table
 from ppenvs.core.spec import Spec
 from pplearn.offline.critic import Critic
-from pplearn.offline.structure.terms import Factor, Points, Term, Vocabulary
+from pplearn.offline.structure.terms import Points, Vocabulary
 from pplearn.offline.tabular import iota, scaled_rewards
 from pplearn.offline.task import Task
 
@@ -63,7 +62,15 @@ class FiniteCritic:
     def __call__(self, task: Task, beta: float | None) -> Envelope:
         counts, tables = task.counts, reward_class(task.spec, self.candidates)
         beta = theorem_beta(task.spec, len(tables), counts.rows, task.delta) if beta is None else beta
-        risks = (tables[(slice(None), *counts.codes)] - counts.mean(task.player)) ** 2 @ counts.visits / counts.rows
+        risks = (
+            (
+                tables.reshape(len(tables), -1)[:, np.ravel_multi_index(counts.codes, task.spec.shape)]
+                - counts.mean(task.player)
+            )
+            ** 2
+            @ counts.visits
+            / counts.rows
+        )
         lower = tables[risks <= risks.min() + beta].min(axis=0)
         return Envelope(lambda codes: lower[tuple(codes)], beta)
 
@@ -71,14 +78,10 @@ class FiniteCritic:
 def _polynomials(spec: Spec, degree: int) -> Callable[[Sequence[Array]], Array]:
     """Polynomials of the context, types and actions, alone and times who has the higher action."""
     vocabulary = Vocabulary(spec)
-    variables = vocabulary.variables
-    plain = [index for index, variable in enumerate(variables) if len(variable.parts) == 1]
-    if 2 * comb(len(plain) + degree, degree) > MOST_FEATURES:
+    plain = sum(len(variable.parts) == 1 for variable in vocabulary.variables)
+    if 3 * comb(plain + degree, degree) > MOST_FEATURES:
         raise TooLargeError(f"degree {degree} gives over {MOST_FEATURES} features here; use a lower one")
-    products = (each for total in range(degree + 1) for each in combinations_with_replacement(plain, total))
-    terms = [Term(tuple(Factor(i, "power", each.count(i)) for i in sorted(set(each)))) for each in products]
-    gates = [Factor(i, "above", v.parity) for i, v in enumerate(variables) if v.axes == {3, 4} and v.parity is not None]
-    terms += [term.times(gate) for gate in gates[:1] for term in terms]
+    terms = [term for term in vocabulary.polynomials(degree) if all(f.kind != "below" for f in term.factors)]
     return lambda codes: Points(vocabulary, codes).columns(terms)
 
 
@@ -117,7 +120,7 @@ class LinearCritic:
         def absorb(triangle: Array, start: int) -> Array:
             cells = slice(start, start + step)
             block = np.c_[columns([code[cells] for code in counts.codes]), means[cells]]
-            return np.linalg.qr(np.vstack([triangle, block * np.sqrt(counts.visits[cells, None])]), mode="r")
+            return np.asarray(np.linalg.qr(np.vstack([triangle, block * np.sqrt(counts.visits[cells, None])]), "r"))
 
         triangle = reduce(absorb, range(0, len(means), step), np.zeros((width + 1, width + 1)))
         norms = np.linalg.norm(triangle[:, :-1], axis=0)

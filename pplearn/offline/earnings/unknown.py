@@ -28,7 +28,7 @@ class Model:
     """What a log says about one seat's reward and about its rivals.
 
     ``stay_close`` allows only well-tried actions. Where rivals reacted to an action, no regression can tell
-    what a rare one would have met.
+    what a rare one would have met. The same goes for a critic that is only guessing.
     """
 
     def __init__(self, counts: Counts, seat: int, seed: int, stay_close: bool) -> None:
@@ -42,9 +42,9 @@ class Model:
                 "use fewer contexts, types or actions (bins does that on import)"
             )
         self.view, self.stay_close = self.rivals.view(counts), stay_close
-        tried = self.view.total([0, 1, 3])
-        self.allowed = tried >= stay_close * np.minimum(WELL_TRIED, tried.max(axis=2, keepdims=True))
         self.critic = Critic(self.rivals.view(counts, True) if spec.symmetric else self.view, 0, self.rng)
+        tried, close = self.view.total([0, 1, 3]), stay_close or self.critic.guessing
+        self.allowed = tried >= close * np.minimum(WELL_TRIED, tried.max(axis=2, keepdims=True))
 
     def _predictions(self, draws: Array | None = None) -> Iterator[tuple[Array, Prediction]]:
         """A few contexts at a time, with the posterior over their rewards ``[n, X, X', A, A']``."""

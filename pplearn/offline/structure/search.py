@@ -40,7 +40,8 @@ def _tables(vocabulary: Vocabulary, cells: int) -> list[tuple[int, ...]]:
     plain = [i for i, variable in enumerate(variables) if len(variable.parts) == 1 and len(variable.levels) <= 64]
     if len(plain) > 6:
         plain = [i for i in plain if variables[i].axes != {0}][:8]
-    found = [(i,) for i, v in enumerate(variables) if 0 not in v.axes or len(v.parts) == 1] + [
+    found: list[tuple[int, ...]] = [(i,) for i, v in enumerate(variables) if 0 not in v.axes or len(v.parts) == 1]
+    found += [
         *combinations(plain, 2),
         *combinations(plain, 3),
     ]

@@ -1,0 +1,94 @@
+"""Measures PPA-PMD, for docs/pmd.md. Needs the torch extra, and takes about five minutes."""
+
+import time
+from typing import Any
+
+import numpy as np
+from learner import BASELINES, GRID, behavior, duel, noisy
+from markdown import markdown
+
+import ppenvs
+import pplearn
+
+NOISE = 0.5
+
+
+def contest(context: Any, values: Any, bids: Any) -> Any:
+    """A first-price duel with a reserve of 0.05 to 0.45, and a subsidy for player 0 that grows with it."""
+    reserve, share = 0.05 + 0.4 * context, (1 + np.sign(bids[0] - bids[1])) / 2
+    ours = share * (bids[0] >= reserve) * (values[0] - (1 - 0.3 * context) * bids[0])
+    return ours - (1 - share) * (bids[1] >= reserve) * (values[1] - bids[1])
+
+
+def targets(context: Any, x: Any, a: Any) -> Any:
+    """Each aims at a point that moves with the context, its own type and the rival's action."""
+    ours, theirs = (a[0] - 0.5 * x[0] - 0.5 * context * a[1]) ** 2, (a[1] - 0.8 + 0.6 * context * x[1]) ** 2
+    return theirs - ours + 0.5 * (a[0] - a[1]) * np.sin(3 * context)
+
+
+def imported(game: ppenvs.Game, rows: int) -> ppenvs.Dataset:
+    """A log of raw values, as a user would bring it."""
+    frame = ppenvs.generate(game, episodes=rows, seed=7).to_pandas()
+    grids = [game.context_values, *game.type_values, *game.action_values]
+    for column, values in zip(frame.columns, grids, strict=False):
+        frame[column] = values[frame[column]]
+    columns = {"actions": ["action_0", "action_1"], "types": ["type_0", "type_1"], "context": "context"}
+    return ppenvs.import_log(frame, reward="reward_0", reward_range=game.reward_range, **columns)
+
+
+def score(game: ppenvs.Game, data: ppenvs.Dataset, method: str = "ppa_pmd", **options: Any) -> float:
+    return pplearn.evaluate(game, pplearn.fit(data, method, **options).policy).exploitability
+
+
+def listed_contexts() -> None:
+    names = ("first_price", "second_price", "all_pay", "procurement", "final_offer", "multi_issue")
+    games = {f"`{name}`": duel(name, contexts=200, noise=NOISE) for name in names}
+    cases = {name: (game, ppenvs.generate(game, episodes=20_000, seed=7)) for name, game in games.items()}
+    for payoff in (contest, targets):
+        grids = {"contexts": np.linspace(0, 1, 200), "types": [GRID] * 2, "actions": [GRID] * 2}
+        game = ppenvs.Game.from_function(payoff, noise=NOISE, **grids)
+        cases[f"{payoff.__name__}, imported"] = game, imported(game, 20_000)
+    table = []
+    for name, (game, data) in cases.items():
+        ours, best = score(game, data), min(score(game, data, method) for method in BASELINES)
+        row = {"Game": name, "`ppa_pmd`": ours, "Best baseline": best, "Ratio": f"{best / ours:.0f}×"}
+        table.append(row | {"`auto`": score(game, data, "auto")})
+    print(markdown(table))
+
+
+def feature_contexts() -> None:
+    table = []
+    for name, features in (("first_price", 8), ("all_pay", 12), ("final_offer", 8)):
+        game = duel(name, features=features, noise=NOISE)
+        data = ppenvs.generate(game, episodes=100_000, seed=7)
+        for actor, critic in (("log_linear", "selected"), ("neural", "selected"), ("neural", "neural")):
+            start = time.perf_counter()
+            result = pplearn.fit(data, "ppa_pmd", actor=actor, critic=critic)
+            seconds, report = time.perf_counter() - start, pplearn.evaluate(game, result.policy)
+            row = {"Game": f"`{name}`, {features} features", "Actor": actor, "Critic": critic}
+            row["Exploitability"] = f"{report.exploitability:.4f} ± {report.standard_error:.4f}"
+            table.append(row | {"Seconds": f"{seconds:.0f}"})
+    print(markdown(table))
+
+
+def narrow_logs() -> None:
+    """Geometric means over five narrow noisy logs of 5,000 rows."""
+    table = []
+    cases = [("first_price", 3), ("all_pay", 3), ("lottery", 3), ("first_price", 0), ("random", 3)]
+    for name, degree in [*cases, ("first_price", None), ("lottery", None)]:
+        game, scores = duel(name, objective="profit" if name == "random" else "relative"), []
+        critic = "selected" if degree is None else pplearn.pmd.LinearCritic(degree=degree)
+        for seed in range(5):
+            habit = behavior(game, "narrow", np.random.default_rng(seed))
+            data = ppenvs.generate(noisy(game, 0.25), episodes=5000, behavior=habit, seed=seed)
+            scores.append([score(game, data, critic=critic, beta=beta) for beta in (None, 0)])
+        pessimistic, plain = np.exp(np.log(scores).mean(axis=0)).tolist()
+        row = {"Game": f"`{name}`", "Class": critic if degree is None else f"degree {degree}"}
+        table.append(row | {"Default β": pessimistic, "β = 0": plain})
+    print(markdown(table))
+
+
+if __name__ == "__main__":
+    listed_contexts()
+    narrow_logs()
+    feature_contexts()

@@ -1,0 +1,119 @@
+import numpy as np
+import pytest
+from oracles import following
+
+import ppenvs
+import pplearn
+from pplearn.offline.beliefs import Beliefs
+from pplearn.offline.critic import Critic
+from pplearn.offline.structure.posterior import Posterior
+
+
+def suite(name, **arguments):
+    return ppenvs.make_game(name, **{"types": 8, "actions": 8, "objective": "relative"} | arguments)
+
+
+def score(game, data, method="auto", **options):
+    return pplearn.evaluate(game, pplearn.fit(data, method, **options).policy).exploitability
+
+
+def best_baseline(game, data, **options):
+    return min(score(game, data, method, **options) for method in ("ppa_exact", "plug_in", "cloning"))
+
+
+@pytest.mark.parametrize("player", [0, 1])
+def test_a_narrow_noisy_log_is_enough(player):
+    game = suite("first_price", noise=0.3, strength=(0.5, 0))
+    habit = sum(following(game, lambda v, shift=shift: v / 2 + shift) for shift in (0, 0.15, 0.3)) / 3
+    data = ppenvs.generate(game, episodes=20_000, behavior=(habit, habit))
+    assert score(game, data, player=player) < best_baseline(game, data, player=player) / 10
+
+
+def test_units_do_not_matter():
+    game = suite("all_pay", noise=0.2)
+    money = ppenvs.Game.from_tables(game.prior, 1e6 * game.reward_table() + 5e6, noise=2e5)
+    scores = [score(each, ppenvs.generate(each, episodes=3000)) for each in (game, money)]
+    assert scores[1] / 1e6 == pytest.approx(scores[0], abs=3e-4)
+
+
+def test_text_labels_in_any_order_share_strength():
+    game, order = suite("first_price", types=6, actions=6), [3, 0, 5, 1, 4, 2]
+    labels = [list("abcdef")] * 2
+    reward = game.reward_table()[np.ix_([0], order, order, order, order)]
+    shuffled = ppenvs.Game.from_tables(game.prior, reward, types=labels, actions=labels)
+    data = ppenvs.generate(shuffled, episodes=800)
+    assert score(shuffled, data) < best_baseline(shuffled, data) / 10
+
+
+def test_without_structure_each_cell_speaks_for_itself():
+    game = ppenvs.make_game("random", seed=4)
+    counts = ppenvs.generate(game, episodes=200).counts()
+    known = Critic(counts, 0, np.random.default_rng(0)).tables(np.arange(1))
+    np.testing.assert_allclose(known.mean[counts.codes], game.reward_table()[counts.codes], atol=1e-9)
+    assert not known.deviation[counts.codes].any()
+    assert np.median(known.deviation[known.deviation > 0]) == pytest.approx(3**-0.5, abs=0.1)
+
+
+def test_one_row_in_a_noisy_cell_is_not_taken_as_exact():
+    counts = ppenvs.generate(ppenvs.make_game("random", noise=1.0), episodes=600).counts()
+    deviations = Critic(counts, 0, np.random.default_rng(0)).predict(counts.codes).deviation
+    assert deviations[counts.visits == 1].min() > 0.3
+
+
+def test_the_posterior_is_the_gaussian_process_on_the_same_terms():
+    counts = ppenvs.generate(suite("lottery", types=3, actions=4, noise=0.1), episodes=5000).counts()
+    model = Critic(counts, 0, np.random.default_rng(0)).model
+    model = Posterior(model.seen, model.variances | {type(model.terms[0])((), (2, 3)): 0.01}, model.noise, passes=0)
+    design = model.design @ np.eye(len(model.mean))
+    kernel = design * np.repeat(list(model.variances.values()), model.sizes) @ design.T
+    gain = np.linalg.solve(kernel + np.diag(1 / model.weights), kernel).T
+    np.testing.assert_allclose(design @ model.mean, gain @ model.seen.means, atol=1e-7)
+    np.testing.assert_allclose(model.design.quadratic(model.covariance), np.diag(kernel - gain @ kernel), atol=1e-8)
+
+
+@pytest.mark.parametrize("name", ["first_price", "common_value", "random"])
+def test_smoothed_beliefs_beat_frequencies(name):
+    game = ppenvs.make_game(name, types=8, actions=2, contexts=4)
+    counts = ppenvs.generate(game, episodes=2000).counts()
+    smoothed = Beliefs(counts).tables(np.arange(4), 0, np.random.default_rng(0))[0] / 4
+    assert np.abs(smoothed - game.prior).sum() < 0.9 * np.abs(counts.total([0, 1, 2]) / 2000 - game.prior).sum()
+
+
+def test_it_acts_well_in_contexts_and_at_types_never_logged():
+    game = suite("first_price", contexts=5, vary=("quality",))
+    prior = game.prior.copy()
+    prior[2], prior[:, 4] = 0, 0
+    grids = {"types": game.type_values, "actions": game.action_values, "contexts": game.context_values}
+    holed = ppenvs.Game.from_tables(prior / prior.sum(), game.reward_table(), **grids)
+    table = pplearn.fit(ppenvs.generate(holed, episodes=5000)).policy.table
+    bids = table @ game.action_values[0]
+    assert (bids[:, 3] - 0.08 <= bids[:, 4]).all()
+    assert (bids[:, 4] <= bids[:, 5] + 0.08).all()
+    assert pplearn.evaluate(game, table).by_context["exploitability"][2] < 0.01
+
+
+@pytest.mark.parametrize(("name", "exploration"), [("final_offer", 0.0), ("random", 0.1)])
+def test_an_experts_log_is_not_thrown_away(name, exploration):
+    game = suite(name)
+    expert = [(1 - exploration) * policy.table + exploration / 8 for policy in pplearn.solve(game).policies]
+    data = ppenvs.generate(game, episodes=3000, behavior=expert)
+    assert score(game, data) < score(game, data, "plug_in") / 3
+
+
+def test_a_game_too_large_for_tables():
+    game = ppenvs.make_game("all_pay", types=64, actions=48, objective="relative", noise=0.2)
+    result = pplearn.fit(ppenvs.generate(game, episodes=30_000), player=1)
+    report = pplearn.evaluate(game, result.policy)
+    assert report.exploitability < 0.002
+    assert result.estimate.low <= report.worst_case_value <= result.estimate.high
+
+
+@pytest.mark.parametrize("method", ["auto", "cloning"])
+@pytest.mark.parametrize("rows", [1, 3000])
+def test_the_estimate_is_labelled_and_sane(method, rows):
+    game = suite("first_price", noise=0.2)
+    result = pplearn.fit(ppenvs.generate(game, episodes=rows), method)
+    report, estimate = pplearn.evaluate(game, result.policy), result.estimate
+    assert "model-based" in estimate.label
+    assert estimate.exploitability[0] <= report.exploitability <= estimate.exploitability[1]
+    assert estimate.high - estimate.low > 0.5 if rows == 1 else estimate.low < report.worst_case_value < estimate.high
