@@ -49,7 +49,7 @@ class TwoPlayerPayoff(Payoff):
 
     def block(self, rows: Array, columns: Array) -> Array:
         """Some rows and columns of the matrix of a payoff that has one context."""
-        return self.matrices()[0].take(rows, axis=0).take(columns, axis=1)
+        return self.matrices()[0].take(rows, axis=0).take(columns, axis=1, mode="wrap")  # the quickest mode
 
     @property
     def work(self) -> float:
