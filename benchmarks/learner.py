@@ -1,4 +1,4 @@
-"""Measures the default learner against the baselines, for docs/learner.md. Takes about five minutes.
+"""Measures the default learner against the baselines, for docs/learner.md. Takes a few minutes.
 
 python benchmarks/learner.py [--plot docs/images/learning-curve.png]
 """
@@ -153,16 +153,16 @@ def study() -> None:
 
 
 def curves(plot: str | None) -> None:
-    """The first-price duel: geometric means over five logs of each size."""
-    settings = [("uniform", 0.0), ("uniform", 0.25), ("narrow", 0.25)]
-    cases = run([("first price", *setting, rows) for setting in settings for rows in CURVE for _ in range(5)])
+    """Geometric means over five noisy logs of each size, for an easy, a harder and a structureless game."""
+    settings = [("first price", "uniform"), ("pricing", "narrow"), ("random 6×5", "uniform")]
+    cases = run([(*setting, 0.25, rows) for setting in settings for rows in CURVE for _ in range(5)])
     methods, table = ["auto", *BASELINES], []
     figure, axes = figures.panels(len(settings), columns=3, sharey=True)
-    for axis, (log, noise) in zip(axes, settings, strict=True):
-        chosen = cases[(cases.log == log) & (cases.noise == noise)]
+    for axis, (name, log) in zip(axes, settings, strict=True):
+        chosen = cases[cases.game == name]
         means = np.exp(np.log(chosen[methods]).groupby(chosen.rows).mean())
         stays = means[::-1].cummax()[::-1] <= 0.01
-        title = f"{log} log, {'noisy' if noise else 'exact'} rewards"
+        title = f"{name}, {log} log"
         table.append(
             {"Log": title} | {m: f"{stays[m].idxmax():,}" if stays[m].any() else "not reached" for m in methods}
         )
@@ -170,7 +170,7 @@ def curves(plot: str | None) -> None:
         axis.set(title=title, xlabel="logged episodes")
     axes[0].set_ylabel("exploitability")
     figure.legend(*axes[0].get_legend_handles_labels(), frameon=False, loc="outside lower center", ncols=4)
-    print("Rows from which the first-price duel's exploitability stays at or below 0.01:\n\n" + markdown(table))
+    print("Rows from which the exploitability stays at or below 0.01:\n\n" + markdown(table))
     if plot:
         figure.savefig(plot, dpi=120)
 

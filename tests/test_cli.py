@@ -52,3 +52,14 @@ def test_imports_stay_light():
     heavy = ("pplearn", "pandas", "scipy", "pyarrow", "torch")
     script = f"import sys, ppenvs; print([name for name in {heavy} if name in sys.modules])"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
+
+
+def test_a_users_game_needs_its_module_only_once(tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "import ppenvs\n"
+        "grids = {'types': [[0, 1]] * 2, 'actions': [[0, 1]] * 2}\n"
+        "ppenvs.register_game('guess', lambda: ppenvs.Game.from_function(lambda c, x, a: a[0] == x[1], **grids))"
+    )
+    subprocess.run([sys.executable, "-m", "pplearn", "generate", "mine:guess", "log"], cwd=tmp_path, check=True)
+    game = ppenvs.load_dataset(tmp_path / "log").game()
+    assert (game.name, pplearn.solve(game).value) == ("guess", pytest.approx(0.5))

@@ -1,7 +1,9 @@
 """Options that several commands share."""
 
 import json
+import sys
 from argparse import ArgumentParser, Namespace
+from importlib import import_module
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -57,14 +59,17 @@ def given_game_options(args: Namespace) -> dict[str, Any]:
 
 
 def chosen_game(args: Namespace, **defaults: Any) -> Game:
-    """The game that ``args.game`` names, or that generated the dataset at ``args.game``."""
-    given = given_game_options(args)
+    """The game that ``args.game`` names, perhaps as ``module:name``, or that generated the dataset there."""
+    given, (module, _, name) = given_game_options(args), args.game.rpartition(":")
     if args.game not in ppenvs.game_names() and ("/" in args.game or Path(args.game).exists()):
         if given:
             raise ValueError(f"a dataset fixes its game, so {next(iter(given))} cannot be set")
         return ppenvs.load_dataset(args.game).game()
-    known = game_arguments(args.game) or ()
-    return ppenvs.make_game(args.game, **{name: v for name, v in defaults.items() if name in known} | given)
+    if module:
+        sys.path.append(str(Path.cwd()))
+        import_module(module)
+    known = game_arguments(name) or ()
+    return ppenvs.make_game(name, **{key: value for key, value in defaults.items() if key in known} | given)
 
 
 def policies(files: list[str] | None) -> list[Any] | None:
