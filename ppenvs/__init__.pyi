@@ -1,3 +1,4 @@
+from . import episodic as episodic
 from .catalog.entries import dataset_ids as dataset_ids
 from .core.checks import TooLargeError as TooLargeError
 from .core.game import Game as Game

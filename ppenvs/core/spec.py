@@ -56,9 +56,10 @@ class Spec:
 
     def describe(self) -> str:
         """The sizes and the objective, in a few words."""
+        contexts = f"{len(self.contexts):,} context{'s' * (len(self.contexts) > 1)}"
         sizes = dict.fromkeys(f"{len(x)}×{len(a)}" for x, a in zip(self.types, self.actions, strict=True))
         return (
-            f"{self.players} players, {len(self.contexts):,} context(s), {' and '.join(sizes)} types×actions, "
+            f"{self.players} players, {contexts}, {' and '.join(sizes)} types×actions, "
             f"{self.objective} objective ({'zero' if self.zero_sum else 'general'}-sum)"
         )
 

@@ -17,14 +17,15 @@ from ppenvs.core.sampling import stream
 from ppenvs.core.seating import Behavior
 from ppenvs.core.spec import Spec
 from ppenvs.core.survey import probes
-from ppenvs.games.registry import make_game
+from ppenvs.games.registry import in_suite, make_game
 
 MOST_STORED_CELLS = 2**25
 MOST_INLINE_CELLS = 2**12
 
 
 def _stores_tables(game: Game) -> bool:
-    return game.identity is None and game.spec.cells <= MOST_STORED_CELLS
+    """A user's game may be changed or not registered when its dataset is opened, so its tables go along."""
+    return not in_suite(game.registered_name) and game.spec.cells <= MOST_STORED_CELLS
 
 
 def _tables(game: Game) -> dict[str, Array]:
@@ -42,11 +43,15 @@ def _digest(arrays: Any) -> str:
 def describe_game(game: Game) -> dict[str, Any]:
     """The game's identity, with a fingerprint that tells it from other games on the same grids.
 
-    The fingerprint covers the whole tables of a game that has no name to be rebuilt from. Otherwise it
+    The fingerprint covers the whole tables of a game whose tables are stored. Otherwise it
     covers a fixed sample of states and rewards, so that equal arguments spelled differently agree.
     """
     if _stores_tables(game):
-        return {"tables": True, "noise": game.noise, "fingerprint": _digest(_tables(game).values())}
+        return (game.identity or {}) | {
+            "tables": True,
+            "noise": game.noise,
+            "fingerprint": _digest(_tables(game).values()),
+        }
     contexts, types = game.beliefs.sample(stream(0), 4096)
     rewards = np.round(game.mean_rewards(probes(game.spec.shape, 4096)), 7)
     return (game.identity or {}) | {"fingerprint": _digest([contexts, *types, rewards])}
@@ -71,7 +76,7 @@ def tables_path(folder: Path, described: dict[str, Any]) -> Path:
 
 
 def store_game(folder: Path, game: Game, described: dict[str, Any]) -> None:
-    """Keep the tables of a game that has no name beside its dataset."""
+    """Keep the tables of a user's game beside its dataset."""
     if described.get("tables") and not (path := tables_path(folder, described)).exists():
         contents: dict[str, Any] = _tables(game)
         with replacing(path) as temporary, open(temporary, "wb") as file:
@@ -80,13 +85,14 @@ def store_game(folder: Path, game: Game, described: dict[str, Any]) -> None:
 
 def rebuild_game(folder: Path | None, spec: Spec, described: dict[str, Any] | None) -> Game:
     """The game that ``describe_game`` described."""
-    if described and "name" in described:
+    if described and "name" in described and not described.get("tables"):
         game = make_game(described["name"], **described["arguments"])
         version = (game.identity or {}).get("version")
-        if version != described["version"] or game.spec.shape != spec.shape:
+        changed = not in_suite(game.name) and describe_game(game)["fingerprint"] != described["fingerprint"]
+        if changed or version != described["version"] or game.spec.shape != spec.shape:
             raise ValueError(
                 f"these rows came from version {described['version']} of {game.name}, "
-                f"which is not the registered game (version {version})"
+                f"whose rules are not those of the registered game (version {version})"
             )
         return game
     if not (described and described.get("tables") and folder):
@@ -100,4 +106,6 @@ def rebuild_game(folder: Path | None, spec: Spec, described: dict[str, Any] | No
     grids = spec.contexts, spec.types, spec.actions
     game = Game(TablePrior(prior), TableRules(tuple(rewards)), *grids, noise=described["noise"])
     game.spec = spec
+    if "name" in described:
+        game.identity = {key: described[key] for key in ("name", "version", "arguments")}
     return game

@@ -9,7 +9,7 @@ from typing import Any, get_args, get_type_hints
 import gymnasium
 import pettingzoo
 
-from ppenvs.core.checks import choice
+from ppenvs.core.checks import choice, whole
 from ppenvs.core.game import Game
 
 Factory = Callable[..., Game]
@@ -26,13 +26,11 @@ def register_game(name: str, factory: Factory, version: int = 0) -> None:
         raise ValueError(f"a game's name is letters, digits and underscores, not {name!r}")
     if not callable(factory):
         raise ValueError(f"the factory of {name!r} must be a function that returns a Game")
-    if name in _GAMES:
-        if _origin(_GAMES[name][0]) != _origin(factory):  # a notebook may run its own cell again
-            raise ValueError(f"a game called {name!r} is already registered; choose another name")
-        _GAMES[name] = factory, version
+    if name in _GAMES and _origin(_GAMES[name][0]) != _origin(factory):  # a notebook may run its own cell again
+        raise ValueError(f"a game called {name!r} is already registered; choose another name")
+    _GAMES[name] = factory, whole("version", version, 0)
+    if (env_id := environment_id(name)) in gymnasium.registry:
         return
-    _GAMES[name] = factory, version
-    env_id = f"ppenvs/{name.title().replace('_', '').replace('-', '')}-v{version}"
     gymnasium.register(
         env_id,
         entry_point="ppenvs.envs.single:SingleSeatEnv",
@@ -48,6 +46,19 @@ def _origin(factory: Factory) -> tuple[Any, ...]:
     return getattr(factory, "__module__", None), getattr(factory, "__qualname__", factory)
 
 
+def game_factory(name: str) -> Factory:
+    return _GAMES[choice("game", name, _GAMES)][0]
+
+
+def in_suite(name: str | None) -> bool:
+    """Whether a game ships with ppenvs, so that its name rebuilds it anywhere."""
+    return name in _GAMES and str(_origin(_GAMES[name][0])[0]).startswith("ppenvs.")
+
+
+def environment_id(name: str) -> str:
+    return f"ppenvs/{name.title().replace('_', '').replace('-', '')}-v{_GAMES[name][1]}"
+
+
 def game_names() -> list[str]:
     """The registered games. Each game of the suite builds with no argument."""
     return list(_GAMES)
@@ -55,14 +66,13 @@ def game_names() -> list[str]:
 
 def game_description(name: str) -> str:
     """The game's docstring, which says who knows what."""
-    return inspect.getdoc(_GAMES[choice("game", name, _GAMES)][0]) or ""
+    return inspect.getdoc(game_factory(name)) or ""
 
 
 def game_arguments(name: str) -> list[str] | None:
     """The arguments that a game takes, or None if it takes any."""
-    factory = _GAMES[choice("game", name, _GAMES)][0]
     names = []
-    for parameter in inspect.signature(factory).parameters.values():
+    for parameter in inspect.signature(game_factory(name)).parameters.values():
         if parameter.kind is not parameter.VAR_KEYWORD:
             names.append(parameter.name)
         elif unpacked := get_args(parameter.annotation):
