@@ -11,7 +11,6 @@ import numpy as np
 
 from ppenvs.core.checks import Array, normalize
 from ppenvs.core.payoffs import TwoPlayerPayoff
-from ppenvs.data.workers import ordered_map
 from pplearn.solvers import interior
 from pplearn.solvers.regret import RegretMatching, iteration_seconds
 from pplearn.solvers.saddle import Saddle
@@ -57,8 +56,8 @@ def minimax(payoff: TwoPlayerPayoff, tolerance: float, weights: Array | None = N
             return _whole(part, targets[batch], list(map(Twins.shared, twins, matching.policies)))
         return list(map(Twins.shared, twins, _in_stages(part, targets[batch], matching, twins)))
 
-    for batch, found in zip(batches, (ordered_map if direct else map)(solved, batches), strict=True):
-        for policy, values in zip(policies, found, strict=True):
+    for batch in batches:
+        for policy, values in zip(policies, solved(batch), strict=True):
             policy[batch] = values
     return Saddle.measure(payoff, *policies)
 
