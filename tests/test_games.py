@@ -151,6 +151,7 @@ PRIOR, REWARD = np.full((1, 2, 2), 0.25), np.zeros((1, 2, 2, 3, 3))
         (lambda: ppenvs.Game.from_tables(2 * PRIOR, REWARD), "sum to 1"),
         (lambda: ppenvs.Game.from_tables(PRIOR, REWARD + np.nan), "NaN"),
         (lambda: ppenvs.Game.from_tables(PRIOR, REWARD[:, :1]), "shapes"),
+        (lambda: ppenvs.Game.from_tables(PRIOR, REWARD + np.arange(3), symmetric=True), "not interchangeable"),
         (lambda: ppenvs.register_game("first_price", lambda: None), "already registered"),
     ],
 )

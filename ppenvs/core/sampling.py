@@ -4,6 +4,8 @@ NumPy promises never to change that stream, but may change ``Generator``'s metho
 directly lets a seed mean the same rows on every machine and release.
 """
 
+from typing import Any
+
 import numpy as np
 
 from ppenvs.core.checks import Array, normalize, whole
@@ -15,6 +17,12 @@ def stream(seed: int | None, *key: int) -> Bits:
     """The independent stream numbered ``key`` under ``seed``."""
     entropy = None if seed is None else whole("seed", seed, 0)
     return np.random.PCG64(np.random.SeedSequence(entropy, spawn_key=key))
+
+
+def set_apart(bits: Any) -> Bits:
+    """Moves an environment's PCG64 far ahead, so that it shares no draw with an agent given the same seed."""
+    moved: Bits = bits.advance(2**100)
+    return moved
 
 
 def words(bits: Bits, count: int) -> Array:

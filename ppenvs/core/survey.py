@@ -9,6 +9,7 @@ import numpy as np
 
 from ppenvs.core.checks import Array, TooLargeError, finite
 from ppenvs.core.grids import ProductGrid
+from ppenvs.core.priors import TablePrior
 from ppenvs.core.rules import TableRules
 from ppenvs.core.sampling import stream
 
@@ -59,6 +60,23 @@ def _extreme_rewards(game: "Game") -> Iterator[list[Array]]:
                 yield game.mean_rewards([context, *types, *actions])
 
 
+def _check_symmetry(game: "Game", tolerance: float) -> None:
+    """Exchanging player 0 with any other must change neither the grids, the prior nor a sample of the rewards."""
+    spec, players = game.spec, game.players
+    for seat in range(1, players):
+        order = [seat, *range(1, seat), 0, *range(seat + 1, players)]
+        alike = spec.types[seat] == spec.types[0] and spec.actions[seat] == spec.actions[0]
+        if alike and isinstance(game.beliefs, TablePrior):
+            alike = np.allclose(game.prior, game.prior.swapaxes(1, 1 + seat), rtol=1e-6, atol=1e-15)
+        if alike:
+            context, *codes = probes(spec.shape, min(2**16, 16 * spec.cells))
+            swapped = game.mean_rewards([context, *(codes[i + shift] for shift in (0, players) for i in order)])
+            rewards = game.mean_rewards([context, *codes])
+            alike = np.allclose(rewards, [swapped[i] for i in order], rtol=0, atol=tolerance)
+        if not alike:
+            raise ValueError(f"the game was declared symmetric, but players 0 and {seat} are not interchangeable")
+
+
 def survey(game: "Game", declared: tuple[float, float] | None) -> tuple[Ranges, float | None]:
     """Each player's range of expected rewards, and their constant sum if two players have one.
 
@@ -88,6 +106,8 @@ def survey(game: "Game", declared: tuple[float, float] | None) -> tuple[Ranges, 
         middle = float(low[-1] + high[-1]) / 2
         constant_sum = 0.0 if low[-1] <= 0 <= high[-1] else middle
     low, high = low[:-1], high[:-1]
+    if game.spec.symmetric and not rules.monotone:  # the suite's own rules are symmetric by construction
+        _check_symmetry(game, 1e-9 * np.abs(spans).max())
     if game.spec.symmetric and complete:
         low, high = np.full(players, low.min()), np.full(players, high.max())
     ranges = tuple((float(a) + 0.0, float(b) + 0.0) for a, b in zip(low, high, strict=True))

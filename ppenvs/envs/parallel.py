@@ -9,7 +9,7 @@ from pettingzoo.utils import parallel_to_aec
 
 from ppenvs.core.checks import Array
 from ppenvs.core.game import Game
-from ppenvs.core.sampling import stream
+from ppenvs.core.sampling import set_apart, stream
 from ppenvs.envs import rendering
 from ppenvs.envs.dealer import Dealer, action_code, vector_space
 from ppenvs.games.registry import as_game
@@ -42,7 +42,7 @@ class GameEnv(ParallelEnv[str, Array, int]):
         self, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[dict[str, Array], dict[str, dict[str, Any]]]:
         if seed is not None:
-            self.dealer.restart(stream(seed))
+            self.dealer.restart(set_apart(stream(seed)))
         self.agents = self.possible_agents.copy()
         observations: dict[str, Array] = {}
         infos: dict[str, dict[str, Any]] = {}

@@ -8,6 +8,7 @@ from gymnasium import spaces
 
 from ppenvs.core.checks import Array
 from ppenvs.core.game import Game
+from ppenvs.core.sampling import set_apart
 from ppenvs.envs import rendering
 from ppenvs.envs.dealer import Dealer, action_code, vector_space
 from ppenvs.envs.seat import rival_samplers
@@ -39,7 +40,7 @@ class SingleSeatEnv(gymnasium.Env[Array, Any]):
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Array, dict[str, Any]]:
         if seed is not None:
             super().reset(seed=seed)
-            self.dealer.restart(self.np_random.bit_generator)
+            self.dealer.restart(set_apart(self.np_random.bit_generator))
         self._playing = True
         return self.dealer.deal()[self.player], {}
 

@@ -10,6 +10,7 @@ from gymnasium.vector.utils import batch_space
 from ppenvs.core.checks import Array, require_memory, whole
 from ppenvs.core.game import Game
 from ppenvs.core.observations import Layout
+from ppenvs.core.sampling import set_apart
 from ppenvs.envs import rendering
 from ppenvs.envs.dealer import vector_space
 from ppenvs.envs.seat import rival_samplers
@@ -72,6 +73,8 @@ class VectorSeatEnv(VectorEnv[Array, Array, Array]):
             self.np_random = np.random.default_rng(seed)
         else:
             super().reset(seed=seed)
+        if seed is not None:
+            set_apart(self.np_random.bit_generator)
         self.columns = []
         return self._deal(), {}
 

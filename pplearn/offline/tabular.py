@@ -39,15 +39,16 @@ def empirical_payoff(counts: Counts, player: int, rewards: Array) -> SparsePayof
     return SparsePayoff.from_cells(counts.codes, weights, spec.shape)
 
 
-def pessimistic_payoff(task: Task) -> SparsePayoff:
-    """Lines 2 to 9 of Algorithm 1, less the constant floor of -1, which no choice of action changes.
+def pessimistic_rewards(task: Task) -> Array:
+    """Equation 5 in the cells seen, less its floor of -1. A cell never seen has a bonus above 1, and lies on it."""
+    rewards = scaled_rewards(task.counts, task.player) + 1
+    rewards -= np.sqrt(2 * iota(task.spec.cells, task.delta) / task.counts.visits)
+    return np.maximum(rewards, 0, out=rewards)
 
-    A cell never seen has a bonus above 1, so it lies on that floor.
-    """
-    counts = task.counts
-    rewards = scaled_rewards(counts, task.player) + 1
-    rewards -= np.sqrt(2 * iota(task.spec.cells, task.delta) / counts.visits)
-    return empirical_payoff(counts, task.player, np.maximum(rewards, 0, out=rewards))
+
+def pessimistic_payoff(task: Task) -> SparsePayoff:
+    """Lines 2 to 9 of Algorithm 1, less the constant floor, which no choice of action changes."""
+    return empirical_payoff(task.counts, task.player, pessimistic_rewards(task))
 
 
 def _solved(payoff: SparsePayoff, player: int) -> Learned:

@@ -17,7 +17,7 @@ from ppenvs.core.payoffs import require_table
 from ppenvs.core.spec import Spec
 from pplearn.offline.critic import Critic
 from pplearn.offline.structure.terms import Points, Vocabulary
-from pplearn.offline.tabular import iota, scaled_rewards
+from pplearn.offline.tabular import pessimistic_rewards
 from pplearn.offline.task import Task
 
 MOST_FEATURES = 4096
@@ -167,11 +167,5 @@ def count_critic(task: Task, beta: float | None) -> Envelope:
     counts, (low, high) = task.counts, task.spec.reward_ranges[task.player]
     require_table(task.spec.shape)
     table = np.full(task.spec.shape, low)
-    table[counts.codes] += (
-        np.maximum(
-            scaled_rewards(counts, task.player) + 1 - np.sqrt(2 * iota(task.spec.cells, task.delta) / counts.visits), 0
-        )
-        * (high - low)
-        / 2
-    )
+    table[counts.codes] += pessimistic_rewards(task) * (high - low) / 2
     return Envelope(lambda codes: table[tuple(codes)], None)
