@@ -89,3 +89,13 @@ def test_a_range_inferred_from_the_log_certifies_nothing(duel):
     certificate = pplearn.fit(imported(ppenvs.generate(duel, episodes=50_000).to_pandas()), "plug_in").certificate
     assert (certificate.value_at_least, certificate.exploitability_at_most) == (-np.inf, np.inf)
     assert "reward_range" in certificate.assumptions
+
+
+def test_rewards_far_from_zero_keep_their_noise():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"action_0": 0, "action_1": rng.integers(2, size=500), "reward_0": rng.choice([-1, 1], 500)})
+    near, far = (
+        pplearn.fit(imported(frame + np.array([0, 0, offset]), reward_range=(offset - 1, offset + 1)), "cloning")
+        for offset in (0, 1e8)
+    )
+    assert far.certificate.value_at_least - 1e8 <= near.certificate.value_at_least + 1e-6

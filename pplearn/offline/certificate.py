@@ -54,7 +54,9 @@ class Evidence:
         self.rows = counts.rows
         low, high = counts.spec.reward_ranges[player]
         self.mean = ((counts.mean(player) - low) / (high - low)).clip(0, 1)
-        self.scatter = counts.scatter(player) / (high - low) ** 2
+        # Rewards far from zero lose their scatter to rounding, so add the most that can have been lost.
+        lost = 0.0 if counts.squares is None else 3 * np.finfo(float).eps * counts.visits * counts.squares[0]
+        self.scatter = np.minimum((counts.scatter(player) + lost) / (high - low) ** 2, counts.visits / 4)
         self.state_rows = counts.pooled(range(1 + counts.spec.players))
         # The rates depend only on the number of rows, so they are fixed before the rows are seen.
         self.rates = LARGEST_RATE / RATE_RATIO ** np.arange(int(log(16 * self.rows) / 2 / log(RATE_RATIO)) + 1)
@@ -131,6 +133,6 @@ def certify(task: Task, policy: Policy) -> Certificate:
     # That equilibrium is fixed before the rows are seen, so there is no set of ours to pay for.
     rival = Evidence(reviewed.counts, 1 - player, task.delta / 2)
     theirs = rival.bound(rival.safest_policy(ours), 0.0)
-    gap = max(0.0, 1 - theirs.value - ours.value)
+    gap = max(0.0, 1 - max(theirs.value, 0.0) - ours.value)
     text = f"The value is the policy's worst case over every rival policy. {reviewed.text}"
     return Certificate(low + (high - low) * ours.value, (high - low) * gap, task.delta, text, trivial=False)

@@ -12,6 +12,7 @@ from ppenvs.data.counts import Counts, flat_index
 from pplearn.offline.structure.posterior import Design, Observations, Posterior
 from pplearn.offline.structure.search import Search
 from pplearn.offline.structure.terms import Points, Vocabulary
+from pplearn.solvers.threads import one_blas_thread
 
 SEARCHED_CELLS = 2**15
 FITTED_CELLS = 2**17
@@ -40,6 +41,7 @@ class Critic:
     what a term costs.
     """
 
+    @one_blas_thread()
     def __init__(
         self, counts: Counts, player: int, rng: np.random.Generator, factored: bool = False, thrift: float = 1.0
     ) -> None:
@@ -58,8 +60,10 @@ class Critic:
             points, visits = Points(self.vocabulary, [code[cells] for code in counts.codes]), counts.visits[cells]
             return Observations(points, self.means[cells], visits, scatter, repeats, counts.spec.deterministic)
 
-        self.model = Search(observe(SEARCHED_CELLS)).run()
-        if len(means) > SEARCHED_CELLS:
+        # Exact rewards show their structure in fewer cells, and need none once every cell has been seen.
+        searched = SEARCHED_CELLS // 4 if counts.spec.deterministic else SEARCHED_CELLS
+        self.model = Search(observe(searched)).run(counts.spec.deterministic and len(means) == counts.spec.cells)
+        if len(means) > searched:
             self.model = Posterior(observe(FITTED_CELLS), self.model.variances, self.model.noise, passes=1)
 
     @property

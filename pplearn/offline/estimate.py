@@ -73,7 +73,7 @@ def estimate(task: Task, policy: Table, model: Model | None = None) -> Estimate:
     slack = 3e-4 * model.critics[0].unit  # the solver's
     scores = _dense_scores(model, policy, SCORED_CELLS, False) if model.dense else _large_scores(model, policy)
     value, width = _interval(*scores, task.delta)
-    exploitability = None
+    value, exploitability = min(max(value, low), high), None
     if model.dense:
         gap, gap_width = _interval(*_dense_scores(model, policy, SOLVED_CELLS, True), task.delta)
         exploitability = max(0.0, gap - gap_width - slack), min(high - low, gap + gap_width)

@@ -117,10 +117,10 @@ class LogLinearActor(ParametricActor):
     """
 
     MOST_FEATURES = 48
-    FLOOR = 1e-3  # the weight of an action that is no longer played, so that it can come back
+    FLOOR = 1e-4  # the weight of an action that is no longer played, so that it can come back
     DAMPING = 1e-3
 
-    def __init__(self, spec: Spec, seat: int, contexts: Array, rng: np.random.Generator, refinements: int = 1) -> None:
+    def __init__(self, spec: Spec, seat: int, contexts: Array, rng: np.random.Generator, refinements: int = 3) -> None:
         affordable = int((2**20 / prod(spec.policy_shape(seat)[1:])) ** 0.5)
         super().__init__(spec, seat, contexts, rng, min(self.MOST_FEATURES, affordable, len(contexts)))
         self.refinements = refinements
@@ -141,9 +141,10 @@ class LogLinearActor(ParametricActor):
         mass = (weights[:, :, None] * (np.exp(np.maximum(current, target)) + self.FLOOR)).reshape(len(batch), -1)
         curvature = (mass.T @ (inputs[:, :, None] * inputs[:, None, :]).reshape(len(batch), -1)).reshape(-1, size, size)
         curvature += (self.DAMPING * mass.sum(axis=0) + 1e-30)[:, None, None] * np.eye(size)
+        inverse = np.linalg.inv(curvature)
 
         def move(pull: Array) -> None:
-            self.theta += np.linalg.solve(curvature, (pull.reshape(len(batch), -1).T @ inputs)[:, :, None])[:, :, 0].T
+            self.theta += (inverse @ (pull.reshape(len(batch), -1).T @ inputs)[:, :, None])[:, :, 0].T
 
         move(mass * (target - current).reshape(mass.shape))
         for _ in range(self.refinements):

@@ -15,10 +15,11 @@ from pplearn.offline.tabular import scaled_rewards
 from pplearn.offline.task import Estimate, Learned, Task
 from pplearn.pmd import actors, belief_classes, critics
 from pplearn.pmd.local import SAMPLED_CELLS, TABLE_CELLS, LocalValues
+from pplearn.solvers.threads import one_blas_thread
 
 BATCH = 256
 MOST_CONTEXTS = 2048  # beyond this many, the minibatches come from a random pool of the logged contexts
-STEP = 8.0  # the default step size times the standard deviation of the scaled rewards
+STEP = 4.0  # the default step size times the standard deviation of the scaled rewards
 
 
 def _neural(name: str) -> Any:
@@ -47,6 +48,7 @@ def _default_actor(task: Task) -> str:
     return "tabular" if listed or not grid.numeric else "log_linear"
 
 
+@one_blas_thread()
 def ppa_pmd(
     task: Task,
     critic: Any = None,
@@ -54,7 +56,7 @@ def ppa_pmd(
     actor: Any = None,
     features: critics.Features | None = None,
     beta: float | None = None,
-    iterations: int = 400,
+    iterations: int = 600,
     step_size: float | None = None,
     batch: int = BATCH,
     device: str = "cpu",

@@ -1,6 +1,7 @@
 """The neural critic and actor. This is the only module that imports PyTorch."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import pairwise
 from math import prod
@@ -19,6 +20,17 @@ try:
     import torch
 except ModuleNotFoundError:
     raise ModuleNotFoundError('neural parts need PyTorch, the "torch" extra: pip install ".[torch]"') from None
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Networks this small gain nothing from threads, and lose a great deal on a busy machine."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
 
 
 class Networks:
@@ -63,6 +75,7 @@ class NeuralCritic:
     steps: int = 2500
     batch: int = 256
 
+    @one_thread()
     def __call__(self, task: Task, beta: float | None) -> Envelope:
         counts, rng, vocabulary = task.counts, np.random.default_rng(task.seed), Vocabulary(task.spec)
 
@@ -96,6 +109,7 @@ class NeuralCritic:
         tolerance = float(np.ptp(risks)) if beta is None else beta
         kept = risks - risks.min() <= tolerance
 
+        @one_thread()
         def lower(codes: Sequence[Array]) -> Array:
             features = inputs(codes)
             return predict(networks.tensor(features).flatten(0, -2))[kept].min(axis=0).reshape(features.shape[:-1])
@@ -131,10 +145,12 @@ class NeuralActor(ParametricActor):
     def _log_policy(self, batch: Array) -> torch.Tensor:
         return self._network(self._inputs[batch]).reshape(-1, *self.shape).log_softmax(dim=2)
 
+    @one_thread()
     @torch.no_grad()
     def probabilities(self, batch: Array) -> Array:
         return self._log_policy(batch).exp().cpu().numpy()
 
+    @one_thread()
     def step(self, batch: Array, weights: Array, gains: Array) -> None:
         with torch.no_grad():
             target = (self._log_policy(batch) + self._network.tensor(gains)).log_softmax(dim=2).clamp(min=-20)

@@ -11,7 +11,7 @@ from itertools import product
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import cho_factor, lapack
+from scipy.linalg import cholesky, lapack
 
 from ppenvs.core.checks import Array
 from pplearn.offline.structure.terms import Points, Term
@@ -113,9 +113,9 @@ class Design:
 
 def inverse(matrix: Array) -> Array:
     """Of a positive definite matrix that rounding may have left barely so."""
-    factor, _ = cho_factor(matrix + np.diag(1e-13 * matrix.diagonal()), lower=True, check_finite=False)
-    lower = np.tril(lapack.dpotri(factor, lower=True)[0])
-    return lower + np.tril(lower, -1).T
+    factor = cholesky(matrix + np.diag(1e-13 * matrix.diagonal()), lower=True, overwrite_a=True, check_finite=False)
+    lower = lapack.dpotri(factor, lower=True, overwrite_c=True)[0]
+    return np.asarray(lower + lower.T - np.diag(lower.diagonal()))
 
 
 class Posterior:
@@ -129,10 +129,14 @@ class Posterior:
         self.design = Design(seen.points, self.terms)
         self.noise = noise
         prior = np.array([variances[term] for term in self.terms])
+        gram, shape = None, np.ones(1)
         for remaining in reversed(range(passes + 1)):
             self.weights = self.noise.weights(seen.visits)
             each = np.repeat(prior, self.sizes)
-            self.covariance = inverse(self.design.gram(self.weights) + np.diag(1 / each))
+            if gram is None or not np.allclose(self.weights / self.weights[0], shape, rtol=1e-12):
+                shape = self.weights / self.weights[0]  # often a pass changes only the weights' scale
+                gram = self.design.gram(shape)
+            self.covariance = inverse(self.weights[0] * gram + np.diag(1 / each))
             self.mean = self.covariance @ self.design.project(self.weights * seen.means)
             self.errors = seen.means - self.design @ self.mean
             if remaining:  # MacKay's updates

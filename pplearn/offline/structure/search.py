@@ -166,14 +166,17 @@ class Search:
         candidates = self._shortlist(model, parents, pulls, masses)
         singles, gain = self._singles(model, candidates) if candidates else ({}, 0.0)
         few = np.argsort([self.vocabulary.cost(parent) for parent in parents], kind="stable")[:TABLE_PARENTS]
-        table, table_gain = self._table(model, [parents[i] for i in few], pulls[:, few], masses[:, few])
+        table, table_gain = self._table(
+            model, [parents[i] for i in few], pulls.take(few, axis=1), masses.take(few, axis=1)
+        )
         return table if table_gain > gain else singles
 
-    def run(self) -> Posterior:
+    def run(self, complete: bool = False) -> Posterior:
+        """A ``complete`` log leaves nothing to predict, so it gets only the simplest terms."""
         start = dict.fromkeys(self.vocabulary.polynomials(1, contexts=False), 1.0)
         model = self._settled(start, Noise.fit(self.seen, self.seen.means, 1))
         visited = set()
-        for _ in range(MOST_ROUNDS if self.vocabulary.variables else 0):
+        for _ in range(MOST_ROUNDS if self.vocabulary.variables and not complete else 0):
             exact = model.noise.residual + model.noise.row <= 3 * LEAST_VARIANCE
             if exact or frozenset(model.terms) in visited or not (additions := self._additions(model)):
                 break
