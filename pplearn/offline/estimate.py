@@ -70,13 +70,14 @@ def estimate(task: Task, policy: Table, model: Model | None = None) -> Estimate:
     model = model or Model(task.counts, task.player, np.random.default_rng(task.seed))
     model.rng = np.random.default_rng([task.seed, 1])
     low, high = task.spec.reward_ranges[task.player]
-    slack = 3e-4 * model.critics[0].unit  # the solver's
+    # The solver's error, and an outcome so rare that the log may well have missed it.
+    slack = 3e-4 * model.critics[0].unit + (high - low) / (2 * len(task.data) + 2)
     scores = _dense_scores(model, policy, SCORED_CELLS, False) if model.dense else _large_scores(model, policy)
     value, width = _interval(*scores, task.delta)
     value, exploitability = min(max(value, low), high), None
     if model.dense:
         gap, gap_width = _interval(*_dense_scores(model, policy, SOLVED_CELLS, True), task.delta)
-        exploitability = max(0.0, gap - gap_width - slack), min(high - low, gap + gap_width)
+        exploitability = max(0.0, gap - gap_width - slack), min(high - low, gap + gap_width + slack)
     label = (
         f"A model-based {1 - task.delta:.0%} interval for the policy's worst-case value, from a regression on the "
         "logged rewards. It is no guarantee: it misses whatever the regression gets wrong where nothing was logged."

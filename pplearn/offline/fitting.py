@@ -45,14 +45,16 @@ class Result:
         self.policy.game = task.data.game_name
 
     @cached_property
-    def certificate(self) -> Certificate | None:
+    def certificate(self) -> Certificate:
         if self._learned.certify:
             return self._learned.certify()
-        if not self.task.spec.zero_sum:
-            return None
-        from pplearn.offline.certificate import certify
+        if self.task.spec.zero_sum:
+            from pplearn.offline.certificate import certify
 
-        return certify(self.task, self.policy)
+            return certify(self.task, self.policy)
+        from pplearn.offline.profit import uncertified
+
+        return uncertified(self.task)
 
     @cached_property
     def estimate(self) -> Estimate | None:

@@ -50,7 +50,7 @@ class Certificate:
 
     def __str__(self) -> str:
         if self.trivial:
-            return "The log certifies nothing beyond the reward range."
+            return "The log certifies nothing: the bounds are the trivial ones."
         bounds = f"value ≥ {self.value_at_least:.4g}"
         if self.exploitability_at_most is not None:
             bounds += f" and exploitability ≤ {self.exploitability_at_most:.4g}"

@@ -58,6 +58,11 @@ def _tables(vocabulary: Vocabulary, cells: int) -> list[tuple[int, ...]]:
 
 
 class Search:
+    """In what follows, q is a column's weighted product with the errors, and s its weighted square.
+
+    ``pulls`` and ``masses`` hold each parent's contributions to those, cell by cell.
+    """
+
     def __init__(self, seen: Observations) -> None:
         self.seen = seen
         self.points = points = seen.points
@@ -79,10 +84,8 @@ class Search:
             for table in {*self.tables, *((index,) for index in indices)}
         }
         lines = [Term((Factor(i, "power", 1),)) for i in indices if 0 not in vocabulary.variables[i].axes]
-        self.seeds = list(dict.fromkeys([Term(), *lines, *vocabulary.polynomials(1, contexts=False)]))
-        self.seeds += [
-            term for term in vocabulary.polynomials(2, contexts=False, gated=False) if len(term.factors) == 2
-        ][:15]
+        pairs = [term for term in vocabulary.polynomials(2, contexts=False, gated=False) if len(term.factors) == 2]
+        self.seeds = list(dict.fromkeys([Term(), *lines, *vocabulary.polynomials(1, contexts=False), *pairs[:15]]))
         """Terms that can be parents before they are in the model, since an interaction may hide its parts."""
 
     def _parents(self, terms: list[Term]) -> list[Term]:
