@@ -18,6 +18,8 @@ from pplearn.offline.tabular import iota
 from pplearn.solvers.minimax import minimax
 
 SWAP = (0, 2, 1, 4, 3)  # exchanges the players' axes
+REACH = 1e4  # the ratio between numbers that one linear program is trusted with
+BATCH_CELLS = 2**13  # of the contexts that share a program
 
 
 def ratio(target: Array, logged: Array) -> Array:
@@ -26,47 +28,84 @@ def ratio(target: Array, logged: Array) -> Array:
         return np.where(target > 0, target / logged, 0.0)
 
 
-def _least_coefficient(prior: Array, reward: Array, density: Array, tolerance: float) -> tuple[float, Array | None]:
-    """Lemma B.1's coefficient, minimised over player 0's optimal policies, and the policy that attains it.
+def _program(matrices: Array, required: Array, rival_types: int, caps: Array) -> tuple[float, Array] | None:
+    """The least factor up to ``REACH`` for which a policy under ``factor * caps`` guarantees ``required``.
 
-    One linear program holds every context. A policy counts as optimal if, in each context, it
-    guarantees the value to within ``tolerance``, with rewards scaled to [-1, 1].
+    ``caps`` is ``[C, X, A]``, and ``matrices`` is ``[C, own choices, the rival's]``. None if there is no factor.
     """
-    contexts, x0, x1, a0, a1 = reward.shape
-    beliefs = normalize(prior.reshape(contexts, -1)).reshape(prior.shape) * prior.any(axis=(1, 2), keepdims=True)
-    payoff = DensePayoff.from_tables(beliefs, reward)
-    required = minimax(payoff, tolerance).lower - tolerance
-    cost = ratio(prior[..., None, None], density).max(axis=(2, 4)).ravel()
-    covered, unit = np.isfinite(cost), np.max(cost, where=np.isfinite(cost), initial=1.0)
+    (contexts, types, actions), free = caps.shape, np.flatnonzero(caps)
+    payoffs = [sparse.coo_array(m[cap.ravel() > 0].T) for m, cap in zip(matrices, caps, strict=True)]
 
-    def blocks(count: int, block: Array) -> Any:
-        return sparse.kron(sparse.eye_array(count), block)
+    def blocks(count: int, rows: int, columns: int) -> Any:
+        return sparse.kron(sparse.eye_array(count), np.ones((rows, columns)), "csc")
 
-    # Variables: the policy, what each of the rival's observations is held to, and the coefficient.
+    # Variables: the policy, what each of the rival's observations is held to, and the factor.
+    held = contexts * rival_types
     matrix = sparse.block_array(
         [
-            [-sparse.block_diag(list(payoff.matrices().mT)), blocks(contexts * x1, np.ones((a1, 1))), None],
-            [None, -blocks(contexts, np.ones((1, x1))), None],
-            [sparse.diags_array(np.where(covered, cost, 0) / sqrt(unit)), None, -np.ones((len(cost), 1))],
-            [blocks(contexts * x0, np.ones((1, a0))), None, None],
+            [-sparse.block_diag(payoffs), blocks(held, matrices.shape[2] // rival_types, 1), None],
+            [None, -blocks(contexts, 1, rival_types), None],
+            [sparse.eye_array(len(free)), None, -caps.reshape(-1, 1)[free]],
+            [blocks(contexts * types, 1, actions)[:, free], None, None],
         ],
         format="csr",
     )
-    limits = np.concatenate([np.zeros(contexts * x1 * a1), -required, np.zeros(len(cost))])
+    limits = np.concatenate([np.zeros(contexts * matrices.shape[2]), -required, np.zeros(len(free))])
     result = linprog(
         np.eye(1, matrix.shape[1], matrix.shape[1] - 1)[0],
         A_ub=matrix[: len(limits)],
         b_ub=limits,
         A_eq=matrix[len(limits) :],
-        b_eq=np.ones(contexts * x0),
-        bounds=[*((0, float(allowed)) for allowed in covered), *[(None, None)] * (contexts * x1), (0, None)],
+        b_eq=np.ones(contexts * types),
+        bounds=[*[(0, 1)] * len(free), *[(-2, 2)] * held, (1, REACH)],
         options={"presolve": False},  # it calls programs this tight infeasible
     )
     if result.status == 2:
-        return inf, None
+        return None
     if not result.success:
         raise ValueError(f"the coverage program failed ({result.message}); try a larger tolerance")
-    return float(result.fun * sqrt(unit)), normalize(result.x[: len(cost)].clip(0).reshape(contexts, x0, a0))
+    policy = np.zeros(caps.shape)
+    policy.put(free, result.x[: len(free)].clip(0))
+    return result.fun, normalize(policy)
+
+
+def _cheapest(payoff: DensePayoff, required: Array, cost: Array, floor: float) -> tuple[float, Array | None]:
+    """The least coefficient from ``floor`` up, ``REACH`` at a time, since costs can span more than one program can."""
+    matrices, dearest = payoff.matrices(), np.max(cost, where=np.isfinite(cost), initial=0)
+    while np.isfinite(floor):
+        caps = np.minimum(ratio(np.array(floor), cost), 1)
+        if found := _program(matrices, required, payoff.shape[2], caps):
+            return floor * found[0], found[1]
+        floor = floor * REACH if floor * REACH < dearest else inf
+    return inf, None
+
+
+def _least_coefficient(prior: Array, reward: Array, density: Array, tolerance: float) -> tuple[float, Array | None]:
+    """Lemma B.1's coefficient, minimised over player 0's optimal policies, and the policy that attains it.
+
+    A policy counts as optimal if, in each context, it guarantees the value to within ``tolerance``, with
+    rewards scaled to [-1, 1]. Only the contexts that may be the dearest need a linear program.
+    """
+    beliefs = normalize(prior.reshape(len(prior), -1)).reshape(prior.shape) * prior.any(axis=(1, 2), keepdims=True)
+    payoff = DensePayoff.from_tables(beliefs, reward)
+    policy, rival = minimax(payoff, tolerance).policies
+    q = payoff.against(0, rival)
+    # An optimal policy plays only best responses to an optimal rival.
+    playable = (q.max(axis=2, keepdims=True) - q <= REACH * tolerance) | (policy > tolerance)
+    policy = normalize(policy * playable)
+    required = payoff.against(1, policy).min(axis=2).sum(axis=1) - tolerance
+    cost = np.where(playable, ratio(prior[..., None], density.min(axis=4)).max(axis=2), inf)
+    at_most = (np.where(policy > 0, cost, 0) * policy).max(axis=(1, 2))
+    least = float(ratio(np.array(1.0), ratio(np.array(1.0), cost).sum(axis=2)).max())  # of any playable policy
+    order, step = np.argsort(-at_most), max(1, BATCH_CELLS // reward[0].size)
+    for start in range(0, len(order), step):
+        batch = np.sort(order[start : start + step])
+        if len(batch := batch[at_most[batch] > least * (1 + 1e-7)]):
+            least, cheapest = _cheapest(payoff.select(batch), required[batch], cost[batch], least)
+            if cheapest is None:
+                break
+            policy[batch] = cheapest
+    return least, policy if least < inf else None
 
 
 @dataclass(frozen=True)

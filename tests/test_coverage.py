@@ -25,8 +25,9 @@ def test_the_minimum_is_over_all_equilibria():
 
 
 def test_only_unilateral_deviations_need_cover(duel):
-    first, second = (np.where(p.table > 1e-5, p.table, 0) for p in pplearn.solve(duel).policies)
-    assert pplearn.coverage(duel, [(0.5, (first, None)), (0.5, (None, second))]).prescriptive < 17
+    first, second = pplearn.solve(duel).policies
+    found = pplearn.coverage(duel, [(0.5, (first, None)), (0.5, (None, second))])
+    assert (found.prescriptive, found.full_information) == (pytest.approx(16), np.inf)
     assert pplearn.coverage(duel, (first, None)).prescriptive == np.inf
 
 
@@ -52,3 +53,26 @@ def test_theorem_4_1_by_hand(duel):
     assert found.bound(10**6) == pytest.approx(expected)
     assert found.bound(10**6, iterations=100) == pytest.approx(expected + 0.4 * np.log(8) ** 0.5)
     assert found.bound(1000) == np.inf
+
+
+def test_a_behaviour_whose_chances_span_many_orders():
+    # Rock, paper, scissors: the only equilibrium is uniform, so the rarest cell decides.
+    game = ppenvs.Game.from_tables(np.ones((1, 1, 1)), [[[[[0, -1, 1], [1, 0, -1], [-1, 1, 0]]]]])
+    for rare in (1e-3, 1e-12, 1e-40):
+        mu = [[[rare, 1e-3, 1 - 1e-3 - rare]]]
+        assert pplearn.coverage(game, (mu, mu)).prescriptive == pytest.approx(1 / (3 * rare**2), rel=1e-5)
+
+
+def test_the_dearest_context_decides(monkeypatch):
+    monkeypatch.setattr("pplearn.concentrability.BATCH_CELLS", 1)
+    rng = np.random.default_rng(0)
+    reward = rng.integers(-1, 2, (12, 2, 2, 3, 3))  # ties, so many equilibria
+    prior, behavior = np.full((12, 2, 2), 1 / 48), rng.dirichlet(np.ones(3), (2, 12, 2))
+    prior[0] = [[1 / 12, 0], [0, 0]]
+    whole = pplearn.coverage(ppenvs.Game.from_tables(prior, 1e6 * reward), behavior)
+    parts = [
+        pplearn.coverage(ppenvs.Game.from_tables(12 * prior[[c]], 1e-6 * reward[[c]]), behavior[:, [c]])
+        for c in range(12)
+    ]
+    for name in ("prescriptive", "full_information"):
+        assert getattr(whole, name) == pytest.approx(max(getattr(part, name) for part in parts), rel=1e-5)

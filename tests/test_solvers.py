@@ -179,3 +179,7 @@ def test_solves_in_threads_agree_and_leave_blas_as_it_was():
         before = threadpool_info()
         assert set(pool.map(lambda _: solved(*tables, 1e-9).value, range(3))) == {expected}
         assert threadpool_info() == before
+
+
+def test_a_game_with_nothing_at_stake():
+    assert pplearn.solve(auction(1)).gap == 0

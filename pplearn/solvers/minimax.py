@@ -42,9 +42,11 @@ def minimax(payoff: TwoPlayerPayoff, tolerance: float, weights: Array | None = N
     targets = np.maximum(0.98 * tolerance * normalize(stakes if weights is None else weights), ROUNDING * sizes)
     policies = [np.ones(q.shape) for q in probes]
     live, count = np.flatnonzero(stakes > ROUNDING * sizes), len(sizes)
+    if not len(live):
+        return Saddle.measure(payoff, *policies)
     direct = _is_small(quick, precision=sizes.sum() / max(targets.sum(), 1e-300))
     step = INTERIOR_BATCH // prod(payoff.shape[1:]) if direct else int(MATCHING_BATCH * count / quick.work)
-    batches = np.array_split(live, -(-len(live) // max(step, 1))) if len(live) else []
+    batches = np.array_split(live, -(-len(live) // max(step, 1)))
 
     def solved(batch: Array) -> list[Array]:
         part = quick if len(batch) == count else quick.select(batch)

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from ppenvs.core.checks import Array, normalize
 from ppenvs.core.payoffs import TwoPlayerPayoff
 
+DUST = 1e-7
+
 
 @dataclass(frozen=True)
 class Saddle:
@@ -23,6 +25,11 @@ class Saddle:
         lower = payoff.against(1, first).min(axis=2).sum(axis=1)
         upper = payoff.against(0, second).max(axis=2).sum(axis=1)
         return cls((first, second), lower, upper)
+
+    def swept(self, payoff: TwoPlayerPayoff, tolerance: float) -> "Saddle":
+        """Without the traces that an interior point leaves on unused actions, unless the gap needs them."""
+        clean = Saddle.measure(payoff, *(policy * (policy > DUST) for policy in self.policies))
+        return clean if clean.gap <= max(tolerance, self.gap) else self
 
     @property
     def gap(self) -> float:

@@ -60,7 +60,7 @@ def solve(game: Game | str, tolerance: float | None = None) -> Solution:
         tolerance = default_tolerance(game.spec.shape, span) if game.zero_sum else GENERAL_TOLERANCE * span
     tolerance = number("tolerance", tolerance, 0)
     if game.zero_sum:
-        saddle = solve_zero_sum(game, tolerance)
+        saddle = solve_zero_sum(game, tolerance).swept(cast(TwoPlayerPayoff, game.payoff(0)), tolerance)
         tables, value, gap = list(saddle.policies), saddle.value, saddle.gap
     else:
         payoffs = [game.payoff(seat) for seat in range(game.players)]
