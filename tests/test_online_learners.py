@@ -211,3 +211,13 @@ def test_the_command_compares_learners_on_a_saved_bandit_and_draws_them(command)
     assert "data:image/png" in Path(facts["report"]).read_text("utf-8")
     assert "stochastic" in command("online", "campaign", "--schedule", "steady", "--learners", "e2d", fails=True)
     assert "unknown problem" in command("online", "poker", fails=True)
+
+
+@pytest.mark.parametrize("learner", CLASS_LEARNERS)
+def test_a_simulator_may_use_the_learners_seed(learner):
+    """With one stream for both, the outcome would follow the arm's draw, and refute the true model."""
+    problem, rng = instances.three_arm(1000).problem, np.random.default_rng(0)
+    playing = learner(problem, rounds=1000, seed=0)
+    for _ in range(300):
+        playing.observe(rng.choice(4, p=problem.likelihood[0, playing.choose()]))
+    assert not playing.misspecified

@@ -8,6 +8,8 @@ import numpy as np
 from ppenvs.core.checks import Array, whole
 from pplearn.online.problem import Feedback, Problem
 
+OWN_STREAM = 2**31
+
 
 class Learner(ABC):
     """Each round is ``choose`` and then ``observe``, or one ``play``.
@@ -20,7 +22,8 @@ class Learner(ABC):
             raise ValueError(f"expected a problem, such as pplearn.online.bandit builds, not {type(problem).__name__}")
         self.problem = problem
         self.rounds = whole("rounds", rounds, 1, 10**12)
-        self.rng = np.random.default_rng(None if seed is None else whole("seed", seed, 0))
+        # Not default_rng(seed): a simulator with the same seed would draw each outcome with the arm's own number.
+        self.rng = np.random.default_rng(None if seed is None else [whole("seed", seed, 0), OWN_STREAM])
         self.played = 0
         """The rounds that have been observed."""
         self.context = self.arm = 0
