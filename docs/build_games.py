@@ -12,7 +12,7 @@ FOLDER = Path(__file__).parent / "games"
 def page(name: str) -> str:
     game, parameters = ppenvs.make_game(name), inspect.signature(game_factory(name)).parameters
     own = [f"`{key}={p.default!r}`" for key, p in parameters.items() if p.kind is not p.VAR_KEYWORD]
-    shared = ", and [the shared ones](../games.md#shared-arguments)" if "options" in parameters else ""
+    shared = ["[the shared ones](../games.md#shared-arguments)"] * ("options" in parameters)
     low, high = game.reward_range
     return f"""# `{name}`
 
@@ -20,7 +20,7 @@ def page(name: str) -> str:
 
 | | |
 | --- | --- |
-| Arguments | {", ".join(own)}{shared} |
+| Arguments | {", and ".join(filter(None, [", ".join(own), *shared]))} |
 | By default | {game.spec.describe()} |
 | Player 0's rewards | {low:.3g} to {high:.3g} |
 | Agents | {", ".join(f"`{agent}`" for agent in game.agents)} |

@@ -214,7 +214,8 @@ def _tabulate(game: Game, policies: Sequence[Policy | None], contexts: Any, seed
 def _rivals(game: Game, player: int, opponents: Any) -> list[Any]:
     """A list over seats with None at ``player``."""
     seats = [seat for seat in range(game.players) if seat != player]
-    lone = isinstance(opponents, Policy) or callable(opponents) or getattr(opponents, "ndim", 0) == 3
+    listed = isinstance(opponents, list | tuple | np.ndarray) and len(opponents)
+    lone = np.ndim(opponents[0]) == 2 if listed else isinstance(opponents, Policy) or callable(opponents)
     rivals = as_profile(game, [opponents] * len(seats) if lone else opponents, seats)
     return [*rivals[:player], None, *rivals[player:]]
 

@@ -79,3 +79,9 @@ def test_functions_are_scored_like_tables(duel):
 def test_a_general_sum_game_asks_for_opponents():
     with pytest.raises(ValueError, match="opponents"):
         pplearn.evaluate("first_price", np.full((1, 16, 16), 1 / 16))
+
+
+def test_a_lone_opponent_may_be_nested_lists(duel):
+    rival = np.eye(8)[None]
+    values = [pplearn.evaluate(duel, None, opponents=each).value for each in ([rival], rival, rival.tolist())]
+    assert values == [pytest.approx(np.einsum("cxy,cxyay->", duel.prior, duel.reward_table()) / 8)] * 3

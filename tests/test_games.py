@@ -158,3 +158,9 @@ PRIOR, REWARD = np.full((1, 2, 2), 0.25), np.zeros((1, 2, 2, 3, 3))
 def test_bad_input_names_its_cause(attempt, cause):
     with pytest.raises(ValueError, match=cause):
         attempt()
+
+
+@pytest.mark.parametrize("name", ppenvs.game_names())
+def test_every_game_takes_the_shared_arguments(name):
+    game = ppenvs.make_game(name, types=3, actions=5, contexts=2, players=2, objective="relative", correlation=0.0)
+    assert (game.spec.shape, game.zero_sum) == ((2, 3, 3, 5, 5), True)

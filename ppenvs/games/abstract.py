@@ -5,11 +5,11 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from ppenvs.core.checks import normalize, whole
+from ppenvs.core.checks import normalize
 from ppenvs.core.game import Game
 from ppenvs.core.payoffs import require_table
 from ppenvs.core.priors import TablePrior
-from ppenvs.core.rules import TableRules
+from ppenvs.core.rules import FunctionRules, TableRules
 from ppenvs.core.sampling import signed_uniform, stream
 from ppenvs.games.market import Options, Setting
 
@@ -19,17 +19,22 @@ def _guessing(context: Any, types: Sequence[Any], actions: Sequence[Any]) -> Any
     return (ours - theirs) / 2
 
 
-def separation(types: int = 4, objective: str = "profit", noise: float = 0.0) -> Game:
+def separation(**options: Unpack[Options]) -> Game:
     """The zero-sum game of Proposition 3.3, where hidden types change what a log must cover.
 
-    Each player alone knows its type, uniform on 1..K with K = `types`, and there is no context. Action 0
-    scores 1, and action j scores 2 if it names the rival's type. The reward is half the difference of
-    the scores. Not seeing the rival's type, a player should play 0; seeing it, a player would name it.
+    Each player alone knows its type, uniform on 1..K with K = `types`. Action 0 scores 1, and action j
+    scores 2 if it names the rival's type. The reward is half the difference of the scores. Not seeing the
+    rival's type, a player should play 0; seeing it, a player would name it. It has 4 types and K + 1
+    actions unless told otherwise. The paper's game has K ≥ 3 and one context; a further context changes
+    which side's types run higher.
     """
-    grid = np.arange(whole("types", types, 3, 100) + 1)
-    return Game.from_function(
-        _guessing, types=[grid[1:]] * 2, actions=[grid] * 2, objective=objective, noise=noise, symmetric=True
-    )
+    sized: Options = {"types": 4, **options}
+    setting = Setting(**sized)
+    setting.two_players("separation")
+    if "actions" not in options:
+        setting.actions = [size + 1 for size in setting.types[::-1]]
+    types, actions = [np.arange(size) + 1 for size in setting.types], list(map(np.arange, setting.actions))
+    return setting.build(FunctionRules(_guessing), "player", types, actions)
 
 
 def random_game(seed: int = 0, zero_sum: bool | None = None, **options: Unpack[Options]) -> Game:
