@@ -269,3 +269,10 @@ def test_a_scheduler_that_does_not_answer_is_one_line(command, monkeypatch):
         reserved.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{reserved.getsockname()[1]}"
         assert "no Dask scheduler" in command("generate", "first_price", "--scheduler", address, fails=True)
+
+
+def test_learners_are_ranked_where_uniform_play_is_optimal(tmp_path, no_curves):
+    pennies = ppenvs.Game.from_tables([[[1]]], [[[[[1, -1], [-1, 1]]]]])
+    data = ppenvs.generate(pennies, tmp_path / "pennies", episodes=10)
+    sweep = pplearn.benchmark(data, {"heads": lambda *_: [[[1, 0]]]}, seeds=1, out=tmp_path / "out")
+    assert sweep.leaderboard["mean"].tolist() == [pytest.approx(0.5)]  # it loses 1, where rewards span 2

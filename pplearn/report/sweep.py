@@ -17,6 +17,10 @@ MOST_DATASETS = 120
 METRICS = {"exploitability": "exploitability", "nash_conv": "NashConv"}
 
 
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def leaderboard_rows(board: pd.DataFrame) -> list[dict[str, Any]]:
     return [
         {
@@ -69,11 +73,11 @@ def _overall(results: pd.DataFrame) -> dict[str, pd.DataFrame]:
 def sweep_page(results: pd.DataFrame, rows: Mapping[str, int]) -> Page:
     """``rows`` is the length of each dataset."""
     learners = list(results.learner.unique())
-    page = Page(f"Benchmark of {len(learners)} learner(s) on {len(rows)} dataset(s)")
+    page = Page(f"Benchmark of {_counted(len(learners), 'learner')} on {_counted(len(rows), 'dataset')}")
     page.text(
-        f"{len(results):,} cells, with {results.seed.nunique()} seed(s) for each size. Every policy is scored exactly: "
-        f"by player {results.player.iloc[0]}'s exploitability in a zero-sum game, and otherwise by the NashConv of "
-        "the policies learned for all the seats. Lower is better."
+        f"{_counted(len(results), 'cell')}, with {_counted(results.seed.nunique(), 'seed')} for each size. Every "
+        f"policy is scored exactly: by player {results.player.iloc[0]}'s exploitability in a zero-sum game, and "
+        "otherwise by the NashConv of the policies learned for all the seats. Lower is better."
     )
     if ((results.seed + 1) * results["size"] > results.dataset.map(rows)).any():
         page.text("At the largest sizes, seeds may share episodes, so those intervals understate the sampling error.")

@@ -66,8 +66,9 @@ class Cell:
         policies = {seat: fit(sample, method, seat, seed=self.seed).policy for seat in seats}
         seconds = time.process_time() - start
         score = _gap(data, self.player, policies)
-        normalized = score / uniform if uniform > 1e-9 * reward_span(game) else None
-        return {"score": score, "normalized": normalized, "seconds": seconds}
+        span = reward_span(game) or 1.0
+        unit = uniform if uniform > 1e-9 * span else span  # as in matching pennies, where uniform play is optimal
+        return {"score": score, "normalized": score / unit, "seconds": seconds}
 
 
 def _attempt(step: Callable[[], Record]) -> Record:
