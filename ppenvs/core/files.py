@@ -9,15 +9,19 @@ from pathlib import Path
 PathLike = str | os.PathLike[str]
 
 
-def hidden_name(folder: Path) -> Path:
-    """A fresh name that dataset readers, pandas included, pass over."""
-    return folder / f"_partial-{uuid.uuid4().hex}"
-
-
-def sync(path: Path) -> None:
-    """Wait until a file is on the disk, which is also when a full disk is reported."""
-    with open(path, "rb+") as file:
-        os.fsync(file.fileno())
+@contextmanager
+def staging(folder: Path, target: Path) -> Iterator[Path]:
+    """Yields a path that readers of ``folder``, pandas included, pass over. It ends whole on the disk, or absent."""
+    path = folder / f"_partial-{uuid.uuid4().hex}"
+    try:
+        yield path
+        with open(path, "rb+") as file:
+            os.fsync(file.fileno())  # which is also when a full disk may be reported
+    except BaseException as error:
+        path.unlink(missing_ok=True)
+        if isinstance(error, OSError) and error.errno:
+            raise OSError(error.errno, os.strerror(error.errno), str(target)) from None
+        raise
 
 
 @contextmanager
@@ -27,10 +31,9 @@ def replacing(path: PathLike) -> Iterator[Path]:
     if target.is_dir():
         raise IsADirectoryError(f"{target} is a folder; give a file name")
     target.parent.mkdir(parents=True, exist_ok=True)
-    temporary = hidden_name(target.parent)
-    try:
+    with staging(target.parent, target) as temporary:
         yield temporary
-        sync(temporary)
+    try:
         temporary.replace(target)
     finally:
         temporary.unlink(missing_ok=True)

@@ -83,8 +83,8 @@ class FunctionPolicy(Policy):
 def as_policy(game: Game, policy: Any, player: int, strict: bool = False) -> Policy:
     """``policy`` as a Policy for this seat; None is uniform.
 
-    A Policy must have the game's grids, and its seat too unless the game is symmetric. With ``strict``
-    it must have been made for this very game, objective and seat.
+    A Policy must have the game's name and grids, and its seat too unless the game is symmetric. With ``strict``
+    it must have been made for this very objective and seat.
     """
     spec = game.spec
     if policy is None:
@@ -102,7 +102,7 @@ def as_policy(game: Game, policy: Any, player: int, strict: bool = False) -> Pol
     grids = (made.contexts, made.types[seat], made.actions[seat])
     if seat != player and (strict or not spec.symmetric):
         cause = f"player {seat}, not player {player}"
-    elif strict and named and policy.game != game.name:
+    elif named and policy.game != game.name:
         cause = f"the game {policy.game}, not {game.name}"
     elif strict and named and made.objective != spec.objective:
         cause = f"the {made.objective} objective, not {spec.objective}"

@@ -67,7 +67,7 @@ Tally = tuple[Array, list[Array]]
 
 def flat_index(codes: Sequence[Array], shape: Sequence[int]) -> Array:
     """``np.ravel_multi_index`` for codes that are already checked, which is several times quicker."""
-    flat = codes[0].astype(np.int32 if prod(shape) < 2**31 else np.int64)
+    flat: Array = codes[0].astype(np.int32 if prod(shape) < 2**31 else np.int64)
     for code, size in zip(codes[1:], shape[1:], strict=True):
         flat *= size
         np.add(flat, code, out=flat, casting="unsafe")

@@ -178,6 +178,8 @@ def load_dataset(path: PathLike | Dataset) -> Dataset:
         return fetch(select(path)[0])
     if not folder.exists():
         raise FileNotFoundError(f"there is no dataset at {path}")
+    if folder.is_file() and folder.suffix != ".parquet":
+        raise DatasetError(f"{path} is a file, but a dataset is a folder; pplearn import or import_log reads a table")
     known: dict[bytes, Header] = {}
     shards = {shard: read_header(shard, known) for shard in (shard_paths(folder) if folder.is_dir() else [folder])}
     filled = [shard for shard, (_, rows) in shards.items() if rows]

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from filelock import FileLock
 
-from ppenvs.core.files import PathLike, hidden_name, sync
+from ppenvs.core.files import PathLike, staging
 from ppenvs.core.game import Game
 from ppenvs.data.format import METADATA_KEY, DatasetError, Header, check_rows, read_header, shard_paths
 from ppenvs.data.provenance import store_game
@@ -59,8 +59,7 @@ class Writer:
         """Write a shard that readers do not see yet."""
         for batch in rows.to_batches():
             check_rows(self.header.spec, batch)
-        path = hidden_name(self.folder)
-        try:
+        with staging(self.folder, self.folder) as path:
             pq.write_table(
                 rows.replace_schema_metadata({METADATA_KEY: self.header.encode()}),
                 path,
@@ -70,10 +69,6 @@ class Writer:
                 write_statistics=False,
                 write_page_checksum=True,
             )
-            sync(path)
-        except BaseException:
-            path.unlink(missing_ok=True)
-            raise
         return path
 
     def publish(self, staged: Sequence[Path]) -> None:
@@ -93,11 +88,11 @@ class Writer:
             for path in staged:
                 path.unlink(missing_ok=True)
 
-    def publish_all(self, staging: Iterable[Path]) -> None:
+    def publish_all(self, staged: Iterable[Path]) -> None:
         """Publish each shard as it is staged. When replacing a dataset, wait until all are staged."""
         waiting: list[Path] = []
         try:
-            for path in staging:
+            for path in staged:
                 waiting.append(path)
                 if not self._replaced:
                     self.publish([waiting.pop()])

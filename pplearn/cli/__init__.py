@@ -47,7 +47,10 @@ def main(argv: Sequence[str] | None = None) -> int:
             code = import_module(f"pplearn.cli.{module}")
             code.add_arguments(command)
             command.add_argument("--json", action="store_true", help="print the result as JSON")
-    args = parser.parse_args(words or ["--help"])
+    if words and words[0] in COMMANDS:
+        args = commands.choices[words[0]].parse_intermixed_args(words[1:])  # so that a path may follow the options
+    else:
+        args = parser.parse_args(words or ["--help"])
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -5,6 +5,7 @@ from argparse import ArgumentParser, Namespace
 from pplearn.cli import options
 from pplearn.cli.output import Output, table
 from pplearn.cli.scheduler import add_scheduler, counted_dataset
+from pplearn.cli.targets import check_targets
 from pplearn.offline.fitting import Result, fit, method_names
 from pplearn.report.policies import policy_rows, write_policy_csv
 
@@ -36,6 +37,7 @@ def _explained(result: Result) -> list[str]:
 
 
 def run(args: Namespace) -> Output:
+    check_targets(policy=args.out, table=args.csv, report=args.report)
     data = counted_dataset(args)
     result = fit(data, args.method, args.player, args.delta, args.seed, **options.settings(args.option))
     lines = [

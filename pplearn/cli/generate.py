@@ -11,18 +11,17 @@ from pplearn.sweeps.cluster import cluster
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("game", help="a game's name")
-    parser.add_argument("path", nargs="?", help="the dataset's folder")
-    parser.add_argument("--out", metavar="DIR", help="the same as PATH (default: pplearn-data)")
+    options.add_destination(parser, "pplearn-data")
+    parser.add_argument("--append", action="store_true", help="add to a dataset of the same game")
     parser.add_argument("--episodes", type=int, default=100_000, metavar="N", help="default: %(default)s")
     parser.add_argument("--behavior", nargs="+", metavar="POLICY", help="a policy file or 'uniform' for each player")
     options.add_seed(parser)
-    options.add_writing_options(parser)
     add_scheduler(parser)
     options.add_game_options(parser)
 
 
 def run(args: Namespace) -> Output:
-    game, path = options.chosen_game(args), args.path or args.out or "pplearn-data"
+    game, path = options.chosen_game(args), options.destination(args, "pplearn-data")
     with cluster(args.scheduler) as executor:
         data = ppenvs.generate(
             game,

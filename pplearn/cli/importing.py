@@ -25,9 +25,7 @@ READING = ("drop_incomplete", "sheet", "decimal", "encoding")
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("file", help="a CSV, TSV, Excel, Stata or Parquet file")
-    parser.add_argument("path", nargs="?", help="the dataset's folder")
-    parser.add_argument("--out", metavar="DIR", help="the same as PATH (default: the file's name and -data)")
-    parser.add_argument("--overwrite", action="store_true", help="replace a dataset that is already there")
+    options.add_destination(parser, "the file's name and -data")
     columns = parser.add_argument_group("columns")
     for name, meaning in COLUMNS.items():
         columns.add_argument(f"--{name}", nargs="+", metavar="COLUMN", required=name == "actions", help=meaning)
@@ -71,7 +69,7 @@ def _where(pairs: list[str]) -> dict[str, list[str]]:
 def run(args: Namespace) -> Output:
     given = {name: getattr(args, name) for name in (*COLUMNS, *AS_GIVEN, *READING)}
     parsed = {"bins": _bins(args.bins), "where": _where(args.where), "settings": options.settings(args.set)}
-    path = args.path or args.out or f"{Path(args.file).stem}-data"
+    path = options.destination(args, f"{Path(args.file).stem}-data")
     data = ppenvs.import_log(args.file, **given | parsed).save(path, overwrite=args.overwrite)
     receipt = data.header.details["receipt"]
     lines = [*receipt_lines(receipt), f"{path} holds {len(data):,} episodes: {data.spec.describe()}"]

@@ -30,9 +30,16 @@ def add_settings(parser: Any, flag: str, meaning: str) -> None:
     parser.add_argument(flag, action="append", default=[], metavar="NAME=VALUE", help=meaning)
 
 
-def add_writing_options(parser: ArgumentParser) -> None:
-    parser.add_argument("--append", action="store_true", help="add to a dataset of the same game")
+def add_destination(parser: ArgumentParser, default: str) -> None:
+    parser.add_argument("path", nargs="?", help="the dataset's folder")
+    parser.add_argument("--out", metavar="DIR", help=f"the same as PATH (default: {default})")
     parser.add_argument("--overwrite", action="store_true", help="replace a dataset that is already there")
+
+
+def destination(args: Namespace, default: str) -> str:
+    if args.path and args.out:
+        raise ValueError(f"give one folder, not both {args.path} and --out {args.out}")
+    return str(args.path or args.out or default)
 
 
 def add_seed(parser: ArgumentParser) -> None:

@@ -13,6 +13,7 @@ from ppenvs.data.dataset import Dataset
 from ppenvs.data.format import Header, shard_paths
 from pplearn.cli import options
 from pplearn.cli.output import Output, table, watching
+from pplearn.cli.targets import check_targets
 from pplearn.evaluation import evaluate
 from pplearn.offline.fitting import Result, fit
 from pplearn.report.comparison import comparison_page
@@ -78,6 +79,8 @@ def _general_sum_scores(game: Game, result: Result, rivals: Any) -> dict[str, An
 def run(args: Namespace) -> Output:
     game, setting = _game(args)
     folder, listed = options.output_folder(args.out, DEFAULT_FOLDER), not isinstance(game.beliefs, LazyPrior)
+    policy, report = folder / "policy.npz", folder / "report.html"
+    check_targets(policy=policy, report=report)
     data = _log(game, folder / "dataset", args)
     baselines = ["ppa_exact", "plug_in", "cloning"] if game.zero_sum else ["best_response", "cloning"]
     methods = tqdm(["auto", *(baselines if listed else ())], "learning", leave=False, disable=not watching())
@@ -92,7 +95,7 @@ def run(args: Namespace) -> Output:
         "in the true game.\nThe certified bounds come from the log alone and hold with probability 0.95. "
         "A dash means that nothing is certified."
     )
-    results["auto"].policy.save(folder / "policy.npz")
-    comparison_page(game, setting, legend, rows, results).save(report := folder / "report.html")
+    results["auto"].policy.save(policy)
+    comparison_page(game, setting, legend, rows, results).save(report)
     facts = {"game": game.name, "objective": game.objective, "episodes": len(data), "learners": rows, "report": report}
     return Output(facts, f"{setting}\n\n{table(rows)}\n\n{legend}\nReport: {report}")

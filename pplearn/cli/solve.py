@@ -5,6 +5,7 @@ from pathlib import Path
 
 from pplearn.cli import options
 from pplearn.cli.output import Output, listing
+from pplearn.cli.targets import check_targets
 from pplearn.solvers.solving import solve
 
 
@@ -17,11 +18,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> Output:
     game = options.chosen_game(args)
+    paths = [Path(args.out, f"player_{seat}.npz") for seat in range(game.players) if args.out]
+    for path in paths:
+        check_targets(policy=path)
     solution = solve(game, args.tolerance)
     facts = {"game": game.name, "objective": game.objective}
     facts |= {name: getattr(solution, name) for name in ("value", "gap", "tolerance", "converged")}
-    for policy in solution.policies if args.out else ():
-        path = Path(args.out, f"player_{policy.player}.npz")
+    for policy, path in zip(solution.policies, paths, strict=False):
         policy.save(path)
         facts[f"policy_{policy.player}"] = str(path)
     return Output(facts, listing(facts))
