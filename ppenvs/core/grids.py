@@ -1,5 +1,6 @@
 """What the integer codes of contexts, types and actions mean."""
 
+import re
 from collections.abc import Mapping, Sequence
 from math import prod
 from typing import Any
@@ -8,6 +9,11 @@ from unicodedata import normalize
 import numpy as np
 
 from ppenvs.core.checks import Array, finite, require_memory
+
+
+def _as_imported(label: str) -> str:
+    """Without stray spaces, a whole number's .0 or a date's midnight."""
+    return re.sub(r"(?<=\d)([ T]00:00:00)?(\.0+)?$", "", normalize("NFC", label).strip())
 
 
 class Grid:
@@ -63,10 +69,12 @@ class Grid:
 
         A number more than one step (or a tenth of the span) beyond the ends is an error.
         """
+        if value is None:
+            raise ValueError(f"give a {what}: there are {len(self):,} to choose from")
         if self.parts and np.shape(value) == (len(self.names),):
             parts = map(self.parts.get, self.names)
             value = [x if p is None else p.take(p.code(x, what)).item() for p, x in zip(parts, value, strict=True)]
-        if not self.numeric:
+        if not self.numeric or (self._values.dtype == bool and isinstance(value, str)):
             return self._label_code(value, what)
         points = self.features()
         point = finite(f"the {what}", value).reshape(-1)
@@ -85,8 +93,9 @@ class Grid:
     def _label_code(self, value: Any, what: str) -> int:
         label = np.asarray(value).astype(str)
         if label.shape == self._values.shape[1:]:
-            for spelling in (label, np.vectorize(lambda text: normalize("NFC", text).strip())(label)):
-                found = np.flatnonzero((self._values == spelling).reshape(len(self), -1).all(axis=1))
+            labels = self._values.astype(str, copy=False)
+            for spelling in (label, np.vectorize(_as_imported)(label)):
+                found = np.flatnonzero((labels == spelling).reshape(len(self), -1).all(axis=1))
                 if len(found):
                     return int(found[0])
         more = " and more" if len(self) > 8 else ""

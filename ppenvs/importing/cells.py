@@ -4,10 +4,13 @@ from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from ppenvs.core.checks import Array
 
 MISSING = ("na", "n/a", "#n/a", "nan", "null", "none", "-", "--", "–", "—", ".", "?")  # among numbers only
+LARGEST = 1e100  # squares and their sums stay finite
+TRUTHS = {"false", "true"}
 CURRENCY = "[$€£¥₹]"
 SPACES = "[ '’\u00a0\u202f\u2009]"
 
@@ -26,10 +29,23 @@ def distinct_values(column: pd.Series) -> tuple[Array, pd.Index]:
     return pd.factorize(column, sort=column.dtype.kind in "iuf")
 
 
+def truths(labels: pd.Index) -> Array | None:
+    """Labels that all say true or false, as booleans."""
+    words = labels.str.lower() if len(labels) <= 2 else None
+    return np.asarray(words == "true") if words is not None and words.is_unique and set(words) <= TRUTHS else None
+
+
 def _number_pattern(decimal: str) -> str:
     point, group = (r"\.", ",") if decimal == "." else (",", r"\.")
     whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:{group}\d{{3}})+)"
     return rf"[-+]?(?:{whole}(?:{point}\d*)?|{point}\d+)(?:[eE][-+]?\d+)?"
+
+
+def _floats(values: Array, column: pd.Series) -> pd.Series:
+    if (huge := np.abs(values) > LARGEST).any():
+        value, row = values[huge.argmax()], column.index[huge.argmax()]
+        raise ValueError(f"column {column.name!r} is infinite or huge ({value:g}) in row {row}; correct or empty it")
+    return pd.Series(values, column.index, name=column.name)
 
 
 def clean(column: pd.Series, decimal: str | None, as_labels: bool = False, key: bool = False) -> pd.Series:
@@ -38,11 +54,11 @@ def clean(column: pd.Series, decimal: str | None, as_labels: bool = False, key: 
     A ``key`` tells rows or contexts apart, so it may mix numbers and text.
     """
     if column.dtype.kind in "iuf" and not as_labels:
-        exact = column.dtype.kind in "iu" and not column.hasnans
-        numbers = pd.Series(column.to_numpy(np.int64 if exact else np.float64), column.index, name=column.name)
-        if not exact and (infinite := np.isinf(numbers)).any():
-            raise ValueError(f"column {column.name!r} is infinite in row {infinite.idxmax()}; correct or empty it")
-        return numbers
+        if column.dtype.kind in "iu" and not column.hasnans:
+            return pd.Series(column.to_numpy(np.int64), column.index, name=column.name)
+        if column.dtype.kind == "f" and column.dtype.itemsize == 4:  # Stata's 12.3 is not 12.30000019
+            return _floats(pa.array(column).cast(pa.string()).cast(pa.float64()).to_numpy(False), column)
+        return _floats(column.to_numpy(np.float64), column)
     codes, distinct = distinct_values(column)
     if distinct.dtype.kind == "f":
         distinct = distinct.astype(str).str.removesuffix(".0")
@@ -55,12 +71,12 @@ def clean(column: pd.Series, decimal: str | None, as_labels: bool = False, key: 
 
     try:
         parsed = None if as_labels else _numbers(text, decimal, row_of, key)
-        if parsed is not None:
-            return pd.Series(np.append(parsed.reindex(text.index), np.nan)[codes], column.index, name=column.name)
-        if not as_labels:
+        if parsed is None and not as_labels:
             _require_one_spelling(text.mask(accented, text[accented].str.normalize("NFKC")), text, row_of)
     except ValueError as error:
         raise ValueError(f"column {column.name!r} {error}") from None
+    if parsed is not None:
+        return _floats(np.append(parsed.reindex(text.index), np.nan)[codes], column)
     order, labels = pd.factorize(text, sort=True)
     return pd.Series(
         pd.Categorical.from_codes(np.append(order, -1).astype(np.int32)[codes], labels), column.index, name=column.name

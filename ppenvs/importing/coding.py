@@ -9,7 +9,7 @@ import pandas as pd
 
 from ppenvs.core.checks import Array, finite, whole
 from ppenvs.core.grids import Grid
-from ppenvs.importing.cells import distinct_values
+from ppenvs.importing.cells import distinct_values, truths
 
 BLOCK_ROWS = 2**15  # stays in the cache
 MOST_VALUES = 1000  # of a type or an action
@@ -107,7 +107,7 @@ def encode(
                 f"{name!r} has {len(labels):,} distinct labels, such as {joined[0]!r}, over the limit "
                 f"of {most:,}; merge them, or if they are numbers, write them plainly and set bins"
             )
-        grid = Grid(labels.to_numpy(str))
+        grid = Grid(labels.to_numpy(str) if (flags := truths(labels)) is None else flags)
         return [Coded(grid, part) for part in np.split(codes, len(columns))]
     arrays = [column.to_numpy() for column in columns]
     ordered = np.concatenate(arrays)

@@ -39,7 +39,9 @@ def keep_where(ledger: Ledger, where: Mapping[str, Any]) -> None:
         values = pd.Series(list(wanted) if np.ndim(wanted) else [wanted]).astype(str).str.strip()
         column = ledger.frame[name]
         allowed = pd.to_numeric(values, errors="coerce").dropna() if column.dtype.kind in "iuf" else values
-        ledger.drop(~column.isin(allowed), f"left out because {name} is not {' or '.join(values)}")
+        if not (kept := column.isin(allowed)).any():
+            raise ValueError(f"no row has {name} {' or '.join(values)}; it holds {listed(column.dropna().unique(), 8)}")
+        ledger.drop(~kept, f"left out because {name} is not {' or '.join(values)}")
 
 
 def drop_gaps(ledger: Ledger, names: Sequence[str], allowed: bool, episodes: Any = None) -> Any:

@@ -93,8 +93,8 @@ def import_log(
 
     receipt = ledger.receipt() | {
         "episodes": len(log.rows),
-        "seats": [name or "varying (in sorted order)" for name in log.seats],
-        "bins": edges,
+        "seats": [name or "anyone" for name in log.seats],
+        "bins": {name: cuts for name, cuts in edges.items() if not (mechanism and name in columns.actions)},
         "notes": _notes(log, spec, mechanism),
     }
     details: dict[str, Any] = {"receipt": receipt, "columns": asdict(columns)}
@@ -124,12 +124,16 @@ def _raw(log: Log) -> tuple[list[Array], list[Array]]:
 
 
 def _encode(log: Log, bins: Any, mechanism: Mechanism | None, symmetric: bool) -> list[Coded]:
-    """The context, each type and each action. Seats share their grids if they are alike, or if the rules are."""
+    """The context, each type and each action.
+
+    Seats share their grids if they are alike or the rules are, and three or more share the bins of one column.
+    """
     if symmetric and mechanism and not mechanism.alike:
         raise ValueError(f"the seats of a {mechanism.name} are not symmetric")
 
     def by_seat(columns: list[pd.Series], offered: Array | None = None) -> list[Coded]:
-        if not (symmetric or mechanism):
+        crowd = len(columns) > 2 and columns[0].name == columns[1].name and bins_of(columns[0], bins) is not None
+        if not (symmetric or mechanism or (crowd and columns[0].dtype.kind in "iuf")):
             return [encode([column], bins_of(column, bins))[0] for column in columns]
         if len({column.dtype.kind in "iuf" for column in columns}) > 1:
             raise ValueError("symmetric seats must all have numbers or all have labels")

@@ -40,14 +40,14 @@ def read_table(
         if suffix in (".xlsx", ".xlsm"):
             return _workbook(path, names, sheet)
         if suffix in (".parquet", ".pq", ".dta"):
-            frame = pd.read_stata(path) if suffix == ".dta" else _parquet(path)
+            frame = _columnar(path, names)
             return _select(frame, frame.columns, names, 1)
         return _text(path, names, labels, decimal, encoding)
     except UnicodeError:
         raise ValueError(
             f"{path} is not {encoding} text; save it as CSV UTF-8, or name its encoding, such as cp1252 or utf-16"
         ) from None
-    except (LookupError, csv.Error, pd.errors.ParserError, zipfile.BadZipFile, SyntaxError, StructError) as error:
+    except (LookupError, csv.Error, pd.errors.ParserError, zipfile.BadZipFile, SyntaxError) as error:
         raise ValueError(f"cannot read {path}: {' '.join(str(error).split())}") from None
 
 
@@ -71,8 +71,8 @@ def _header_row(rows: Sequence[Sequence[Any]], names: Sequence[str]) -> int:
     return max(range(len(rows)), key=lambda row: _found(rows[row], names))
 
 
-def _select(body: pd.DataFrame, header: Iterable[Any], names: Sequence[str], first_row: int) -> pd.DataFrame:
-    _require_at_most(len(body), MOST_ROWS, "rows")
+def _places(header: Iterable[Any], names: Sequence[str]) -> dict[str, int]:
+    """Where each name is in the header."""
     titles, columns = [str(title).strip() for title in header], {}
     for name in names:
         places = [i for i, title in enumerate(titles) if title == name]
@@ -82,7 +82,13 @@ def _select(body: pd.DataFrame, header: Iterable[Any], names: Sequence[str], fir
             raise ValueError(f"there is no column {name!r}; the closest are {', '.join(map(repr, known))}")
         if len(places) > 1:
             raise ValueError(f"columns {places[0] + 1} and {places[1] + 1} are both called {name!r}; rename one")
-        columns[name] = body.iloc[:, places[0]].array
+        columns[name] = places[0]
+    return columns
+
+
+def _select(body: pd.DataFrame, header: Iterable[Any], names: Sequence[str], first_row: int) -> pd.DataFrame:
+    _require_at_most(len(body), MOST_ROWS, "rows")
+    columns = {name: body.iloc[:, place].array for name, place in _places(header, names).items()}
     return pd.DataFrame(columns, pd.RangeIndex(first_row, first_row + len(body)), copy=False)
 
 
@@ -94,7 +100,7 @@ def _text(path: Path, names: Sequence[str], labels: Sequence[str], decimal: str 
     separator = max(splits, key=lambda s: max(((_found(row, names), len(row)) for row in splits[s]), default=(0, 0)))
     rows = splits[separator]
     top = _header_row(rows, names)
-    _select(pd.DataFrame(columns=range(len(rows[top]))), rows[top], names, 0)  # a wrong name fails before the read
+    _places(rows[top], names)  # a wrong name fails before the read
     # Text is quickest to read as categories, and labels such as 007 must not become numbers.
     text = {i for row in rows[top + 1 : top + 2] for i, cell in enumerate(row) if cell[:1].isalpha()}
     text |= {i for i, title in enumerate(rows[top]) if _found([title], labels)}
@@ -135,8 +141,24 @@ def _workbook(path: Path, names: Sequence[str], sheet: str | None) -> pd.DataFra
     return _select(cells.iloc[top + 1 :].infer_objects(), cells.iloc[top], names, top + 2)
 
 
-def _parquet(path: Path) -> pd.DataFrame:
+def _columnar(path: Path, names: Sequence[str]) -> pd.DataFrame:
+    """Only the wanted columns of a Stata or Parquet file, so that no other can stop the import."""
     from pyarrow.dataset import dataset
 
-    _require_at_most(dataset(path).count_rows(), MOST_ROWS, f"rows in {path}")
-    return pd.read_parquet(path)
+    def wanted(header: Iterable[str]) -> list[str] | None:
+        """None, where a name is missing, reads every column for the message to choose from."""
+        titles = [title for title in header if _found([title], names)]
+        return titles if _found(titles, names) == _found(names, names) else None
+
+    try:
+        if path.suffix.lower() == ".dta":
+            with pd.read_stata(path, iterator=True) as reader:
+                return reader.read(columns=wanted(reader.variable_labels()))
+        source = dataset(path)
+        _require_at_most(source.count_rows(), MOST_ROWS, f"rows in {path}")
+        return pd.read_parquet(path, columns=wanted(source.schema.names))
+    except TooLargeError:
+        raise
+    except (ValueError, StructError) as error:
+        cause = " ".join(str(error).split()).split(". ")[0]
+        raise ValueError(f"cannot read {path}, which may be cut short or of another kind: {cause}") from None

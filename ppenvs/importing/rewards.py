@@ -11,6 +11,7 @@ from ppenvs.core.checks import Array
 from ppenvs.core.spec import Spec
 from ppenvs.core.survey import declared_ranges
 from ppenvs.games.mechanisms import Mechanism
+from ppenvs.importing.cells import truths
 from ppenvs.importing.coding import BLOCK_ROWS
 
 
@@ -21,9 +22,15 @@ def numbers(columns: Sequence[pd.Series], why: str) -> list[Array]:
     return [column.to_numpy(np.float64) for column in columns]
 
 
+def _won(column: pd.Series) -> pd.Series:
+    """True pays 1 and false 0."""
+    flags = None if column.dtype.kind in "iuf" else truths(column.cat.categories)
+    return column if flags is None else pd.Series(1.0 * flags[column.cat.codes])
+
+
 def from_columns(spec: Spec, columns: Sequence[pd.Series]) -> tuple[Spec, list[Array]]:
     """One column is player 0's reward in a zero-sum game. Two that always have the same sum are zero-sum too."""
-    rewards = numbers(columns, "rewards must be numbers")
+    rewards = numbers(list(map(_won, columns)), "rewards must be numbers")
     if len(rewards) == 2 and spec.objective == "relative":
         rewards = [rewards[0] - rewards[1]]
     if len(rewards) == 1:
