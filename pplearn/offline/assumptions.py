@@ -67,7 +67,8 @@ def _caveats(task: Task, replayed: bool) -> list[str]:
     if "columns" in details and not details["columns"]["types"]:
         caveats.append(
             "No types were logged, so a bound is about the game in which nobody has private information. "
-            "If the players had some, it does not hold for the real game."
+            "If the players had some, neither it nor an estimate holds for the real game: a bid is then credited "
+            "with the values of those who chose it, and the policy may lose money."
         )
     if "receipt" in details:
         caveats.append("The grids are taken as fixed in advance, and nothing is claimed for values outside them.")

@@ -166,7 +166,8 @@ class UnknownRules(Study):
         profiles = task.data.header.details.get("behavior")
         independent = len(profiles) == 1 if isinstance(profiles, list) else informed_seat(task.spec, held) is None
         sequences, floor = matched_rewards(task, held, table, independent), task.spec.reward_ranges[task.player][0]
-        return max(mean_at_least(rewards, floor, task.delta / len(sequences)) for rewards in sequences)
+        bound = max(mean_at_least(rewards, floor, task.delta / len(sequences)) for rewards in sequences)
+        return min(bound, self.model.value(table, len(self.review.independent))[0])  # lowering it keeps it valid
 
     def estimate(self, table: Array, responded: bool) -> Estimate:
         value, error = self.model.value(table, len(self.review.independent))
@@ -175,6 +176,13 @@ class UnknownRules(Study):
 
 def _study(task: Task) -> Study:
     return KnownRules(task) if "rules" in task.data.header.details else UnknownRules(task)
+
+
+def uncertified(task: Task) -> Certificate:
+    """For another learner's policy on a general-sum log."""
+    low = task.spec.reward_ranges[task.player][0] if task.spec.range_declared else -inf
+    why = "This learner saw every episode, so none is left to certify it. Methods auto and best_response hold some out."
+    return Certificate(low, None, task.delta, why, trivial=True)
 
 
 def best_response(task: Task) -> Learned:

@@ -13,6 +13,7 @@ from pplearn.report import figures
 from pplearn.report.gaps import add_gaps
 from pplearn.report.page import Page
 from pplearn.report.policies import LEAST_SHOWN, busiest_contexts, column_names, describe, exact, policy_rows
+from pplearn.report.text import cell
 
 PLOTTED_ROWS = 200_000  # the first of the log, from which each panel takes its dots
 MOST_DOTS = 2000
@@ -77,6 +78,10 @@ def learned_over_logged(result: Result) -> Figure:
     return figure
 
 
+def _span(low: float, high: float) -> str:
+    return f"{cell(low)} to {cell(high)}"
+
+
 def _figures(result: Result) -> list[dict[str, Any]]:
     """Every headline number, with what kind of number it is."""
     task, certificate, estimate = result.task, result.certificate, result.estimate
@@ -84,9 +89,11 @@ def _figures(result: Result) -> list[dict[str, Any]]:
     rows: list[tuple[str, Any, str]] = []
     if estimate:
         rows.append(("The policy's reward", estimate.value, "estimate"))
-        rows.append(("Its low and high end", [estimate.low, estimate.high], f"estimate, a nominal {level} interval"))
+        rows.append(
+            ("Its low and high end", _span(estimate.low, estimate.high), f"estimate, a nominal {level} interval")
+        )
     if estimate and estimate.exploitability:
-        rows.append(("Its exploitability, low and high end", estimate.exploitability, "estimate"))
+        rows.append(("Its exploitability, low and high end", _span(*estimate.exploitability), "estimate"))
     if certificate and not certificate.trivial:
         bound = f"bound, certified with probability {level}"
         rows.append(("The policy's reward is at least", certificate.value_at_least, bound))
@@ -107,6 +114,10 @@ def log_page(result: Result) -> Page:
     who = f"player {task.player}" + (f" ({name})" if name != str(task.player) else "")
     page = Page(f"A policy for {who} from {len(task.data):,} logged episodes")
     page.text(f"Method {result.method}; {task.spec.describe()}.")
+    if result.method == "auto" and not task.spec.zero_sum:
+        page.text(
+            "This is an equilibrium policy, for rivals who adapt. best_response answers them as they were logged."
+        )
     page.heading("What it earns")
     if certificate is None or certificate.trivial:
         page.text(f"Nothing is certified. {certificate.assumptions if certificate else ''}")

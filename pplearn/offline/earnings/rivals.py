@@ -106,4 +106,7 @@ class SummaryPayoff(Payoff):
 
     def q(self, seat: int, policies: Sequence[Any]) -> Array:
         actions = [self.prior.conditionals[rival] @ policies[rival] for rival in self.rivals.seats]
-        return (self.reward @ (self.joint @ self.rivals.distribution(actions))[..., None])[..., 0]
+        met = self.joint @ self.rivals.distribution(actions)
+        if not self.reward.strides[0]:  # one table for every context
+            return (met.swapaxes(0, 1) @ self.reward[0].mT).swapaxes(0, 1)
+        return (self.reward @ met[..., None])[..., 0]

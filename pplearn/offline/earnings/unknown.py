@@ -13,6 +13,7 @@ from pplearn.offline.beliefs import Beliefs
 from pplearn.offline.critic import Critic, Prediction
 from pplearn.offline.earnings.known import CAUTION
 from pplearn.offline.earnings.priors import type_prior
+from pplearn.offline.earnings.relevance import matters, without_contexts
 from pplearn.offline.earnings.rivals import Rivals, SummaryPayoff, most_telling
 from pplearn.offline.earnings.smoothing import frequencies
 from pplearn.solvers.general import equilibrium
@@ -22,6 +23,19 @@ WELL_TRIED = 5  # rows with an action at an observation
 BLOCK_CELLS = 2**18
 MOST_WHOLE = 2**20  # in one context of a game of two, or in all of a larger game, for a table over every player
 MOST_CELLS = 2**24
+FEW_SEEN = 2**11  # logged cells, up to which a critic is quick with every context kept apart
+
+
+def _rivals(counts: Counts, seat: int) -> Rivals:
+    """A lone rival's type is kept, unless that makes the table large and changes nobody's reward."""
+    spec = counts.spec
+    if spec.players > 2:
+        return most_telling(counts, seat)
+    whole = spec.cells <= MOST_WHOLE or (
+        spec.cells <= min(MOST_WHOLE * len(spec.contexts), MOST_CELLS)
+        and any(matters(Rivals(spec, each, with_type=True).view(counts), 2) for each in (0, 1))
+    )
+    return Rivals(spec, seat, with_type=whole)
 
 
 class Model:
@@ -34,21 +48,22 @@ class Model:
     def __init__(self, counts: Counts, seat: int, seed: int, stay_close: bool) -> None:
         spec = counts.spec
         self.counts, self.seat, self.rng = counts, seat, np.random.default_rng([seed, seat])
-        whole = spec.cells <= min(MOST_WHOLE * len(spec.contexts), MOST_CELLS)
-        self.rivals = Rivals(spec, seat, with_type=whole) if spec.players == 2 else most_telling(counts, seat)
+        self.rivals = _rivals(counts, seat)
         if (cells := prod(spec.policy_shape(seat)) * len(self.rivals.grid)) > MOST_CELLS:
             raise TooLargeError(
                 f"learning profits needs a table of {cells:,} cells, over the limit of {MOST_CELLS:,}; "
                 "use fewer contexts, types or actions (bins does that on import)"
             )
         self.view, self.stay_close = self.rivals.view(counts), stay_close
-        self.critic = Critic(self.rivals.view(counts, True) if spec.symmetric else self.view, 0, self.rng)
+        seen = self.rivals.view(counts, True) if spec.symmetric else self.view
+        self.pooled = len(spec.contexts) > 1 and len(seen.visits) > FEW_SEEN and not matters(seen, 0)
+        self.critic = Critic(without_contexts(seen) if self.pooled else seen, 0, self.rng)
         tried, close = self.view.total([0, 1, 3]), stay_close or self.critic.guessing
         self.allowed = tried >= close * np.minimum(WELL_TRIED, tried.max(axis=2, keepdims=True))
 
     def _predictions(self, draws: Array | None = None) -> Iterator[tuple[Array, Prediction]]:
-        """A few contexts at a time, with the posterior over their rewards ``[n, X, X', A, A']``."""
-        contexts, *rest = self.view.spec.shape
+        """A few of the critic's contexts at a time, with the posterior over their rewards ``[n, X, X', A, A']``."""
+        contexts, *rest = self.critic.counts.spec.shape
         step = max(BLOCK_CELLS // prod(rest), 1)
         for block in np.split(np.arange(contexts), range(step, contexts, step)):
             yield block, self.critic.predict(np.ix_(block, *map(np.arange, rest)), draws, self.rng, wary=True)
@@ -67,7 +82,7 @@ class Model:
             met = frequencies(self.view.total([0, 1, 4]))[:, :, None]
         parts = [
             [
-                np.einsum("...cxyab,cxyb->...cxa", t, met[block])
+                np.einsum("...cxyab,cxyb->...cxa", t, met if self.pooled else met[block], optimize=self.pooled)
                 for t in (known.mean.clip(*self.critic.range), known.errors)
             ]
             for block, known in self._predictions(self.critic.model.draws(DRAWS, self.rng))
@@ -89,14 +104,16 @@ class Model:
         doubt = np.square(np.tensordot(deviations, weights[:, :, None] * table, 3)).mean()
         # The rivals met and the player's own observations were a sample too: as noisy as a logged reward, at most.
         logged = self.view.mean(0)
-        spread = self.view.visits @ np.square(logged - self.view.sums[0].sum() / rows) / rows
+        spread = (
+            self.view.visits @ np.square(logged - self.view.sums[0].sum() / rows) + self.view.scatter(0).sum()
+        ) / rows
         return value, sqrt(doubt + max(spread, (weights * (values - value) ** 2).sum()) / min(units, rows))
 
     @cached_property
     def pessimistic(self) -> Array:
         """The reward ``[C, X, X', A, A']`` less ``CAUTION`` deviations."""
         table = np.concatenate([known.mean - CAUTION * known.deviation for _, known in self._predictions()])
-        return table.clip(*self.critic.range)
+        return np.broadcast_to(table.clip(*self.critic.range), self.view.spec.shape)
 
 
 def _whole_table(counts: Counts, rivals: Rivals, summed_up: Array) -> Array:
