@@ -63,10 +63,10 @@ studies = [
 ]
 for axis, (label, method, x, measured, theorem, bounds) in zip(axes, studies, strict=True):
     slope = np.polyfit(np.log(x), np.log(measured), 1)[0]
-    print(f"  {method}: fitted slope {slope:.2f} against {label}; the bound's is -0.5")
+    print(f"  {method}: fitted slope {slope:.2f} against {label}; the bound's term in it has -0.5")
     assert all(np.less(measured, bounds))
     axis.loglog(x, measured, marker="o", label=f"{method}, slope {slope:.2f}")
-    axis.loglog(x, bounds, linestyle="--", label=theorem)
+    axis.loglog(x, bounds, linestyle="--", label=f"{theorem}, where it applies")
     axis.set(xlabel=label, ylabel="exploitability")
     axis.legend(frameon=False)
 figure.savefig("paper.png", dpi=120)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from pplearn.report.page import Page
@@ -53,7 +54,11 @@ def _curves(tables: Mapping[str, pd.DataFrame], learners: list[str]) -> "Figure"
         axis.set(xscale="log", yscale="log", xlabel="episodes", ylabel=METRICS[table.metric.iloc[0]])
         sizes = sorted(set(table["size"]))
         axis.set_xticks(sizes, [f"{size:,}" for size in sizes], rotation=30 if len(sizes) > 4 else 0)
-        axis.set_xticks([], minor=True)
+        # Whole decades in plain text: minor ticks and typeset powers take most of the time to draw.
+        low, high = np.log10(axis.get_ylim())
+        decades = 10.0 ** np.arange(np.floor(low), np.ceil(high) + 1)
+        axis.set_yticks(decades, [f"{decade:g}" for decade in decades])
+        axis.minorticks_off()
         axis.set_title(figures.plain(title)[-44:], fontsize="small")
     labels = list(map(figures.plain, lines))
     figure.legend(lines.values(), labels, loc="outside upper center", ncols=min(len(labels), 4), frameon=False)
