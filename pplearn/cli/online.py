@@ -10,6 +10,7 @@ from ppenvs.core.checks import choice
 from ppenvs.episodic.schedules import SCHEDULES
 from pplearn.cli import options
 from pplearn.cli.output import Output, table, watching
+from pplearn.cli.targets import check_targets
 from pplearn.online import bandit, compare, instances
 from pplearn.online.simulation import LEARNERS
 from pplearn.report.regret import regret_page
@@ -23,8 +24,8 @@ def add_arguments(parser: ArgumentParser) -> None:
         nargs="?",
         default="auction",
         metavar="PROBLEM",
-        help=f"{', '.join(instances.INSTANCES)}, a game's name, or a bandit's .npz file with the arrays "
-        "likelihood and rewards (default: %(default)s)",
+        help=f"{', '.join(instances.INSTANCES)}, a game's name or module:name, or a bandit's .npz file with "
+        "the arrays likelihood and rewards (default: %(default)s)",
     )
     parser.add_argument("--learners", nargs="+", choices=LEARNERS, metavar="NAME", help=f"of {', '.join(LEARNERS)}")
     parser.add_argument("--schedule", default="stochastic", choices=SCHEDULES, help="default: %(default)s")
@@ -47,10 +48,10 @@ def _saved_bandit(path: str) -> instances.Instance:
 
 def _instance(args: Namespace) -> instances.Instance:
     saved, given = args.game.endswith(".npz"), options.given_game_options(args)
-    if not saved:
+    if not saved and ":" not in args.game:
         choice("problem", args.game, (*instances.INSTANCES, *ppenvs.game_names()))
-    if given and args.game not in ppenvs.game_names():
-        raise ValueError(f"{next(iter(given))} can be set only for a game of the suite, not for {args.game}")
+    if given and (saved or args.game in instances.INSTANCES):
+        raise ValueError(f"{next(iter(given))} can be set only for a one-shot game, not for {args.game}")
     if args.game in instances.INSTANCES:
         return instances.named(args.game, args.schedule, args.rounds)
     if args.schedule != "stochastic":
@@ -61,6 +62,7 @@ def _instance(args: Namespace) -> instances.Instance:
 def run(args: Namespace) -> Output:
     problem, truths = _instance(args)
     report = options.output_folder(args.out, DEFAULT_FOLDER) / "report.html"
+    check_targets(report=report)
     results = compare(
         problem,
         truths,
@@ -85,7 +87,7 @@ def run(args: Namespace) -> Output:
     models, arms = problem.stage().values.shape
     setting = (
         f"{args.game}, with {args.schedule} rewards: {models:,} models and {arms:,} arms. "
-        f"{args.runs:,} run(s) of {args.rounds:,} rounds, with the truth rotating through the class."
+        f"{args.runs:,} run{'s' * (args.runs > 1)} of {args.rounds:,} rounds. The truth rotates through the class."
     )
     regret_page(f"Learning {args.game} online", setting, rows, results).save(report)
     facts = {"problem": args.game, "schedule": args.schedule, "rounds": args.rounds, "runs": args.runs}

@@ -13,6 +13,7 @@ from pplearn.report.text import cell
 
 COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#666666", "#882255")
 MOST_PANELS = 4
+MOST_LABELS = 16
 
 
 def plain(label: Any) -> str:
@@ -37,12 +38,37 @@ def panels(count: int = 1, columns: int = 2, **sharing: Any) -> tuple[Figure, li
 
 def positions(grid: Grid) -> Array:
     """Where a grid's values lie on an axis: numbers at themselves, and anything else at its code."""
-    return grid.values.astype(float) if grid.numeric and grid.values.ndim == 1 else np.arange(len(grid))
+    return grid.values.astype(float) if is_scale(grid) else np.arange(len(grid))
 
 
 def shown_contexts(spec: Spec) -> Array:
     """The codes of a few contexts, spread over all of them."""
     return np.unique(np.linspace(0, len(spec.contexts) - 1, MOST_PANELS).astype(np.int64))
+
+
+def is_scale(grid: Grid) -> bool:
+    return grid.numeric and grid.values.ndim == 1
+
+
+def _label(axis: Any, grid: Grid) -> None:
+    """Names some of a grid's values, on an axis that runs over its codes."""
+    codes = np.unique(np.linspace(0, len(grid) - 1, MOST_LABELS).astype(int))
+    tilt = {"rotation": 25, "ha": "right"} if axis.axis_name == "x" else {}
+    axis.set_ticks(codes, [plain(grid.take(code))[:20] for code in codes], fontsize="small", **tilt)
+
+
+def policy_maps(spec: Spec, player: int, tables: Mapping[str, Array]) -> Figure:
+    """Each policy's probabilities ``[X, A]``, for types or actions that lie on no scale."""
+    figure, axes = panels(len(tables), 3)
+    figure.set_figheight(1.2 * figure.get_figheight())
+    for axis, (name, table) in zip(axes, tables.items(), strict=True):
+        image = axis.imshow(table.T, "Blues", vmin=0, vmax=1, aspect="auto", origin="lower", interpolation="nearest")
+        _label(axis.xaxis, spec.types[player])
+        _label(axis.yaxis, spec.actions[player])
+        axis.set(xlabel="private type", ylabel="action", title=plain(name))
+        axis.grid(False)
+    figure.colorbar(image, ax=axes, label="probability", shrink=0.6)
+    return figure
 
 
 def bid_curves(spec: Spec, player: int, contexts: Array, tables: Mapping[str, Array], reference: str) -> Figure:
