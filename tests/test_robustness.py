@@ -132,3 +132,36 @@ def test_a_crowd_shares_its_bins_and_its_reward_across_contexts():
     assert list(data.header.details["receipt"]["bins"]) == ["value", "bid"]
     learned = pplearn.fit(data).policy.table.mean(axis=0) @ data.action_values[0]
     assert learned[2:] == pytest.approx(2 / 3 * data.type_values[0][2:], abs=0.12)
+
+
+def tenders(spread):
+    rng = np.random.default_rng(0)
+    cost = np.repeat(rng.lognormal(11, spread, 3000), 4) * rng.uniform(0.7, 1, 12_000)
+    return pd.DataFrame({"cost": cost, "ask": cost * rng.uniform(1.05, 1.25, 12_000)})
+
+
+def test_contracts_of_many_sizes_get_sober_asks(command):
+    tenders(0.8).to_csv("tenders.csv")
+    columns = ["--types", "cost", "--actions", "ask", "--group-size", 4, "--rules", "procurement"]
+    for bins in (8, 100):
+        command("import", "tenders.csv", bins, *columns, "--bins", bins)
+        text = command("fit", bins, "--method", "best_response", "--out", "policy")
+        assert ("earn less than the logged play" in text) == (bins == 8)
+    policy = ppenvs.load_policy("policy")
+    for cost in (20_000, 50_000, 200_000):
+        assert cost < policy.probabilities(type=cost) @ policy.action_values < 1.4 * cost
+
+
+def test_one_mistyped_value_does_not_take_the_bins():
+    table = tenders(0.1)
+    table.loc[0] *= 1000
+    data = ppenvs.import_log(table, "ask", "cost", group_size=4, rules="procurement", bins=20)
+    assert (data.type_values[0] < 1e5).sum() >= 14 <= (data.action_values[0] < 1e5).sum()
+
+
+@pytest.mark.parametrize("rules", ["all_pay", "lottery"])
+def test_where_losers_pay_a_hopeless_value_stays_out(rules):
+    values = np.random.default_rng(0).uniform(10, 100, 2000)
+    table = pd.DataFrame({"value": values, "bid": 200 + values})
+    data = ppenvs.import_log(table, "bid", "value", group_size=2, rules=rules, bins=30)
+    assert pplearn.fit(data, "best_response").policy.probabilities(type=60) @ data.action_values[0] == 0

@@ -12,6 +12,7 @@ from ppenvs.core.grids import Grid
 from ppenvs.importing.cells import distinct_values, truths
 
 BLOCK_ROWS = 2**15  # stays in the cache
+KNOTS = 257  # the quantiles that describe a column
 MOST_VALUES = 1000  # of a type or an action
 MOST_IDENTIFIERS = 100  # a context of up to this many whole numbers is taken for names, which bins=N leaves alone
 
@@ -61,7 +62,7 @@ def _bin_codes(edges: Array, values: Array) -> Array:
     return codes
 
 
-def _bins(name: str, ordered: Array, bins: Any) -> Grid:
+def _bins(name: str, ordered: Array, bins: Any, money: bool) -> Grid:
     """Bins that hold about equally many rows, unless ``bins`` lists edges. A bin's value is its mean."""
     if np.ndim(bins):
         edges = finite(f"the bins of {name}", bins)
@@ -70,7 +71,8 @@ def _bins(name: str, ordered: Array, bins: Any) -> Grid:
         if ordered[0] < edges[0] or ordered[-1] > edges[-1]:
             raise ValueError(f"{name!r} runs from {ordered[0]:g} to {ordered[-1]:g}, beyond its bins; widen them")
     else:
-        edges = _rounded(_quantiles(ordered, bins + 1), ordered[0], ordered[-1])
+        ends = ordered[0], ordered[-1]
+        edges = _rounded(_spaced(ordered, bins + 1, *ends) if money else _quantiles(ordered, bins + 1), *ends)
     members, middles = np.split(ordered, np.searchsorted(ordered, edges[1:-1])), (edges[1:] + edges[:-1]) / 2
     means = [values.mean() if len(values) else middle for values, middle in zip(members, middles, strict=True)]
     digits = (2 - np.floor(np.log10(np.diff(edges)))).astype(int)
@@ -82,21 +84,36 @@ def _quantiles(ordered: Array, count: int) -> Array:
     return ordered[np.linspace(0, len(ordered) - 1, count).round().astype(np.int64)].astype(float)
 
 
+def _spaced(ordered: Array, count: int, low: float, high: float) -> Array:
+    """Points as dense as the square root of the log's density, since a step loses its rows times its width.
+
+    Beyond the log, towards ``low`` and ``high``, they are even and at most as many as within it.
+    """
+    quantiles = _quantiles(ordered, KNOTS)
+    weights = np.sqrt(np.diff(quantiles))
+    weights = np.minimum(weights, np.sort(weights)[:-2].sum() / 4 or np.inf)  # an outlier takes few of the points
+    below, above = np.minimum(np.array([ordered[0] - low, high - ordered[-1]]) / np.ptp(quantiles), 1)
+    places = [-below, 0, *weights.cumsum() / weights.sum(), 1 + above]
+    return np.interp(np.linspace(-below, 1 + above, count), places, [low, *quantiles, high])
+
+
 def _bid_points(ordered: Array, count: int, span: tuple[float, float]) -> Grid:
     """Bids over all of ``span``, closer together where the log's are. A logged bid counts as the nearest."""
     low, high = min(span[0], ordered[0]), max(span[1], ordered[-1])
-    knots = np.concatenate([[low], _quantiles(ordered, 257), [high]])
-    shares = np.concatenate([[0], np.linspace(0, 1, 257), [1]]) + (knots - low) / (high - low)
-    points = _rounded(np.interp(np.linspace(0, 2, max(count, 2)), shares, knots), low, high)
+    points = _rounded(_spaced(ordered, max(count, 2), low, high), low, high)
     return Grid(points, np.concatenate([points[:1], (points[1:] + points[:-1]) / 2, points[-1:]]))
 
 
 def encode(
-    columns: Sequence[pd.Series], bins: Any, offered: Array | None = None, most: float = MOST_VALUES
+    columns: Sequence[pd.Series],
+    bins: Any,
+    money: bool = False,
+    offered: Array | None = None,
+    most: float = MOST_VALUES,
 ) -> list[Coded]:
     """Some columns on one grid: their sorted distinct values, or bins if there are more than ``bins``.
 
-    ``offered`` are actions that known rules make worth considering, even beyond the logged ones.
+    Known rules make the values ``money``, and some ``offered`` actions worth considering beyond the logged ones.
     """
     name = str(columns[0].name)
     if any(column.dtype.kind not in "iuf" for column in columns):
@@ -115,7 +132,7 @@ def encode(
     distinct = ordered[np.append(True, ordered[1:] != ordered[:-1])]
     if bins is not None and (np.ndim(bins) or len(distinct) > whole("bins", bins, 1, MOST_VALUES)):
         if offered is None or np.ndim(bins):
-            grid = _bins(name, ordered, bins)
+            grid = _bins(name, ordered, bins, money)
         else:
             grid = _bid_points(ordered, bins, (offered.min(), offered.max()))
         return [Coded(grid, _bin_codes(np.asarray(grid.edges), values)) for values in arrays]

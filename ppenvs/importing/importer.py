@@ -138,7 +138,7 @@ def _encode(log: Log, bins: Any, mechanism: Mechanism | None, symmetric: bool) -
         if len({column.dtype.kind in "iuf" for column in columns}) > 1:
             raise ValueError("symmetric seats must all have numbers or all have labels")
         asked = [asked for column in columns if (asked := bins_of(column, bins)) is not None]
-        return encode(columns, asked[0] if asked else None, offered)
+        return encode(columns, asked[0] if asked else None, mechanism is not None, offered)
 
     nothing = Coded.nothing(len(log.rows))
     offered = mechanism.worth_offering(_raw(log)[0]) if mechanism else None

@@ -8,6 +8,7 @@ from pplearn.cli.scheduler import add_scheduler, counted_dataset
 from pplearn.cli.targets import check_targets
 from pplearn.offline.fitting import Result, fit, method_names
 from pplearn.report.policies import policy_rows, write_policy_csv
+from pplearn.report.summary import advice
 
 PRINTED_ROWS = 24
 
@@ -31,8 +32,7 @@ def _explained(result: Result) -> list[str]:
     lines = ["", table(rows)]
     if len(rows) < (observations := len(spec.contexts) * len(spec.types[result.task.player])):
         lines.append(f"These are {len(rows)} of {observations:,} rows; --csv FILE writes them all.")
-    if result.method == "auto" and not spec.zero_sum:
-        lines.append("This is an equilibrium policy. To answer rivals as they were logged, add --method best_response.")
+    lines += advice(result)
     return [*lines, "", result.certificate.assumptions] if result.certificate else lines
 
 

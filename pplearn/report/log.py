@@ -13,6 +13,7 @@ from pplearn.report import figures
 from pplearn.report.gaps import add_gaps
 from pplearn.report.page import Page
 from pplearn.report.policies import LEAST_SHOWN, busiest_contexts, column_names, describe, exact, policy_rows
+from pplearn.report.summary import advice, logged_reward
 from pplearn.report.text import cell
 
 PLOTTED_ROWS = 200_000  # the first of the log, from which each panel takes its dots
@@ -21,7 +22,7 @@ MOST_TICKS = 24
 
 
 def _is_scale(grid: Grid) -> bool:
-    return grid.numeric and grid.values.ndim == 1 and len(grid) > 1
+    return grid.values.dtype.kind in "iuf" and grid.values.ndim == 1 and len(grid) > 1
 
 
 def _logged(rows: Any, role: str, grid: Grid, seats: list[int], rng: np.random.Generator) -> Array:
@@ -55,10 +56,13 @@ def learned_over_logged(result: Result) -> Figure:
         figure.set_figheight(figure.get_figheight() * 1.6)
     for axis, context, table in zip(axes, contexts, result.policy.at(contexts), strict=True):
         here = rows[rows["context"] == context]
+        seen = np.concatenate([here[f"type_{each}"] for each in seats])
+        if len(contexts) > 1 and len(seen):  # types far from a context's own would squeeze the log into a corner
+            table = table * ((seen.min() <= (codes := np.arange(len(types)))) & (codes <= seen.max()))[:, None]
         here = here.sample(min(len(here), MOST_DOTS // len(seats)), random_state=0)
         dots = _logged(here, "type", types, seats, rng), _logged(here, "action", actions, seats, rng)
         axis.scatter(*dots, s=9, color="#888888", alpha=0.4, linewidths=0, label="logged")
-        kinds, played = np.nonzero(table >= np.minimum(LEAST_SHOWN, table.max(axis=1, keepdims=True)))
+        kinds, played = np.nonzero(table >= table.max(axis=1, keepdims=True).clip(1e-9, LEAST_SHOWN))
         heights, chances = figures.positions(actions)[played], table[kinds, played]
         if types.edges is None:
             size = 40 if len(types) < 40 else 14
@@ -99,10 +103,7 @@ def _figures(result: Result) -> list[dict[str, Any]]:
         rows.append(("The policy's reward is at least", certificate.value_at_least, bound))
         if certificate.exploitability_at_most is not None:
             rows.append(("Its exploitability is at most", certificate.exploitability_at_most, bound))
-    pooled = task.spec.symmetric and "rules" in task.data.header.details
-    means = [task.counts.mean(seat) for seat in (range(task.spec.players) if pooled else [task.player])]
-    logged = float(np.mean(means, axis=0) @ task.counts.visits) / len(task.data)
-    rows.append(("The logged play's reward", logged, "estimate, the log's average"))
+    rows.append(("The logged play's reward", logged_reward(result), "estimate, the log's average"))
     return [dict(zip(("for one episode", "figure", "kind"), row, strict=True)) for row in rows]
 
 
@@ -114,10 +115,8 @@ def log_page(result: Result) -> Page:
     who = f"player {task.player}" + (f" ({name})" if name != str(task.player) else "")
     page = Page(f"A policy for {who} from {len(task.data):,} logged episodes")
     page.text(f"Method {result.method}; {task.spec.describe()}.")
-    if result.method == "auto" and not task.spec.zero_sum:
-        page.text(
-            "This is an equilibrium policy, for rivals who adapt. best_response answers them as they were logged."
-        )
+    for sentence in advice(result):
+        page.text(sentence)
     page.heading("What it earns")
     if certificate is None or certificate.trivial:
         page.text(f"Nothing is certified. {certificate.assumptions if certificate else ''}")

@@ -15,6 +15,7 @@ from ppenvs.games.mechanisms import Mechanism
 from pplearn.offline.earnings.smoothing import across_actions, smooth
 
 CAUTION = 0.5  # standard errors taken off each estimated reward
+TIE = 1e-9  # where the log cannot decide, the action nearest to the value is played
 BLOCK_CELLS = 2**16
 MOST_REPLAYED = 5 * 10**7  # pairs of a row and an action
 
@@ -112,12 +113,13 @@ class Replay:
         variance = value**2 * slope_square + 2 * value * cross + intercept_square - mean**2
         if self.spec.actions[self.player].edges is not None or rows.sum() < 5 * width:  # bids seldom repeat
             wins = np.abs(sums[..., :width].sum(axis=(0, 1))) / rows.sum()
-            mean = mean @ across_actions(self.actions, wins, rows.sum()).T
-        # One imagined episode, against rivals who may play anything, decides where the log cannot.
-        middles = [np.full((1, 1), grid.values.mean()) for grid in self.spec.types]
-        slope, intercept = self._line(self.player, middles, [self.actions[:, None]] * self.spec.players)
-        imagined = value * slope.mean(axis=0) + intercept.mean(axis=0)
-        return mean + imagined / (weight + 1) - CAUTION * np.sqrt(variance.clip(0) / weight)
+            pooled = weight > rows.sum() / 5  # elsewhere the rivals' bids follow the type, and bunch more than these
+            mean = np.where(pooled, mean @ across_actions(self.actions, wins, rows.sum()).T, mean)
+        cautious, margin = mean - CAUTION * np.sqrt(variance.clip(0) / weight), np.abs(self.actions - value)
+        if self.mechanism.capped and self.mechanism.name not in ("all_pay", "lottery"):
+            # Only a winner pays, so no sensible action loses money, and none earns any without a margin.
+            cautious, margin = cautious.clip(0), np.where(margin, margin, margin.max())
+        return cautious - TIE * margin
 
     def best_response(self) -> Array:
         """The sensible action with the highest cautious reward, at each observation."""
