@@ -135,6 +135,7 @@ def test_draws_follow_their_weights_and_skip_zeros():
     assert (np.abs(shares - weights) <= 4 * np.sqrt(weights * (1 - weights) / 200_000)).all()
 
 
+RNG, GRIDS = np.random.default_rng(0), {"types": [[0, 1]] * 2, "actions": [[0, 1, 2]] * 2}
 PRIOR, REWARD = np.full((1, 2, 2), 0.25), np.zeros((1, 2, 2, 3, 3))
 
 
@@ -152,6 +153,8 @@ PRIOR, REWARD = np.full((1, 2, 2), 0.25), np.zeros((1, 2, 2, 3, 3))
         (lambda: ppenvs.Game.from_tables(PRIOR, REWARD + np.nan), "NaN"),
         (lambda: ppenvs.Game.from_tables(PRIOR, REWARD[:, :1]), "shapes"),
         (lambda: ppenvs.Game.from_tables(PRIOR, REWARD + np.arange(3), symmetric=True), "not interchangeable"),
+        (lambda: ppenvs.Game.from_function(lambda c, x, a: a[0] + RNG.random(), **GRIDS), "must not be random"),
+        (lambda: ppenvs.Game.from_function(lambda c, x, a: max(a), **GRIDS), "np.maximum"),
         (lambda: ppenvs.register_game("first_price", lambda: None), "already registered"),
     ],
 )

@@ -136,7 +136,10 @@ class Game(Described):
             prior = np.full(shape, 1 / prod(shape))
         if not isinstance(prior, Prior):
             prior = TablePrior(distribution("the prior", prior, axis=None))
-        return cls(prior, FunctionRules(payoff), contexts, types, actions, **options)
+        game = cls(prior, FunctionRules(payoff), contexts, types, actions, **options)
+        if not np.array_equal(*(game.mean_rewards(probes(game.spec.shape)) for _ in range(2))):
+            raise ValueError("the payoff function must not be random; return the mean reward, and set noise=")
+        return game
 
     @property
     def registered_name(self) -> str | None:

@@ -47,7 +47,13 @@ class FunctionRules(Rules):
     function: PayoffFunction
 
     def __call__(self, context: Any, types: Sequence[Any], actions: Sequence[Any]) -> Sequence[Any]:
-        rewards = self.function(context, types, actions)
+        try:
+            rewards = self.function(context, types, actions)
+        except (TypeError, ValueError) as error:
+            raise ValueError(
+                "the payoff function is called as payoff(context, types, actions) on arrays, so it needs "
+                f"np.where and np.maximum in place of if and max; it raised: {error}"
+            ) from error
         if not isinstance(rewards, tuple | list):
             rewards = (rewards, rewards * -1.0)
         if len(rewards) != len(types):

@@ -33,7 +33,7 @@ def _explained(result: Result) -> list[str]:
     if len(rows) < (observations := len(spec.contexts) * len(spec.types[result.task.player])):
         lines.append(f"These are {len(rows)} of {observations:,} rows; --csv FILE writes them all.")
     lines += advice(result)
-    return [*lines, "", result.certificate.assumptions] if result.certificate else lines
+    return [*lines, "", result.certificate.assumptions]
 
 
 def run(args: Namespace) -> Output:

@@ -57,7 +57,7 @@ def _log(game: Game, path: Path, args: Namespace) -> Dataset:
 
 def _zero_sum_scores(game: Game, result: Result) -> dict[str, Any]:
     report, certificate = evaluate(game, result.policy), result.certificate
-    certified = certificate if certificate and not certificate.trivial else None
+    certified = None if certificate.trivial else certificate
     return {
         "exploitability": report.exploitability,
         "certified_at_most": certified and certified.exploitability_at_most,
@@ -72,7 +72,7 @@ def _general_sum_scores(game: Game, result: Result, rivals: Any) -> dict[str, An
         "regret_at_equilibrium": rivals and evaluate(game, result.policy, opponents=rivals).regret,
         "regret_against_logged": logged.regret,
         "value_against_logged": logged.value,
-        "certified_at_least": certificate.value_at_least if certificate and not certificate.trivial else None,
+        "certified_at_least": None if certificate.trivial else certificate.value_at_least,
     }
 
 

@@ -36,8 +36,7 @@ def comparison_page(
             where = f" in context {cell(game.spec.contexts.take(context))}" * (len(contexts) > 1)
             page.figure(maps, f"Player 0's actions for each private type{where}, and an equilibrium's.")
     page.heading("What the log alone says about auto's policy")
-    if default.certificate:
-        page.text(f"{default.certificate} {default.certificate.assumptions}")
+    page.text(f"{default.certificate} {default.certificate.assumptions}")
     if default.estimate:
         page.text(f"{default.estimate} {default.estimate.label}")
     add_gaps(page, default)

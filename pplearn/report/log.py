@@ -98,7 +98,7 @@ def _figures(result: Result) -> list[dict[str, Any]]:
         )
     if estimate and estimate.exploitability:
         rows.append(("Its exploitability, low and high end", _span(*estimate.exploitability), "estimate"))
-    if certificate and not certificate.trivial:
+    if not certificate.trivial:
         bound = f"bound, certified with probability {level}"
         rows.append(("The policy's reward is at least", certificate.value_at_least, bound))
         if certificate.exploitability_at_most is not None:
@@ -118,12 +118,12 @@ def log_page(result: Result) -> Page:
     for sentence in advice(result):
         page.text(sentence)
     page.heading("What it earns")
-    if certificate is None or certificate.trivial:
-        page.text(f"Nothing is certified. {certificate.assumptions if certificate else ''}")
+    if certificate.trivial:
+        page.text(f"Nothing is certified. {certificate.assumptions}")
     page.table(_figures(result))
     if estimate:
         page.text(f"What is estimated: {estimate.label}")
-    if certificate and not certificate.trivial:
+    if not certificate.trivial:
         page.text(f"What is certified: {certificate.assumptions}")
     page.heading("Learned and logged actions")
     caption = "Logged actions (grey, a sample in a large log) and the learned ones, bolder where more probable."
