@@ -137,7 +137,8 @@ class Game(Described):
         if not isinstance(prior, Prior):
             prior = TablePrior(distribution("the prior", prior, axis=None))
         game = cls(prior, FunctionRules(payoff), contexts, types, actions, **options)
-        if not np.array_equal(*(game.mean_rewards(probes(game.spec.shape)) for _ in range(2))):
+        cells = probes(game.spec.shape)
+        if not np.array_equal(game.mean_rewards(cells), game.mean_rewards(cells)):
             raise ValueError("the payoff function must not be random; return the mean reward, and set noise=")
         return game
 
