@@ -80,7 +80,8 @@ class LogLinearBeliefs:
         self._terms, self._theta = np.zeros((2, 0), int), np.zeros(0)
         observed = observed.reshape(len(contexts), -1)
         rows, moments = observed.sum(axis=1, keepdims=True), observed @ self._shapes.T
-        while shapes and len(self._theta) < MOST_TRENDS:
+        # With more terms than this, what they miss could no longer be told from chance.
+        while shapes and len(self._theta) < min(MOST_TRENDS, observed.size / 5):
             beliefs = softmax(self._logits(features, self._theta))
             expected = beliefs @ self._shapes.T
             score = features @ (moments - rows * expected)
