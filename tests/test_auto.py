@@ -4,9 +4,9 @@ from oracles import following
 
 import ppenvs
 import pplearn
-from pplearn.offline.beliefs import Beliefs
-from pplearn.offline.critic import Critic
-from pplearn.offline.structure.posterior import Posterior
+from pplearn.offline.posterior.beliefs import Beliefs
+from pplearn.offline.posterior.critic import Critic
+from pplearn.offline.posterior.regression import Posterior
 
 
 def suite(name, **arguments):

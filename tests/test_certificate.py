@@ -7,8 +7,8 @@ import pytest
 
 import ppenvs
 import pplearn
-from pplearn.offline.certificate import Evidence
-from pplearn.offline.gaps import find_gaps
+from pplearn.offline.guarantees.certificate import Evidence
+from pplearn.offline.guarantees.gaps import find_gaps
 
 
 def imported(frame, **options):

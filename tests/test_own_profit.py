@@ -6,8 +6,8 @@ import pytest
 
 import ppenvs
 import pplearn
-from pplearn.offline.assumptions import review
 from pplearn.offline.earnings.betting import mean_at_least
+from pplearn.offline.guarantees.assumptions import review
 from pplearn.offline.task import Task
 from pplearn.report.log import log_page
 from pplearn.report.policies import write_policy_csv

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from pplearn.cli.output import Output, listing, table
 from pplearn.cli.scheduler import add_scheduler, counted_dataset
 from pplearn.offline.fitting import fit
-from pplearn.offline.gaps import can_list, find_gaps
+from pplearn.offline.guarantees.gaps import can_list, find_gaps
 from pplearn.report.gaps import gap_sections
 from pplearn.report.summary import describe_dataset
 

@@ -12,9 +12,9 @@ import numpy as np
 from ppenvs.core.checks import Array, require_memory
 from ppenvs.core.grids import ProductGrid
 from ppenvs.core.payoffs import DensePayoff
-from pplearn.offline import large
-from pplearn.offline.estimate import estimate
-from pplearn.offline.model import Model
+from pplearn.offline.posterior import large
+from pplearn.offline.posterior.estimate import estimate
+from pplearn.offline.posterior.model import Model
 from pplearn.offline.tabular import logged_policy
 from pplearn.offline.task import Learned, Task
 from pplearn.solvers.minimax import minimax

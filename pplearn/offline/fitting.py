@@ -49,7 +49,7 @@ class Result:
         if self._learned.certify:
             return self._learned.certify()
         if self.task.spec.zero_sum:
-            from pplearn.offline.certificate import certify
+            from pplearn.offline.guarantees.certificate import certify
 
             return certify(self.task, self.policy)
         from pplearn.offline.profit import uncertified
@@ -62,7 +62,7 @@ class Result:
             return self._learned.estimate()
         if not self.task.spec.zero_sum:
             return None
-        from pplearn.offline.estimate import estimate
+        from pplearn.offline.posterior.estimate import estimate
 
         return estimate(self.task, self.policy.at)
 

@@ -16,12 +16,12 @@ from scipy.special import ndtri, stdtrit
 from ppenvs.core.checks import Array, normalize
 from ppenvs.core.policy import Policy, TablePolicy
 from ppenvs.games.mechanisms import Mechanism
-from pplearn.offline.assumptions import review
-from pplearn.offline.dependence import informed_seat
 from pplearn.offline.earnings.betting import best_bet, mean_at_least
 from pplearn.offline.earnings.holdout import Holdout
 from pplearn.offline.earnings.known import Replay
 from pplearn.offline.earnings.worst_case import Answers
+from pplearn.offline.guarantees.assumptions import review
+from pplearn.offline.guarantees.dependence import informed_seat
 from pplearn.offline.task import Certificate, Estimate, Learned, Task
 from pplearn.solvers.solving import GENERAL_TOLERANCE, warn_if_missed
 

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import xlogy
 
 from ppenvs.core.checks import Array, distribution, finite, normalize
-from pplearn.offline.beliefs import LogLinearBeliefs, count_states
+from pplearn.offline.posterior.beliefs import LogLinearBeliefs, count_states
 from pplearn.offline.task import Task
 
 Belief = Callable[[Array], Array]

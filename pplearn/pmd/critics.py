@@ -15,8 +15,8 @@ import numpy as np
 from ppenvs.core.checks import Array, TooLargeError, finite, whole
 from ppenvs.core.payoffs import require_table
 from ppenvs.core.spec import Spec
-from pplearn.offline.critic import Critic
-from pplearn.offline.structure.terms import Points, Vocabulary
+from pplearn.offline.posterior.critic import Critic
+from pplearn.offline.posterior.terms import Points, Vocabulary
 from pplearn.offline.tabular import pessimistic_rewards
 from pplearn.offline.task import Task
 

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from ppenvs.core.checks import Array, choice, normalize, number, whole
-from pplearn.offline.estimate import estimate
-from pplearn.offline.model import Model
+from pplearn.offline.posterior.estimate import estimate
+from pplearn.offline.posterior.model import Model
 from pplearn.offline.tabular import scaled_rewards
 from pplearn.offline.task import Estimate, Learned, Task
 from pplearn.pmd import actors, belief_classes, critics

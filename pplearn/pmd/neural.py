@@ -11,7 +11,7 @@ import numpy as np
 
 from ppenvs.core.checks import Array
 from ppenvs.core.spec import Spec
-from pplearn.offline.structure.terms import Points, Vocabulary
+from pplearn.offline.posterior.terms import Points, Vocabulary
 from pplearn.offline.task import Task
 from pplearn.pmd.actors import ParametricActor
 from pplearn.pmd.critics import Envelope

@@ -3,7 +3,7 @@
 from typing import Any
 
 from pplearn.offline.fitting import Result
-from pplearn.offline.gaps import Gaps, can_list, find_gaps
+from pplearn.offline.guarantees.gaps import Gaps, can_list, find_gaps
 from pplearn.report.page import Page
 
 

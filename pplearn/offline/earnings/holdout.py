@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from ppenvs.core.checks import Array
 from ppenvs.data import counts
-from pplearn.offline.assumptions import Review, clustered
+from pplearn.offline.guarantees.assumptions import Review, clustered
 from pplearn.offline.task import Task
 
 SHARE = 0.3

@@ -13,9 +13,9 @@ from ppenvs.core.payoffs import TwoPlayerPayoff
 from ppenvs.core.priors import Prior, TablePrior
 from ppenvs.data.counts import Counts
 from ppenvs.games.mechanisms import Mechanism
-from pplearn.offline.beliefs import Beliefs
 from pplearn.offline.earnings.known import type_ends
 from pplearn.offline.earnings.priors import type_prior, types_alike
+from pplearn.offline.posterior.beliefs import Beliefs
 from pplearn.solvers.general import equilibrium
 from pplearn.solvers.minimax import minimax
 

@@ -9,13 +9,13 @@ import numpy as np
 from ppenvs.core.checks import Array, TooLargeError, normalize
 from ppenvs.core.payoffs import Payoff, dense_payoff
 from ppenvs.data.counts import Counts
-from pplearn.offline.beliefs import Beliefs
-from pplearn.offline.critic import Critic, Prediction
 from pplearn.offline.earnings.known import CAUTION
 from pplearn.offline.earnings.priors import type_prior
 from pplearn.offline.earnings.relevance import matters, without_contexts
 from pplearn.offline.earnings.rivals import Rivals, SummaryPayoff, most_telling
 from pplearn.offline.earnings.smoothing import frequencies
+from pplearn.offline.posterior.beliefs import Beliefs
+from pplearn.offline.posterior.critic import Critic, Prediction
 from pplearn.solvers.general import equilibrium
 
 DRAWS = 24

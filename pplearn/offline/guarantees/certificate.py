@@ -15,7 +15,7 @@ from ppenvs.core.checks import Array
 from ppenvs.core.payoffs import SparsePayoff
 from ppenvs.core.policy import Policy
 from ppenvs.data.counts import Counts
-from pplearn.offline.assumptions import review
+from pplearn.offline.guarantees.assumptions import review
 from pplearn.offline.task import Certificate, Task
 from pplearn.solvers.minimax import minimax
 

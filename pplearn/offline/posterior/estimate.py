@@ -7,8 +7,8 @@ from scipy.special import stdtrit
 
 from ppenvs.core.checks import Array, normalize
 from ppenvs.core.payoffs import DensePayoff
-from pplearn.offline import large
-from pplearn.offline.model import Model
+from pplearn.offline.posterior import large
+from pplearn.offline.posterior.model import Model
 from pplearn.offline.task import Estimate, Task
 from pplearn.solvers.minimax import minimax
 

@@ -9,7 +9,7 @@ from ppenvs.core.checks import Array
 from ppenvs.core.policy import Policy
 from ppenvs.data.counts import Counts, flat_index
 from ppenvs.data.dataset import Dataset
-from pplearn.offline.certificate import Evidence, rival_complexity
+from pplearn.offline.guarantees.certificate import Evidence, rival_complexity
 from pplearn.offline.task import Task
 
 MOST_CELLS = 2**24

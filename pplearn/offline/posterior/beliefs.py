@@ -15,7 +15,7 @@ from ppenvs.core.checks import Array, normalize
 from ppenvs.core.grids import Grid
 from ppenvs.core.spec import Spec
 from ppenvs.data.counts import Counts, flat_index
-from pplearn.offline.structure.terms import Variable, components
+from pplearn.offline.posterior.terms import Variable, components
 from pplearn.solvers.hedge import softmax
 
 MOST_TRENDS = 32

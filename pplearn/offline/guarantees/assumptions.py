@@ -7,7 +7,7 @@ import numpy as np
 
 from ppenvs.data.counts import Counts
 from ppenvs.data.dataset import Dataset
-from pplearn.offline.dependence import informed_seat
+from pplearn.offline.guarantees.dependence import informed_seat
 from pplearn.offline.task import Task
 
 

@@ -7,8 +7,8 @@ import numpy as np
 from ppenvs.core import tracing
 from ppenvs.core.checks import Array
 from ppenvs.core.payoffs import FactoredPayoff, SparsePayoff, TwoPlayerPayoff
-from pplearn.offline.critic import Critic
-from pplearn.offline.structure.terms import Points
+from pplearn.offline.posterior.critic import Critic
+from pplearn.offline.posterior.terms import Points
 
 BLOCK_CELLS = 2**18
 

@@ -14,7 +14,7 @@ from scipy import sparse
 from scipy.linalg import cholesky, lapack
 
 from ppenvs.core.checks import Array
-from pplearn.offline.structure.terms import Points, Term
+from pplearn.offline.posterior.terms import Points, Term
 
 LEAST_VARIANCE = 1e-9  # of rewards scaled to unit variance
 RATIOS = np.geomspace(1e-5, 1e9, 113)  # of the residual's variance to the noise's

@@ -6,10 +6,10 @@ import numpy as np
 
 from ppenvs.core.checks import Array
 from ppenvs.data.counts import Counts
-from pplearn.offline import experts
-from pplearn.offline.beliefs import Beliefs
-from pplearn.offline.critic import Critic
-from pplearn.offline.labels import place_labels
+from pplearn.offline.posterior import experts
+from pplearn.offline.posterior.beliefs import Beliefs
+from pplearn.offline.posterior.critic import Critic
+from pplearn.offline.posterior.labels import place_labels
 
 MOST_DENSE_CELLS = 2**21  # in one context
 BOLD = 0.5  # what a second critic charges for a term: half of the worlds are drawn from each

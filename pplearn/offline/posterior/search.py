@@ -11,8 +11,8 @@ from scipy import sparse
 
 from ppenvs.core.checks import Array
 from ppenvs.core.tracing import PAIRS
-from pplearn.offline.structure.posterior import LEAST_VARIANCE, Noise, Observations, Posterior
-from pplearn.offline.structure.terms import REUSE, Factor, Term, Vocabulary
+from pplearn.offline.posterior.regression import LEAST_VARIANCE, Noise, Observations, Posterior
+from pplearn.offline.posterior.terms import REUSE, Factor, Term, Vocabulary
 
 MOST_ROUNDS = 24
 MOST_SINGLES = 96

@@ -6,7 +6,7 @@ import numpy as np
 
 from ppenvs.core.checks import Array
 from ppenvs.core.grids import Grid
-from pplearn.offline.critic import Critic
+from pplearn.offline.posterior.critic import Critic
 
 MOST_CELLS = 2**22
 ROUNDS = 3

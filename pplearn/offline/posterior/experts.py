@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ppenvs.core.checks import Array, normalize
-from pplearn.offline.critic import Critic, Prediction
+from pplearn.offline.posterior.critic import Critic, Prediction
 from pplearn.offline.tabular import logged_policy
 
 MOST_ENTRIES = 2**23

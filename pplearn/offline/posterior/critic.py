@@ -9,9 +9,9 @@ import numpy as np
 from ppenvs.core.checks import Array
 from ppenvs.core.survey import blocks
 from ppenvs.data.counts import Counts, flat_index
-from pplearn.offline.structure.posterior import Design, Observations, Posterior
-from pplearn.offline.structure.search import Search
-from pplearn.offline.structure.terms import Points, Vocabulary
+from pplearn.offline.posterior.regression import Design, Observations, Posterior
+from pplearn.offline.posterior.search import Search
+from pplearn.offline.posterior.terms import Points, Vocabulary
 from pplearn.solvers.threads import one_blas_thread
 
 SEARCHED_CELLS = 2**15
