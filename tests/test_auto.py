@@ -45,6 +45,18 @@ def test_text_labels_in_any_order_share_strength():
     assert score(shuffled, data) < best_baseline(shuffled, data) / 10
 
 
+def test_many_features_are_summed_into_the_index_that_matters():
+    rng, weights = np.random.default_rng(0), np.array([0.6, 0, -0.8, 0, 0.3])
+    contexts, grids = rng.uniform(-1, 1, (2000, 5)), {"types": [[0, 1]] * 2, "actions": [[0, 1, 2]] * 2}
+
+    def payoff(c, x, a):
+        return a[0] * np.tanh(3 * sum(w * feature for w, feature in zip(weights, c, strict=True))) - x[1] * a[1]
+
+    game = ppenvs.Game.from_function(payoff, contexts=contexts, noise=0.2, **grids)
+    critic = Critic(ppenvs.generate(game, episodes=4000).counts(), 0, rng)
+    assert np.std(critic.tables(np.arange(2000)).mean - game.reward_table()) < 0.06
+
+
 def test_without_structure_each_cell_speaks_for_itself():
     game = ppenvs.make_game("random", seed=4)
     counts = ppenvs.generate(game, episodes=200).counts()

@@ -9,6 +9,7 @@ import numpy as np
 from ppenvs.core.checks import Array
 from ppenvs.core.survey import blocks
 from ppenvs.data.counts import Counts, flat_index
+from pplearn.offline.posterior.indices import find_indices
 from pplearn.offline.posterior.regression import Design, Observations, Posterior
 from pplearn.offline.posterior.search import Search
 from pplearn.offline.posterior.terms import Points, Vocabulary
@@ -63,6 +64,9 @@ class Critic:
         # Exact rewards show their structure in fewer cells, and need none once every cell has been seen.
         searched = SEARCHED_CELLS // 4 if counts.spec.deterministic else SEARCHED_CELLS
         self.model = Search(observe(searched)).run(counts.spec.deterministic and len(means) == counts.spec.cells)
+        if indices := find_indices(self.model):
+            self.vocabulary = Vocabulary(counts.spec, factored, thrift, indices)
+            self.model = Search(observe(searched)).run()
         if len(means) > searched:
             self.model = Posterior(observe(FITTED_CELLS), self.model.variances, self.model.noise, passes=1)
 

@@ -21,6 +21,7 @@ from ppenvs.core.spec import Spec
 MOST_LEVELS = 512  # a variable with more distinct values is binned for steps and tables
 MOST_DEGREE = 7
 SLOPES = (-1, -0.7, -0.5, -0.3, -0.15, 0.15, 0.3, 0.5)
+INDEX_SLOPES = (-0.3, 0.3)
 REUSE = 1.5  # the most that a factor costs once another term has paid for it
 
 
@@ -67,7 +68,7 @@ def _spread(levels: Array, most: int = MOST_LEVELS) -> Array:
 class Variable:
     """A component, or a sum or difference of two, scaled to [-1, 1]."""
 
-    def __init__(self, first: Component, second: Component | None = None, sign: float = -1) -> None:
+    def __init__(self, first: "Component | Index", second: "Component | Index | None" = None, sign: float = -1) -> None:
         self.parts = [(first, 1)] if second is None else [(first, 1), (second, sign)]
         self.axes = frozenset(part.axis for part, _ in self.parts)
         raw = np.unique(reduce(np.add.outer, (weight * _spread(np.unique(part.values)) for part, weight in self.parts)))
@@ -86,10 +87,25 @@ class Variable:
         return self._scaled(sum(weight * part(codes) for part, weight in self.parts))
 
 
-def variables(spec: Spec, factored: bool = False) -> list[Variable]:
+class Index:
+    """A weighted sum of the context's features, kept within the values that it has at ``codes``."""
+
+    axis = 0
+
+    def __init__(self, features: Sequence[Variable], weights: Array, codes: Sequence[Array]) -> None:
+        self._parts = [(feature, weight) for feature, weight in zip(features, weights, strict=True) if weight]
+        self.values = np.array([-inf, inf])
+        self.values = _spread(np.unique(self(codes)))
+
+    def __call__(self, codes: Sequence[Array]) -> Array:
+        return np.clip(sum(weight * feature(codes) for feature, weight in self._parts), *self.values[[0, -1]])
+
+
+def variables(spec: Spec, factored: bool = False, indices: Sequence[Index] = ()) -> list[Variable]:
     """With ``factored``, only those that keep a two-player payoff a sum of Kronecker terms."""
     parts = [components(grid, axis) for axis, grid in enumerate((spec.contexts, *spec.types, *spec.actions))]
     found = [Variable(component) for axis in parts for component in axis]
+    found += map(Variable, indices)
     seats, players = range(1, 1 + spec.players), spec.players
     pairs = [(seat, seat + players, -1) for seat in seats]
     if players <= 4:
@@ -100,10 +116,12 @@ def variables(spec: Spec, factored: bool = False) -> list[Variable]:
         if len(parts[first]) == len(parts[second]):
             found += [Variable(a, b, sign) for a, b in zip(parts[first], parts[second], strict=True)]
     # A context often sets a threshold on the actions, such as a reserve price, in its own units or others.
-    for context in parts[0] if len(parts[0]) <= 2 and len(spec.contexts) > 3 else ():
+    for context in parts[0] if len(parts[0]) <= 2 and len(spec.contexts) > 3 else indices:
         for action in (action for axis in parts[1 + players : 3 + players] for action in axis[:1]):
             unit = np.ptp(action.values) / np.ptp(context.values)
-            slopes = [slope * unit for slope in SLOPES] + ([-1] if 0.2 < unit < 20 and unit != 1 else [])
+            slopes = [slope * unit for slope in (INDEX_SLOPES if indices else SLOPES)]
+            if not indices and 0.2 < unit < 20 and unit != 1:
+                slopes.append(-1)
             found += [Variable(action, context, slope) for slope in slopes]
     return found
 
@@ -136,10 +154,10 @@ class Term(NamedTuple):
 class Vocabulary:
     """The variables of one game, with each term's size and its cost: minus the log of its prior odds."""
 
-    def __init__(self, spec: Spec, factored: bool = False, thrift: float = 1.0) -> None:
+    def __init__(self, spec: Spec, factored: bool = False, thrift: float = 1.0, indices: Sequence[Index] = ()) -> None:
         self.thrift = thrift
         self.players = spec.players
-        self.variables = variables(spec, factored)
+        self.variables = variables(spec, factored, indices)
         self.factored = factored
         features = sum(variable.axes == {0} for variable in self.variables)
         self._choice = [1.3 + (log(features) / 2 if v.axes == {0} else 0) for v in self.variables]
@@ -195,14 +213,14 @@ class Points:
     def __init__(self, vocabulary: Vocabulary, codes: Sequence[Array]) -> None:
         self.vocabulary = vocabulary
         self.shape = np.broadcast_shapes(*map(np.shape, codes))
-        self._codes = codes
+        self.codes = codes
         self._values: dict[int, Array] = {}
         self._levels: dict[int, Array] = {}
         self._factors: dict[Factor, Array] = {}
 
     def values(self, index: int) -> Array:
         if index not in self._values:
-            self._values[index] = self.vocabulary.variables[index](self._codes)
+            self._values[index] = self.vocabulary.variables[index](self.codes)
         return self._values[index]
 
     def factor(self, factor: Factor) -> Array:
