@@ -87,3 +87,8 @@ def normalize(weights: Array) -> Array:
     sums = weights.sum(axis=-1, keepdims=True)
     uniform = np.full(weights.shape, 1 / weights.shape[-1])
     return np.divide(weights, sums, out=uniform, where=sums > 0)
+
+
+def printable(text: str) -> str:
+    """A label from a user's file must not move the cursor or recolour the terminal."""
+    return "".join(c if c.isprintable() else " " for c in text)

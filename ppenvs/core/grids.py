@@ -11,6 +11,11 @@ import numpy as np
 from ppenvs.core.checks import Array, finite, require_memory
 
 
+def spaced_codes(size: int, most: int) -> Array:
+    """At most ``most`` of the codes below ``size``, evenly spaced, the ends among them."""
+    return np.unique(np.linspace(0, size - 1, most).astype(np.int64))
+
+
 def _as_imported(label: str) -> str:
     """Without stray spaces, a whole number's .0 or a date's midnight."""
     return re.sub(r"(?<=\d)([ T]00:00:00)?(\.0+)?$", "", normalize("NFC", label).strip())

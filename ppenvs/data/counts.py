@@ -46,6 +46,11 @@ class Counts:
         row = min(player, len(self.sums) - 1)
         return np.maximum(self.squares[row] - self.sums[row] ** 2 / self.visits, 0)
 
+    def contexts(self) -> tuple[Array, Array]:
+        """The codes of the logged contexts, and the rows in each."""
+        codes, ranks = np.unique(self.codes[0], return_inverse=True)
+        return codes, np.bincount(ranks, self.visits)
+
     def total(self, axes: Sequence[int], weights: Array | None = None) -> Array:
         """The dense table over some axes of the summed ``weights`` (by default, visits) of the cells."""
         shape = [self.spec.shape[axis] for axis in axes]

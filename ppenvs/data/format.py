@@ -95,14 +95,19 @@ def to_table(spec: Spec, columns: Sequence[Array]) -> pa.Table:
     return pa.Table.from_arrays(list(arrays.values()), schema=schema)
 
 
+def reward_limits(low: float, high: float) -> tuple[float, float]:
+    """What a row's reward may be under a declared range: the range itself, and rounding."""
+    slack = 1e-9 * max(abs(low), abs(high))
+    return low - slack, high + slack
+
+
 def check_rows(spec: Spec, rows: pa.Table | pa.RecordBatch) -> None:
     """Raise unless those of the format's columns that ``rows`` has hold valid codes and rewards."""
     limits: dict[str, tuple[float, float]] = {
         name: (0, size - 1) for name, size in zip(code_columns(spec), spec.shape, strict=True)
     }
     for name, (low, high) in zip(reward_columns(spec), spec.reward_ranges, strict=True):
-        slack = 1e-9 * max(abs(low), abs(high))
-        limits[name] = low - slack, high + slack
+        limits[name] = reward_limits(low, high)
     for name in rows.column_names if rows.num_rows else ():
         if name not in limits:
             continue

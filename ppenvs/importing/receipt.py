@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ppenvs.core.checks import printable
+
 MOST_LISTED = 1000  # runs of row numbers stored for one reason
 MOST_PRINTED = 12
 
@@ -51,4 +53,4 @@ def receipt_lines(receipt: Mapping[str, Any]) -> list[str]:
     lines.append("Seats: " + ", ".join(f"{seat} is {name}" for seat, name in enumerate(receipt["seats"])))
     for name, edges in receipt["bins"].items():
         lines.append(f"Binned {name} into {len(edges) - 1} at {listed([f'{edge:.10g}' for edge in edges], 65)}")
-    return ["".join(c if c.isprintable() else " " for c in line) for line in lines + receipt["notes"]]
+    return [printable(line) for line in lines + receipt["notes"]]

@@ -10,6 +10,7 @@ import pandas as pd
 from ppenvs.core.checks import Array
 from ppenvs.core.spec import Spec
 from ppenvs.core.survey import declared_ranges
+from ppenvs.data.format import reward_limits
 from ppenvs.games.mechanisms import Mechanism
 from ppenvs.importing.cells import truths
 from ppenvs.importing.coding import BLOCK_ROWS
@@ -63,8 +64,8 @@ def declare_range(spec: Spec, declared: Any, rewards: Sequence[Array], rows: Arr
     """``spec`` with the user's range, which every reward must lie in. ``rows`` numbers them for the message."""
     ranges = declared_ranges(declared, spec.players, spec.constant_sum)
     for seat, (reward, (low, high)) in enumerate(zip(rewards, ranges, strict=True)):
-        slack = 1e-9 * max(abs(low), abs(high))
-        if (outside := (reward < low - slack) | (reward > high + slack)).any():
+        least, most = reward_limits(low, high)
+        if (outside := (reward < least) | (reward > most)).any():
             first = outside.argmax()
             raise ValueError(
                 f"player {seat}'s reward is {reward[first]:g} in row {rows[first, seat]}, outside reward_range "

@@ -6,7 +6,6 @@ for that observation alone, while ρ is shared by all of them, and pure policies
 
 from collections.abc import Iterator, Sequence
 from math import prod
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,6 +13,7 @@ import numpy as np
 import ppenvs
 from ppenvs.core.checks import Array, number, require_memory, whole
 from ppenvs.core.game import Game
+from ppenvs.core.grids import spaced_codes
 from ppenvs.core.observations import Layout
 from ppenvs.core.policy import Policy
 from ppenvs.envs.seat import rival_samplers
@@ -50,7 +50,7 @@ class Seated(OneStep):
             else:
                 edges = ((levels[1:] + levels[:-1]) / 2)[np.diff(levels) > 4 * self._slack]
                 if len(edges) >= MOST_OUTCOMES:
-                    edges = edges[np.linspace(0, len(edges) - 1, MOST_OUTCOMES - 1).astype(np.int64)]
+                    edges = edges[spaced_codes(len(edges), MOST_OUTCOMES - 1)]
                 shares = edges.searchsorted(levels)[:, None] == np.arange(len(edges) + 1)
             self._edges.append(edges)
             tables.append(masses @ shares)
@@ -164,8 +164,7 @@ class Rivalry(Problem):
     def sample_log(self, truth: Any, episodes: int, seed: int) -> Any:
         behavior: list[Any] = list(self._truth(truth))
         behavior.insert(self.player, None)
-        with TemporaryDirectory() as folder:
-            return ppenvs.generate(self.game, f"{folder}/log", episodes, behavior, seed).anonymous()
+        return ppenvs.generate(self.game, None, episodes, behavior, seed).anonymous()
 
 
 def one_shot(game: Game | str, rivals: Sequence[Any], player: int = 0) -> Rivalry:

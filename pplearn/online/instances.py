@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ppenvs.core.checks import Array, choice, normalize, require_memory, whole
+from ppenvs.core.checks import Array, choice, require_memory, whole
 from ppenvs.core.game import Game
 from ppenvs.episodic import EpisodicEnv, Mdp, campaign, negotiation
 from ppenvs.episodic.schedules import SCHEDULES
@@ -14,6 +14,7 @@ from pplearn.online.bandits import bandit
 from pplearn.online.games import one_shot
 from pplearn.online.mdps import hybrid_mdp, stochastic_mdp
 from pplearn.online.problem import Problem
+from pplearn.solvers.hedge import softmax
 
 INSTANCES = ("three_arm", "auction", "campaign", "negotiation")
 
@@ -24,8 +25,7 @@ class Instance(NamedTuple):
 
 
 def _bell(points: Array, mean: Any, deviation: float) -> Array:
-    scores = -0.5 * ((points - mean) / deviation) ** 2
-    return normalize(np.exp(scores - scores.max(axis=-1, keepdims=True)))
+    return softmax(-0.5 * ((points - mean) / deviation) ** 2)
 
 
 def three_arm(rounds: int = 2000) -> Instance:

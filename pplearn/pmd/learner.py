@@ -32,8 +32,8 @@ def _part(name: str, given: Any, makers: dict[str, Callable[[], Any]]) -> Any:
 
 def _pool(task: Task, tabular: bool, rng: np.random.Generator) -> tuple[Array, Array]:
     """The codes of the contexts to train on, and how often the log has each."""
-    logged, ranks = np.unique(task.counts.codes[0], return_inverse=True)
-    shares, shape = np.bincount(ranks, task.counts.visits) / len(task.data), task.spec.shape
+    logged, rows = task.counts.contexts()
+    shares, shape = rows / len(task.data), task.spec.shape
     most = min(MOST_CONTEXTS, max(BATCH, TABLE_CELLS // prod(shape[1:])), max(16, TABLE_CELLS // prod(shape[1:3])))
     if tabular or len(logged) <= most:
         return logged, shares

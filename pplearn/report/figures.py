@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ppenvs.core.checks import Array
-from ppenvs.core.grids import Grid
+from ppenvs.core.grids import Grid, spaced_codes
 from ppenvs.core.spec import Spec
 from pplearn.report.text import cell
 
@@ -43,7 +43,7 @@ def positions(grid: Grid) -> Array:
 
 def shown_contexts(spec: Spec) -> Array:
     """The codes of a few contexts, spread over all of them."""
-    return np.unique(np.linspace(0, len(spec.contexts) - 1, MOST_PANELS).astype(np.int64))
+    return spaced_codes(len(spec.contexts), MOST_PANELS)
 
 
 def is_scale(grid: Grid) -> bool:
@@ -52,7 +52,7 @@ def is_scale(grid: Grid) -> bool:
 
 def _label(axis: Any, grid: Grid) -> None:
     """Names some of a grid's values, on an axis that runs over its codes."""
-    codes = np.unique(np.linspace(0, len(grid) - 1, MOST_LABELS).astype(int))
+    codes = spaced_codes(len(grid), MOST_LABELS)
     tilt = {"rotation": 25, "ha": "right"} if axis.axis_name == "x" else {}
     axis.set_ticks(codes, [plain(grid.take(code))[:20] for code in codes], fontsize="small", **tilt)
 

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ppenvs.core.checks import Array
-from ppenvs.core.grids import Grid
+from ppenvs.core.grids import Grid, spaced_codes
 from ppenvs.importing.receipt import receipt_lines
 from pplearn.offline.fitting import Result
 from pplearn.report import figures
@@ -72,7 +72,7 @@ def learned_over_logged(result: Result) -> Figure:
         else:
             ends = types.edges[kinds], types.edges[kinds + 1]
             axis.hlines(heights, *ends, linewidths=0.3 + 2.7 * chances, color=figures.COLORS[1], label="learned")
-        _name_ticks(axis.xaxis, types, np.unique(np.linspace(0, len(types) - 1, MOST_TICKS).astype(int)))
+        _name_ticks(axis.xaxis, types, spaced_codes(len(types), MOST_TICKS))
         _name_ticks(axis.yaxis, actions, np.unique(table.argmax(axis=1)))
         axis.set(xlabel=figures.plain(names.type), ylabel=figures.plain(names.action))
         if len(data.spec.contexts) > 1:
@@ -132,7 +132,7 @@ def log_page(result: Result) -> Page:
     if len(rows) < (observations := len(task.spec.contexts) * len(task.spec.types[task.player])):
         page.text(f"These are {len(rows)} of {observations:,} rows, from the busiest contexts.")
     page.table(rows)
-    if task.spec.zero_sum and result.method != "best_response" and "rules" not in task.data.header.details:
+    if result.method != "best_response":
         add_gaps(page, result)
     if receipt:
         page.heading("The import")

@@ -66,9 +66,8 @@ def describe(name: str, grid: Grid, code: int) -> str:
 
 def busiest_contexts(result: Result, most: int) -> Array:
     """The codes of the contexts with the most rows, in order."""
-    counts = result.task.counts
-    contexts, index = np.unique(counts.codes[0], return_inverse=True)
-    return np.sort(contexts[np.argsort(-np.bincount(index, counts.visits), kind="stable")[:most]])
+    contexts, rows = result.task.counts.contexts()
+    return np.sort(contexts[np.argsort(-rows, kind="stable")[:most]])
 
 
 def policy_rows(result: Result, most: int = 200) -> list[dict[str, Any]]:

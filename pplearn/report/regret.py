@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from ppenvs.core.grids import spaced_codes
 from pplearn.online.simulation import Runs
 from pplearn.report import figures
 from pplearn.report.page import Page
@@ -22,7 +23,7 @@ def regret_curves(results: Mapping[str, Runs]) -> Figure:
         for index, (name, runs) in enumerate(results.items()):
             if name not in shown:
                 continue
-            at = np.unique(np.linspace(0, len(runs.mean) - 1, MOST_POINTS).astype(np.int64))
+            at = spaced_codes(len(runs.mean), MOST_POINTS)
             mean, curves = runs.mean[at], runs.curves[:, at]
             band = np.clip(mean + np.outer([-2, 2], runs.error[at]), curves.min(axis=0), curves.max(axis=0))
             lap, place = divmod(index, len(figures.COLORS))

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from ppenvs.core.checks import printable
+
 
 def cell(value: Any) -> str:
     if hasattr(value, "tolist"):
@@ -14,5 +16,4 @@ def cell(value: Any) -> str:
         return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value + 0.0:.4g}"
     if isinstance(value, int):
         return f"{value:,}" if abs(value) >= 10_000 else str(value)
-    # A label from a user's file must not move the cursor or recolour the terminal.
-    return "-" if value is None else "".join(c if c.isprintable() else " " for c in str(value))
+    return "-" if value is None else printable(str(value))

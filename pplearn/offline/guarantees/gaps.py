@@ -7,7 +7,7 @@ import numpy as np
 
 from ppenvs.core.checks import Array
 from ppenvs.core.policy import Policy
-from ppenvs.data.counts import Counts, flat_index
+from ppenvs.data.counts import Counts
 from ppenvs.data.dataset import Dataset
 from pplearn.offline.guarantees.certificate import Evidence, rival_complexity
 from pplearn.offline.task import Task
@@ -36,9 +36,8 @@ def _largest(scores: Array, count: int, above: float) -> list[tuple[Any, ...]]:
 
 def _dense(counts: Counts, player: int, values: Array, otherwise: float) -> Array:
     """``values`` by cell, with the player's axes first."""
-    table = np.full(counts.spec.cells, otherwise)
-    table[flat_index(counts.codes, counts.spec.shape)] = values
-    table = table.reshape(counts.spec.shape)
+    table = np.full(counts.spec.shape, otherwise)
+    table[counts.codes] = values
     return table.transpose(0, 2, 1, 4, 3) if player else table
 
 

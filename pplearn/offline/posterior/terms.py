@@ -15,7 +15,7 @@ import numpy as np
 from scipy.special import eval_legendre
 
 from ppenvs.core.checks import Array
-from ppenvs.core.grids import Grid, ProductGrid
+from ppenvs.core.grids import Grid, ProductGrid, spaced_codes
 from ppenvs.core.spec import Spec
 
 MOST_LEVELS = 512  # a variable with more distinct values is binned for steps and tables
@@ -62,7 +62,7 @@ def components(grid: Grid, axis: int) -> list[Component]:
 
 def _spread(levels: Array, most: int = MOST_LEVELS) -> Array:
     """At most ``most`` of some sorted levels, the ends among them."""
-    return levels[np.unique(np.linspace(0, len(levels) - 1, most).astype(int))]
+    return levels[spaced_codes(len(levels), most)]
 
 
 class Variable:
