@@ -30,7 +30,8 @@ def means(results: pd.DataFrame, by: str, order: list[object]) -> str:
         return None if pd.isna(score) else f"**{score:.3f}**" if score == best else f"{score:.3f}"
 
     rows = [
-        {by: f"{name:,}" if by == "size" else name} | {k: shown(score, row.min()) for k, score in row.items()}
+        {by: f"{name:,}" if by == "size" else name}
+        | {k: shown(score, row.min()) for k, score in row.items()}
         for name, row in table.iterrows()
     ]
     return markdown_table(rows)
@@ -40,13 +41,19 @@ def main() -> None:
     folder = Path(sys.argv[1] if sys.argv[1:] else "pplearn-baselines")
     minimax = [name for name, entry in ENTRIES.items() if entry.recipe.build().zero_sum]
     others = [name for name in ENTRIES if name not in minimax]
-    zero_sum = pplearn.benchmark(minimax, LEARNERS, SIZES, SEEDS, folder / "zero-sum", progress=True).results
-    general = pplearn.benchmark(others, ["auto", "cloning"], SIZES, SEEDS, folder / "general", progress=True).results
+    zero_sum = pplearn.benchmark(
+        minimax, LEARNERS, SIZES, SEEDS, folder / "zero-sum", progress=True
+    ).results
+    general = pplearn.benchmark(
+        others, ["auto", "cloning"], SIZES, SEEDS, folder / "general", progress=True
+    ).results
     results = pd.concat([zero_sum, general], ignore_index=True)
     board = leaderboard_rows(statistics.leaderboard(results))
     tiers = zero_sum.assign(tier=[ENTRIES[name].tier for name in zero_sum.dataset])
     tables = {
-        "leaderboard": markdown_table([{k.replace("_", " "): v for k, v in row.items()} for row in board]),
+        "leaderboard": markdown_table(
+            [{k.replace("_", " "): v for k, v in row.items()} for row in board]
+        ),
         "sizes": means(zero_sum, "size", list(SIZES)),
         "tiers": means(tiers, "tier", list(TIERS)),
         "datasets": means(results[results["size"] == SHOWN_SIZE], "dataset", list(ENTRIES)),

@@ -13,7 +13,9 @@ DELTA = 0.2  # large, so that a certificate which fails too often would show
 
 
 def duel(**arguments: Any) -> ppenvs.Game:
-    return ppenvs.make_game("first_price", **{"types": 8, "actions": 8, "objective": "relative"} | arguments)
+    return ppenvs.make_game(
+        "first_price", **{"types": 8, "actions": 8, "objective": "relative"} | arguments
+    )
 
 
 def tightness() -> None:
@@ -22,7 +24,9 @@ def tightness() -> None:
         row = {"Rewards": f"noise ±{noise}" if noise else "deterministic"}
         for rows in (10**4, 10**5, 10**6):
             certificate = pplearn.fit(ppenvs.generate(duel(noise=noise), episodes=rows)).certificate
-            row[f"{rows:,} rows"] = "trivial" if certificate.trivial else f"{certificate.exploitability_at_most:.3g}"
+            row[f"{rows:,} rows"] = (
+                "trivial" if certificate.trivial else f"{certificate.exploitability_at_most:.3g}"
+            )
         table.append(row)
     print(markdown(table))
 
@@ -30,14 +34,22 @@ def tightness() -> None:
 def coin_flips(game: ppenvs.Game, rows: int, behavior: Any, seed: int) -> ppenvs.Dataset:
     """A log in which every reward is +1 or -1 with the right mean: the most noise that the range allows."""
     frame = ppenvs.generate(game, episodes=rows, behavior=behavior, seed=seed).to_pandas()
-    frame["reward"] = np.where(np.random.default_rng(seed).uniform(-1, 1, rows) < frame.reward_0, 1.0, -1.0)
-    columns = {"actions": ["action_0", "action_1"], "types": ["type_0", "type_1"], "reward": "reward"}
+    frame["reward"] = np.where(
+        np.random.default_rng(seed).uniform(-1, 1, rows) < frame.reward_0, 1.0, -1.0
+    )
+    columns = {
+        "actions": ["action_0", "action_1"],
+        "types": ["type_0", "type_1"],
+        "reward": "reward",
+    }
     return ppenvs.import_log(frame, reward_range=(-1, 1), **columns)
 
 
 def lucky_action(seed: int) -> tuple[ppenvs.Game, ppenvs.Dataset]:
     """Seven actions are a little worse than the first, and so rarely logged that one often looks better."""
-    game = ppenvs.Game.from_tables(np.ones((1, 1, 1)), np.reshape([0.1] + [0.0] * 7, (1, 1, 1, 8, 1)))
+    game = ppenvs.Game.from_tables(
+        np.ones((1, 1, 1)), np.reshape([0.1] + [0.0] * 7, (1, 1, 1, 8, 1))
+    )
     return game, coin_flips(game, 4000, ([[[0.93] + [0.01] * 7]], None), seed)
 
 
@@ -53,7 +65,9 @@ def hidden_cell(seed: int) -> tuple[ppenvs.Game, ppenvs.Dataset]:
 
 def rare_type(seed: int) -> tuple[ppenvs.Game, ppenvs.Dataset]:
     """A type that one log in three misses, and at which everything is lost."""
-    game = ppenvs.Game.from_tables([[[0.998], [0.002]]], np.reshape([1.0, 0.9, -1.0, -1.0], (1, 2, 1, 2, 1)))
+    game = ppenvs.Game.from_tables(
+        [[[0.998], [0.002]]], np.reshape([1.0, 0.9, -1.0, -1.0], (1, 2, 1, 2, 1))
+    )
     return game, ppenvs.generate(game, episodes=500, seed=seed)
 
 
@@ -73,7 +87,14 @@ def failures() -> None:
             trivial += certificate.trivial
             too_high = certificate.value_at_least > truth.worst_case_value + 1e-9
             failed += too_high or certificate.exploitability_at_most < truth.exploitability - 1e-9
-        table.append({"Logs": make.__name__.replace("_", " "), "Runs": LOGS, "Trivial": trivial, "Failed": failed})
+        table.append(
+            {
+                "Logs": make.__name__.replace("_", " "),
+                "Runs": LOGS,
+                "Trivial": trivial,
+                "Failed": failed,
+            }
+        )
     print(markdown(table))
 
 

@@ -48,13 +48,17 @@ def betting(context: Any, hands: Any, stakes: Any) -> Any:
 
 
 def of_function(payoff: Any, types: int = 8) -> ppenvs.Game:
-    return ppenvs.Game.from_function(payoff, types=[np.linspace(0, 1, types)] * 2, actions=[GRID] * 2)
+    return ppenvs.Game.from_function(
+        payoff, types=[np.linspace(0, 1, types)] * 2, actions=[GRID] * 2
+    )
 
 
 TUNED = {
     "first price": lambda: duel("first_price"),
     "all-pay, correlated": lambda: duel("all_pay", correlation=0.5),
-    "procurement, unequal": lambda: duel("procurement", types=6, actions=10, quality=(0.1, 0), budget=0.9),
+    "procurement, unequal": lambda: duel(
+        "procurement", types=6, actions=10, quality=(0.1, 0), budget=0.9
+    ),
     "lottery": lambda: duel("lottery"),
     "final offer": lambda: duel("final_offer", objective="profit"),
     "second price, 3 contexts": lambda: duel("second_price", types=6, contexts=3),
@@ -67,11 +71,15 @@ KEPT_ASIDE = {
     "wallet": lambda: duel("common_value", model="wallet", payment="second", actions=9),
     "affiliated": lambda: duel("common_value", types=7),
     "multi-issue": lambda: duel("multi_issue", types=6, correlation=-0.3),
-    "all-pay 12×10, reserve": lambda: duel("all_pay", types=12, actions=10, reserve=0.2, strength=(0, 0.7)),
+    "all-pay 12×10, reserve": lambda: duel(
+        "all_pay", types=12, actions=10, reserve=0.2, strength=(0, 0.7)
+    ),
     "pricing": lambda: of_function(pricing),
     "betting": lambda: of_function(betting, 6),
     "random 6×5": lambda: ppenvs.make_game("random", seed=11, types=6, actions=5),
-    "random 3×7, 3 contexts": lambda: ppenvs.make_game("random", seed=12, types=3, actions=7, contexts=3),
+    "random 3×7, 3 contexts": lambda: ppenvs.make_game(
+        "random", seed=12, types=3, actions=7, contexts=3
+    ),
 }
 GAMES = TUNED | KEPT_ASIDE
 
@@ -92,8 +100,14 @@ def behavior(game: ppenvs.Game, log: str, rng: np.random.Generator) -> Any:
 
 def noisy(game: ppenvs.Game, noise: float) -> ppenvs.Game:
     """The game as bare tables, with uniform noise of this share of its reward range either way."""
-    grids = {"contexts": game.context_values, "types": game.type_values, "actions": game.action_values}
-    return ppenvs.Game.from_tables(game.prior, game.reward_table(), noise=noise * np.ptp(game.reward_range), **grids)
+    grids = {
+        "contexts": game.context_values,
+        "types": game.type_values,
+        "actions": game.action_values,
+    }
+    return ppenvs.Game.from_tables(
+        game.prior, game.reward_table(), noise=noise * np.ptp(game.reward_range), **grids
+    )
 
 
 def measure(job: tuple[int, tuple[str, str, float, int]]) -> dict[str, Any]:
@@ -110,7 +124,9 @@ def measure(job: tuple[int, tuple[str, str, float, int]]) -> dict[str, Any]:
         "noise": noise,
         "rows": rows,
         "value held": estimate.low <= truth.worst_case_value <= estimate.high,
-        "exploitability held": estimate.exploitability[0] <= truth.exploitability <= estimate.exploitability[1],
+        "exploitability held": estimate.exploitability[0]
+        <= truth.exploitability
+        <= estimate.exploitability[1],
         "width": estimate.high - estimate.low,
     }
 
@@ -146,16 +162,32 @@ def study() -> None:
         for name, group in groups.items()
     ]
     print(markdown(table))
-    print("; ".join(f"{name} {times_below(group, 'best')}" for name, group in cases.groupby("game", sort=False)), "\n")
-    lost = cases[cases.auto > 2 * cases.best].assign(winner=lambda lost: lost[BASELINES].idxmin(axis=1))
-    print(f"auto has over twice the best baseline's exploitability in {len(lost)} of {len(cases)} cases:\n")
-    print(markdown(lost[["game", "log", "noise", "rows", "auto", "best", "winner"]].to_dict("records")))
+    print(
+        "; ".join(
+            f"{name} {times_below(group, 'best')}"
+            for name, group in cases.groupby("game", sort=False)
+        ),
+        "\n",
+    )
+    lost = cases[cases.auto > 2 * cases.best].assign(
+        winner=lambda lost: lost[BASELINES].idxmin(axis=1)
+    )
+    print(
+        f"auto has over twice the best baseline's exploitability in {len(lost)} of {len(cases)} cases:\n"
+    )
+    print(
+        markdown(
+            lost[["game", "log", "noise", "rows", "auto", "best", "winner"]].to_dict("records")
+        )
+    )
 
 
 def curves(plot: str | None) -> None:
     """Geometric means over five noisy logs of each size, for an easy, a harder and a structureless game."""
     settings = [("first price", "uniform"), ("pricing", "narrow"), ("random 6×5", "uniform")]
-    cases = run([(*setting, 0.25, rows) for setting in settings for rows in CURVE for _ in range(5)])
+    cases = run(
+        [(*setting, 0.25, rows) for setting in settings for rows in CURVE for _ in range(5)]
+    )
     methods, table = ["auto", *BASELINES], []
     figure, axes = figures.panels(len(settings), columns=3, sharey=True)
     for axis, (name, log) in zip(axes, settings, strict=True):
@@ -164,12 +196,15 @@ def curves(plot: str | None) -> None:
         stays = means[::-1].cummax()[::-1] <= 0.01
         title = f"{name}, {log} log"
         table.append(
-            {"Log": title} | {m: f"{stays[m].idxmax():,}" if stays[m].any() else "not reached" for m in methods}
+            {"Log": title}
+            | {m: f"{stays[m].idxmax():,}" if stays[m].any() else "not reached" for m in methods}
         )
         axis.loglog(means, marker="o", markersize=3, label=methods)
         axis.set(title=title, xlabel="logged episodes")
     axes[0].set_ylabel("exploitability")
-    figure.legend(*axes[0].get_legend_handles_labels(), frameon=False, loc="outside lower center", ncols=4)
+    figure.legend(
+        *axes[0].get_legend_handles_labels(), frameon=False, loc="outside lower center", ncols=4
+    )
     print("Rows from which the exploitability stays at or below 0.01:\n\n" + markdown(table))
     if plot:
         figure.savefig(plot, dpi=120)

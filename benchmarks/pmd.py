@@ -22,7 +22,10 @@ def contest(context: Any, values: Any, bids: Any) -> Any:
 
 def targets(context: Any, x: Any, a: Any) -> Any:
     """Each aims at a point that moves with the context, its own type and the rival's action."""
-    ours, theirs = (a[0] - 0.5 * x[0] - 0.5 * context * a[1]) ** 2, (a[1] - 0.8 + 0.6 * context * x[1]) ** 2
+    ours, theirs = (
+        (a[0] - 0.5 * x[0] - 0.5 * context * a[1]) ** 2,
+        (a[1] - 0.8 + 0.6 * context * x[1]) ** 2,
+    )
     return theirs - ours + 0.5 * (a[0] - a[1]) * np.sin(3 * context)
 
 
@@ -32,18 +35,26 @@ def imported(game: ppenvs.Game, rows: int) -> ppenvs.Dataset:
     grids = [game.context_values, *game.type_values, *game.action_values]
     for column, values in zip(frame.columns, grids, strict=False):
         frame[column] = values[frame[column]]
-    columns = {"actions": ["action_0", "action_1"], "types": ["type_0", "type_1"], "context": "context"}
+    columns = {
+        "actions": ["action_0", "action_1"],
+        "types": ["type_0", "type_1"],
+        "context": "context",
+    }
     return ppenvs.import_log(frame, reward="reward_0", reward_range=game.reward_range, **columns)
 
 
-def score(game: ppenvs.Game, data: ppenvs.Dataset, method: str = "ppa_pmd", **options: Any) -> float:
+def score(
+    game: ppenvs.Game, data: ppenvs.Dataset, method: str = "ppa_pmd", **options: Any
+) -> float:
     return pplearn.evaluate(game, pplearn.fit(data, method, **options).policy).exploitability
 
 
 def listed_contexts() -> None:
     names = ("first_price", "second_price", "all_pay", "procurement", "final_offer", "multi_issue")
     games = {f"`{name}`": duel(name, contexts=200, noise=NOISE) for name in names}
-    cases = {name: (game, ppenvs.generate(game, episodes=20_000, seed=7)) for name, game in games.items()}
+    cases = {
+        name: (game, ppenvs.generate(game, episodes=20_000, seed=7)) for name, game in games.items()
+    }
     for payoff in (contest, targets):
         grids = {"contexts": np.linspace(0, 1, 200), "types": [GRID] * 2, "actions": [GRID] * 2}
         game = ppenvs.Game.from_function(payoff, noise=NOISE, **grids)
@@ -51,7 +62,12 @@ def listed_contexts() -> None:
     table = []
     for name, (game, data) in cases.items():
         ours, best = score(game, data), min(score(game, data, method) for method in BASELINES)
-        row = {"Game": name, "`ppa_pmd`": ours, "Best baseline": best, "Ratio": f"{best / ours:.0f}×"}
+        row = {
+            "Game": name,
+            "`ppa_pmd`": ours,
+            "Best baseline": best,
+            "Ratio": f"{best / ours:.0f}×",
+        }
         table.append(row | {"`auto`": score(game, data, "auto")})
     print(markdown(table))
 
@@ -61,7 +77,11 @@ def feature_contexts() -> None:
     for name, features in (("first_price", 8), ("all_pay", 12), ("final_offer", 8)):
         game = duel(name, features=features, noise=NOISE)
         data = ppenvs.generate(game, episodes=100_000, seed=7)
-        for actor, critic in (("log_linear", "selected"), ("neural", "selected"), ("neural", "neural")):
+        for actor, critic in (
+            ("log_linear", "selected"),
+            ("neural", "selected"),
+            ("neural", "neural"),
+        ):
             start = time.perf_counter()
             result = pplearn.fit(data, "ppa_pmd", actor=actor, critic=critic)
             seconds, report = time.perf_counter() - start, pplearn.evaluate(game, result.policy)

@@ -27,10 +27,14 @@ SECTIONS = {
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("--seed", type=int, default=2027)
     parser.add_argument("--only", nargs="+", choices=SECTIONS, default=list(SECTIONS))
-    parser.add_argument("--cpu", action="store_true", help="use CPU time (set OPENBLAS_NUM_THREADS=1 with it)")
+    parser.add_argument(
+        "--cpu", action="store_true", help="use CPU time (set OPENBLAS_NUM_THREADS=1 with it)"
+    )
     args = parser.parse_args()
     Clock.cpu = args.cpu
     print("| Work | pplearn | Against | Result | Target |\n|---|---|---|---|---|")

@@ -30,15 +30,26 @@ def matrix(prior: Array, reward: Array) -> Array:
 
 def bounds(prior: Array, reward: Array, first: Array, second: Array) -> tuple[float, float]:
     """What player 0's policy guarantees and player 1's concedes, straight from the tables."""
-    lower = np.einsum("cxy,cxyb->cyb", prior, np.einsum("cxa,cxyab->cxyb", first, reward)).min(axis=2).sum()
-    upper = np.einsum("cxy,cxya->cxa", prior, np.einsum("cyb,cxyab->cxya", second, reward)).max(axis=2).sum()
+    lower = (
+        np.einsum("cxy,cxyb->cyb", prior, np.einsum("cxa,cxyab->cxyb", first, reward))
+        .min(axis=2)
+        .sum()
+    )
+    upper = (
+        np.einsum("cxy,cxya->cxa", prior, np.einsum("cyb,cxyab->cxya", second, reward))
+        .max(axis=2)
+        .sum()
+    )
     return lower, upper
 
 
 def _programs(prior: Array, reward: Array) -> Iterator[tuple[float, Array, Any, Array, Array]]:
     """Each context's probability, and its whole program: costs, rows, the rows' limits, the variables' floors."""
     _, x0, x1, a0, a1 = reward.shape
-    values, sums = sparse.kron(sparse.eye(x1), np.ones((a1, 1))), sparse.kron(sparse.eye(x0), np.ones((1, a0)))
+    values, sums = (
+        sparse.kron(sparse.eye(x1), np.ones((a1, 1))),
+        sparse.kron(sparse.eye(x0), np.ones((1, a0))),
+    )
     cost, floors = (np.r_[np.zeros(x0 * a0), np.full(x1, end)] for end in (-1, -np.inf))
     limits = np.array([np.r_[np.full(x1 * a1, end), np.ones(x0)] for end in (-np.inf, 0)])
     for belief, table in zip(prior, reward, strict=True):
@@ -56,7 +67,11 @@ def highs(prior: Array, reward: Array, solver: str) -> Timing:
         lp.num_row_, lp.num_col_ = rows.shape
         lp.col_cost_, lp.col_lower_, lp.col_upper_ = cost, floors, np.full(len(cost), np.inf)
         lp.row_lower_, lp.row_upper_ = limits
-        lp.a_matrix_.start_, lp.a_matrix_.index_, lp.a_matrix_.value_ = rows.indptr, rows.indices, rows.data
+        lp.a_matrix_.start_, lp.a_matrix_.index_, lp.a_matrix_.value_ = (
+            rows.indptr,
+            rows.indices,
+            rows.data,
+        )
         model.setOptionValue("output_flag", False)
         model.setOptionValue("solver", solver)
         model.passModel(lp)
@@ -71,7 +86,11 @@ def highs_in_scipy(prior: Array, reward: Array) -> Timing:
     """HiGHS as most scripts call it. Only ``linprog`` is timed."""
     seconds = value = 0.0
     for weight, cost, rows, (_, limits), floors in _programs(prior, reward):
-        dense, last, ranges = rows.toarray(), -reward.shape[1], np.c_[floors, np.full(len(cost), np.inf)]
+        dense, last, ranges = (
+            rows.toarray(),
+            -reward.shape[1],
+            np.c_[floors, np.full(len(cost), np.inf)],
+        )
         start = Clock.now()
         result = linprog(cost, dense[:last], limits[:last], dense[last:], limits[last:], ranges)
         seconds += Clock.now() - start
@@ -79,7 +98,9 @@ def highs_in_scipy(prior: Array, reward: Array) -> Timing:
     return seconds, value
 
 
-def _iterated(step: Callable[[], object], measure: Callable[[], Timing], gap: float, limit: float) -> Timing:
+def _iterated(
+    step: Callable[[], object], measure: Callable[[], Timing], gap: float, limit: float
+) -> Timing:
     """Steps until ``measure()``, a gap and a value, is close enough. Past ``limit`` seconds, the time is inf."""
     seconds = 0.0
     while seconds < limit:
@@ -104,7 +125,9 @@ def discounted_loop(prior: Array, reward: Array, gap: float) -> Timing:
     clock = iter(range(1, 10**9))
 
     def gains(seat: int, rival: Array) -> Array:
-        return (-(rival.ravel() @ table) if seat else table @ rival.ravel()).reshape(policies[seat].shape)
+        return (-(rival.ravel() @ table) if seat else table @ rival.ravel()).reshape(
+            policies[seat].shape
+        )
 
     def step() -> None:
         t = next(clock)
@@ -130,20 +153,27 @@ def open_spiel(prior: Array, reward: Array, gap: float, limit: float) -> Timing:
     import pyspiel
 
     _, x0, x1, a0, a1 = reward.shape
-    deals, moves = list(product(range(x0), range(x1))), [" ".join(f'"{a}"' for a in range(n)) for n in (a0, a1)]
+    deals, moves = (
+        list(product(range(x0), range(x1))),
+        [" ".join(f'"{a}"' for a in range(n)) for n in (a0, a1)],
+    )
     chances = " ".join(f'"{x}-{y}" {prior[0, x, y]:.17f}' for x, y in deals)
     lines = ['EFG 2 R "game" { "0" "1" }', f'c "" 1 "" {{ {chances} }} 0']
     for x, y in deals:
         lines.append(f'p "" 1 {x + 1} "x{x}" {{ {moves[0]} }} 0')
         for row in reward[0, x, y]:
             lines.append(f'p "" 2 {y + 1} "y{y}" {{ {moves[1]} }} 0')
-            lines += [f't "" {len(lines) + b} "" {{ {r:.17f} {-r:.17f} }}' for b, r in enumerate(row)]
+            lines += [
+                f't "" {len(lines) + b} "" {{ {r:.17f} {-r:.17f} }}' for b, r in enumerate(row)
+            ]
     game = pyspiel.load_efg_game("\n".join(lines))
     solver = pyspiel.CFRPlusSolver(game)
 
     def measure() -> Timing:
         policy = solver.average_policy()
-        return pyspiel.nash_conv(game, policy), pyspiel.expected_returns(game.new_initial_state(), policy, -1, True)[0]
+        return pyspiel.nash_conv(game, policy), pyspiel.expected_returns(
+            game.new_initial_state(), policy, -1, True
+        )[0]
 
     return _iterated(solver.evaluate_and_update_policy, measure, gap, limit)
 
@@ -157,15 +187,30 @@ def lite_efg(prior: Array, reward: Array, gap: float, limit: float, method: str)
     _, x0, x1, a0, a1 = reward.shape
     deals = list(product(range(x0), range(x1)))
     lines = ["# Opt {", "#     openspiel,", "#     players: 2,", "# }"]
-    lines.append("node n chance actions " + " ".join(f"n{x}_{y}={prior[0, x, y]:.17g}" for x, y in deals))
+    lines.append(
+        "node n chance actions " + " ".join(f"n{x}_{y}={prior[0, x, y]:.17g}" for x, y in deals)
+    )
     for x, y in deals:
-        lines.append(f"node n{x}_{y} player 1 actions " + " ".join(f"n{x}_{y}_{a}" for a in range(a0)))
+        lines.append(
+            f"node n{x}_{y} player 1 actions " + " ".join(f"n{x}_{y}_{a}" for a in range(a0))
+        )
         for a, row in enumerate(reward[0, x, y]):
-            lines.append(f"node n{x}_{y}_{a} player 2 actions " + " ".join(f"n{x}_{y}_{a}_{b}" for b in range(a1)))
-            lines += [f"node n{x}_{y}_{a}_{b} leaf payoffs 1={r:.17g} 2={-r:.17g}" for b, r in enumerate(row)]
-    lines += [f"infoset pl1_{x} nodes " + " ".join(f"n{x}_{y}" for y in range(x1)) for x in range(x0)]
+            lines.append(
+                f"node n{x}_{y}_{a} player 2 actions "
+                + " ".join(f"n{x}_{y}_{a}_{b}" for b in range(a1))
+            )
+            lines += [
+                f"node n{x}_{y}_{a}_{b} leaf payoffs 1={r:.17g} 2={-r:.17g}"
+                for b, r in enumerate(row)
+            ]
+    lines += [
+        f"infoset pl1_{x} nodes " + " ".join(f"n{x}_{y}" for y in range(x1)) for x in range(x0)
+    ]
     for y in range(x1):
-        lines.append(f"infoset pl2_{y} nodes " + " ".join(f"n{x}_{y}_{a}" for x, a in product(range(x0), range(a0))))
+        lines.append(
+            f"infoset pl2_{y} nodes "
+            + " ".join(f"n{x}_{y}_{a}" for x, a in product(range(x0), range(a0)))
+        )
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
         (path := Path(folder, "game.openspiel")).write_text("\n".join(lines) + "\n")
         env = LiteEFG.FileEnv(str(path), traverse_type="Enumerate")
@@ -181,5 +226,8 @@ def lite_efg(prior: Array, reward: Array, gap: float, limit: float, method: str)
         env.update_strategy(strategy)
 
     return _iterated(
-        step, lambda: (sum(env.exploitability(strategy, average)), env.utility(strategy, average)[0]), gap, limit
+        step,
+        lambda: (sum(env.exploitability(strategy, average)), env.utility(strategy, average)[0]),
+        gap,
+        limit,
     )

@@ -35,7 +35,10 @@ class Row:
 
 
 def duration(seconds: float) -> str:
-    unit, scale = next((pair for pair in (("s", 1), ("ms", 1e-3), ("µs", 1e-6)) if seconds >= pair[1]), ("ns", 1e-9))
+    unit, scale = next(
+        (pair for pair in (("s", 1), ("ms", 1e-3), ("µs", 1e-6)) if seconds >= pair[1]),
+        ("ns", 1e-9),
+    )
     return f"{float(f'{seconds / scale:.3g}'):g} {unit}"
 
 
@@ -45,10 +48,19 @@ def versus(work: str, ours: float, rivals: dict[str, float], target: float | Non
     ratio = rivals[name] / ours
     result = f"{ratio:,.0f}×" if ratio >= 10 else f"{ratio:.2f}×"
     goal = f"≥ {target:,g}×" if target else ""
-    return Row(work, duration(ours), f"{name}, {duration(rivals[name])}", result, goal, ratio >= (target or 0))
+    return Row(
+        work,
+        duration(ours),
+        f"{name}, {duration(rivals[name])}",
+        result,
+        goal,
+        ratio >= (target or 0),
+    )
 
 
-def timed(call: Callable[..., Any], prepare: Callable[[], Any] | None = None, runs: int = 7) -> tuple[float, Any]:
+def timed(
+    call: Callable[..., Any], prepare: Callable[[], Any] | None = None, runs: int = 7
+) -> tuple[float, Any]:
     """The least time of ``call()`` or ``call(prepare())``, and its answer. Slow calls get fewer runs."""
     times: list[float] = []
     while len(times) < runs and sum(times) < 4:

@@ -47,7 +47,9 @@ def race(
     target: float,
     build: Callable[[], ppenvs.Game] | None = None,
 ) -> Row:
-    ours, solution = timed(partial(pplearn.solve, tolerance=gap), build or partial(ppenvs.Game.from_tables, *game))
+    ours, solution = timed(
+        partial(pplearn.solve, tolerance=gap), build or partial(ppenvs.Game.from_tables, *game)
+    )
     lower, upper = speed_peers.bounds(*game, *(policy.table for policy in solution.policies))
     require(upper - lower <= gap, f"{work}: our gap is {upper - lower:.3g}")
     times: dict[str, float] = {}
@@ -55,7 +57,10 @@ def race(
         seconds, value = rival(*game)
         times[name] = min([seconds] + [rival(*game)[0] for _ in range(2 if seconds < 1 else 0)])
         slack = max(gap, 1e-7)  # HiGHS's own tolerance
-        require(seconds == np.inf or lower - slack <= value <= upper + slack, f"{work}: {name} found {value}")
+        require(
+            seconds == np.inf or lower - slack <= value <= upper + slack,
+            f"{work}: {name} found {value}",
+        )
     return versus(work, ours, times, target)
 
 
@@ -74,7 +79,9 @@ def exact(seed: int) -> Iterator[Row]:
 
 def contexts(seed: int) -> Iterator[Row]:
     for rivals in ({"HiGHS through SciPy": speed_peers.highs_in_scipy}, HIGHS):
-        yield race("Exact, 1,000 random contexts of 6×6", random_tables(seed, 6, 1000), 1e-9, rivals, 10)
+        yield race(
+            "Exact, 1,000 random contexts of 6×6", random_tables(seed, 6, 1000), 1e-9, rivals, 10
+        )
 
 
 def peers(seed: int) -> Iterator[Row]:
@@ -94,4 +101,11 @@ def loop(seed: int) -> Iterator[Row]:
     drawn = round(np.random.default_rng(seed).uniform(0.1, 0.9), 2)
     for name, correlation in (("first_price", 0.5), ("second_price", drawn)):
         build = partial(duel, 64, name, correlation=correlation)
-        yield race(f"Gap 1e-4, `{name}`, correlation {correlation}, 64×64", tables(build()), 1e-4, LOOP, 20, build)
+        yield race(
+            f"Gap 1e-4, `{name}`, correlation {correlation}, 64×64",
+            tables(build()),
+            1e-4,
+            LOOP,
+            20,
+            build,
+        )

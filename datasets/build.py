@@ -38,7 +38,11 @@ def half_trained(game: ppenvs.Game) -> list[Array]:
     while pplearn.nash_conv(game, averages := list(map(normalize, totals))) > target:
         policies = [softmax(score, axis=-1) for score in scores]
         for seat in (0, 1):
-            scores[seat] += 0.2 * game.payoff(seat).q(seat, policies) / game.beliefs.marginal(seat)[:, :, None]
+            scores[seat] += (
+                0.2
+                * game.payoff(seat).q(seat, policies)
+                / game.state_prior.marginal(seat)[:, :, None]
+            )
             totals[seat] += policies[seat]
     return averages
 
@@ -48,7 +52,9 @@ def played(entry: Entry, tables: dict[str, Any] | None = None) -> str:
     data = ppenvs.generate(entry.recipe.build(), None, ROWS, entry.behavior(tables), entry.seed)
     steps = data.to_pandas().filter(like="reward").to_numpy() / REWARD_STEP
     if np.abs(steps - np.floor(steps) - 0.5).min() * REWARD_STEP < MARGIN:
-        raise SystemExit(f"a reward of {entry.id} lies on a rounding boundary of the hash; change its recipe")
+        raise SystemExit(
+            f"a reward of {entry.id} lies on a rounding boundary of the hash; change its recipe"
+        )
     return content_hash(data)
 
 
@@ -56,12 +62,20 @@ def freeze(recipe: Recipe) -> dict[str, Any]:
     game = recipe.build()
     solution = pplearn.solve(game, 1e-10 if game.zero_sum else 1e-8)
     if not solution.converged:
-        raise SystemExit(f"{recipe.stem} has no expert: the solver stopped at a gap of {solution.gap:.3g}")
+        raise SystemExit(
+            f"{recipe.stem} has no expert: the solver stopped at a gap of {solution.gap:.3g}"
+        )
     expert = [np.where(policy.table > 1e-5, policy.table, 0) for policy in solution.policies]
-    nearby = [maximum_filter1d(1.0 * (table > 0), 2 * (recipe.size // 8) + 1, mode="constant") for table in expert]
+    nearby = [
+        maximum_filter1d(1.0 * (table > 0), 2 * (recipe.size // 8) + 1, mode="constant")
+        for table in expert
+    ]
     profiles = {"expert": expert, "medium": half_trained(game), "nearby": nearby}
     tables = {name: list(map(whole_weights, profile)) for name, profile in profiles.items()}
-    return {"hashes": {tier: played(Entry(recipe, tier), tables) for tier in TIERS}, "tables": tables}
+    return {
+        "hashes": {tier: played(Entry(recipe, tier), tables) for tier in TIERS},
+        "tables": tables,
+    }
 
 
 def main() -> None:

@@ -17,4 +17,6 @@ for story, truth in ("The rival bids as in the log", 0), ("The rival now bids fa
     env = gymnasium.make("ppenvs/FirstPrice-v0", types=8, actions=8, opponent=rivals[truth])
     env.reset(seed=0)
     profit = sum(learner.play(env) for _ in range(500))
-    print(f"{story}: profit {profit:.1f}; the learner believes in slope {slopes[learner.rho.argmax()]}")
+    print(
+        f"{story}: profit {profit:.1f}; the learner believes in slope {slopes[learner.rho.argmax()]}"
+    )

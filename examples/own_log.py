@@ -16,12 +16,21 @@ log["bid"] = (log["value"] * rng.uniform(0.8, 0.95, len(log))).round(2)
 log.to_csv("auctions.csv", index=False)
 
 data = ppenvs.import_log(
-    "auctions.csv", episode="auction", player="firm", types="value", actions="bid", rules="first_price", bins=16
+    "auctions.csv",
+    episode="auction",
+    player="firm",
+    types="value",
+    actions="bid",
+    rules="first_price",
+    bins=16,
 )
 result = pplearn.fit(data, method="best_response", player=0)  # Alder's seat
 print(result.certificate)
 print(result.estimate)
-print("With a value of 420, bid", data.action_values[0][result.policy.probabilities(type=420).argmax()])
+print(
+    "With a value of 420, bid",
+    data.action_values[0][result.policy.probabilities(type=420).argmax()],
+)
 
 write_policy_csv(result, "policy.csv")
 log_page(result).save("report.html")

@@ -15,4 +15,6 @@ env = gymnasium.make_vec("ppenvs/FirstPrice-v0", num_envs=10_000, game=game)
 observations, _ = env.reset(seed=0)
 rewards = env.step(result.policy.act(observations, np.random.default_rng(0)))[1]
 exact = pplearn.evaluate(game, result.policy, opponents=[None]).value
-print(f"Against a uniform rival it earned {rewards.mean():.3f}, and its exact value is {exact:.3f}.")
+print(
+    f"Against a uniform rival it earned {rewards.mean():.3f}, and its exact value is {exact:.3f}."
+)

@@ -36,7 +36,9 @@ def lp_value(prior, reward):
     scale, total = np.abs(reward).max() or 1.0, 0.0
     for belief, table in zip(prior, reward / scale, strict=True):
         weight = belief.sum() or 1.0
-        matrix = (belief[:, :, None, None] / weight * table).transpose(0, 2, 1, 3).reshape(x0 * a0, -1)
+        matrix = (
+            (belief[:, :, None, None] / weight * table).transpose(0, 2, 1, 3).reshape(x0 * a0, -1)
+        )
         result = linprog(
             np.r_[np.zeros(x0 * a0), -np.ones(x1)],
             A_ub=np.c_[-matrix.T, np.kron(np.eye(x1), np.ones((a1, 1)))],

@@ -4,9 +4,9 @@ from oracles import following
 
 import ppenvs
 import pplearn
-from pplearn.offline.posterior.beliefs import Beliefs
-from pplearn.offline.posterior.critic import Critic
-from pplearn.offline.posterior.regression import Posterior
+from pplearn.models.beliefs import Beliefs
+from pplearn.models.critic import Critic
+from pplearn.models.regression import Posterior
 
 
 def suite(name, **arguments):
@@ -18,13 +18,17 @@ def score(game, data, method="auto", **options):
 
 
 def best_baseline(game, data, **options):
-    return min(score(game, data, method, **options) for method in ("ppa_exact", "plug_in", "cloning"))
+    return min(
+        score(game, data, method, **options) for method in ("ppa_exact", "plug_in", "cloning")
+    )
 
 
 @pytest.mark.parametrize("player", [0, 1])
 def test_a_narrow_noisy_log_is_enough(player):
     game = suite("first_price", noise=0.3, strength=(0.5, 0))
-    habit = sum(following(game, lambda v, shift=shift: v / 2 + shift) for shift in (0, 0.15, 0.3)) / 3
+    habit = (
+        sum(following(game, lambda v, shift=shift: v / 2 + shift) for shift in (0, 0.15, 0.3)) / 3
+    )
     data = ppenvs.generate(game, episodes=20_000, behavior=(habit, habit))
     assert score(game, data, player=player) < best_baseline(game, data, player=player) / 10
 
@@ -47,10 +51,16 @@ def test_text_labels_in_any_order_share_strength():
 
 def test_many_features_are_summed_into_the_index_that_matters():
     rng, weights = np.random.default_rng(0), np.array([0.6, 0, -0.8, 0, 0.3])
-    contexts, grids = rng.uniform(-1, 1, (2000, 5)), {"types": [[0, 1]] * 2, "actions": [[0, 1, 2]] * 2}
+    contexts, grids = (
+        rng.uniform(-1, 1, (2000, 5)),
+        {"types": [[0, 1]] * 2, "actions": [[0, 1, 2]] * 2},
+    )
 
     def payoff(c, x, a):
-        return a[0] * np.tanh(3 * sum(w * feature for w, feature in zip(weights, c, strict=True))) - x[1] * a[1]
+        return (
+            a[0] * np.tanh(3 * sum(w * feature for w, feature in zip(weights, c, strict=True)))
+            - x[1] * a[1]
+        )
 
     game = ppenvs.Game.from_function(payoff, contexts=contexts, noise=0.2, **grids)
     critic = Critic(ppenvs.generate(game, episodes=4000).counts(), 0, rng)
@@ -61,7 +71,9 @@ def test_without_structure_each_cell_speaks_for_itself():
     game = ppenvs.make_game("random", seed=4)
     counts = ppenvs.generate(game, episodes=200).counts()
     known = Critic(counts, 0, np.random.default_rng(0)).tables(np.arange(1))
-    np.testing.assert_allclose(known.mean[counts.codes], game.reward_table()[counts.codes], atol=1e-9)
+    np.testing.assert_allclose(
+        known.mean[counts.codes], game.reward_table()[counts.codes], atol=1e-9
+    )
     assert not known.deviation[counts.codes].any()
     assert np.median(known.deviation[known.deviation > 0]) == pytest.approx(3**-0.5, abs=0.1)
 
@@ -73,14 +85,23 @@ def test_one_row_in_a_noisy_cell_is_not_taken_as_exact():
 
 
 def test_the_posterior_is_the_gaussian_process_on_the_same_terms():
-    counts = ppenvs.generate(suite("lottery", types=3, actions=4, noise=0.1), episodes=5000).counts()
+    counts = ppenvs.generate(
+        suite("lottery", types=3, actions=4, noise=0.1), episodes=5000
+    ).counts()
     model = Critic(counts, 0, np.random.default_rng(0)).model
-    model = Posterior(model.seen, model.variances | {type(model.terms[0])((), (2, 3)): 0.01}, model.noise, passes=0)
+    model = Posterior(
+        model.seen,
+        model.variances | {type(model.terms[0])((), (2, 3)): 0.01},
+        model.noise,
+        passes=0,
+    )
     design = model.design @ np.eye(len(model.mean))
     kernel = design * np.repeat(list(model.variances.values()), model.sizes) @ design.T
     gain = np.linalg.solve(kernel + np.diag(1 / model.weights), kernel).T
     np.testing.assert_allclose(design @ model.mean, gain @ model.seen.means, atol=1e-7)
-    np.testing.assert_allclose(model.design.quadratic(model.covariance), np.diag(kernel - gain @ kernel), atol=1e-8)
+    np.testing.assert_allclose(
+        model.design.quadratic(model.covariance), np.diag(kernel - gain @ kernel), atol=1e-8
+    )
 
 
 @pytest.mark.parametrize("name", ["first_price", "common_value", "random"])
@@ -88,14 +109,21 @@ def test_smoothed_beliefs_beat_frequencies(name):
     game = ppenvs.make_game(name, types=8, actions=2, contexts=4)
     counts = ppenvs.generate(game, episodes=2000).counts()
     smoothed = Beliefs(counts).tables(np.arange(4), 0, np.random.default_rng(0))[0] / 4
-    assert np.abs(smoothed - game.prior).sum() < 0.9 * np.abs(counts.total([0, 1, 2]) / 2000 - game.prior).sum()
+    assert (
+        np.abs(smoothed - game.prior).sum()
+        < 0.9 * np.abs(counts.total([0, 1, 2]) / 2000 - game.prior).sum()
+    )
 
 
 def test_it_acts_well_in_contexts_and_at_types_never_logged():
     game = suite("first_price", contexts=5, vary=("quality",))
     prior = game.prior.copy()
     prior[2], prior[:, 4] = 0, 0
-    grids = {"types": game.type_values, "actions": game.action_values, "contexts": game.context_values}
+    grids = {
+        "types": game.type_values,
+        "actions": game.action_values,
+        "contexts": game.context_values,
+    }
     holed = ppenvs.Game.from_tables(prior / prior.sum(), game.reward_table(), **grids)
     table = pplearn.fit(ppenvs.generate(holed, episodes=5000)).policy.table
     bids = table @ game.action_values[0]
@@ -107,7 +135,10 @@ def test_it_acts_well_in_contexts_and_at_types_never_logged():
 @pytest.mark.parametrize(("name", "exploration"), [("final_offer", 0.0), ("random", 0.1)])
 def test_an_experts_log_is_not_thrown_away(name, exploration):
     game = suite(name)
-    expert = [(1 - exploration) * policy.table + exploration / 8 for policy in pplearn.solve(game).policies]
+    expert = [
+        (1 - exploration) * policy.table + exploration / 8
+        for policy in pplearn.solve(game).policies
+    ]
     data = ppenvs.generate(game, episodes=3000, behavior=expert)
     assert score(game, data) < score(game, data, "plug_in") / 3
 
@@ -128,4 +159,8 @@ def test_the_estimate_is_labelled_and_sane(method, rows):
     report, estimate = pplearn.evaluate(game, result.policy), result.estimate
     assert "model-based" in estimate.label
     assert estimate.exploitability[0] <= report.exploitability <= estimate.exploitability[1]
-    assert estimate.high - estimate.low > 0.5 if rows == 1 else estimate.low < report.worst_case_value < estimate.high
+    assert (
+        estimate.high - estimate.low > 0.5
+        if rows == 1
+        else estimate.low < report.worst_case_value < estimate.high
+    )

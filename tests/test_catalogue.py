@@ -27,7 +27,9 @@ def cache(tmp_path, monkeypatch):
 
 
 def test_the_cards_are_current():
-    stored = {path.relative_to(CARDS).as_posix(): path.read_text("utf-8") for path in CARDS.rglob("*.md")}
+    stored = {
+        path.relative_to(CARDS).as_posix(): path.read_text("utf-8") for path in CARDS.rglob("*.md")
+    }
     assert stored == card_files(), "run python datasets/build.py"
     assert len({entry.hash for entry in ENTRIES.values()}) == len(ppenvs.dataset_ids()) >= 40
 
@@ -41,16 +43,26 @@ def test_each_recipe_reproduces_its_rows(index):
     assert data.game().spec == entry.recipe.build().spec
 
 
-@pytest.mark.parametrize("recipe", [r for r in RECIPES if r.size == 8 and r.build().zero_sum], ids=lambda r: r.stem)
+@pytest.mark.parametrize(
+    "recipe", [r for r in RECIPES if r.size == 8 and r.build().zero_sum], ids=lambda r: r.stem
+)
 def test_the_tiers_are_what_they_say(recipe):
     game, cards = recipe.build(), {tier: card(Entry(recipe, tier)) for tier in TIERS}
     ((_, (expert, _)),) = Entry(recipe, "expert").behavior()
     value = lp_value(game.prior, game.reward_table())
     assert worst_case(game.prior, game.reward_table(), expert) == pytest.approx(value, abs=1e-7)
     assert cards["expert"]["game_value"] == pytest.approx(value, rel=1e-3, abs=1e-7)
-    assert 0.48 < cards["medium"]["behaviour_nash_conv"] / cards["random"]["behaviour_nash_conv"] < 0.501
+    assert (
+        0.48
+        < cards["medium"]["behaviour_nash_conv"] / cards["random"]["behaviour_nash_conv"]
+        < 0.501
+    )
     # A pure action against a deviation is logged with probability 1/A² by uniform play, and 1/2A by unilateral.
-    assert [cards[tier]["concentrability"] for tier in ("random", "unilateral", "narrow")] == [64, 16, np.inf]
+    assert [cards[tier]["concentrability"] for tier in ("random", "unilateral", "narrow")] == [
+        64,
+        16,
+        np.inf,
+    ]
 
 
 def test_a_unilateral_log_has_an_expert_in_every_episode():
@@ -66,18 +78,28 @@ def test_the_hash_ignores_shards_and_last_places_but_nothing_else():
     rows = data.to_pandas()
 
     def hashed(*frames):
-        return content_hash(ppenvs.Dataset(data.header, [pa.Table.from_pandas(frame) for frame in frames]))
+        return content_hash(
+            ppenvs.Dataset(data.header, [pa.Table.from_pandas(frame) for frame in frames])
+        )
 
     assert hashed(rows[:77], rows[77:]) == content_hash(data)
     assert hashed(rows.assign(reward_0=np.nextafter(rows.reward_0, 2))) == content_hash(data)
     changed = [rows.assign(**{name: rows[name] + (rows.index == 9)}) for name in rows]
-    others = [rows[::-1], rows[1:], rows.assign(reward_1=rows.reward_1 + 2e-6 * (rows.index == 9)), *changed]
+    others = [
+        rows[::-1],
+        rows[1:],
+        rows.assign(reward_1=rows.reward_1 + 2e-6 * (rows.index == 9)),
+        *changed,
+    ]
     assert content_hash(data) not in map(hashed, others)
 
 
 def test_processes_that_ask_at_once_share_one_build(cache):
     script = f"import ppenvs; print(ppenvs.load_dataset({EXPERT!r}).sources)"
-    askers = [subprocess.Popen([sys.executable, "-Werror", "-c", script], stdout=subprocess.PIPE) for _ in range(3)]
+    askers = [
+        subprocess.Popen([sys.executable, "-Werror", "-c", script], stdout=subprocess.PIPE)
+        for _ in range(3)
+    ]
     assert len({asker.communicate()[0] for asker in askers}) == 1  # each build names its shard anew
     assert [asker.returncode for asker in askers] == [0, 0, 0]
     assert len(pd.read_parquet(cache / "datasets" / EXPERT)) == 10**6
@@ -120,15 +142,23 @@ def test_an_anonymous_dataset_names_nothing():
     data = ppenvs.load_dataset(EXPERT)
     data.header = dataclasses.replace(data.header, details=data.header.details | {"id": EXPERT})
     hidden = data.anonymous()
-    seen = json.dumps(hidden.metadata) + repr(vars(hidden)) + repr(hidden.to_arrow().schema.metadata)
-    assert not [word for word in ("first_price", "expert", "behavior", "seed", "fingerprint") if word in seen]
+    seen = (
+        json.dumps(hidden.metadata) + repr(vars(hidden)) + repr(hidden.to_arrow().schema.metadata)
+    )
+    assert not [
+        word
+        for word in ("first_price", "expert", "behavior", "seed", "fingerprint")
+        if word in seen
+    ]
     assert hidden.path is None and hidden.spec == data.spec and len(hidden) == len(data)
 
 
 @pytest.mark.parametrize("total", [1, 2, 6, 1000, 300_000])
 def test_samples_of_successive_seeds_divide_the_log(duel, total):
     made = ppenvs.generate(duel, episodes=total)
-    data = ppenvs.Dataset(made.header, [made.to_arrow().append_column("episode", pa.array(range(total)))])
+    data = ppenvs.Dataset(
+        made.header, [made.to_arrow().append_column("episode", pa.array(range(total)))]
+    )
     size = max(total // 2, 1)
     parts = [data.sample(size, seed).to_pandas().episode for seed in range(total // size)]
     assert sorted(pd.concat(parts)) == list(range(total))

@@ -7,8 +7,8 @@ import pytest
 
 import ppenvs
 import pplearn
-from pplearn.offline.guarantees.certificate import Evidence
-from pplearn.offline.guarantees.gaps import find_gaps
+from pplearn.guarantees.certificate import Evidence
+from pplearn.guarantees.gaps import find_gaps
 
 
 def imported(frame, **options):
@@ -19,7 +19,9 @@ def imported(frame, **options):
 def test_the_exponential_moment_is_at_most_one(chances):
     """The proof's key step, by enumerating every log of four rows in which one of two actions is rare."""
     rewards, rate, centre, rows = (0.0, 0.3, 1.0), 0.3, 0.5, 4
-    spec = imported(pd.DataFrame({"action_0": [0, 1], "action_1": 0, "reward_0": 0.5}), reward_range=(0, 1)).spec
+    spec = imported(
+        pd.DataFrame({"action_0": [0, 1], "action_1": 0, "reward_0": 0.5}), reward_range=(0, 1)
+    ).spec
     truth, moment = np.dot(chances, rewards), 0.0
     for played in range(rows + 1):
         chance = [1, 4, 6, 4, 1][played] * 0.7**played * 0.3 ** (rows - played)
@@ -27,13 +29,21 @@ def test_the_exponential_moment_is_at_most_one(chances):
             paid = np.array([rewards[i] for i in drawn])
             cells = slice(played == 0, 1 + (played < rows))
             visits, sums, squares = ([played, rows - played], [[paid.sum(), 0]], [[paid @ paid, 0]])
-            codes = tuple(np.array(code)[cells] for code in ([0, 0], [0, 0], [0, 0], [0, 1], [0, 0]))
+            codes = tuple(
+                np.array(code)[cells] for code in ([0, 0], [0, 0], [0, 0], [0, 1], [0, 0])
+            )
             counts = ppenvs.data.counts.Counts(
-                spec, codes, np.array(visits)[cells], np.array(sums)[:, cells], np.array(squares)[:, cells]
+                spec,
+                codes,
+                np.array(visits)[cells],
+                np.array(sums)[:, cells],
+                np.array(squares)[:, cells],
             )
             floor, gains = Evidence(counts, 0, 0.05).gains(rate, centre)
             bound = floor + (gains[0] if played else 0)
-            moment += chance * prod(chances[i] for i in drawn) * np.exp(rate * rows * (bound - truth))
+            moment += (
+                chance * prod(chances[i] for i in drawn) * np.exp(rate * rows * (bound - truth))
+            )
     assert 0.3 < moment <= 1
 
 
@@ -46,7 +56,9 @@ def test_it_fails_no_more_often_than_delta():
         behavior = [[[0.6, 0.1, 0.1, 0.1, 0.1]]], None
         frame = ppenvs.generate(game, episodes=3000, behavior=behavior, seed=seed).to_pandas()
         frame["reward_0"] = np.where(rng.uniform(-1, 1, len(frame)) < frame.reward_0, 1.0, -1.0)
-        result = pplearn.fit(imported(frame, reward_range=(-1, 1)), "plug_in", player=seed % 2, delta=0.2)
+        result = pplearn.fit(
+            imported(frame, reward_range=(-1, 1)), "plug_in", player=seed % 2, delta=0.2
+        )
         truth, certificate = pplearn.evaluate(game, result.policy), result.certificate
         informative += not certificate.trivial
         too_high = certificate.value_at_least > truth.worst_case_value
@@ -57,19 +69,26 @@ def test_it_fails_no_more_often_than_delta():
 
 def test_a_disaster_in_a_cell_never_logged_is_allowed_for(duel):
     reward = duel.reward_table()
-    reward[0, :, :, :, 7] = -1  # the rival's top bid ruins us, though the rest of the game says that it ruins the rival
+    reward[
+        0, :, :, :, 7
+    ] = -1  # the rival's top bid ruins us, though the rest of the game says that it ruins the rival
     game = ppenvs.Game.from_tables(duel.prior, reward)
     rival = np.tile([1 / 7] * 7 + [0], (1, 8, 1))
     result = pplearn.fit(ppenvs.generate(game, episodes=100_000, behavior=(None, rival)))
     assert result.certificate.trivial
-    assert (result.certificate.value_at_least, result.certificate.exploitability_at_most) == (-1, np.ptp(reward))
+    assert (result.certificate.value_at_least, result.certificate.exploitability_at_most) == (
+        -1,
+        np.ptp(reward),
+    )
     assert "nothing" in str(result.certificate)
     gaps = find_gaps(result.task, result.policy)
     assert gaps.unobserved_count == 8
     assert {row["rival_action"] for row in gaps.unobserved + gaps.costly} == {7}
 
 
-@pytest.mark.parametrize(("noise", "rows", "most"), [(0, 10**6, 0.02), (0, 10**5, 0.1), (0.5, 10**6, 0.06)])
+@pytest.mark.parametrize(
+    ("noise", "rows", "most"), [(0, 10**6, 0.02), (0, 10**5, 0.1), (0.5, 10**6, 0.06)]
+)
 def test_it_is_tight_on_the_duel(noise, rows, most):
     game = ppenvs.make_game("first_price", types=8, actions=8, objective="relative", noise=noise)
     result = pplearn.fit(ppenvs.generate(game, episodes=rows))
@@ -82,20 +101,31 @@ def test_the_second_seat_of_a_constant_sum_game():
     reward = 10 + np.random.default_rng(0).random((2, 2, 3, 3, 2))
     game = ppenvs.Game.from_tables(np.full((2, 2, 3), 1 / 12), [reward, 4 - reward])
     result = pplearn.fit(ppenvs.generate(game, episodes=200_000), "ppa_exact", player=1)
-    assert 0 < pplearn.evaluate(game, result.policy).worst_case_value - result.certificate.value_at_least < 0.02
+    assert (
+        0
+        < pplearn.evaluate(game, result.policy).worst_case_value - result.certificate.value_at_least
+        < 0.02
+    )
 
 
 def test_a_range_inferred_from_the_log_certifies_nothing(duel):
-    certificate = pplearn.fit(imported(ppenvs.generate(duel, episodes=50_000).to_pandas()), "plug_in").certificate
+    certificate = pplearn.fit(
+        imported(ppenvs.generate(duel, episodes=50_000).to_pandas()), "plug_in"
+    ).certificate
     assert (certificate.value_at_least, certificate.exploitability_at_most) == (-np.inf, np.inf)
     assert "reward_range" in certificate.assumptions
 
 
 def test_rewards_far_from_zero_keep_their_noise():
     rng = np.random.default_rng(0)
-    frame = pd.DataFrame({"action_0": 0, "action_1": rng.integers(2, size=500), "reward_0": rng.choice([-1, 1], 500)})
+    frame = pd.DataFrame(
+        {"action_0": 0, "action_1": rng.integers(2, size=500), "reward_0": rng.choice([-1, 1], 500)}
+    )
     near, far = (
-        pplearn.fit(imported(frame + np.array([0, 0, offset]), reward_range=(offset - 1, offset + 1)), "cloning")
+        pplearn.fit(
+            imported(frame + np.array([0, 0, offset]), reward_range=(offset - 1, offset + 1)),
+            "cloning",
+        )
         for offset in (0, 1e8)
     )
     assert far.certificate.value_at_least - 1e8 <= near.certificate.value_at_least + 1e-6

@@ -11,7 +11,9 @@ def test_run_scores_what_it_saves(command, tmp_path, duel):
     facts = command("run", "--episodes", 20_000, "--json")
     policy = ppenvs.load_policy(tmp_path / "pplearn-run/policy.npz")
     assert facts["objective"] == "relative"
-    assert facts["learners"][0]["exploitability"] == pytest.approx(pplearn.evaluate(duel, policy).exploitability)
+    assert facts["learners"][0]["exploitability"] == pytest.approx(
+        pplearn.evaluate(duel, policy).exploitability
+    )
     page = (tmp_path / "pplearn-run/report.html").read_text("utf-8")
     assert "data:image/png" in page
     assert "http" not in page.replace(page.split("base64,")[1].split('"')[0], "")
@@ -60,6 +62,8 @@ def test_a_users_game_needs_its_module_only_once(tmp_path):
         "grids = {'types': [[0, 1]] * 2, 'actions': [[0, 1]] * 2}\n"
         "ppenvs.register_game('guess', lambda: ppenvs.Game.from_function(lambda c, x, a: a[0] == x[1], **grids))"
     )
-    subprocess.run([sys.executable, "-m", "pplearn", "generate", "mine:guess", "log"], cwd=tmp_path, check=True)
+    subprocess.run(
+        [sys.executable, "-m", "pplearn", "generate", "mine:guess", "log"], cwd=tmp_path, check=True
+    )
     game = ppenvs.load_dataset(tmp_path / "log").game()
     assert (game.name, pplearn.solve(game).value) == ("guess", pytest.approx(0.5))

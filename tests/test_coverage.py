@@ -11,10 +11,15 @@ import pplearn
 @pytest.mark.parametrize("k", [3, 5])
 def test_proposition_b3(k):
     game = ppenvs.make_game("separation", types=k)
-    for safe, prescriptive, full in ((1 / 2, 4 * k, 4 * k**2), (1 / (k**2 + 1), (k**2 + 1) ** 2, (k**2 + 1) ** 2 / k)):
+    for safe, prescriptive, full in (
+        (1 / 2, 4 * k, 4 * k**2),
+        (1 / (k**2 + 1), (k**2 + 1) ** 2, (k**2 + 1) ** 2 / k),
+    ):
         behavior = np.tile([safe, *[(1 - safe) / k] * k], (1, k, 1))
         found = pplearn.coverage(game, (behavior, behavior))
-        assert (found.prescriptive, found.full_information) == pytest.approx((prescriptive, full), rel=1e-6)
+        assert (found.prescriptive, found.full_information) == pytest.approx(
+            (prescriptive, full), rel=1e-6
+        )
 
 
 def test_the_minimum_is_over_all_equilibria():
@@ -34,22 +39,30 @@ def test_only_unilateral_deviations_need_cover(duel):
 def test_coefficients_at_a_reference_policy_match_every_deviation():
     rng = np.random.default_rng(0)
     prior, reward = random_tables(rng, (1, 2, 2, 2, 3))
-    game, density = ppenvs.Game.from_tables(prior, reward), rng.dirichlet(np.ones(24)).reshape(reward.shape)
+    game, density = (
+        ppenvs.Game.from_tables(prior, reward),
+        rng.dirichlet(np.ones(24)).reshape(reward.shape),
+    )
     policy = random_policy(rng, game, 0)
     blind = [np.eye(3)[[moves] * 2] for moves in map(list, product(range(3), repeat=2))]
     seeing = [np.eye(3)[np.reshape(moves, (2, 2))] for moves in product(range(3), repeat=4)]
     blind, seeing = (
-        [np.einsum("cxy,cxa,xyb->cxyab", prior, policy, d) / density for d in ds] for ds in (blind, seeing)
+        [np.einsum("cxy,cxa,xyb->cxyab", prior, policy, d) / density for d in ds]
+        for ds in (blind, seeing)
     )
     found = pplearn.coverage(game, density).at(policy)
-    assert found.pointwise == pytest.approx(np.max(blind)) == pytest.approx(np.max(seeing))  # Lemma 3.4
+    assert (
+        found.pointwise == pytest.approx(np.max(blind)) == pytest.approx(np.max(seeing))
+    )  # Lemma 3.4
     assert found.integrated == pytest.approx(max(map(np.sum, blind)))
     assert found.integrated_full_information == pytest.approx(max(map(np.sum, seeing)))
 
 
 def test_theorem_4_1_by_hand(duel):
     found = pplearn.coverage(duel)
-    expected = 2 * (4 + 8 * 2**0.5) * np.sqrt(found.prescriptive * 4096 * np.log(4 * 4096 / 0.05) / 1e6)
+    expected = (
+        2 * (4 + 8 * 2**0.5) * np.sqrt(found.prescriptive * 4096 * np.log(4 * 4096 / 0.05) / 1e6)
+    )
     assert found.bound(10**6) == pytest.approx(expected)
     assert found.bound(10**6, iterations=100) == pytest.approx(expected + 0.4 * np.log(8) ** 0.5)
     assert found.bound(1000) == np.inf
@@ -60,19 +73,25 @@ def test_a_behaviour_whose_chances_span_many_orders():
     game = ppenvs.Game.from_tables(np.ones((1, 1, 1)), [[[[[0, -1, 1], [1, 0, -1], [-1, 1, 0]]]]])
     for rare in (1e-3, 1e-12, 1e-40):
         mu = [[[rare, 1e-3, 1 - 1e-3 - rare]]]
-        assert pplearn.coverage(game, (mu, mu)).prescriptive == pytest.approx(1 / (3 * rare**2), rel=1e-5)
+        assert pplearn.coverage(game, (mu, mu)).prescriptive == pytest.approx(
+            1 / (3 * rare**2), rel=1e-5
+        )
 
 
 def test_the_dearest_context_decides(monkeypatch):
-    monkeypatch.setattr("pplearn.concentrability.BATCH_CELLS", 1)
+    monkeypatch.setattr("pplearn.evaluation.concentrability.BATCH_CELLS", 1)
     rng = np.random.default_rng(0)
     reward = rng.integers(-1, 2, (12, 2, 2, 3, 3))  # ties, so many equilibria
     prior, behavior = np.full((12, 2, 2), 1 / 48), rng.dirichlet(np.ones(3), (2, 12, 2))
     prior[0] = [[1 / 12, 0], [0, 0]]
     whole = pplearn.coverage(ppenvs.Game.from_tables(prior, 1e6 * reward), behavior)
     parts = [
-        pplearn.coverage(ppenvs.Game.from_tables(12 * prior[[c]], 1e-6 * reward[[c]]), behavior[:, [c]])
+        pplearn.coverage(
+            ppenvs.Game.from_tables(12 * prior[[c]], 1e-6 * reward[[c]]), behavior[:, [c]]
+        )
         for c in range(12)
     ]
     for name in ("prescriptive", "full_information"):
-        assert getattr(whole, name) == pytest.approx(max(getattr(part, name) for part in parts), rel=1e-5)
+        assert getattr(whole, name) == pytest.approx(
+            max(getattr(part, name) for part in parts), rel=1e-5
+        )

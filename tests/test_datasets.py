@@ -28,20 +28,28 @@ def play(env, episodes):
 def test_generated_rows_follow_the_game_and_the_behaviour(tmp_path):
     game = ppenvs.make_game("all_pay", types=3, actions=3, contexts=2, correlation=0.5)
     rng = np.random.default_rng(0)
-    profiles = [(weight, [random_policy(rng, game, seat) for seat in (0, 1)]) for weight in (0.3, 0.7)]
+    profiles = [
+        (weight, [random_policy(rng, game, seat) for seat in (0, 1)]) for weight in (0.3, 0.7)
+    ]
     data = ppenvs.generate(game, tmp_path, episodes=300_000, behavior=profiles, seed=1)
     frame = pd.read_parquet(tmp_path)
     assert list(frame) == COLUMNS
     pd.testing.assert_frame_equal(frame, data.to_pandas())
     cells = tuple(frame[COLUMNS[:5]].to_numpy().T)
     np.testing.assert_array_equal(frame.reward_1, game.reward_table(1)[cells])
-    density = sum(w * np.einsum("cxy,cxa,cyb->cxyab", game.prior, *profile) for w, profile in profiles).ravel()
+    density = sum(
+        w * np.einsum("cxy,cxa,cyb->cxyab", game.prior, *profile) for w, profile in profiles
+    ).ravel()
     seen = np.bincount(np.ravel_multi_index(cells, game.spec.shape), minlength=density.size)
     assert chisquare(seen, density * len(frame)).pvalue > 1e-4
-    assert frame.equals(ppenvs.generate(game, episodes=300_000, behavior=profiles, seed=1).to_pandas())
+    assert frame.equals(
+        ppenvs.generate(game, episodes=300_000, behavior=profiles, seed=1).to_pandas()
+    )
 
 
-@pytest.mark.parametrize("arguments", [{"types": 3}, {"types": 200}, {"players": 12}, {"features": 8}], ids=str)
+@pytest.mark.parametrize(
+    "arguments", [{"types": 3}, {"types": 200}, {"players": 12}, {"features": 8}], ids=str
+)
 def test_counts_match_pandas(arguments, tmp_path):
     game = ppenvs.make_game("first_price", noise=0.1, **arguments)
     ppenvs.generate(game, tmp_path, episodes=3000)
@@ -56,7 +64,9 @@ def test_counts_match_pandas(arguments, tmp_path):
 
 
 def test_a_dataset_rebuilds_its_game(tmp_path):
-    tables = ppenvs.Game.from_tables(*random_tables(np.random.default_rng(0), (2, 2, 3, 4, 2)), noise=0.1)
+    tables = ppenvs.Game.from_tables(
+        *random_tables(np.random.default_rng(0), (2, 2, 3, 4, 2)), noise=0.1
+    )
     for index, game in enumerate([tables, ppenvs.make_game("procurement", budget=0.8, contexts=2)]):
         ppenvs.generate(game, tmp_path / f"a{index}", episodes=10)
         rebuilt = ppenvs.load_dataset(tmp_path / f"a{index}").save(tmp_path / f"b{index}").game()
@@ -88,14 +98,18 @@ def test_gymnasium_environments_log_too(duel, tmp_path):
         env.reset(seed=0)
         rewards = np.concatenate([env.step(np.full(100, bid))[1] for bid in range(5)])
     np.testing.assert_array_equal(pd.read_parquet(tmp_path / "vector").reward_1, rewards)
-    with ppenvs.ParquetLogger(gymnasium.make("ppenvs/FirstPrice-v0", game=duel), tmp_path / "one") as env:
+    with ppenvs.ParquetLogger(
+        gymnasium.make("ppenvs/FirstPrice-v0", game=duel), tmp_path / "one"
+    ) as env:
         env.reset(seed=0)
         reward = env.step(3)[1]
     assert pd.read_parquet(tmp_path / "one").reward_0.tolist() == [reward]
 
 
 def test_nothing_is_overwritten_or_mixed_unless_asked(duel, tmp_path):
-    other = ppenvs.make_game("first_price", types=8, actions=8, objective="relative", correlation=0.2)
+    other = ppenvs.make_game(
+        "first_price", types=8, actions=8, objective="relative", correlation=0.2
+    )
     late = ppenvs.ParquetLogger(ppenvs.parallel_env(other), tmp_path)
     ppenvs.generate(duel, tmp_path, episodes=10)
     with pytest.raises(ValueError, match="already holds"):

@@ -28,7 +28,9 @@ def own_registries(monkeypatch):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_page(page, command):
     text, namespace = page.read_text("utf-8"), {"__name__": "page"}
-    for language, code in re.findall(r"^```(python|bash)\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
+    for language, code in re.findall(
+        r"^```(python|bash)\n(.*?)^```", text, re.DOTALL | re.MULTILINE
+    ):
         if language == "python":
             exec(compile(code, page.name, "exec"), namespace)
         for line in code.replace("\\\n", " ").splitlines() if language == "bash" else ():
@@ -39,10 +41,14 @@ def test_page(page, command):
         assert linked.exists(), target
         if anchor:
             headings = re.findall(r"^#+ (.*)", linked.read_text("utf-8"), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w\- ]", "", heading).lower().replace(" ", "-") for heading in headings]
+            assert anchor in [
+                re.sub(r"[^\w\- ]", "", heading).lower().replace(" ", "-") for heading in headings
+            ]
 
 
-@pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda script: script.name)
+@pytest.mark.parametrize(
+    "script", sorted(ROOT.glob("examples/*.py")), ids=lambda script: script.name
+)
 def test_example(script, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     runpy.run_path(str(script), run_name="__main__")
@@ -52,4 +58,6 @@ def test_example(script, tmp_path, monkeypatch, capsys):
 def test_the_game_pages_are_current():
     page = runpy.run_path(str(ROOT / "docs/build_games.py"))["page"]
     for name in ppenvs.game_names():
-        assert (ROOT / f"docs/games/{name}.md").read_text("utf-8") == page(name), "run python docs/build_games.py"
+        assert (ROOT / f"docs/games/{name}.md").read_text("utf-8") == page(name), (
+            "run python docs/build_games.py"
+        )

@@ -50,7 +50,9 @@ def test_types_follow_the_prior(name):
     env = ppenvs.parallel_env(name, types=3, **extra)
     env.reset(seed=1)
     prior = env.game.prior.ravel()
-    seen = np.bincount(np.ravel_multi_index(states(env, 20_000).T, env.game.prior.shape), minlength=prior.size)
+    seen = np.bincount(
+        np.ravel_multi_index(states(env, 20_000).T, env.game.prior.shape), minlength=prior.size
+    )
     assert not seen[prior == 0].any()
     assert chisquare(seen[prior > 0], 20_000 * prior[prior > 0]).pvalue > 1e-4
 
@@ -71,7 +73,12 @@ def test_nothing_leaks(name):
         context, *types = env.dealer.state
         last, _, _, _, last_infos = env.step(dict.fromkeys(env.agents, 1))
         for seat, agent in enumerate(env.possible_agents):
-            view = first[agent].tobytes(), last[agent].tobytes(), repr(infos[agent]), repr(last_infos[agent])
+            view = (
+                first[agent].tobytes(),
+                last[agent].tobytes(),
+                repr(infos[agent]),
+                repr(last_infos[agent]),
+            )
             assert views.setdefault((agent, context, types[seat]), view) == view
             assert env.layout.decode(first[agent]) == (context, types[seat], seat)
 
@@ -89,7 +96,10 @@ def test_copies_draw_different_streams(clone):
 
 @pytest.mark.parametrize("action", [-1, 16, 1.5, "3", None, [1, 2]])
 def test_an_action_outside_the_space_is_an_error(action):
-    env, single = ppenvs.parallel_env("first_price"), gymnasium.make("ppenvs/FirstPrice-v0").unwrapped
+    env, single = (
+        ppenvs.parallel_env("first_price"),
+        gymnasium.make("ppenvs/FirstPrice-v0").unwrapped,
+    )
     vector = gymnasium.make_vec("ppenvs/FirstPrice-v0", num_envs=2)
     for each, actions in (
         (env, {"bidder_0": 0, "bidder_1": action}),
@@ -112,28 +122,41 @@ def test_a_padded_action_means_the_last_one():
 def played(game, policies, view, episodes):
     rng = np.random.default_rng(0)
     if view == "vector":
-        env = gymnasium.make_vec(gym_id(game.name), episodes, game=game, player=1, opponent=policies[0])
+        env = gymnasium.make_vec(
+            gym_id(game.name), episodes, game=game, player=1, opponent=policies[0]
+        )
         return env.step(policies[1].act(env.reset(seed=0)[0], rng))[1]
     rewards = []
     if view == "single":
         env = gymnasium.make(gym_id(game.name), game=game, player=1, opponent=policies[0])
         for episode in range(episodes):
-            rewards.append(env.step(policies[1].act(env.reset(seed=None if episode else 0)[0], rng))[1])
+            rewards.append(
+                env.step(policies[1].act(env.reset(seed=None if episode else 0)[0], rng))[1]
+            )
     else:
         env = ppenvs.parallel_env(game)
         for episode in range(episodes):
             seen = env.reset(seed=None if episode else 0)[0]
-            actions = {agent: policy.act(seen[agent], rng) for agent, policy in zip(seen, policies, strict=True)}
+            actions = {
+                agent: policy.act(seen[agent], rng)
+                for agent, policy in zip(seen, policies, strict=True)
+            }
             rewards.append(env.step(actions)[1][game.agents[1]])
     return np.array(rewards)
 
 
-@pytest.mark.parametrize(("view", "episodes"), [("parallel", 3000), ("single", 3000), ("vector", 200_000)])
+@pytest.mark.parametrize(
+    ("view", "episodes"), [("parallel", 3000), ("single", 3000), ("vector", 200_000)]
+)
 @pytest.mark.parametrize("name", ["first_price", "procurement", "final_offer"])
 def test_played_rewards_agree_with_the_exact_value(name, view, episodes):
-    game = ppenvs.make_game(name, types=(4, 3), actions=(3, 5), contexts=2, correlation=0.4, noise=0.1)
+    game = ppenvs.make_game(
+        name, types=(4, 3), actions=(3, 5), contexts=2, correlation=0.4, noise=0.1
+    )
     rng = np.random.default_rng(3)
-    policies = [ppenvs.TablePolicy(game.spec, seat, random_policy(rng, game, seat)) for seat in (0, 1)]
+    policies = [
+        ppenvs.TablePolicy(game.spec, seat, random_policy(rng, game, seat)) for seat in (0, 1)
+    ]
     rewards = played(game, policies, view, episodes)
     exact = pplearn.evaluate(game, policies[1], opponents=policies[:1]).value
     assert abs(rewards.mean() - exact) < 4 * rewards.std() / np.sqrt(episodes)
@@ -152,7 +175,9 @@ def test_next_step_autoreset_alternates():
 
 
 def test_rendering():
-    text, picture = (ppenvs.parallel_env("double_auction", render_mode=mode) for mode in ("ansi", "rgb_array"))
+    text, picture = (
+        ppenvs.parallel_env("double_auction", render_mode=mode) for mode in ("ansi", "rgb_array")
+    )
     for env in (text, picture):
         env.reset(seed=0)
     before = picture.render()

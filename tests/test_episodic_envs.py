@@ -31,13 +31,17 @@ def test_a_campaign_pays_only_on_winning_and_never_overspends():
 
 def test_the_value_of_haggling_once_matches_a_calculation_by_hand():
     mdp = negotiation(accept=0.4, concede=0.6, walk=0.1)
-    policy = np.array([[0, 0, 1, 0, 0], [0, 1, 2, 0, 0], [0, 1, 2, 0, 0]])  # offer 0.4, then take the ask
+    policy = np.array(
+        [[0, 0, 1, 0, 0], [0, 1, 2, 0, 0], [0, 1, 2, 0, 0]]
+    )  # offer 0.4, then take the ask
     expected = [0.4 * 0.6, 0.6 * 0.9 * (0.6 * 0.6 + 0.4 * 0.3), 0]
     assert mdp.expected_features(policy[None])[0] == pytest.approx(expected)
     env = EpisodicEnv(mdp, [1, 1, 1])
     env.reset(seed=0)
     episodes = [rollout(env, mdp, lambda step, state: policy[step, state]) for _ in range(2000)]
-    assert np.mean([sum(row[2] for row in rows) for rows in episodes]) == pytest.approx(sum(expected), abs=0.015)
+    assert np.mean([sum(row[2] for row in rows) for rows in episodes]) == pytest.approx(
+        sum(expected), abs=0.015
+    )
     assert {len(rows) for rows in episodes} == {1, 2}
 
 
@@ -45,7 +49,9 @@ def test_the_adversarial_schedule_switches_and_a_seed_restarts_it():
     env = gymnasium.make(IDS[0], schedule="adversarial", episodes=1000).unwrapped
 
     def weights():
-        return np.array([env.reset(seed=None if episode else 1) and env.weights for episode in range(1000)])
+        return np.array(
+            [env.reset(seed=None if episode else 1) and env.weights for episode in range(1000)]
+        )
 
     drawn = weights()
     assert drawn[:300].mean(axis=0) == pytest.approx([0.9, 0.1, 0.1], abs=0.06)

@@ -42,10 +42,14 @@ def test_nash_conv_with_three_players():
     )
     policies = [random_policy(rng, game, seat) for seat in range(3)]
     qs = [brute_q(game.prior, game.reward_table(seat), policies, seat) for seat in range(3)]
-    gains = [q.max(axis=2).sum() - (q * policy).sum() for q, policy in zip(qs, policies, strict=True)]
+    gains = [
+        q.max(axis=2).sum() - (q * policy).sum() for q, policy in zip(qs, policies, strict=True)
+    ]
     assert pplearn.nash_conv(game, policies) == pytest.approx(sum(gains))
     reply = pplearn.best_response(game, policies[::2], player=1)
-    assert pplearn.evaluate(game, reply, opponents=policies[::2]).value == pytest.approx(qs[1].max(axis=2).sum())
+    assert pplearn.evaluate(game, reply, opponents=policies[::2]).value == pytest.approx(
+        qs[1].max(axis=2).sum()
+    )
 
 
 def test_revenue_profit_and_efficiency_of_truthful_second_price():
@@ -62,12 +66,17 @@ def test_revenue_profit_and_efficiency_of_truthful_second_price():
 
 def test_functions_are_scored_like_tables(duel):
     table, rng = following(duel, lambda value: value / 2), np.random.default_rng(0)
-    policy, exact = ppenvs.TablePolicy(duel.spec, 0, table), pplearn.evaluate(duel, table).exploitability
+    policy, exact = (
+        ppenvs.TablePolicy(duel.spec, 0, table),
+        pplearn.evaluate(duel, table).exploitability,
+    )
 
     def own_type(observation):
         return observation[policy.layout.type_columns].argmax()
 
-    assert pplearn.evaluate(duel, lambda seen: table[0, own_type(seen)]).exploitability == pytest.approx(exact)
+    assert pplearn.evaluate(
+        duel, lambda seen: table[0, own_type(seen)]
+    ).exploitability == pytest.approx(exact)
     truthful = pplearn.evaluate(duel, own_type)
     assert truthful.exact
     assert truthful.exploitability == pplearn.evaluate(duel, np.eye(8)[None]).exploitability
@@ -83,5 +92,10 @@ def test_a_general_sum_game_asks_for_opponents():
 
 def test_a_lone_opponent_may_be_nested_lists(duel):
     rival = np.eye(8)[None]
-    values = [pplearn.evaluate(duel, None, opponents=each).value for each in ([rival], rival, rival.tolist())]
-    assert values == [pytest.approx(np.einsum("cxy,cxyay->", duel.prior, duel.reward_table()) / 8)] * 3
+    values = [
+        pplearn.evaluate(duel, None, opponents=each).value
+        for each in ([rival], rival, rival.tolist())
+    ]
+    assert (
+        values == [pytest.approx(np.einsum("cxy,cxyay->", duel.prior, duel.reward_table()) / 8)] * 3
+    )

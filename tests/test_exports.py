@@ -10,8 +10,20 @@ import pplearn
 
 
 def test_arrays_are_what_the_environment_showed(tmp_path):
-    env = ppenvs.ParquetLogger(ppenvs.parallel_env("procurement", contexts=3, types=[3, 5], actions=4), tmp_path)
-    played = {name: [] for name in ("observations", "states", "actions", "next_observations", "rewards", "terminals")}
+    env = ppenvs.ParquetLogger(
+        ppenvs.parallel_env("procurement", contexts=3, types=[3, 5], actions=4), tmp_path
+    )
+    played = {
+        name: []
+        for name in (
+            "observations",
+            "states",
+            "actions",
+            "next_observations",
+            "rewards",
+            "terminals",
+        )
+    }
     for episode, bids in enumerate(np.random.default_rng(0).integers(4, size=(40, 2))):
         observations, actions = env.reset(seed=episode)[0], dict(zip(env.agents, bids, strict=True))
         parts = [observations, env.state(), actions, *env.step(actions)[:3]]
@@ -22,7 +34,9 @@ def test_arrays_are_what_the_environment_showed(tmp_path):
     joint, seat = data.to_arrays(), data.to_arrays(player=1)
     for name, column in played.items():
         np.testing.assert_allclose(joint[name], column, atol=1e-7)
-        np.testing.assert_array_equal(seat[name], joint[name] if name == "states" else joint[name][:, 1], strict=True)
+        np.testing.assert_array_equal(
+            seat[name], joint[name] if name == "states" else joint[name][:, 1], strict=True
+        )
     assert not seat["timeouts"].any()
 
 
@@ -36,7 +50,9 @@ def sparse_tables():
 @pytest.mark.parametrize(
     "game",
     [
-        ppenvs.make_game("first_price", types=4, actions=5, contexts=2, correlation=0.4, objective="relative"),
+        ppenvs.make_game(
+            "first_price", types=4, actions=5, contexts=2, correlation=0.4, objective="relative"
+        ),
         ppenvs.make_game("all_pay", types=2, actions=3, players=3),
         ppenvs.make_game("multi_issue", types=3, actions=4, issues=3),
         ppenvs.make_game("final_offer", types=1, actions=3),
@@ -48,7 +64,9 @@ def test_openspiel_agrees_with_the_efg_file(game, tmp_path):
     pyspiel = pytest.importorskip("pyspiel")
     ppenvs.write_efg(game, tmp_path / "game.efg")
     text = (tmp_path / "game.efg").read_text()
-    assert sum(map(Fraction, re.findall(r'" (\d\.\d+)', text.splitlines()[1]))) == 1  # as Gambit demands
+    assert (
+        sum(map(Fraction, re.findall(r'" (\d\.\d+)', text.splitlines()[1]))) == 1
+    )  # as Gambit demands
     theirs, rng = pyspiel.load_efg_game(text), np.random.default_rng(1)
     policies, table = [random_policy(rng, game, seat) for seat in range(game.players)], {}
     for deal in theirs.new_initial_state().legal_actions():
@@ -56,7 +74,9 @@ def test_openspiel_agrees_with_the_efg_file(game, tmp_path):
         for policy in policies:
             name = state.information_state_string()
             context, own = map(int, re.search(r"c(\d+) x(\d+)$", name).groups())
-            codes = {a: int(state.action_to_string(a).partition(":")[0]) for a in state.legal_actions()}
+            codes = {
+                a: int(state.action_to_string(a).partition(":")[0]) for a in state.legal_actions()
+            }
             table[name] = [(action, policy[context, own, code]) for action, code in codes.items()]
             state = state.child(state.legal_actions()[0])
     gap = pyspiel.nash_conv(theirs, pyspiel.TabularPolicy(table))
@@ -65,7 +85,9 @@ def test_openspiel_agrees_with_the_efg_file(game, tmp_path):
 
 def test_exports_past_their_limits_are_refused(tmp_path, duel):
     with pytest.raises(ValueError, match="at most"):
-        ppenvs.write_efg(ppenvs.make_game("first_price", types=128, actions=128), tmp_path / "game.efg")
+        ppenvs.write_efg(
+            ppenvs.make_game("first_price", types=128, actions=128), tmp_path / "game.efg"
+        )
     with pytest.raises(ValueError, match="at most"):
         ppenvs.to_minari(ppenvs.generate(duel, episodes=100_001), "large-v0")
     assert not list(tmp_path.iterdir())
@@ -82,7 +104,9 @@ def test_minari_reads_one_seat(duel, tmp_path, monkeypatch):
         with pytest.raises(ValueError, match="Minari"):
             ppenvs.to_minari(data, taken_or_wrong)
     episodes, rows = list(minari.load_dataset("tests/duel-v0").iterate_episodes()), data.to_pandas()
-    _, types, seats = ppenvs.Layout(duel.spec).decode([episode.observations[0] for episode in episodes])
+    _, types, seats = ppenvs.Layout(duel.spec).decode(
+        [episode.observations[0] for episode in episodes]
+    )
     assert types.tolist() == rows.type_1.tolist() and seats.all()
     assert [(*e.actions, *e.rewards, *e.terminations) for e in episodes] == [
         (row.action_1, row.reward_1, True) for row in rows.itertuples()

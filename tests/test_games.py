@@ -3,16 +3,23 @@ import pytest
 from oracles import brute_q, random_policy
 
 import ppenvs
-from ppenvs.core.payoffs import FactoredPayoff
 from ppenvs.core.sampling import Categorical, stream
-from ppenvs.games.crowds import CrowdPayoff
+from ppenvs.mechanisms.many_bidders import CrowdPayoff
+from ppenvs.payoffs import FactoredPayoff
 
 PRIZES = ["first_price", "second_price", "all_pay", "lottery", "procurement"]
 MARKETS = [*PRIZES, "common_value", "double_auction", "final_offer", "multi_issue"]
 VARIANTS = (
-    [(name, {"contexts": 3, "objective": objective}) for name in MARKETS for objective in ("profit", "relative")]
+    [
+        (name, {"contexts": 3, "objective": objective})
+        for name in MARKETS
+        for objective in ("profit", "relative")
+    ]
     + [(name, {"correlation": 0.5, "risk_aversion": 0.4, "strength": (1, -1)}) for name in PRIZES]
-    + [(name, {"players": 3, "contexts": 2, "correlation": 0.4, "risk_aversion": 0.3}) for name in PRIZES]
+    + [
+        (name, {"players": 3, "contexts": 2, "correlation": 0.4, "risk_aversion": 0.3})
+        for name in PRIZES
+    ]
     + [(name, {"players": 4, "types": 2, "actions": 3}) for name in [*PRIZES, "random"]]
     + [
         ("common_value", {"model": model, "payment": payment, "players": players, "reserve": 0.3})
@@ -47,13 +54,17 @@ def test_structured_payoffs_and_ranges_match_the_table(name, arguments):
         table = game.reward_table(seat)
         assert game.spec.reward_ranges[seat] == pytest.approx((table.min(), table.max()))
     if game.spec.symmetric and game.players == 2:
-        np.testing.assert_allclose(game.reward_table(0), game.reward_table(1).transpose(0, 2, 1, 4, 3), atol=1e-12)
+        np.testing.assert_allclose(
+            game.reward_table(0), game.reward_table(1).transpose(0, 2, 1, 4, 3), atol=1e-12
+        )
         np.testing.assert_allclose(game.prior, game.prior.transpose(0, 2, 1), atol=1e-12)
 
 
 @pytest.mark.parametrize("name", [*PRIZES, "common_value"])
 def test_auctions_need_no_table(name):
-    assert isinstance(ppenvs.make_game(name, objective="relative", contexts=2).payoff(0), FactoredPayoff)
+    assert isinstance(
+        ppenvs.make_game(name, objective="relative", contexts=2).payoff(0), FactoredPayoff
+    )
     assert isinstance(ppenvs.make_game(name, players=10).payoff(3), CrowdPayoff)
 
 
@@ -71,7 +82,9 @@ def test_rules_by_hand():
     assert pays("all_pay", (9, 4), (5, 3), objective="relative") == pytest.approx([0.7, -0.7])
     assert pays("lottery", (8, 4), (3, 1)) == pytest.approx([0.3, 0])
     assert pays("procurement", (2, 1), (6, 5), quality=(0.2, 0)) == pytest.approx([0.4, 0])
-    assert pays("procurement", (2, 1), (6, 5), quality=(0.2, 0), budget=0.5) == pytest.approx([0, 0.4])
+    assert pays("procurement", (2, 1), (6, 5), quality=(0.2, 0), budget=0.5) == pytest.approx(
+        [0, 0.4]
+    )
     assert pays("double_auction", (9, 1), (6, 4)) == pytest.approx([0.4, 0.4])
     assert pays("double_auction", (9, 1), (3, 4)) == [0, 0]
     assert pays("final_offer", (5, 5), (7, 3)) == pytest.approx([0.5, -0.5])
@@ -103,7 +116,9 @@ def test_feature_contexts_stay_inside_the_declared_range(name):
 @pytest.mark.parametrize(
     "payoff",
     [
-        lambda c, x, a: np.where(a[0] > a[1], x[0] - a[0] * c, 0.0) - (a[1] >= a[0]) * (x[1] - a[1]),
+        lambda c, x, a: (
+            np.where(a[0] > a[1], x[0] - a[0] * c, 0.0) - (a[1] >= a[0]) * (x[1] - a[1])
+        ),
         lambda c, x, a: np.tanh(x[0] * a[1] - x[1] * a[0] + c),
         lambda c, x, a: (a[0] > a[1]) + (x[0] > a[0]) - 0.5,  # booleans add as "or"
         lambda c, x, a: np.select([a[0] > a[1]], [x[0] - x[1]], 0.25),
@@ -111,7 +126,9 @@ def test_feature_contexts_stay_inside_the_declared_range(name):
 )
 def test_a_users_function_is_solved_as_written(payoff):
     grid, rng = np.linspace(0, 1, 4), np.random.default_rng(1)
-    game = ppenvs.Game.from_function(payoff, contexts=[0.5, 1], types=[grid] * 2, actions=[grid[:3], grid])
+    game = ppenvs.Game.from_function(
+        payoff, contexts=[0.5, 1], types=[grid] * 2, actions=[grid[:3], grid]
+    )
     c, x0, x1, a0, a1 = np.ix_([0.5, 1], grid, grid, grid[:3], grid)
     table = np.broadcast_to(payoff(c, (x0, x1), (a0, a1)), game.spec.shape)
     policies = [random_policy(rng, game, seat) for seat in (0, 1)]
@@ -152,8 +169,14 @@ PRIOR, REWARD = np.full((1, 2, 2), 0.25), np.zeros((1, 2, 2, 3, 3))
         (lambda: ppenvs.Game.from_tables(2 * PRIOR, REWARD), "sum to 1"),
         (lambda: ppenvs.Game.from_tables(PRIOR, REWARD + np.nan), "NaN"),
         (lambda: ppenvs.Game.from_tables(PRIOR, REWARD[:, :1]), "shapes"),
-        (lambda: ppenvs.Game.from_tables(PRIOR, REWARD + np.arange(3), symmetric=True), "not interchangeable"),
-        (lambda: ppenvs.Game.from_function(lambda c, x, a: a[0] + RNG.random(), **GRIDS), "must not be random"),
+        (
+            lambda: ppenvs.Game.from_tables(PRIOR, REWARD + np.arange(3), symmetric=True),
+            "not interchangeable",
+        ),
+        (
+            lambda: ppenvs.Game.from_function(lambda c, x, a: a[0] + RNG.random(), **GRIDS),
+            "must not be random",
+        ),
         (lambda: ppenvs.Game.from_function(lambda c, x, a: max(a), **GRIDS), "np.maximum"),
         (lambda: ppenvs.register_game("first_price", lambda: None), "already registered"),
     ],
@@ -165,5 +188,7 @@ def test_bad_input_names_its_cause(attempt, cause):
 
 @pytest.mark.parametrize("name", ppenvs.game_names())
 def test_every_game_takes_the_shared_arguments(name):
-    game = ppenvs.make_game(name, types=3, actions=5, contexts=2, players=2, objective="relative", correlation=0.0)
+    game = ppenvs.make_game(
+        name, types=3, actions=5, contexts=2, players=2, objective="relative", correlation=0.0
+    )
     assert (game.spec.shape, game.zero_sum) == ((2, 3, 3, 5, 5), True)

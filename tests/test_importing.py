@@ -5,8 +5,19 @@ import pytest
 import ppenvs
 from ppenvs.importing import reading
 
-WIDE = {"actions": ["bid_a", "bid_b"], "types": ["value_a", "value_b"], "context": "market", "reward": "margin"}
-LONG = {"actions": "bid", "types": "value", "episode": ["session", "round"], "player": "firm", "rules": "first_price"}
+WIDE = {
+    "actions": ["bid_a", "bid_b"],
+    "types": ["value_a", "value_b"],
+    "context": "market",
+    "reward": "margin",
+}
+LONG = {
+    "actions": "bid",
+    "types": "value",
+    "episode": ["session", "round"],
+    "player": "firm",
+    "rules": "first_price",
+}
 CLEAN = """market,value_a,value_b,bid_a,bid_b,margin
 Italy,10.5,2000,7,1500,-1.25
 NA,20.5,1000,9,500,0.5
@@ -41,7 +52,11 @@ def test_one_row_an_episode(wide, tmp_path):
     assert data.type_values[0].tolist() == [10.5, 20.5]
     assert data.action_values[1].tolist() == [500, 1500]
     assert data.to_pandas().iloc[0].tolist() == [0, 0, 1, 0, 1, -1.25, 1.25]
-    assert data.zero_sum and data.spec.reward_ranges == ((-2, 3), (-3, 2)) and not data.spec.deterministic
+    assert (
+        data.zero_sum
+        and data.spec.reward_ranges == ((-2, 3), (-3, 2))
+        and not data.spec.deterministic
+    )
     assert not ppenvs.import_log(wide, **WIDE).spec.range_declared
 
 
@@ -72,7 +87,9 @@ def test_other_formats(wide, tmp_path):
     wide.to_stata(tmp_path / "log.dta")
     wide.to_parquet(tmp_path / "log.parquet")
     for suffix in ("xlsx", "dta", "parquet"):
-        assert same(ppenvs.import_log(tmp_path / f"log.{suffix}", **WIDE), ppenvs.import_log(wide, **WIDE))
+        assert same(
+            ppenvs.import_log(tmp_path / f"log.{suffix}", **WIDE), ppenvs.import_log(wide, **WIDE)
+        )
 
 
 @pytest.mark.parametrize(
@@ -80,8 +97,14 @@ def test_other_formats(wide, tmp_path):
     [
         (CLEAN.replace("2000", '"2,000"'), "'2,000' in row 2 .* set decimal"),
         (CLEAN.replace("2000", "2,000"), "row 2 has more cells"),
-        (CLEAN.replace("1500", "about 1500").replace("9,500,2", "9,600,2"), "row 2 has 'about 1500'"),
-        (CLEAN.replace("7,1500", ",1500"), r"'bid_a' is missing in 1 row\(s\) \(2\).*drop_incomplete"),
+        (
+            CLEAN.replace("1500", "about 1500").replace("9,500,2", "9,600,2"),
+            "row 2 has 'about 1500'",
+        ),
+        (
+            CLEAN.replace("7,1500", ",1500"),
+            r"'bid_a' is missing in 1 row\(s\) \(2\).*drop_incomplete",
+        ),
         (CLEAN.replace("Italy", "ITALY", 1), "'ITALY' in row 2 and 'Italy' in row 4"),
         (CLEAN.replace("margin", "margins"), "no column 'margin'; the closest are 'margins'"),
         (CLEAN.replace("market", "bid_a,market"), "both called 'bid_a'"),
@@ -97,10 +120,17 @@ def test_an_ambiguous_file_gets_a_message_that_names_the_cause(tmp_path, text, c
 
 
 def test_options_settle_what_is_ambiguous(wide, tmp_path):
-    (tmp_path / "saved.csv").write_bytes(CLEAN.replace("2000", '"2,000"').replace("NA", "Côte").encode("cp1252"))
-    data = ppenvs.import_log(tmp_path / "saved.csv", **WIDE, decimal=".", encoding="cp1252", labels="bid_a")
+    (tmp_path / "saved.csv").write_bytes(
+        CLEAN.replace("2000", '"2,000"').replace("NA", "Côte").encode("cp1252")
+    )
+    data = ppenvs.import_log(
+        tmp_path / "saved.csv", **WIDE, decimal=".", encoding="cp1252", labels="bid_a"
+    )
     assert data.type_values[1].tolist() == [1000, 2000]
-    assert data.context_values.tolist() == ["Côte", "Italy"] and data.action_values[0].tolist() == ["7", "9"]
+    assert data.context_values.tolist() == ["Côte", "Italy"] and data.action_values[0].tolist() == [
+        "7",
+        "9",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -140,8 +170,13 @@ def test_input_past_the_limit_is_refused_unread(tmp_path, monkeypatch):
     ],
 )
 def test_rules_pay_in_the_logs_own_currency(long, tmp_path, rules, options, expected):
-    data = ppenvs.import_log(long.iloc[[0, 3, 4, 7, 1, 2, 6, 5]], **LONG | {"rules": rules} | options)
-    assert data.save(tmp_path / "data").to_pandas()[["reward_0", "reward_1"]].to_numpy().tolist() == expected
+    data = ppenvs.import_log(
+        long.iloc[[0, 3, 4, 7, 1, 2, 6, 5]], **LONG | {"rules": rules} | options
+    )
+    assert (
+        data.save(tmp_path / "data").to_pandas()[["reward_0", "reward_1"]].to_numpy().tolist()
+        == expected
+    )
     assert receipt(data)["seats"] == ["A", "B"] and data.spec.deterministic
 
 
@@ -172,7 +207,9 @@ def test_the_receipt_accounts_for_every_row(long):
     extra = [{}, {"session": 3, "round": 1, "firm": "A", "value": 1, "bid": 1}]
     messy = pd.concat([long.assign(bid=long["bid"].mask(long.index == 2)), pd.DataFrame(extra)])
     messy["part"] = ["practice"] * 2 + ["main"] * 6 + [None, "main"]
-    data = ppenvs.import_log(messy, **LONG, where={"part": "main"}, group_size=2, drop_incomplete=True)
+    data = ppenvs.import_log(
+        messy, **LONG, where={"part": "main"}, group_size=2, drop_incomplete=True
+    )
     assert {drop["reason"]: drop["rows"] for drop in receipt(data)["dropped"]} == {
         "blank in every column used": [[9, 9]],
         "left out because part is not main": [[1, 2]],
@@ -185,14 +222,24 @@ def test_the_receipt_accounts_for_every_row(long):
 def test_bins_are_used_again_on_raw_values(tmp_path):
     frame = pd.DataFrame(np.random.default_rng(0).lognormal(size=(3000, 5)), columns=list("xyabc"))
     frame["region"] = ["north", "south"] * 1500
-    options = {"actions": ["a", "b"], "types": ["x", "y"], "context": ["region", "c"], "reward": "a"}
+    options = {
+        "actions": ["a", "b"],
+        "types": ["x", "y"],
+        "context": ["region", "c"],
+        "reward": "a",
+    }
     with pytest.raises(ValueError, match=r"3,000 distinct values.*set bins"):
         ppenvs.import_log(frame, **options)
-    data = ppenvs.import_log(frame, **options, bins={"x": 6, "y": 6, "a": 5, "b": [0, 1, 99], "c": 3})
+    data = ppenvs.import_log(
+        frame, **options, bins={"x": 6, "y": 6, "a": 5, "b": [0, 1, 99], "c": 3}
+    )
     data = data.save(tmp_path / "data")
     rows = data.to_pandas()
     assert data.spec.shape == (6, 6, 6, 5, 2) and rows["raw_type_0"].equals(frame["x"])
-    assert rows["type_0"].tolist() == (np.digitize(frame["x"], receipt(data)["bins"]["x"][1:-1])).tolist()
+    assert (
+        rows["type_0"].tolist()
+        == (np.digitize(frame["x"], receipt(data)["bins"]["x"][1:-1])).tolist()
+    )
     assert rows["type_0"].value_counts().min() > 400
     for row, logged in zip(frame[:100].itertuples(), rows.itertuples(), strict=False):
         assert data.spec.types[0].code(row.x) == logged.type_0
@@ -203,6 +250,12 @@ def test_the_command_prints_a_receipt_and_keeps_what_is_there(command, long):
     long.to_csv("log.csv", index=False)
     line = "import log.csv --actions bid --types value --player firm --episode session round --rules first_price"
     words = line.split()
-    assert "Read 8 rows and kept 4" in command(*words, "--where", "session=2", "--bins", "bid=0,3,6")
+    assert "Read 8 rows and kept 4" in command(
+        *words, "--where", "session=2", "--bins", "bid=0,3,6"
+    )
     assert "already holds a dataset" in command(*words, fails=True)
-    assert command(*words, "--overwrite", "--json")["episodes"] == len(ppenvs.load_dataset("log-data")) == 4
+    assert (
+        command(*words, "--overwrite", "--json")["episodes"]
+        == len(ppenvs.load_dataset("log-data"))
+        == 4
+    )

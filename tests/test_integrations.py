@@ -28,7 +28,10 @@ def test_supersuit_copies_log_distinct_streams_and_every_row(processes, seed, tm
     data = ppenvs.load_dataset(tmp_path)
     assert len(data) == script["COPIES"] * script["STEPS"]
     assert data.to_pandas().reward_0.sum() == pytest.approx(total, abs=1e-3)
-    assert len({tuple(ppenvs.load_dataset(shard).to_pandas().type_0) for shard in data.sources}) == script["COPIES"]
+    assert (
+        len({tuple(ppenvs.load_dataset(shard).to_pandas().type_0) for shard in data.sources})
+        == script["COPIES"]
+    )
 
 
 @pytest.mark.filterwarnings("ignore:PettingZoo in TorchRL is tested", "ignore:.*WeightUpdaterBase")
@@ -52,7 +55,9 @@ def test_rllib_accepts_the_environment():
 def test_the_minari_example(monkeypatch):
     monkeypatch.setenv("MINARI_DATASETS_PATH", "")  # so that the example's own setting is undone
     script = example("minari_export", "minari")
-    assert [episode.rewards[0] for episode in script["episodes"]] == script["data"].to_pandas().reward_0.tolist()
+    assert [episode.rewards[0] for episode in script["episodes"]] == script[
+        "data"
+    ].to_pandas().reward_0.tolist()
 
 
 def test_the_openspiel_example():

@@ -29,10 +29,14 @@ def test_spiteful_bidding(name, arguments, formula):
     assert error.mean() < game.action_values[0][1]
 
 
-@pytest.mark.parametrize(("formula", "expected"), [(lambda v: v / 2, 1 / 24), (lambda v: v, 1 / 12)])
+@pytest.mark.parametrize(
+    ("formula", "expected"), [(lambda v: v / 2, 1 / 24), (lambda v: v, 1 / 12)]
+)
 def test_exploitability_of_textbook_bids(formula, expected):
     game = ppenvs.make_game("first_price", types=201, actions=201, objective="relative")
-    assert pplearn.evaluate(game, following(game, formula)).exploitability == pytest.approx(expected, abs=2e-3)
+    assert pplearn.evaluate(game, following(game, formula)).exploitability == pytest.approx(
+        expected, abs=2e-3
+    )
 
 
 @pytest.mark.parametrize("name", ["first_price", "procurement", "final_offer", "multi_issue"])
@@ -47,10 +51,14 @@ def test_kuhn_poker():
     prior, reward = np.zeros((1, 3, 3)), np.zeros((1, 3, 3, 3, 4))
     for x, y in permutations(range(3), 2):
         prior[0, x, y], showdown = 1 / 6, np.sign(x - y)
-        for plan, (calls, bets) in enumerate(np.ndindex(2, 2)):  # player 0: bet, check-call, check-fold
+        for plan, (calls, bets) in enumerate(
+            np.ndindex(2, 2)
+        ):  # player 0: bet, check-call, check-fold
             checked = [2 * showdown, -1] if bets else [showdown, showdown]
             reward[0, x, y, :, plan] = [2 * showdown if calls else 1, *checked]
-    assert pplearn.solve(ppenvs.Game.from_tables(prior, reward)).value == pytest.approx(-1 / 18, abs=1e-8)
+    assert pplearn.solve(ppenvs.Game.from_tables(prior, reward)).value == pytest.approx(
+        -1 / 18, abs=1e-8
+    )
 
 
 def test_von_neumann_poker():

@@ -23,7 +23,9 @@ def table(means):
 
 
 def final(instance, learners, **options):
-    return {name: runs.mean[-1] for name, runs in online.compare(*instance, learners, **options).items()}
+    return {
+        name: runs.mean[-1] for name, runs in online.compare(*instance, learners, **options).items()
+    }
 
 
 def test_theorem_14_dig_dec_pays_for_one_pull_and_e2d_for_the_square_root():
@@ -41,7 +43,9 @@ def test_no_stray_mass_is_left_on_the_third_arm_once_the_model_is_known():
 @pytest.mark.parametrize("learner", [*CLASS_LEARNERS, online.UCB1, online.EXP3])
 def test_the_rewards_units_change_no_choice(learner):
     means = np.random.default_rng(0).random((6, 4))
-    plain, scaled = (online.regret(learner(coins(means, pay), 100), 2) for pay in ([0, 1], [-512, 512]))
+    plain, scaled = (
+        online.regret(learner(coins(means, pay), 100), 2) for pay in ([0, 1], [-512, 512])
+    )
     assert scaled == pytest.approx(1024 * plain, abs=1e-6)
 
 
@@ -70,10 +74,14 @@ def test_regret_is_within_the_sum_of_the_certificates_and_the_estimation_error()
     assert np.mean(slack) > -0.2  # the bound is on the expectation, and nearly tight
 
 
-@pytest.mark.parametrize("schedule", ["adversarial", np.random.default_rng(0).random((7, 3)) * [0.2, 1, 0.4]])
+@pytest.mark.parametrize(
+    "schedule", ["adversarial", np.random.default_rng(0).random((7, 3)) * [0.2, 1, 0.4]]
+)
 def test_a_hybrid_mdp_is_learned_from_switching_or_fractional_rewards(schedule):
     problem = instances.named("campaign", "steady").problem
-    env = gymnasium.make("ppenvs/Campaign-v0", win_rates=(0.7, 0.9), schedule=schedule, episodes=500)
+    env = gymnasium.make(
+        "ppenvs/Campaign-v0", win_rates=(0.7, 0.9), schedule=schedule, episodes=500
+    )
     regrets = final((problem, [env]), ["dig_dec", "exp3"], rounds=500, runs=1)
     assert regrets["dig_dec"] < regrets["exp3"] / 2
 
@@ -83,7 +91,11 @@ def test_a_hybrid_mdp_is_learned_from_switching_or_fractional_rewards(schedule):
     [
         *((name, {}, index % 2) for index, name in enumerate(ppenvs.game_names())),
         ("first_price", {"players": 3, "types": 4, "actions": 4}, 1),
-        ("first_price", {"objective": "relative", "noise": 0.1, "contexts": 2, "correlation": 0.5}, 1),
+        (
+            "first_price",
+            {"objective": "relative", "noise": 0.1, "contexts": 2, "correlation": 0.5},
+            1,
+        ),
     ],
 )
 def test_a_games_class_predicts_exact_values_and_explains_its_rewards(name, options, player):
@@ -94,8 +106,10 @@ def test_a_games_class_predicts_exact_values_and_explains_its_rewards(name, opti
     weighted = game.payoff(player).q(player, profile).reshape(problem.contexts, -1)
     learner = online.DigDec(problem, 20)
     online.regret(learner, 5)
-    chance = game.beliefs.marginal(player).ravel()[learner.context]
-    assert chance * problem.stage(learner.context).values[5] == pytest.approx(weighted[learner.context])
+    chance = game.state_prior.marginal(player).ravel()[learner.context]
+    assert chance * problem.stage(learner.context).values[5] == pytest.approx(
+        weighted[learner.context]
+    )
     assert np.allclose(problem.stage(learner.context).likelihood.sum(axis=2), 1)
     assert not learner.evidence.refuted[5]
 
@@ -112,7 +126,9 @@ def test_a_dataset_narrows_the_rivals_and_play_goes_through_gymnasium(tmp_path):
     best = game.payoff(0).q(0, [None, rival.table])[0]
     for _ in range(30):
         learner.play(env)
-        assert best[learner.context, learner.arm] == pytest.approx(best[learner.context].max(), abs=1e-4)
+        assert best[learner.context, learner.arm] == pytest.approx(
+            best[learner.context].max(), abs=1e-4
+        )
 
 
 @pytest.mark.parametrize("name", ["auction", "campaign"])
@@ -141,7 +157,10 @@ def test_an_arm_that_every_model_dismisses_is_found_when_the_class_is_wrong(make
 @pytest.mark.parametrize("guard", [True, False])
 @pytest.mark.parametrize("make", CLASS_LEARNERS)
 def test_an_impossible_outcome_is_reported_and_play_goes_on(make, guard):
-    learner = make(online.bandit([[[0.5, 0.5, 0], [0.2, 0.8, 0]], [[0.1, 0.9, 0], [1, 0, 0]]], [0, 1, 9]), guard=guard)
+    learner = make(
+        online.bandit([[[0.5, 0.5, 0], [0.2, 0.8, 0]], [[0.1, 0.9, 0], [1, 0, 0]]], [0, 1, 9]),
+        guard=guard,
+    )
     with pytest.warns(online.MisspecifiedWarning):
         for outcome in [2, 0, 1] * 20:
             assert learner.choose() in (0, 1)
@@ -167,7 +186,10 @@ def test_a_stale_log_is_set_aside_and_one_that_fits_nothing_rules_out_nothing():
 
 def test_a_true_model_is_seldom_refuted():
     problem, truths = instances.auction()
-    assert online.compare(problem, truths, ["thompson"], rounds=200, runs=36)["thompson"].misspecified == 0
+    assert (
+        online.compare(problem, truths, ["thompson"], rounds=200, runs=36)["thompson"].misspecified
+        == 0
+    )
 
 
 def test_a_copy_of_a_learner_goes_on_alike():
@@ -194,7 +216,10 @@ def observed(problem, outcome):
         (lambda: observed(online.stochastic_mdp([campaign()]), [(0, 0, 0, 0)]), "states"),
         (lambda: online.OptimisticE2D(online.hybrid_mdp([campaign()])), "stochastic"),
         (lambda: online.hybrid_mdp([campaign(items=12)]), "at most"),
-        (lambda: online.stochastic_mdp([campaign(), campaign(items=4)]), "only in their transitions"),
+        (
+            lambda: online.stochastic_mdp([campaign(), campaign(items=4)]),
+            "only in their transitions",
+        ),
         (lambda: online.DigDec(online.one_shot("first_price", [None])).choose(), "observation"),
     ],
 )
@@ -205,11 +230,15 @@ def test_bad_input_names_its_cause(call, message):
 
 def test_the_command_compares_learners_on_a_saved_bandit_and_draws_them(command):
     np.savez("class.npz", likelihood=table([[0.9, 0.1], [0.1, 0.9]]), rewards=[0, 1])
-    facts = command("online", "class.npz", "--rounds", 60, "--runs", 2, "--warm-start", 50, "--json")
+    facts = command(
+        "online", "class.npz", "--rounds", 60, "--runs", 2, "--warm-start", 50, "--json"
+    )
     regrets = {row["learner"]: row["regret"] for row in facts["learners"]}
     assert regrets["dig_dec_warm"] == 0 < regrets["dig_dec"] < regrets["exp3"]
     assert "data:image/png" in Path(facts["report"]).read_text("utf-8")
-    assert "stochastic" in command("online", "campaign", "--schedule", "steady", "--learners", "e2d", fails=True)
+    assert "stochastic" in command(
+        "online", "campaign", "--schedule", "steady", "--learners", "e2d", fails=True
+    )
     assert "unknown problem" in command("online", "poker", fails=True)
 
 

@@ -16,7 +16,9 @@ from pplearn.online.estimators import SplitSample
 def random_bandit(seed):
     rng = np.random.default_rng(seed)
     models, arms, outcomes = rng.integers(2, 7, 3)
-    return online.bandit(rng.dirichlet(np.full(outcomes, 0.5), (models, arms)), np.linspace(0, 1, outcomes))
+    return online.bandit(
+        rng.dirichlet(np.full(outcomes, 0.5), (models, arms)), np.linspace(0, 1, outcomes)
+    )
 
 
 @pytest.mark.parametrize(
@@ -36,13 +38,19 @@ def test_reference_game_values(instance, values):
 
 
 def test_two_models_agree_with_a_line_search_on_the_definition():
-    likelihood, rho, eta = np.random.default_rng(0).dirichlet(np.ones(3), (2, 4)), np.array([0.8, 0.2]), 3.0
+    likelihood, rho, eta = (
+        np.random.default_rng(0).dirichlet(np.ones(3), (2, 4)),
+        np.array([0.8, 0.2]),
+        3.0,
+    )
     means = likelihood @ [0, 0.5, 1]
 
     def best_reply(first):
         nu = np.array([first, 1 - first])
         joint = nu[:, None, None] * likelihood
-        information = (joint * np.log(joint / joint.sum(axis=0) / rho[:, None, None])).sum(axis=(0, 2))
+        information = (joint * np.log(joint / joint.sum(axis=0) / rho[:, None, None])).sum(
+            axis=(0, 2)
+        )
         divergence = np.einsum("f,m,fmk->k", rho, nu, (means[:, None] - means) ** 2)
         return (nu @ (means.max(axis=1)[:, None] - means) - (information + divergence) / eta).min()
 
@@ -60,7 +68,11 @@ def test_theorem_13_at_the_same_rho_and_the_optimistic_game_against_highs(seed):
     dig, optimistic = online.dig_dec(problem, eta, rho), online.optimistic_dec(problem, eta, rho)
     assert max(dig.gap, optimistic.gap) <= 1e-6
     assert dig.upper <= optimistic.lower + eta
-    payoff = rho @ means.max(axis=1) - means - np.einsum("f,fmk->mk", rho, (means[:, None] - means) ** 2) / eta
+    payoff = (
+        rho @ means.max(axis=1)
+        - means
+        - np.einsum("f,fmk->mk", rho, (means[:, None] - means) ** 2) / eta
+    )
     models, arms = payoff.shape
     program = linprog(
         np.eye(arms + 1)[-1],
@@ -78,44 +90,72 @@ def test_the_search_over_rho_reaches_the_best_of_a_grid(coefficient):
     problem = online.bandit([[[0.3, 0.7], [0.5, 0.5]], [[0.6, 0.4], [0.4, 0.6]]], [0, 1])
     found = coefficient(problem, 2.0)
     assert found.searched
-    assert found.lower >= max(coefficient(problem, 2.0, [x, 1 - x]).lower for x in np.linspace(0, 1, 21)) - 1e-4
+    assert (
+        found.lower
+        >= max(coefficient(problem, 2.0, [x, 1 - x]).lower for x in np.linspace(0, 1, 21)) - 1e-4
+    )
     assert coefficient(problem, 2.0, found.rho).value == pytest.approx(found.value, abs=1e-6)
 
 
-@pytest.mark.parametrize(("schedule", "infosets", "atoms"), [("stochastic", 13, 13), ("steady", 48, 384)])
-def test_the_campaigns_class_has_the_sizes_and_values_that_its_rules_imply(schedule, infosets, atoms):
+@pytest.mark.parametrize(
+    ("schedule", "infosets", "atoms"), [("stochastic", 13, 13), ("steady", 48, 384)]
+)
+def test_the_campaigns_class_has_the_sizes_and_values_that_its_rules_imply(
+    schedule, infosets, atoms
+):
     problem = instances.named("campaign", schedule).problem
-    assert (len(problem.tables), len(problem.members), problem.members.size) == (12, infosets, atoms)
+    assert (len(problem.tables), len(problem.members), problem.members.size) == (
+        12,
+        infosets,
+        atoms,
+    )
     assert np.allclose(problem.likelihood.sum(axis=2), 1)
     for model, law in enumerate(problem.laws):
         assert np.allclose(
-            problem.values[model], problem.rules[law].expected_features(problem.tables) @ problem.weights[model]
+            problem.values[model],
+            problem.rules[law].expected_features(problem.tables) @ problem.weights[model],
         )
 
 
-@pytest.mark.parametrize(("name", "schedule"), list(product(["campaign", "negotiation"], ["stochastic", "steady"])))
+@pytest.mark.parametrize(
+    ("name", "schedule"), list(product(["campaign", "negotiation"], ["stochastic", "steady"]))
+)
 def test_an_infoset_has_no_bellman_error_under_its_own_models(name, schedule):
     problem = instances.named(name, schedule).problem
-    for kind, (infoset, unit) in product(["squared", "average"], enumerate(np.eye(len(problem.members)))):
+    for kind, (infoset, unit) in product(
+        ["squared", "average"], enumerate(np.eye(len(problem.members)))
+    ):
         errors = problem.divergence(kind, unit)
         assert errors[problem.members[infoset]].max() < 1e-20
         assert errors.max() > 1e-4
         assert (
-            problem.adversarial or problem.values[infoset, problem.policies[infoset]] == problem.values[infoset].max()
+            problem.adversarial
+            or problem.values[infoset, problem.policies[infoset]] == problem.values[infoset].max()
         )
 
 
 def test_the_split_sample_product_is_unbiased_and_the_plain_square_is_not():
     rules = [campaign((0.3, 0.6)), campaign((0.7, 0.95))]
     problem, env, estimator = online.stochastic_mdp(rules), EpisodicEnv(rules[0]), SplitSample(64)
-    arm = next(k for k, table in enumerate(problem.tables) if table[0, 2] == table[1, 2] == table[1, 1] == 1)
+    arm = next(
+        k
+        for k, table in enumerate(problem.tables)
+        if table[0, 2] == table[1, 2] == table[1, 1] == 1
+    )
     env.reset(seed=0)
     products, squares = [], []
     for _ in range(700):
-        episodes = [rollout(env, rules[0], lambda h, s: problem.tables[arm, h, s]) for _ in range(estimator.epoch)]
+        episodes = [
+            rollout(env, rules[0], lambda h, s: problem.tables[arm, h, s])
+            for _ in range(estimator.epoch)
+        ]
         feedback = [problem.feedback(arm, rows, None) for rows in episodes]
-        products.append(estimator.loss(problem, arm, feedback, np.arange(2), None) / estimator.epoch)
-        squares.append((np.mean([problem.residuals(arm, one)[0] for one in feedback], axis=0) ** 2).mean())
+        products.append(
+            estimator.loss(problem, arm, feedback, np.arange(2), None) / estimator.epoch
+        )
+        squares.append(
+            (np.mean([problem.residuals(arm, one)[0] for one in feedback], axis=0) ** 2).mean()
+        )
     exact = [problem.divergence("average", unit)[0, arm] for unit in np.eye(2)]
     error = np.std(products, axis=0) / np.sqrt(700)
     assert (np.abs(np.mean(products, axis=0) - exact) < 3 * error).all()

@@ -16,7 +16,10 @@ ppenvs.register_game("blotto", lambda: ppenvs.Game.from_function(payoff, **grids
 
 def test_it_is_run_and_learned_online(tmp_path):
     (tmp_path / "mine.py").write_text(GAME)
-    commands = ["online mine:blotto --rounds 20 --runs 1 --out online", "run mine:blotto --episodes 500 --out run"]
+    commands = [
+        "online mine:blotto --rounds 20 --runs 1 --out online",
+        "run mine:blotto --episodes 500 --out run",
+    ]
     script = f"from pplearn.cli import main\nfor line in {commands}: assert not main(line.split())"
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
     assert "3 arms" in (tmp_path / "online/report.html").read_text("utf-8")

@@ -6,11 +6,11 @@ import pytest
 
 import ppenvs
 import pplearn
-from pplearn.offline.earnings.betting import mean_at_least
-from pplearn.offline.guarantees.assumptions import review
-from pplearn.offline.task import Task
+from pplearn.guarantees.assumptions import review
+from pplearn.guarantees.betting import mean_at_least
 from pplearn.report.log import log_page
 from pplearn.report.policies import write_policy_csv
+from pplearn.task import Task
 
 
 def auctions(values, bids, extra=None, **options):
@@ -39,13 +39,21 @@ def mean_bids(result):
     [
         ("first_price", {"players": 3}, lambda v: 2 * v / 3),
         ("first_price", {"players": 10}, lambda v: 0.9 * v),
-        ("first_price", {"reserve": 0.3}, lambda v: np.where(v > 0.35, v / 2 + 0.045 / v.clip(0.3), np.nan)),
+        (
+            "first_price",
+            {"reserve": 0.3},
+            lambda v: np.where(v > 0.35, v / 2 + 0.045 / v.clip(0.3), np.nan),
+        ),
         ("first_price", {"risk_aversion": 0.5}, lambda v: v / 1.5),
         ("second_price", {"players": 4}, lambda v: v),
         ("all_pay", {"players": 3}, lambda v: 2 * v**3 / 3),
         ("procurement", {}, lambda c: (1 + c) / 2),
         ("common_value", {"model": "affiliated"}, lambda x: 2 * x / 3),
-        ("common_value", {"model": "mineral", "payment": "second", "players": 3}, lambda x: 2 * x / (2 + x)),
+        (
+            "common_value",
+            {"model": "mineral", "payment": "second", "players": 3},
+            lambda x: 2 * x / (2 + x),
+        ),
         ("common_value", {"model": "wallet"}, lambda x: x),
         ("common_value", {"model": "wallet", "payment": "second"}, lambda x: 2 * x),
         ("double_auction", {}, lambda v: np.where(v > 0.3, 2 * v / 3 + 1 / 12, np.nan)),
@@ -55,8 +63,13 @@ def test_solve_finds_the_textbook_equilibria(name, options, formula):
     size = 10 if options.get("model") == "mineral" else 16
     game = ppenvs.make_game(name, types=size, actions=size, **options)
     solution, bids = pplearn.solve(game), game.action_values[0]
-    assert solution.converged and solution.gap == pytest.approx(pplearn.nash_conv(game, solution.policies), abs=1e-12)
-    assert np.nanmean(np.abs(solution.policies[0].table[0] @ bids - formula(game.type_values[0]))) < bids[1]
+    assert solution.converged and solution.gap == pytest.approx(
+        pplearn.nash_conv(game, solution.policies), abs=1e-12
+    )
+    assert (
+        np.nanmean(np.abs(solution.policies[0].table[0] @ bids - formula(game.type_values[0])))
+        < bids[1]
+    )
 
 
 def test_solve_reaches_a_small_utility_loss_on_a_fine_grid():
@@ -70,7 +83,9 @@ def test_solve_admits_a_missed_tolerance():
     game = ppenvs.make_game("all_pay", types=7, actions=7)
     with pytest.warns(pplearn.ConvergenceWarning):
         solution = pplearn.solve(game, tolerance=0)
-    assert not solution.converged and solution.gap == pytest.approx(pplearn.nash_conv(game, solution.policies))
+    assert not solution.converged and solution.gap == pytest.approx(
+        pplearn.nash_conv(game, solution.policies)
+    )
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -78,18 +93,25 @@ def test_a_best_response_from_2000_auctions(seed):
     values = np.random.default_rng(seed).uniform(0, 100, (2000, 2))
     result = pplearn.fit(auctions(values, 0.7 * values, bins=20), "best_response")
     grid = np.arange(0.05, 100, 0.1)
-    bids = np.array([result.policy.probabilities(type=value) @ result.policy.action_values for value in grid])
+    bids = np.array(
+        [result.policy.probabilities(type=value) @ result.policy.action_values for value in grid]
+    )
     true = np.mean((grid - bids) * np.minimum(bids / 70, 1))
     assert true >= 0.99 * 100**2 / 12 / 70  # bidding v/2 earns v²/4 over the rival's range
     assert 0.7 * true <= result.certificate.value_at_least <= true
-    assert result.estimate.value == pytest.approx(true, rel=0.1) and "binned" in result.certificate.assumptions
+    assert (
+        result.estimate.value == pytest.approx(true, rel=0.1)
+        and "binned" in result.certificate.assumptions
+    )
 
 
 def test_a_best_response_follows_the_context_and_correlated_values():
     rng = np.random.default_rng(0)
     level, keen = rng.uniform(0, 100, (6000, 1)), rng.integers(0, 2, (6000, 1))
     values = level + rng.uniform(20, 30, (6000, 2))
-    data = auctions(values, values * (0.4 + 0.4 * keen), {"keen": keen[:, 0]}, context="keen", bins=30)
+    data = auctions(
+        values, values * (0.4 + 0.4 * keen), {"keen": keen[:, 0]}, context="keen", bins=30
+    )
     policy = pplearn.fit(data, "best_response").policy
     for keenness, share in enumerate((0.4, 0.8)):
         bid = policy.probabilities(keenness, 100) @ policy.action_values
@@ -125,7 +147,9 @@ def test_zero_sum_rules_certify_the_worst_case():
     true, certificate = pplearn.evaluate(game, result.policy.table), result.certificate
     assert -0.05 < certificate.value_at_least <= true.worst_case_value
     assert true.exploitability <= certificate.exploitability_at_most < 0.1
-    assert result.estimate.value == pytest.approx(true.worst_case_value, abs=0.006)  # three standard errors
+    assert result.estimate.value == pytest.approx(
+        true.worst_case_value, abs=0.006
+    )  # three standard errors
 
 
 @pytest.mark.parametrize("method", ["auto", "best_response"])
@@ -133,10 +157,14 @@ def test_zero_sum_rules_certify_the_worst_case():
 @pytest.mark.parametrize("bins", [None, 6])
 def test_no_advice_loses_money_even_where_everyone_overbid(tmp_path, method, rules, sign, bins):
     values = np.random.default_rng(1).uniform(100, 200, (25, 2)).round()
-    pplearn.fit(auctions(values, values + sign * 40, rules=rules, bins=bins), method).policy.save(tmp_path / "policy")
+    pplearn.fit(auctions(values, values + sign * 40, rules=rules, bins=bins), method).policy.save(
+        tmp_path / "policy"
+    )
     policy = ppenvs.load_policy(tmp_path / "policy")
     for value in np.linspace(values.min(), values.max(), 60):
-        assert (sign * (value - policy.action_values[policy.probabilities(type=value) > 0]) >= 0).all()
+        assert (
+            sign * (value - policy.action_values[policy.probabilities(type=value) > 0]) >= 0
+        ).all()
 
 
 @pytest.mark.parametrize(
@@ -180,33 +208,54 @@ def test_the_betting_bound_holds_for_skewed_rewards():
 
 def test_clusters_are_the_independent_units():
     values = np.random.default_rng(0).integers(0, 10, (3000, 2))
-    few, many = (auctions(values, values // 2, {"lab": np.arange(3000) % n}, cluster="lab") for n in (5, 500))
+    few, many = (
+        auctions(values, values // 2, {"lab": np.arange(3000) % n}, cluster="lab") for n in (5, 500)
+    )
     assert pplearn.fit(few, "best_response").certificate.trivial
     assert review(Task(many, 0, 0.05, 0)).counts.rows == 500
     clustered, plain = (
-        pplearn.fit(data, "best_response").certificate for data in (many, auctions(values, values // 2))
+        pplearn.fit(data, "best_response").certificate
+        for data in (many, auctions(values, values // 2))
     )
-    assert 0 < clustered.value_at_least < plain.value_at_least and "500 clusters" in clustered.assumptions
+    assert (
+        0 < clustered.value_at_least < plain.value_at_least
+        and "500 clusters" in clustered.assumptions
+    )
 
 
 def test_what_a_real_log_cannot_certify():
     rng = np.random.default_rng(0)
     values, bids = rng.integers(0, 4, (2, 2000, 2))
-    options = {"extra": {"pay": rng.random(2000), "other": rng.random(2000)}, "reward": ["pay", "other"]}
+    options = {
+        "extra": {"pay": rng.random(2000), "other": rng.random(2000)},
+        "reward": ["pay", "other"],
+    }
     undeclared = pplearn.fit(auctions(values, bids, **options)).certificate
-    assert undeclared.trivial and undeclared.value_at_least == -np.inf and "reward_range" in undeclared.assumptions
-    assert not pplearn.fit(auctions(values, bids, **options, reward_range=(0, 1))).certificate.trivial
+    assert (
+        undeclared.trivial
+        and undeclared.value_at_least == -np.inf
+        and "reward_range" in undeclared.assumptions
+    )
+    assert not pplearn.fit(
+        auctions(values, bids, **options, reward_range=(0, 1))
+    ).certificate.trivial
     for leak in (bids[:, 0], (bids[:, 0] + values[:, 1]) % 4, values[:, 0]):
         talk = np.stack([bids[:, 0], np.where(rng.random(2000) < 0.3, leak, bids[:, 1])], axis=1)
         result = pplearn.fit(auctions(values, talk, **options, reward_range=(0, 1)))
-        assert result.certificate.trivial and "correlated" in result.certificate.assumptions and result.estimate
+        assert (
+            result.certificate.trivial
+            and "correlated" in result.certificate.assumptions
+            and result.estimate
+        )
 
 
 def test_honest_logs_raise_no_alarm():
     rng = np.random.default_rng(0)
     for rows, types, actions in [(30, 2, 2), (300, 40, 40), (1000, 1, 30), (20_000, 8, 8)] * 5:
         values = np.where(
-            rng.random((rows, 1)) < 0.5, rng.integers(0, types, (rows, 1)), rng.integers(0, types, (rows, 2))
+            rng.random((rows, 1)) < 0.5,
+            rng.integers(0, types, (rows, 1)),
+            rng.integers(0, types, (rows, 2)),
         )
         habits = rng.dirichlet([0.1] * actions, types).cumsum(axis=1)
         bids = (habits[values] < rng.random((rows, 2, 1))).sum(axis=2)
@@ -217,7 +266,9 @@ def test_honest_logs_raise_no_alarm():
 
 def test_labels_stay_text_in_the_csv_and_the_report(tmp_path):
     labels = ["=1+1", "<script>alert(1)</script>", "$x^$"]
-    frame = pd.DataFrame({"@kind": labels * 20, "ask": ["-cmd", "+cmd"] * 30, "pay": [-1.0, -2.0] * 30, "none": 0})
+    frame = pd.DataFrame(
+        {"@kind": labels * 20, "ask": ["-cmd", "+cmd"] * 30, "pay": [-1.0, -2.0] * 30, "none": 0}
+    )
     data = ppenvs.import_log(frame, ["ask", "none"], ["@kind", "none"], reward=["pay", "none"])
     result = pplearn.fit(data, "best_response")
     write_policy_csv(result, tmp_path / "policy.csv")
@@ -232,7 +283,9 @@ def test_labels_stay_text_in_the_csv_and_the_report(tmp_path):
 def test_fit_writes_the_policy_and_a_report(command, tmp_path):
     values = np.random.default_rng(0).uniform(0, 100, (400, 2))
     auctions(values, 0.7 * values, bins=5).save("log")
-    text = command("fit", "log", "--csv", "policy.csv", "--report", "report.html", "--out", "policy")
+    text = command(
+        "fit", "log", "--csv", "policy.csv", "--report", "report.html", "--out", "policy"
+    )
     assert "learned bid 0" in text and "Certified" in text
     rows, policy = pd.read_csv("policy.csv"), ppenvs.load_policy("policy")
     for low, high, bid, chance in rows.itertuples(index=False):

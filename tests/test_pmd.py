@@ -12,7 +12,7 @@ from scipy.special import log_softmax
 import ppenvs
 import pplearn
 from pplearn import pmd
-from pplearn.offline.task import Task
+from pplearn.task import Task
 
 
 def suite(name="first_price", **arguments):
@@ -34,7 +34,9 @@ def test_the_linear_envelope_is_the_minimum_over_the_version_space():
     frame, grid = data.to_pandas(), game.type_values[0]
 
     def design(x0, x1, a0, a1):
-        return np.column_stack(np.broadcast_arrays(*features(0, (grid[x0], grid[x1]), (grid[a0], grid[a1]))))
+        return np.column_stack(
+            np.broadcast_arrays(*features(0, (grid[x0], grid[x1]), (grid[a0], grid[a1])))
+        )
 
     logged = design(frame.type_0, frame.type_1, frame.action_0, frame.action_1)
     best = np.linalg.lstsq(logged, frame.reward_0)[0]
@@ -45,8 +47,12 @@ def test_the_linear_envelope_is_the_minimum_over_the_version_space():
     envelope = pmd.LinearCritic(features)(Task(data, 0, 0.05, 0), beta)
     inside = {"type": "ineq", "fun": lambda weights: beta - (risk(weights) - risk(best))}
     for cell in ((0, 0, 0, 0), (2, 1, 2, 0), (1, 2, 0, 2)):
-        least = minimize(design(*cell)[0].dot, best, constraints=inside, method="SLSQP", tol=1e-12).fun
-        assert envelope.lower([np.array([code]) for code in (0, *cell)]) == pytest.approx(least, abs=1e-5)
+        least = minimize(
+            design(*cell)[0].dot, best, constraints=inside, method="SLSQP", tol=1e-12
+        ).fun
+        assert envelope.lower([np.array([code]) for code in (0, *cell)]) == pytest.approx(
+            least, abs=1e-5
+        )
 
 
 def test_a_direction_that_the_log_leaves_free_has_no_floor():
@@ -62,9 +68,16 @@ def test_a_direction_that_the_log_leaves_free_has_no_floor():
 def test_tabular_actors_reproduce_algorithm_2(player):
     game = ppenvs.make_game("random", types=(2, 3), actions=(4, 3), contexts=3)
     data = ppenvs.generate(game, episodes=100_000)
-    parts = {"critic": "counts", "beliefs": "empirical", "actor": "tabular", "step_size": np.sqrt(np.log(4) / 150)}
+    parts = {
+        "critic": "counts",
+        "beliefs": "empirical",
+        "actor": "tabular",
+        "step_size": np.sqrt(np.log(4) / 150),
+    }
     ours = pplearn.fit(data, "ppa_pmd", player, iterations=150, **parts).policy.table
-    np.testing.assert_allclose(ours, pplearn.fit(data, "ppa_learning", player, iterations=150).policy.table, atol=1e-9)
+    np.testing.assert_allclose(
+        ours, pplearn.fit(data, "ppa_learning", player, iterations=150).policy.table, atol=1e-9
+    )
 
 
 def test_the_log_linear_step_minimises_the_proximal_objective():
@@ -77,7 +90,9 @@ def test_the_log_linear_step_minimises_the_proximal_objective():
         return (np.exp(logs) * (logs + np.log(3) - gains)).sum() / 30
 
     actor.step(batch, np.full((30, 1), 1 / 30), gains)
-    assert objective(actor.theta) == pytest.approx(minimize(objective, 0 * actor.theta.ravel()).fun, abs=1e-6)
+    assert objective(actor.theta) == pytest.approx(
+        minimize(objective, 0 * actor.theta.ravel()).fun, abs=1e-6
+    )
 
 
 def test_the_average_is_of_probabilities():
@@ -94,10 +109,19 @@ def test_the_average_is_of_probabilities():
 def finite_class():
     rng = np.random.default_rng(5)
     prior, reward = random_tables(rng, (2, 2, 2, 2, 2))
-    others = reward + rng.normal(size=(4, *reward.shape)) * np.reshape([0.02, 0.1, 0.3, 1], (4, 1, 1, 1, 1, 1))
+    others = reward + rng.normal(size=(4, *reward.shape)) * np.reshape(
+        [0.02, 0.1, 0.3, 1], (4, 1, 1, 1, 1, 1)
+    )
     game = ppenvs.Game.from_tables(prior, reward, reward_range=(-1, 1))
-    beliefs = np.array([table / table.sum(axis=(1, 2), keepdims=True) for table in (prior**2, prior, prior**0)])
-    return game, [random_policy(rng, game, seat) for seat in (0, 1)], np.array([*others.clip(-1, 1), reward]), beliefs
+    beliefs = np.array(
+        [table / table.sum(axis=(1, 2), keepdims=True) for table in (prior**2, prior, prior**0)]
+    )
+    return (
+        game,
+        [random_policy(rng, game, seat) for seat in (0, 1)],
+        np.array([*others.clip(-1, 1), reward]),
+        beliefs,
+    )
 
 
 def test_assumption_5_2_by_brute_force(finite_class):
@@ -105,21 +129,35 @@ def test_assumption_5_2_by_brute_force(finite_class):
     squares, policy = (rewards - rewards[-1]) ** 2, pplearn.solve(game).policies[0].table
     logged = np.einsum("cxy,cxa,cyb,kcxyab->k", game.prior, *behavior, squares)
     ratios = [
-        np.einsum("cxy,cxa,cyb,cxyab", game.prior, policy, np.eye(2)[np.reshape(moves, (2, 2))], squares[chosen].max(0))
+        np.einsum(
+            "cxy,cxa,cyb,cxyab",
+            game.prior,
+            policy,
+            np.eye(2)[np.reshape(moves, (2, 2))],
+            squares[chosen].max(0),
+        )
         / logged[chosen].max()
         for size in range(1, 5)
         for chosen in map(list, combinations(range(4), size))
         for moves in product(range(2), repeat=4)
     ]
-    assert pmd.class_concentrability(game, behavior, rewards) == pytest.approx(max(ratios), rel=1e-5)
+    assert pmd.class_concentrability(game, behavior, rewards) == pytest.approx(
+        max(ratios), rel=1e-5
+    )
 
 
 def test_theorem_5_4(finite_class):
     game, behavior, rewards, beliefs = finite_class
     rows, iterations = 10**6, 3000
     data = ppenvs.generate(game, episodes=rows, behavior=behavior)
-    parts = {"critic": pmd.FiniteCritic(rewards), "beliefs": pmd.FiniteBeliefs(beliefs), "actor": "tabular"}
-    result = pplearn.fit(data, "ppa_pmd", iterations=iterations, step_size=np.sqrt(np.log(2) / iterations), **parts)
+    parts = {
+        "critic": pmd.FiniteCritic(rewards),
+        "beliefs": pmd.FiniteBeliefs(beliefs),
+        "actor": "tabular",
+    }
+    result = pplearn.fit(
+        data, "ppa_pmd", iterations=iterations, step_size=np.sqrt(np.log(2) / iterations), **parts
+    )
     bound = pmd.theorem_5_4(game, behavior, rewards, len(beliefs), rows, iterations)
     assert result.details["beta"] == pytest.approx(136 * np.log(2 * 5 / 0.05) / rows)
     assert pplearn.evaluate(game, result.policy).exploitability <= bound < 0.5
@@ -133,9 +171,16 @@ def test_two_hundred_contexts():
 
 def test_pessimism_pays_on_a_narrow_log():
     game = suite(noise=0.5)
-    habit = sum(following(game, lambda v, shift=shift: v / 2 + shift) for shift in (0, 0.15, 0.3)) / 3
-    logs = [ppenvs.generate(game, episodes=5000, behavior=(habit, habit), seed=seed) for seed in range(4)]
-    pessimistic, plain = ([score(game, data, critic="linear", beta=beta) for data in logs] for beta in (None, 0))
+    habit = (
+        sum(following(game, lambda v, shift=shift: v / 2 + shift) for shift in (0, 0.15, 0.3)) / 3
+    )
+    logs = [
+        ppenvs.generate(game, episodes=5000, behavior=(habit, habit), seed=seed)
+        for seed in range(4)
+    ]
+    pessimistic, plain = (
+        [score(game, data, critic="linear", beta=beta) for data in logs] for beta in (None, 0)
+    )
     assert np.mean(pessimistic) < 0.8 * np.mean(plain)
 
 
@@ -155,15 +200,23 @@ def test_auto_acts_in_contexts_never_logged(featured, tmp_path):
     assert 0 < report.standard_error < 0.001
     assert result.certificate.trivial
     assert result.estimate.low < report.worst_case_value < result.estimate.high
-    np.testing.assert_allclose(policy.probabilities([0.2] * 8, 1.0), policy.at(np.array([0x33333333]))[0, 3], atol=1e-6)
+    np.testing.assert_allclose(
+        policy.probabilities([0.2] * 8, 1.0), policy.at(np.array([0x33333333]))[0, 3], atol=1e-6
+    )
     env = gymnasium.make_vec("ppenvs/FirstPrice-v0", 3000, game=game)
     rewards = env.step(policy.act(env.reset(seed=0)[0], 1))[1]
-    assert rewards.mean() == pytest.approx(pplearn.evaluate(game, policy, opponents=[None]).value, abs=0.025)
+    assert rewards.mean() == pytest.approx(
+        pplearn.evaluate(game, policy, opponents=[None]).value, abs=0.025
+    )
 
 
 def test_a_policy_from_imported_features_scores_in_the_true_game(featured):
     game, data = featured
-    columns = {"actions": ["action_0", "action_1"], "types": ["type_0", "type_1"], "reward": "reward_0"}
+    columns = {
+        "actions": ["action_0", "action_1"],
+        "types": ["type_0", "type_1"],
+        "reward": "reward_0",
+    }
     own = ppenvs.import_log(data.to_pandas(), context=[f"context_{k}" for k in range(8)], **columns)
     assert score(game, own, iterations=100) < 0.015
 

@@ -8,7 +8,9 @@ import pplearn
 
 @pytest.fixture
 def policy(duel):
-    return ppenvs.TablePolicy(duel.spec, 1, random_policy(np.random.default_rng(0), duel, 1), duel.name)
+    return ppenvs.TablePolicy(
+        duel.spec, 1, random_policy(np.random.default_rng(0), duel, 1), duel.name
+    )
 
 
 def test_a_policy_survives_saving_under_any_name(policy, tmp_path):
@@ -25,7 +27,9 @@ def test_raw_values_find_their_row(policy):
         policy.probabilities(0, 45)
 
 
-@pytest.mark.parametrize("damage", [lambda data: b"", lambda data: data[:-30], lambda data: data[:80] + data[90:]])
+@pytest.mark.parametrize(
+    "damage", [lambda data: b"", lambda data: data[:-30], lambda data: data[:80] + data[90:]]
+)
 def test_a_damaged_policy_is_named(policy, tmp_path, damage):
     path = tmp_path / "policy.npz"
     policy.save(path)
@@ -36,7 +40,7 @@ def test_a_damaged_policy_is_named(policy, tmp_path, damage):
 
 def test_a_newer_policy_is_refused(policy, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("ppenvs.core.policy.FORMAT_VERSION", 2)
+        patch.setattr("ppenvs.policies.policy.FORMAT_VERSION", 2)
         policy.save(tmp_path / "p")
     with pytest.raises(ValueError, match="newer"):
         ppenvs.load_policy(tmp_path / "p")

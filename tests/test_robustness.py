@@ -8,8 +8,8 @@ import pytest
 
 import ppenvs
 import pplearn
-from pplearn.offline.earnings.relevance import matters
-from pplearn.offline.earnings.rivals import Rivals
+from pplearn.models.relevance import matters
+from pplearn.models.rivals import Rivals
 
 BIDS = {"actions": ["a", "b"], "types": ["x", "y"]}
 
@@ -40,7 +40,18 @@ def test_no_command_replaces_a_users_file(command, tmp_path, duel, words, name):
 def test_fit_replaces_its_own_results(command, log):
     ppenvs.import_log(log, **BIDS, rules="first_price").save("log")
     for player in (0, 1):
-        command("fit", "log", "--player", player, "--out", "policy", "--csv", "table", "--report", "report")
+        command(
+            "fit",
+            "log",
+            "--player",
+            player,
+            "--out",
+            "policy",
+            "--csv",
+            "table",
+            "--report",
+            "report",
+        )
     assert ppenvs.load_policy("policy").player == 1
     assert "of their own" in command("fit", "log", "--out", "same", "--csv", "./same", fails=True)
 
@@ -68,7 +79,9 @@ def test_a_full_disk_names_the_file_and_keeps_the_old_one(duel, tmp_path, monkey
 
 
 def test_a_rival_from_another_game_is_refused(duel):
-    rival = pplearn.solve(ppenvs.make_game("all_pay", types=8, actions=8, objective="relative")).policies[1]
+    rival = pplearn.solve(
+        ppenvs.make_game("all_pay", types=8, actions=8, objective="relative")
+    ).policies[1]
     with pytest.raises(ValueError, match="made for the game all_pay"):
         pplearn.evaluate(duel, pplearn.solve(duel).policies[0], opponents=[rival])
 
@@ -94,7 +107,12 @@ def test_booleans_and_dates_work_as_the_table_has_them(log):
 def test_stata_files_as_stata_saves_them(log, tmp_path):
     path, labels = tmp_path / "log.dta", {"note": {0: "same", 1: "same"}}
     (log / 10).astype("float32").assign(note=log.a % 2).to_stata(path, value_labels=labels)
-    assert ppenvs.import_log(path, **BIDS, rules="first_price").type_values[0].tolist() == [0, 0.1, 0.2, 0.3]
+    assert ppenvs.import_log(path, **BIDS, rules="first_price").type_values[0].tolist() == [
+        0,
+        0.1,
+        0.2,
+        0.3,
+    ]
     path.write_bytes(path.read_bytes()[:2000])
     with pytest.raises(ValueError, match=r"log\.dta, which may be cut short"):
         ppenvs.import_log(path, **BIDS, rules="first_price")
@@ -102,31 +120,43 @@ def test_stata_files_as_stata_saves_them(log, tmp_path):
 
 def test_a_filter_that_matches_nothing_lists_what_would(log):
     with pytest.raises(ValueError, match="no row has part Main; it holds main"):
-        ppenvs.import_log(log.assign(part="main"), **BIDS, rules="first_price", where={"part": "Main"})
+        ppenvs.import_log(
+            log.assign(part="main"), **BIDS, rules="first_price", where={"part": "Main"}
+        )
 
 
 @pytest.mark.parametrize(("premium", "shared"), [(0, 0), (0.2, 0), (0, 0.2)])
 def test_only_what_changes_no_reward_is_pooled(premium, shared):
     def payoff(context, types, bids):
         wins = (bids[0] > bids[1]) + 0.5 * (bids[0] == bids[1])
-        worth = [own + shared * other + premium * (context % 2) for own, other in (types, types[::-1])]
+        worth = [
+            own + shared * other + premium * (context % 2) for own, other in (types, types[::-1])
+        ]
         return wins * (worth[0] - bids[0]), (1 - wins) * (worth[1] - bids[1])
 
     grids = [np.linspace(0, 1, 5)] * 2
-    game = ppenvs.Game.from_function(payoff, types=grids, actions=grids, contexts=np.arange(8), noise=0.1)
+    game = ppenvs.Game.from_function(
+        payoff, types=grids, actions=grids, contexts=np.arange(8), noise=0.1
+    )
     data = ppenvs.generate(game, episodes=10_000)
     view = Rivals(data.spec, 0, with_type=True).view(data.counts())
     assert (matters(view, 0), matters(view, 2)) == (premium > 0, shared > 0)
     result = pplearn.fit(data, "best_response")
     truth = pplearn.evaluate(game, result.policy, opponents=[None])
     assert truth.regret < 0.02 * truth.value
-    assert result.certificate.value_at_least <= result.estimate.value == pytest.approx(truth.value, abs=0.02)
+    assert (
+        result.certificate.value_at_least
+        <= result.estimate.value
+        == pytest.approx(truth.value, abs=0.02)
+    )
 
 
 def test_a_crowd_shares_its_bins_and_its_reward_across_contexts():
     rng = np.random.default_rng(0)
     values, bids = rng.random((2, 6000, 3))
-    table = pd.DataFrame({"value": values.ravel(), "bid": bids.ravel(), "region": np.arange(18_000) // 3 % 40})
+    table = pd.DataFrame(
+        {"value": values.ravel(), "bid": bids.ravel(), "region": np.arange(18_000) // 3 % 40}
+    )
     table["profit"] = ((bids == bids.max(axis=1, keepdims=True)) * (values - bids)).ravel()
     data = ppenvs.import_log(table, "bid", "value", "region", reward="profit", group_size=3, bins=8)
     assert list(data.header.details["receipt"]["bins"]) == ["value", "bid"]
@@ -164,4 +194,7 @@ def test_where_losers_pay_a_hopeless_value_stays_out(rules):
     values = np.random.default_rng(0).uniform(10, 100, 2000)
     table = pd.DataFrame({"value": values, "bid": 200 + values})
     data = ppenvs.import_log(table, "bid", "value", group_size=2, rules=rules, bins=30)
-    assert pplearn.fit(data, "best_response").policy.probabilities(type=60) @ data.action_values[0] == 0
+    assert (
+        pplearn.fit(data, "best_response").policy.probabilities(type=60) @ data.action_values[0]
+        == 0
+    )

@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import ppenvs
 import pplearn
-from ppenvs.core.payoffs import DensePayoff, FactoredPayoff, SparsePayoff, TablePayoff
+from ppenvs.payoffs import DensePayoff, FactoredPayoff, SparsePayoff, TablePayoff
 from pplearn.solvers import interior
 from pplearn.solvers.minimax import minimax
 from pplearn.solvers.solving import ConvergenceWarning
@@ -50,9 +50,19 @@ FAMILIES = {
     "impossible": lambda rng, prior, reward: (unlikely(rng, prior, [0, 1]), reward),
     "rare": lambda rng, prior, reward: (unlikely(rng, prior, [1, 1e-3, 1e-9]), reward),
     "offset": lambda rng, prior, reward: (prior, reward + 1000),
-    "smooth": lambda rng, prior, reward: (prior, np.sin(0.01 * reward.cumsum(axis=3).cumsum(axis=4))),
+    "smooth": lambda rng, prior, reward: (
+        prior,
+        np.sin(0.01 * reward.cumsum(axis=3).cumsum(axis=4)),
+    ),
 }
-SHAPES = [(1, 1, 1, 1, 1), (2, 3, 2, 1, 4), (2, 1, 5, 6, 1), (4, 3, 5, 4, 2), (1, 40, 3, 2, 5), (2, 13, 15, 14, 12)]
+SHAPES = [
+    (1, 1, 1, 1, 1),
+    (2, 3, 2, 1, 4),
+    (2, 1, 5, 6, 1),
+    (4, 3, 5, 4, 2),
+    (1, 40, 3, 2, 5),
+    (2, 13, 15, 14, 12),
+]
 
 
 @pytest.mark.parametrize("shape", SHAPES, ids=str)
@@ -78,7 +88,9 @@ def test_rewards_beyond_float32_are_solved(scale):
 def test_large_tables_with_and_without_structure(noise, tolerance):
     game = auction(28, "all_pay", correlation=0.4)
     solved(
-        game.prior, game.reward_table() + np.random.default_rng(0).uniform(-noise, noise, game.spec.shape), tolerance
+        game.prior,
+        game.reward_table() + np.random.default_rng(0).uniform(-noise, noise, game.spec.shape),
+        tolerance,
     )
 
 
@@ -100,16 +112,22 @@ def sparse_payoff(prior, reward):
 
 @pytest.mark.parametrize("form", ["dense", "table", "sparse", "factored"])
 def test_every_form_of_payoff_is_the_same_matrix(form):
-    game = ppenvs.make_game("first_price", types=(3, 4), actions=(5, 2), contexts=3, objective="relative")
+    game = ppenvs.make_game(
+        "first_price", types=(3, 4), actions=(5, 2), contexts=3, objective="relative"
+    )
     prior, reward, rng = game.prior, game.reward_table(), np.random.default_rng(0)
     forms = {"dense": DensePayoff.from_tables, "table": TablePayoff, "sparse": sparse_payoff}
     payoff = forms[form](prior, reward) if form in forms else game.payoff()
     policies = [rng.random(payoff.policy_shape(seat)) for seat in (0, 1)]
     for seat in (0, 1):
         for version in (payoff, payoff.quickest(), payoff.astype(np.float32)):
-            np.testing.assert_allclose(version.q(seat, policies), brute_q(prior, reward, policies, seat), atol=1e-7)
+            np.testing.assert_allclose(
+                version.q(seat, policies), brute_q(prior, reward, policies, seat), atol=1e-7
+            )
     matrices = np.einsum("cxy,cxyab->cxayb", prior, reward).reshape(3, 15, 8)
-    np.testing.assert_allclose(payoff.select(np.array([2, 0])).matrices(), matrices[[2, 0]], atol=1e-15)
+    np.testing.assert_allclose(
+        payoff.select(np.array([2, 0])).matrices(), matrices[[2, 0]], atol=1e-15
+    )
     rows, columns = np.array([0, 4, 7, 14]), np.array([1, 2, 7])
     block = payoff.select(np.array([1])).block(rows, columns)
     np.testing.assert_allclose(block, matrices[1][np.ix_(rows, columns)], atol=1e-15)
@@ -120,7 +138,10 @@ def test_a_mostly_empty_payoff(shape):
     rng = np.random.default_rng(0)
     prior, reward = random_tables(rng, shape)
     reward *= rng.random(shape) < 0.002
-    assert true_gaps(prior, reward, minimax(sparse_payoff(prior, reward), 1e-10).policies).sum() <= 1e-10
+    assert (
+        true_gaps(prior, reward, minimax(sparse_payoff(prior, reward), 1e-10).policies).sum()
+        <= 1e-10
+    )
 
 
 def test_a_game_too_large_for_a_table_is_solved_exactly():
@@ -148,7 +169,9 @@ def test_choices_that_make_no_difference_are_uniform(size, tolerance):
     prior, reward = random_tables(np.random.default_rng(0), (3, size, size, size, size))
     prior[0, 1], prior[0, :, 2], prior[1], reward[2] = 0, 0, 0, 0.7
     reward[0, :, :, 1] = reward[0, :, :, 0]
-    first, second = (policy.table for policy in solved(prior / prior.sum(), reward, tolerance).policies)
+    first, second = (
+        policy.table for policy in solved(prior / prior.sum(), reward, tolerance).policies
+    )
     for indifferent in (first[0, 1], second[0, 2], first[1:], second[1:]):
         np.testing.assert_allclose(indifferent, 1 / size, atol=1e-6)
     np.testing.assert_allclose(first[0, :, 0], first[0, :, 1], atol=1e-6)
@@ -156,7 +179,9 @@ def test_choices_that_make_no_difference_are_uniform(size, tolerance):
 
 @pytest.mark.parametrize("size", [5, 18])
 def test_an_unreachable_tolerance_warns_and_returns_the_best(size):
-    game = ppenvs.Game.from_tables(*random_tables(np.random.default_rng(0), (1, size, size, size, size)))
+    game = ppenvs.Game.from_tables(
+        *random_tables(np.random.default_rng(0), (1, size, size, size, size))
+    )
     with pytest.warns(ConvergenceWarning, match="above the tolerance"):
         solution = pplearn.solve(game, 1e-30)
     assert not solution.converged

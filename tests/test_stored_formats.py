@@ -12,7 +12,9 @@ import pplearn
 V1 = Path(__file__).parent / "fixtures/v1"
 
 
-@pytest.mark.parametrize(("name", "rows"), [("generated", 40), ("tables", 10), ("imported", 20), ("features", 60)])
+@pytest.mark.parametrize(
+    ("name", "rows"), [("generated", 40), ("tables", 10), ("imported", 20), ("features", 60)]
+)
 def test_a_dataset_opens_whole(name, rows):
     data = ppenvs.load_dataset(V1 / name)
     assert len(data) == data.counts().rows == rows
@@ -31,7 +33,10 @@ def test_an_import_keeps_its_bins_and_rules():
     data = ppenvs.load_dataset(V1 / "imported")
     assert data.context_values.tolist() == ["north", "south"]
     assert len(data.spec.types[0].edges) == 5
-    assert pplearn.fit(data, "best_response").policy.probabilities("north", 20) @ data.action_values[0] < 20
+    assert (
+        pplearn.fit(data, "best_response").policy.probabilities("north", 20) @ data.action_values[0]
+        < 20
+    )
 
 
 @pytest.mark.parametrize(
@@ -43,4 +48,6 @@ def test_an_import_keeps_its_bins_and_rules():
     ],
 )
 def test_a_policy_answers_as_it_did_when_saved(kind, observation, saved):
-    np.testing.assert_allclose(ppenvs.load_policy(V1 / f"{kind}.policy").probabilities(*observation), saved, atol=1e-6)
+    np.testing.assert_allclose(
+        ppenvs.load_policy(V1 / f"{kind}.policy").probabilities(*observation), saved, atol=1e-6
+    )

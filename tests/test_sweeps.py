@@ -98,7 +98,17 @@ def outcome(results):
 def test_scores_match_brute_force_and_reach_the_files(command, duel, tmp_path):
     ids = ["first_price/relative-8x8-mixed-v0", "first_price/profit-8x8-medium-v0"]
     facts = command(
-        "benchmark", "--datasets", *ids, "--learners", "cloning", "--sizes", 50, 900, "--seeds", 2, "--json"
+        "benchmark",
+        "--datasets",
+        *ids,
+        "--learners",
+        "cloning",
+        "--sizes",
+        50,
+        900,
+        "--seeds",
+        2,
+        "--json",
     )
     results, value = pd.read_parquet(facts["results"]), lp_value(duel.prior, duel.reward_table())
     assert len(results) == facts["cells"] == 8
@@ -107,7 +117,9 @@ def test_scores_match_brute_force_and_reach_the_files(command, duel, tmp_path):
         sample = ppenvs.load_dataset(row.dataset).sample(row.size, row.seed)
         cloned = [pplearn.fit(sample, "cloning", seat).policy.table for seat in (0, 1)]
         if row.metric == "exploitability":
-            assert row.score == pytest.approx(value - worst_case(duel.prior, duel.reward_table(), cloned[0]))
+            assert row.score == pytest.approx(
+                value - worst_case(duel.prior, duel.reward_table(), cloned[0])
+            )
             assert row.normalized == pytest.approx(row.score / uniform)
         else:
             assert row.score == pytest.approx(pplearn.nash_conv(sample.game(), cloned))
@@ -123,7 +135,9 @@ def test_a_learner_that_fails_crashes_or_hangs_is_recorded(mine, tmp_path, no_cu
     assert sweep.results.normalized[4] == pytest.approx(1)
     assert "&lt;b&gt;no" in (tmp_path / "out" / "report.html").read_text("utf-8")
     with pytest.warns(UserWarning, match="1 of 2"):  # a hang is not waited for twice
-        assert pplearn.benchmark("log", f"{mine}:unruly", 100, [2, 4], "out", timeout=1.5).reused == 2
+        assert (
+            pplearn.benchmark("log", f"{mine}:unruly", 100, [2, 4], "out", timeout=1.5).reused == 2
+        )
 
 
 def test_a_killed_sweep_resumes_without_repeating_or_losing(mine, tmp_path, no_curves):
@@ -131,7 +145,12 @@ def test_a_killed_sweep_resumes_without_repeating_or_losing(mine, tmp_path, no_c
     words = f"benchmark --datasets log --learners {mine}:noisy --sizes 100 --seeds 4 --workers 1 --out out"
     with subprocess.Popen([sys.executable, "-m", "pplearn", *words.split()]) as first:
         try:
-            wait_until(lambda: len(calls()) == 3 and (tmp_path / "out/_journal.jsonl").read_text().count("]") == 2)
+            wait_until(
+                lambda: (
+                    len(calls()) == 3
+                    and (tmp_path / "out/_journal.jsonl").read_text().count("]") == 2
+                )
+            )
             with pytest.raises(ValueError, match="another sweep"):
                 pplearn.benchmark("log", "cloning", out="out")
         finally:
@@ -142,7 +161,9 @@ def test_a_killed_sweep_resumes_without_repeating_or_losing(mine, tmp_path, no_c
         journal.write('\n["a line cut sho')
     resumed = pplearn.benchmark("log", f"{mine}:noisy", 100, 4, "out")
     assert sorted(seed for seed, *_ in calls()) == [0, 1, 2, 2, 3]
-    assert outcome(resumed.results).equals(outcome(pplearn.benchmark("log", f"{mine}:noisy", 100, 4, "new").results))
+    assert outcome(resumed.results).equals(
+        outcome(pplearn.benchmark("log", f"{mine}:noisy", 100, 4, "new").results)
+    )
 
 
 def test_only_cells_with_the_same_rows_and_code_are_reused(mine, tmp_path, duel, no_curves):
@@ -151,7 +172,9 @@ def test_only_cells_with_the_same_rows_and_code_are_reused(mine, tmp_path, duel,
 
     first = sweep()
     assert sweep([f"{mine}:noisy", "cloning"], [100, 200]).reused == 1
-    assert sweep().results.equals(first.results) and len(pd.read_parquet("out/results.parquet")) == 1
+    assert (
+        sweep().results.equals(first.results) and len(pd.read_parquet("out/results.parquet")) == 1
+    )
     assert sweep(player=1).reused == 0
     (tmp_path / f"{mine}_helper.py").write_text("POWER = 100")
     assert sweep().results.score[0] != first.results.score[0]
@@ -166,7 +189,9 @@ def test_closures_and_a_game_of_ones_own(no_curves):
     game = ppenvs.Game.from_tables([[[1.0]]], [[[[[3, -1], [-2, 1]]]]])  # its value is 1/7
     data = ppenvs.generate(game, "own", 10)
     sweeps = [pplearn.benchmark(data, always(bid), seeds=1, out="out") for bid in (0, 1, 0)]
-    assert [sweep.results.score[0] for sweep in sweeps] == pytest.approx([1 / 7 + 1, 1 / 7 + 2, 1 / 7 + 1])
+    assert [sweep.results.score[0] for sweep in sweeps] == pytest.approx(
+        [1 / 7 + 1, 1 / 7 + 2, 1 / 7 + 1]
+    )
     assert [sweep.reused for sweep in sweeps] == [0, 0, 1]
 
 
@@ -213,7 +238,13 @@ def test_intervals_match_scipy_and_failing_never_pays():
     rng = np.random.default_rng(0)
     scores = {"a": rng.uniform(2, 3, 6), "b": rng.uniform(2, 6, 6)}
     rows = [
-        {"dataset": name, "learner": learner, "size": 10, "seed": seed, "score": score if learner == "x" else 0.0}
+        {
+            "dataset": name,
+            "learner": learner,
+            "size": 10,
+            "seed": seed,
+            "score": score if learner == "x" else 0.0,
+        }
         for learner in "xy"
         for name, values in scores.items()
         for seed, score in enumerate(values)
@@ -222,9 +253,13 @@ def test_intervals_match_scipy_and_failing_never_pays():
     results.loc[13:, ["status", "score"]] = "failed", np.nan
     results["normalized"] = results.score
     curve = statistics.curves(results).iloc[0]
-    assert [curve.low, curve.high] == pytest.approx(stats.ttest_1samp(scores["a"], 0).confidence_interval())
+    assert [curve.low, curve.high] == pytest.approx(
+        stats.ttest_1samp(scores["a"], 0).confidence_interval()
+    )
     board = statistics.leaderboard(results).set_index("learner")
-    welch = stats.ttest_ind(scores["a"] / 2, -scores["b"] / 2, equal_var=False).confidence_interval()
+    welch = stats.ttest_ind(
+        scores["a"] / 2, -scores["b"] / 2, equal_var=False
+    ).confidence_interval()
     assert [board.low["x"], board.high["x"]] == pytest.approx(welch)
     assert board["mean"]["y"] == pytest.approx(board["mean"]["x"] - scores["a"][0] / 12)
     assert board.failures.to_dict() == {"x": 0, "y": 11}
@@ -233,14 +268,27 @@ def test_intervals_match_scipy_and_failing_never_pays():
 @pytest.fixture
 def two_workers():
     distributed = pytest.importorskip("distributed")
-    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as c:
+    with distributed.LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+    ) as c:
         yield c.scheduler_address
 
 
-def test_a_cluster_that_loses_a_worker_gives_the_local_results(mine, two_workers, command, tmp_path, no_curves):
+def test_a_cluster_that_loses_a_worker_gives_the_local_results(
+    mine, two_workers, command, tmp_path, no_curves
+):
     settings = f"benchmark --datasets log --learners {mine}:noisy plug_in --sizes 100 500 --seeds 3".split()
     (tmp_path / "hold").touch()
-    remote = [sys.executable, "-m", "pplearn", *settings, "--out", "remote", "--scheduler", two_workers]
+    remote = [
+        sys.executable,
+        "-m",
+        "pplearn",
+        *settings,
+        "--out",
+        "remote",
+        "--scheduler",
+        two_workers,
+    ]
     with subprocess.Popen(remote) as sweep:
         try:
             worker = wait_until(lambda: [parent for seed, _, parent in calls() if seed == 2])[0]
@@ -250,7 +298,9 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(mine, two_workers
             (tmp_path / "hold").unlink()
     assert sweep.returncode == 0 and len(calls()) > 6
     command(*settings, "--out", "local")
-    local, spread = (outcome(pd.read_parquet(f"{folder}/results.parquet")) for folder in ("local", "remote"))
+    local, spread = (
+        outcome(pd.read_parquet(f"{folder}/results.parquet")) for folder in ("local", "remote")
+    )
     assert (local.status == "ok").all() and local.equals(spread)
 
     making = ["generate", "first_price", "--types", 4, "--noise", 0.1, "--episodes", 2_200_000]
@@ -268,11 +318,15 @@ def test_a_scheduler_that_does_not_answer_is_one_line(command, monkeypatch):
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{reserved.getsockname()[1]}"
-        assert "no Dask scheduler" in command("generate", "first_price", "--scheduler", address, fails=True)
+        assert "no Dask scheduler" in command(
+            "generate", "first_price", "--scheduler", address, fails=True
+        )
 
 
 def test_learners_are_ranked_where_uniform_play_is_optimal(tmp_path, no_curves):
     pennies = ppenvs.Game.from_tables([[[1]]], [[[[[1, -1], [-1, 1]]]]])
     data = ppenvs.generate(pennies, tmp_path / "pennies", episodes=10)
     sweep = pplearn.benchmark(data, {"heads": lambda *_: [[[1, 0]]]}, seeds=1, out=tmp_path / "out")
-    assert sweep.leaderboard["mean"].tolist() == [pytest.approx(0.5)]  # it loses 1, where rewards span 2
+    assert sweep.leaderboard["mean"].tolist() == [
+        pytest.approx(0.5)
+    ]  # it loses 1, where rewards span 2

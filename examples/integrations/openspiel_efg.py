@@ -30,6 +30,9 @@ def translate(policies):
 
 log = ppenvs.generate(game, episodes=2000)
 learned = [pplearn.fit(log, "plug_in", player=seat).policy for seat in (0, 1)]
-gaps = {"pplearn": pplearn.nash_conv(game, learned), "OpenSpiel": pyspiel.nash_conv(theirs, translate(learned))}
+gaps = {
+    "pplearn": pplearn.nash_conv(game, learned),
+    "OpenSpiel": pyspiel.nash_conv(theirs, translate(learned)),
+}
 for tool, gap in gaps.items():
     print(f"NashConv of the learned policies by {tool:9}  {gap:.12f}")

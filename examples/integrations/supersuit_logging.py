@@ -13,7 +13,9 @@ COPIES, STEPS = 4, 250
 def play(folder, processes, seed=None):
     """Returns player 0's total reward, as the caller saw it."""
     env = ppenvs.ParquetLogger(ppenvs.parallel_env("first_price", types=8, actions=8), folder)
-    envs = supersuit.concat_vec_envs_v1(supersuit.pettingzoo_env_to_vec_env_v1(env), COPIES, num_cpus=processes)
+    envs = supersuit.concat_vec_envs_v1(
+        supersuit.pettingzoo_env_to_vec_env_v1(env), COPIES, num_cpus=processes
+    )
     # SuperSuit gives copy j of process i the seed + i + j, so with several of both, give no seed.
     envs.reset(seed=seed)
     bids = np.random.default_rng(0).integers(8, size=(STEPS, envs.num_envs))

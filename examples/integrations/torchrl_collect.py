@@ -5,10 +5,14 @@ from torchrl.envs import PettingZooWrapper, check_env_specs
 
 import ppenvs
 
-env = PettingZooWrapper(ppenvs.parallel_env("first_price", types=8, actions=8), return_state=True, seed=0)
+env = PettingZooWrapper(
+    ppenvs.parallel_env("first_price", types=8, actions=8), return_state=True, seed=0
+)
 check_env_specs(env)
 
-collector = Collector(env, policy=None, frames_per_batch=200, total_frames=200)  # None acts at random
+collector = Collector(
+    env, policy=None, frames_per_batch=200, total_frames=200
+)  # None acts at random
 (batch,) = collector
 collector.shutdown()
 

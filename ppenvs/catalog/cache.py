@@ -24,17 +24,27 @@ def content_hash(data: Dataset) -> str:
     It covers every code exactly and every reward to the nearest ``REWARD_STEP``, because processors and
     releases of NumPy disagree in the last place of such functions as tanh.
     """
-    digests = {name: hashlib.sha256() for name in code_columns(data.spec) + reward_columns(data.spec)}
+    digests = {
+        name: hashlib.sha256() for name in code_columns(data.spec) + reward_columns(data.spec)
+    }
     for batch in data.batches(list(digests)):
         for name, digest in digests.items():
             column = np.asarray(batch[name])
-            digest.update((np.rint(column / REWARD_STEP) if name.startswith("reward") else column).astype("<i4").data)
+            digest.update(
+                (np.rint(column / REWARD_STEP) if name.startswith("reward") else column)
+                .astype("<i4")
+                .data
+            )
     return hashlib.sha256(b"".join(digest.digest() for digest in digests.values())).hexdigest()
 
 
 def cache_folder() -> Path:
     chosen = os.environ.get("PPLEARN_CACHE")
-    return Path(chosen).expanduser().absolute() if chosen else platformdirs.user_cache_path("pplearn", False)
+    return (
+        Path(chosen).expanduser().absolute()
+        if chosen
+        else platformdirs.user_cache_path("pplearn", False)
+    )
 
 
 def _sound(entry: Entry, folder: Path) -> Dataset | None:
@@ -42,8 +52,13 @@ def _sound(entry: Entry, folder: Path) -> Dataset | None:
     try:
         data = load_dataset(folder)
         made = data.header.game or {}
-        same_game = (made.get("name"), made.get("arguments")) == (entry.recipe.game, entry.recipe.arguments)
-        return data if same_game and len(data) == ROWS and content_hash(data) == entry.hash else None
+        same_game = (made.get("name"), made.get("arguments")) == (
+            entry.recipe.game,
+            entry.recipe.arguments,
+        )
+        return (
+            data if same_game and len(data) == ROWS and content_hash(data) == entry.hash else None
+        )
     except (DatasetError, FileNotFoundError):
         return None
 
@@ -62,9 +77,14 @@ def fetch(entry: Entry) -> Dataset:
         generate(entry.recipe.build(), staging, ROWS, entry.behavior(), entry.seed)
         if _sound(entry, staging) is None:
             shutil.rmtree(staging)
-            raise DatasetError(f"this installation does not reproduce the rows of {entry.id}; reinstall pplearn")
+            raise DatasetError(
+                f"this installation does not reproduce the rows of {entry.id}; reinstall pplearn"
+            )
         if folder.exists():
-            warnings.warn(f"the cached copy of {entry.id} was damaged or changed, so it was built again", stacklevel=3)
+            warnings.warn(
+                f"the cached copy of {entry.id} was damaged or changed, so it was built again",
+                stacklevel=3,
+            )
             shutil.rmtree(folder)
         staging.rename(folder)
     return load_dataset(folder)

@@ -16,11 +16,13 @@ from typing import Any
 
 import numpy as np
 
-from ppenvs.core.game import Game
+from ppenvs.engine import Game
 from ppenvs.games.registry import make_game
 
 ROWS = 10**6
-WEIGHT = 2**32  # stored probabilities are whole multiples of 1 / WEIGHT, the sampler's own resolution
+WEIGHT = (
+    2**32
+)  # stored probabilities are whole multiples of 1 / WEIGHT, the sampler's own resolution
 ID_PATTERN = re.compile(r"\w+/(profit|relative)-[\w-]+")
 
 
@@ -70,7 +72,11 @@ class Recipe:
 
     @property
     def arguments(self) -> dict[str, Any]:
-        return {"types": self.size, "actions": self.size, "objective": self.objective} | self.options
+        return {
+            "types": self.size,
+            "actions": self.size,
+            "objective": self.objective,
+        } | self.options
 
     @property
     def file_name(self) -> str:
@@ -101,7 +107,9 @@ RECIPES = (
 
 @cache
 def _frozen(file_name: str) -> Any:
-    return json.loads(files("ppenvs.catalog").joinpath("frozen").joinpath(file_name).read_text("ascii"))
+    return json.loads(
+        files("ppenvs.catalog").joinpath("frozen").joinpath(file_name).read_text("ascii")
+    )
 
 
 @dataclass(frozen=True)
@@ -126,15 +134,23 @@ class Entry:
 
     def behavior(self, tables: dict[str, Any] | None = None) -> list[tuple[float, list[Any]]]:
         """The weighted profiles, as ``generate`` takes them. ``tables`` stands in for the stored ones."""
-        tables, profiles = tables or _frozen(self.recipe.file_name)["tables"], TIERS[self.tier].profiles
+        tables, profiles = (
+            tables or _frozen(self.recipe.file_name)["tables"],
+            TIERS[self.tier].profiles,
+        )
 
         def policy(seat: int, name: str) -> Any:
             return None if name == "uniform" else np.array(tables[name][seat], np.float64) / WEIGHT
 
-        return [(1 / len(profiles), [policy(*seated) for seated in enumerate(names)]) for names in profiles]
+        return [
+            (1 / len(profiles), [policy(*seated) for seated in enumerate(names)])
+            for names in profiles
+        ]
 
 
-ENTRIES = {entry.id: entry for entry in (Entry(recipe, tier) for recipe in RECIPES for tier in TIERS)}
+ENTRIES = {
+    entry.id: entry for entry in (Entry(recipe, tier) for recipe in RECIPES for tier in TIERS)
+}
 
 
 def dataset_ids(pattern: str = "*") -> list[str]:
@@ -145,6 +161,10 @@ def dataset_ids(pattern: str = "*") -> list[str]:
 def select(pattern: str) -> list[Entry]:
     """The entries that an id or a pattern names, of which there must be some."""
     if not (ids := dataset_ids(pattern)):
-        close = "".join(f"; the closest is {name}" for name in get_close_matches(pattern, ENTRIES, 1))
-        raise ValueError(f"the catalogue has no dataset {pattern!r}{close}; 'pplearn datasets' lists them")
+        close = "".join(
+            f"; the closest is {name}" for name in get_close_matches(pattern, ENTRIES, 1)
+        )
+        raise ValueError(
+            f"the catalogue has no dataset {pattern!r}{close}; 'pplearn datasets' lists them"
+        )
     return [ENTRIES[name] for name in ids]

@@ -29,10 +29,12 @@ def fits_in_memory(size: float) -> bool:
 def require_memory(size: float, what: str, advice: str) -> None:
     """Refuse, before allocating, a request of ``size`` bytes that does not fit."""
     if not fits_in_memory(size):
-        raise TooLargeError(f"{what} needs {size / 1e9:.3g} GB, over half of the free memory; {advice}")
+        raise TooLargeError(
+            f"{what} needs {size / 1e9:.3g} GB, over half of the free memory; {advice}"
+        )
 
 
-def whole(name: str, value: Any, low: int = 1, high: float = float("inf")) -> int:
+def whole_number(name: str, value: Any, low: int = 1, high: float = float("inf")) -> int:
     """``value`` as an integer from ``low`` to ``high``."""
     if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
         span = f"at least {low}" if high == float("inf") else f"from {low} to {high:,}"
@@ -40,7 +42,9 @@ def whole(name: str, value: Any, low: int = 1, high: float = float("inf")) -> in
     return int(value)
 
 
-def number(name: str, value: Any, low: float = -np.inf, high: float = np.inf, strict: bool = False) -> float:
+def number(
+    name: str, value: Any, low: float = -np.inf, high: float = np.inf, strict: bool = False
+) -> float:
     """``value`` as a finite float between ``low`` and ``high``, which ``strict`` excludes."""
     if isinstance(value, Real) and np.isfinite(result := float(value)):  # noqa: SIM102
         if (low < result < high) if strict else (low <= result <= high):

@@ -29,13 +29,19 @@ class Grid:
     """
 
     def __init__(
-        self, values: Any, edges: Any = None, names: Sequence[str] = (), parts: Mapping[str, "Grid"] | None = None
+        self,
+        values: Any,
+        edges: Any = None,
+        names: Sequence[str] = (),
+        parts: Mapping[str, "Grid"] | None = None,
     ) -> None:
         array = np.array(values)
         if array.dtype.kind == "O":
             array = np.array(array.tolist())
         if array.ndim not in (1, 2) or array.size == 0:
-            raise ValueError(f"a grid is a non-empty list of values or of vectors, not shape {array.shape}")
+            raise ValueError(
+                f"a grid is a non-empty list of values or of vectors, not shape {array.shape}"
+            )
         if array.dtype.kind in "iuf":
             finite("a grid", array)
         elif array.dtype.kind != "b":
@@ -78,13 +84,18 @@ class Grid:
             raise ValueError(f"give a {what}: there are {len(self):,} to choose from")
         if self.parts and np.shape(value) == (len(self.names),):
             parts = map(self.parts.get, self.names)
-            value = [x if p is None else p.take(p.code(x, what)).item() for p, x in zip(parts, value, strict=True)]
+            value = [
+                x if p is None else p.take(p.code(x, what)).item()
+                for p, x in zip(parts, value, strict=True)
+            ]
         if not self.numeric or (self._values.dtype == bool and isinstance(value, str)):
             return self._label_code(value, what)
         points = self.features()
         point = finite(f"the {what}", value).reshape(-1)
         if point.shape != points.shape[1:]:
-            raise ValueError(f"a {what} has {points.shape[1]} component(s), but {value!r} has {point.size}")
+            raise ValueError(
+                f"a {what} has {points.shape[1]} component(s), but {value!r} has {point.size}"
+            )
         ends = points if self.edges is None else self.edges[:, None]
         low, high = ends.min(axis=0), ends.max(axis=0)
         slack = (high - low) / min(10, max(len(ends) - 1, 1)) + 1e-9 * np.abs(high)
@@ -93,7 +104,9 @@ class Grid:
             raise ValueError(f"the {what} {value!r} is far outside the known values, {span}")
         if self.edges is not None:
             return int(np.searchsorted(self.edges[1:-1], point[0], side="right"))
-        return int((((points - point) / np.where(high > low, high - low, 1)) ** 2).sum(axis=1).argmin())
+        return int(
+            (((points - point) / np.where(high > low, high - low, 1)) ** 2).sum(axis=1).argmin()
+        )
 
     def _label_code(self, value: Any, what: str) -> int:
         label = np.asarray(value).astype(str)
@@ -104,7 +117,9 @@ class Grid:
                 if len(found):
                     return int(found[0])
         more = " and more" if len(self) > 8 else ""
-        raise ValueError(f"unknown {what} {value!r}; the known ones are {self._values[:8].tolist()}{more}")
+        raise ValueError(
+            f"unknown {what} {value!r}; the known ones are {self._values[:8].tolist()}{more}"
+        )
 
     def select(self, codes: Array) -> "Grid":
         """The grid of just these codes."""
@@ -113,13 +128,19 @@ class Grid:
     def to_json(self) -> dict[str, Any]:
         edges = None if self.edges is None else self.edges.tolist()
         stored = {"values": self._values.tolist(), "edges": edges, "names": list(self.names)}
-        return stored | ({"parts": {name: part.to_json() for name, part in self.parts.items()}} if self.parts else {})
+        return stored | (
+            {"parts": {name: part.to_json() for name, part in self.parts.items()}}
+            if self.parts
+            else {}
+        )
 
     @staticmethod
     def from_json(stored: dict[str, Any]) -> "Grid":
         if "levels" in stored:
             return ProductGrid(**stored)
-        parsed: dict[str, Any] = {"parts": {name: Grid(**part) for name, part in stored.get("parts", {}).items()}}
+        parsed: dict[str, Any] = {
+            "parts": {name: Grid(**part) for name, part in stored.get("parts", {}).items()}
+        }
         return Grid(**stored | parsed)
 
 
@@ -135,14 +156,18 @@ class ProductGrid(Grid):
         self.axes = [Grid(finite("a feature's levels", axis).reshape(-1)) for axis in levels]
         self.sizes = tuple(len(axis) for axis in self.axes)
         if not self.axes or prod(self.sizes) > self.MOST:
-            raise ValueError(f"features must give from 1 to 2**52 contexts, not levels of sizes {self.sizes}")
+            raise ValueError(
+                f"features must give from 1 to 2**52 contexts, not levels of sizes {self.sizes}"
+            )
         self.edges, self.parts = None, {}
         self.names = tuple(names) or tuple(str(index) for index in range(len(self.axes)))
 
     @property
     def values(self) -> Array:
         size = 24.0 * len(self) * len(self.axes)
-        require_memory(size, f"a list of {len(self):,} contexts", "read the context_* columns instead")
+        require_memory(
+            size, f"a list of {len(self):,} contexts", "read the context_* columns instead"
+        )
         return self.take(np.arange(len(self)))
 
     @property
@@ -156,12 +181,16 @@ class ProductGrid(Grid):
         if isinstance(codes, slice):
             return self.values[codes]
         digits = np.unravel_index(codes, self.sizes)
-        return np.stack([axis.take(digit) for axis, digit in zip(self.axes, digits, strict=True)], axis=-1)
+        return np.stack(
+            [axis.take(digit) for axis, digit in zip(self.axes, digits, strict=True)], axis=-1
+        )
 
     def code(self, value: Any, what: str = "value") -> int:
         point = finite(f"the {what}", value).reshape(-1)
         if len(point) != len(self.axes):
-            raise ValueError(f"a {what} has {len(self.axes)} features, but {value!r} has {len(point)}")
+            raise ValueError(
+                f"a {what} has {len(self.axes)} features, but {value!r} has {len(point)}"
+            )
         digits = [axis.code(float(x), what) for axis, x in zip(self.axes, point, strict=True)]
         return int(np.ravel_multi_index(digits, self.sizes))
 

@@ -36,7 +36,9 @@ class Layout:
     def _encode(self, size: int, contexts: Array, hot: Sequence[Any]) -> Array:
         vectors = np.zeros((len(contexts), size), np.float32)
         if self._featured:
-            vectors[:, self.context_columns] = (self.spec.contexts.features(contexts) - self._low) / self._span
+            vectors[:, self.context_columns] = (
+                self.spec.contexts.features(contexts) - self._low
+            ) / self._span
         rows = np.arange(len(contexts))
         for column in hot if self._featured else (contexts, *hot):
             vectors[rows, column] = 1
@@ -50,11 +52,16 @@ class Layout:
     def every_observation(self, seat: int, contexts: Array) -> Array:
         """What ``seat`` sees in these contexts with each of its types, ``[n·X, size]``."""
         count = len(self.spec.types[seat])
-        return self.observations(seat, np.repeat(contexts, count), np.tile(np.arange(count), len(contexts)))
+        return self.observations(
+            seat, np.repeat(contexts, count), np.tile(np.arange(count), len(contexts))
+        )
 
     def states(self, contexts: Array, types: Sequence[Array]) -> Array:
         """The full state, ``[n, state_size]``, for columns of codes."""
-        hot = [codes + (self.type_columns.start + seat * self.types) for seat, codes in enumerate(types)]
+        hot = [
+            codes + (self.type_columns.start + seat * self.types)
+            for seat, codes in enumerate(types)
+        ]
         return self._encode(self.state_size, contexts, hot)
 
     def decode(self, observation: Any) -> tuple[Array, Array, Array]:
@@ -67,9 +74,14 @@ class Layout:
         grid, context = self.spec.contexts, vectors[..., self.context_columns]
         if isinstance(grid, ProductGrid):
             raw = context * self._span + self._low
-            digits = [np.abs(raw[..., [k]] - axis.values).argmin(axis=-1) for k, axis in enumerate(grid.axes)]
+            digits = [
+                np.abs(raw[..., [k]] - axis.values).argmin(axis=-1)
+                for k, axis in enumerate(grid.axes)
+            ]
             contexts = np.ravel_multi_index(tuple(digits), grid.sizes)
         else:
             contexts = context.argmax(axis=-1)
-        types, seats = (vectors[..., part].argmax(axis=-1) for part in (self.type_columns, self.seat_columns))
+        types, seats = (
+            vectors[..., part].argmax(axis=-1) for part in (self.type_columns, self.seat_columns)
+        )
         return np.asarray(contexts), np.asarray(types), np.asarray(seats)

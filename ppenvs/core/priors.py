@@ -68,7 +68,9 @@ class TablePrior(_Listed):
         return self._table
 
     def marginal(self, player: int) -> Array:
-        return self._table.sum(axis=tuple(axis for axis in range(1, len(self.shape)) if axis != player + 1))
+        return self._table.sum(
+            axis=tuple(axis for axis in range(1, len(self.shape)) if axis != player + 1)
+        )
 
     def select(self, contexts: Array) -> Prior:
         beliefs = normalize(self._table[contexts].reshape(len(contexts), -1))
@@ -96,17 +98,23 @@ class MixturePrior(_Listed):
 
     def __init__(self, weights: Array, conditionals: Sequence[Array]) -> None:
         self.weights = weights
-        self.conditionals = [np.broadcast_to(p, (*weights.shape, p.shape[-1])) for p in conditionals]
+        self.conditionals = [
+            np.broadcast_to(p, (*weights.shape, p.shape[-1])) for p in conditionals
+        ]
         self.shape = (len(weights), *(p.shape[-1] for p in conditionals))
 
     @cached_property
     def _dense(self) -> TablePrior:
         *firsts, last = self.conditionals
         size = 8.0 * prod(self.shape[:-1]) * (self.shape[-1] + self.weights.shape[1])
-        require_memory(size, f"a prior table of shape {self.shape}", "use fewer players, types or contexts")
+        require_memory(
+            size, f"a prior table of shape {self.shape}", "use fewer players, types or contexts"
+        )
         joint = self.weights[:, :, None]
         for conditional in firsts:
-            joint = (joint[:, :, :, None] * conditional[:, :, None, :]).reshape(*self.weights.shape, -1)
+            joint = (joint[:, :, :, None] * conditional[:, :, None, :]).reshape(
+                *self.weights.shape, -1
+            )
         return TablePrior((joint.transpose(0, 2, 1) @ last).reshape(self.shape))
 
     def table(self) -> Array:
@@ -136,7 +144,9 @@ class MixturePrior(_Listed):
         contexts, points = np.arange(count), uniform(bits, count)
         if prod(self.shape[1:]) > self.JOINT_DRAW:
             factors, _ = invert(weights, points)
-            return [invert(p[contexts, factors], uniform(bits, count))[0] for p in self.conditionals]
+            return [
+                invert(p[contexts, factors], uniform(bits, count))[0] for p in self.conditionals
+            ]
         for conditional in self.conditionals:
             drawn, points = invert(np.einsum("cz,czx->cx", weights, conditional), points)
             weights = weights * conditional[contexts, :, drawn]

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from ppenvs.core.checks import Array, normalize, whole
+from ppenvs.core.checks import Array, normalize, whole_number
 
 Bits = np.random.BitGenerator
 
 
 def stream(seed: int | None, *key: int) -> Bits:
     """The independent stream numbered ``key`` under ``seed``."""
-    entropy = None if seed is None else whole("seed", seed, 0)
+    entropy = None if seed is None else whole_number("seed", seed, 0)
     return np.random.PCG64(np.random.SeedSequence(entropy, spawn_key=key))
 
 
@@ -43,7 +43,10 @@ def uniform(bits: Bits, count: int) -> Array:
 def invert(weights: Array, points: Array) -> tuple[Array, Array]:
     """For each row of ``weights``, the outcome whose stretch holds its point, and how far into it that lies."""
     ends = weights.cumsum(axis=1)
-    outcomes, rows = (ends[:, :-1] <= points[:, None]).sum(axis=1, dtype=np.int32), np.arange(len(points))
+    outcomes, rows = (
+        (ends[:, :-1] <= points[:, None]).sum(axis=1, dtype=np.int32),
+        np.arange(len(points)),
+    )
     return outcomes, points - (ends[rows, outcomes] - weights[rows, outcomes])
 
 
@@ -62,7 +65,9 @@ class Categorical:
         rows = len(cumulative)
         thresholds = np.rint(cumulative / cumulative[:, -1:] * 2**32).astype(np.int64)
         self._keys = (thresholds + (np.arange(rows)[:, None] << 32)).ravel()
-        self._bits = max(1, min(self._outcomes.bit_length() + 6, self.GUIDE_BITS - (rows - 1).bit_length()))
+        self._bits = max(
+            1, min(self._outcomes.bit_length() + 6, self.GUIDE_BITS - (rows - 1).bit_length())
+        )
         width = 1 << (32 - self._bits)
         starts = np.arange(rows << self._bits) * width
         first = self._keys.searchsorted(starts, "right")

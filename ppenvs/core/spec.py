@@ -4,7 +4,8 @@ from dataclasses import dataclass, fields
 from math import prod
 from typing import Any
 
-from ppenvs.core.checks import Array, whole
+from ppenvs.core.axes import Axes
+from ppenvs.core.checks import Array, whole_number
 from ppenvs.core.grids import Grid
 
 OBJECTIVES = ("profit", "relative")
@@ -34,6 +35,11 @@ class Spec:
         return len(self.types)
 
     @property
+    def axes(self) -> Axes:
+        """The names of the positions in ``shape``."""
+        return Axes(self.players)
+
+    @property
     def zero_sum(self) -> bool:
         """Constant-sum counts as zero-sum."""
         return self.constant_sum is not None
@@ -49,7 +55,7 @@ class Spec:
 
     def seat(self, player: Any) -> int:
         """``player``, checked to be a seat of this game."""
-        return whole("player", player, 0, self.players - 1)
+        return whole_number("player", player, 0, self.players - 1)
 
     def policy_shape(self, player: int) -> tuple[int, int, int]:
         return len(self.contexts), len(self.types[player]), len(self.actions[player])
@@ -57,7 +63,9 @@ class Spec:
     def describe(self) -> str:
         """The sizes and the objective, in a few words."""
         contexts = f"{len(self.contexts):,} context{'s' * (len(self.contexts) > 1)}"
-        sizes = dict.fromkeys(f"{len(x)}×{len(a)}" for x, a in zip(self.types, self.actions, strict=True))
+        sizes = dict.fromkeys(
+            f"{len(x)}×{len(a)}" for x, a in zip(self.types, self.actions, strict=True)
+        )
         return (
             f"{self.players} players, {contexts}, {' and '.join(sizes)} types×actions, "
             f"{self.objective} objective ({'zero' if self.zero_sum else 'general'}-sum)"

@@ -12,7 +12,9 @@ from ppenvs.core.checks import Array, require_memory
 from ppenvs.core.spec import Spec
 from ppenvs.data.format import code_columns, reward_columns
 
-DENSE_CELLS = 2**20  # up to this size, or a few times the rows, counting into a full table is quickest
+DENSE_CELLS = (
+    2**20
+)  # up to this size, or a few times the rows, counting into a full table is quickest
 
 
 @dataclass(frozen=True)
@@ -54,9 +56,13 @@ class Counts:
     def total(self, axes: Sequence[int], weights: Array | None = None) -> Array:
         """The dense table over some axes of the summed ``weights`` (by default, visits) of the cells."""
         shape = [self.spec.shape[axis] for axis in axes]
-        require_memory(16.0 * prod(shape), f"a table of counts of shape {shape}", "use fewer contexts or types")
+        require_memory(
+            16.0 * prod(shape), f"a table of counts of shape {shape}", "use fewer contexts or types"
+        )
         flat = flat_index([self.codes[axis] for axis in axes], shape)
-        return np.bincount(flat, self.visits if weights is None else weights, prod(shape)).reshape(shape)
+        return np.bincount(flat, self.visits if weights is None else weights, prod(shape)).reshape(
+            shape
+        )
 
     def pooled(self, axes: Sequence[int]) -> Array:
         """For each cell, the rows that agree with it on some axes: N(c) for ``[0]``, and so on."""
@@ -134,7 +140,10 @@ def _reduce(keys: Array, weights: Sequence[Array | None], cells: int) -> Tally:
     keys, order = _sorted(keys, cells)
     firsts = np.concatenate([[True], keys[1:] != keys[:-1]])
     keys, groups = keys.compress(firsts), firsts.cumsum()
-    return keys, [np.bincount(groups, None if weight is None else weight.take(order))[1:] for weight in weights]
+    return keys, [
+        np.bincount(groups, None if weight is None else weight.take(order))[1:]
+        for weight in weights
+    ]
 
 
 def counted_columns(spec: Spec) -> list[str]:
@@ -168,7 +177,9 @@ def merge(spec: Spec, tallies: Iterable[Tally]) -> Tally:
     def collapse() -> None:
         if len(held) > 1:
             keys = np.concatenate([keys for keys, _ in held])
-            columns = [np.concatenate(parts) for parts in zip(*(sums for _, sums in held), strict=True)]
+            columns = [
+                np.concatenate(parts) for parts in zip(*(sums for _, sums in held), strict=True)
+            ]
             held.clear()
             held.append(_reduce(keys, columns, spec.cells))
 
@@ -185,5 +196,9 @@ def to_counts(spec: Spec, total: Tally) -> Counts:
     paid = 1 if spec.zero_sum else spec.players
     squares = None if spec.deterministic else np.stack(moments[paid:])
     return Counts(
-        spec, _codes(keys, spec.shape), visits.astype(np.int64, copy=False), np.stack(moments[:paid]), squares
+        spec,
+        _codes(keys, spec.shape),
+        visits.astype(np.int64, copy=False),
+        np.stack(moments[:paid]),
+        squares,
     )

@@ -15,16 +15,17 @@ import numpy as np
 import pyarrow as pa
 
 from ppenvs.catalog.entries import ENTRIES, ID_PATTERN, select
-from ppenvs.core.checks import Array, require_memory, whole
+from ppenvs.core.checks import Array, require_memory, whole_number
 from ppenvs.core.files import PathLike
-from ppenvs.core.game import Game
 from ppenvs.core.spec import Described
 from ppenvs.data import counts
 from ppenvs.data.format import DatasetError, Header, read_header, shard_paths
-from ppenvs.data.provenance import rebuild_game
+from ppenvs.data.provenance import Provenance, Segment
 from ppenvs.data.sources import Source, source_batches, tally_source
+from ppenvs.data.stored_game import rebuild_game
 from ppenvs.data.workers import ordered_map
 from ppenvs.data.writer import SHARD_ROWS, Writer
+from ppenvs.engine import Game
 from ppenvs.exports.arrays import transitions
 
 if TYPE_CHECKING:
@@ -37,7 +38,12 @@ class Dataset(Described):
     """One row for each episode. Rows on disk are read, and checked, only when something needs them."""
 
     def __init__(
-        self, header: Header, sources: Sequence[Source], rows: int | None = None, game: Game | None = None
+        self,
+        header: Header,
+        sources: Sequence[Source],
+        rows: int | None = None,
+        game: Game | None = None,
+        provenance: Provenance | None = None,
     ) -> None:
         self.header = header
         self.spec = header.spec
@@ -45,6 +51,10 @@ class Dataset(Described):
         self.path = next((source.parent for source in sources if isinstance(source, Path)), None)
         """The folder that holds the rows, or None for rows in memory."""
         self._rows = sum(map(len, sources)) if rows is None else rows  # type: ignore[arg-type]
+        self.provenance = provenance or Provenance(
+            (Segment.from_details(header.details, self._rows),)
+        )
+        """Where every row came from."""
         self._game = game
         self._counts: counts.Counts | None = None
 
@@ -79,7 +89,9 @@ class Dataset(Described):
 
     def to_arrow(self, columns: Sequence[str] | None = None) -> pa.Table:
         size = 16.0 * len(self) * (len(columns) if columns else 1 + 3 * self.players)
-        require_memory(size, f"a table of {len(self):,} rows", "read it with batches(), or take its head()")
+        require_memory(
+            size, f"a table of {len(self):,} rows", "read it with batches(), or take its head()"
+        )
         return pa.Table.from_batches(list(self.batches(columns))).replace_schema_metadata()
 
     def to_pandas(self) -> "pd.DataFrame":
@@ -96,7 +108,7 @@ class Dataset(Described):
 
     def head(self, rows: int) -> "Dataset":
         """The first ``rows`` episodes, in memory."""
-        kept, missing = [], whole("rows", rows, 1, len(self))
+        kept, missing = [], whole_number("rows", rows, 1, len(self))
         for batch in self.batches():
             kept.append(batch.slice(0, missing))
             missing -= len(kept[-1])
@@ -110,12 +122,16 @@ class Dataset(Described):
         Seeds 0, 1, 2, ... take successive stretches of one fixed shuffle, so they share no episode until the
         log is used up.
         """
-        rows, total = whole("rows", rows, 1, len(self)), len(self)
+        rows, total = whole_number("rows", rows, 1, len(self)), len(self)
         require_memory(32.0 * rows * (2 + self.players), f"a sample of {rows:,} rows", "take fewer")
-        stride = next(step for step in range(int(GOLDEN * total), total + 1) if gcd(step, total) == 1)
-        first = whole("seed", seed, 0) * rows
+        stride = next(
+            step for step in range(int(GOLDEN * total), total + 1) if gcd(step, total) == 1
+        )
+        first = whole_number("seed", seed, 0) * rows
         leaps = np.array([(first + done) * stride % total for done in range(0, rows, 2**16)])
-        chosen = np.sort((leaps[:, None] + np.arange(min(rows, 2**16)) * stride).ravel()[:rows] % total)
+        chosen = np.sort(
+            (leaps[:, None] + np.arange(min(rows, 2**16)) * stride).ravel()[:rows] % total
+        )
         kept, start = [], 0
         for batch in self.batches():
             low, high = chosen.searchsorted([start, start + len(batch)])
@@ -125,7 +141,9 @@ class Dataset(Described):
 
     def _in_memory(self, batches: Sequence[pa.RecordBatch]) -> "Dataset":
         game = self.game() if (self.header.game or {}).get("tables") else self._game
-        return Dataset(self.header, [pa.Table.from_batches(batches).replace_schema_metadata()], game=game)
+        return Dataset(
+            self.header, [pa.Table.from_batches(batches).replace_schema_metadata()], game=game
+        )
 
     def anonymous(self) -> "Dataset":
         """The rows in memory, with nothing that names the game, the behaviour or the folder behind them.
@@ -168,25 +186,44 @@ def load_dataset(path: PathLike | Dataset) -> Dataset:
     if isinstance(path, Dataset):
         return path
     if not isinstance(path, str | os.PathLike):
-        raise ValueError(f"expected a dataset or its path, not {type(path).__name__}; import_log reads a table")
+        raise ValueError(
+            f"expected a dataset or its path, not {type(path).__name__}; import_log reads a table"
+        )
     folder = Path(path).absolute()
-    if isinstance(path, str) and (path in ENTRIES or (ID_PATTERN.fullmatch(path) and not folder.exists())):
+    if isinstance(path, str) and (
+        path in ENTRIES or (ID_PATTERN.fullmatch(path) and not folder.exists())
+    ):
         from ppenvs.catalog.cache import fetch  # which builds on this module
 
         if folder.exists():
-            warnings.warn(f"{path} means the catalogue's dataset; for the folder, write ./{path}", stacklevel=2)
+            warnings.warn(
+                f"{path} means the catalogue's dataset; for the folder, write ./{path}",
+                stacklevel=2,
+            )
         return fetch(select(path)[0])
     if not folder.exists():
         raise FileNotFoundError(f"there is no dataset at {path}")
     if folder.is_file() and folder.suffix != ".parquet":
-        raise DatasetError(f"{path} is a file, but a dataset is a folder; pplearn import or import_log reads a table")
+        raise DatasetError(
+            f"{path} is a file, but a dataset is a folder; pplearn import or import_log reads a table"
+        )
     known: dict[bytes, Header] = {}
-    shards = {shard: read_header(shard, known) for shard in (shard_paths(folder) if folder.is_dir() else [folder])}
+    shards = {
+        shard: read_header(shard, known)
+        for shard in (shard_paths(folder) if folder.is_dir() else [folder])
+    }
     filled = [shard for shard, (_, rows) in shards.items() if rows]
     if not filled:
         raise DatasetError(f"{path} holds no rows: it has no *.parquet shard, or only empty ones")
     first = shards[filled[0]][0]
     for shard, (header, _) in shards.items():
         if header is not first and not first.matches(header):
-            raise DatasetError(f"{shard} and {filled[0].name} hold rows of different games; move one of them away")
-    return Dataset(first, filled, sum(rows for _, rows in shards.values()))
+            raise DatasetError(
+                f"{shard} and {filled[0].name} hold rows of different games; move one of them away"
+            )
+    segments = tuple(
+        Segment.from_details(header.details, rows) for header, rows in shards.values() if rows
+    )
+    return Dataset(
+        first, filled, sum(rows for _, rows in shards.values()), provenance=Provenance(segments)
+    )

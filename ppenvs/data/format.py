@@ -13,10 +13,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ppenvs.core.checks import Array
-from ppenvs.core.game import Game
 from ppenvs.core.grids import ProductGrid
 from ppenvs.core.spec import Spec
-from ppenvs.data.provenance import describe_game
+from ppenvs.data.stored_game import describe_game
+from ppenvs.engine import Game
 
 FORMAT_VERSION = 1
 METADATA_KEY = b"ppenvs"
@@ -62,7 +62,9 @@ class Header:
     def decode(cls, text: bytes) -> "Header":
         stored = json.loads(text)
         if stored["format"] > FORMAT_VERSION:
-            raise ValueError(f"its format version {stored['format']} is newer than this one; upgrade pplearn")
+            raise ValueError(
+                f"its format version {stored['format']} is newer than this one; upgrade pplearn"
+            )
         if stored.pop("checksum") != _checksum(json.dumps(stored)):
             raise ValueError("its header is damaged")
         return cls(Spec.from_json(stored["spec"]), stored["game"], stored["details"])
@@ -74,7 +76,10 @@ def _checksum(text: str) -> str:
 
 def code_columns(spec: Spec) -> list[str]:
     """In the order of ``spec.shape``."""
-    return ["context", *(f"{kind}_{seat}" for kind in ("type", "action") for seat in range(spec.players))]
+    return [
+        "context",
+        *(f"{kind}_{seat}" for kind in ("type", "action") for seat in range(spec.players)),
+    ]
 
 
 def reward_columns(spec: Spec) -> list[str]:
@@ -83,15 +88,23 @@ def reward_columns(spec: Spec) -> list[str]:
 
 def to_table(spec: Spec, columns: Sequence[Array]) -> pa.Table:
     """The rows with these codes and rewards, and the features of contexts that are vectors."""
-    dtypes = [np.int32 if size < 2**31 else np.int64 for size in spec.shape] + [np.float64] * spec.players
+    dtypes = [np.int32 if size < 2**31 else np.int64 for size in spec.shape] + [
+        np.float64
+    ] * spec.players
     names = code_columns(spec) + reward_columns(spec)
     arrays = {
-        name: np.ascontiguousarray(column, dtype) for name, column, dtype in zip(names, columns, dtypes, strict=True)
+        name: np.ascontiguousarray(column, dtype)
+        for name, column, dtype in zip(names, columns, dtypes, strict=True)
     }
     if isinstance(spec.contexts, ProductGrid):
         features = spec.contexts.features(arrays["context"]).T
-        arrays |= {f"context_{name}": column for name, column in zip(spec.contexts.names, features, strict=True)}
-    schema = pa.schema([pa.field(name, pa.from_numpy_dtype(a.dtype), nullable=False) for name, a in arrays.items()])
+        arrays |= {
+            f"context_{name}": column
+            for name, column in zip(spec.contexts.names, features, strict=True)
+        }
+    schema = pa.schema(
+        [pa.field(name, pa.from_numpy_dtype(a.dtype), nullable=False) for name, a in arrays.items()]
+    )
     return pa.Table.from_arrays(list(arrays.values()), schema=schema)
 
 
@@ -113,10 +126,14 @@ def check_rows(spec: Spec, rows: pa.Table | pa.RecordBatch) -> None:
             continue
         values, (low, high) = np.asarray(rows[name]), limits[name]
         if values.dtype.kind not in ("fiu" if name.startswith("reward") else "iu"):
-            raise ValueError(f"column {name} has missing values, or values of the wrong type ({values.dtype})")
+            raise ValueError(
+                f"column {name} has missing values, or values of the wrong type ({values.dtype})"
+            )
         for value in (values.min(), values.max()):
             if not low <= value <= high:
-                raise ValueError(f"column {name} holds {value:g}, outside its range [{low:g}, {high:g}]")
+                raise ValueError(
+                    f"column {name} holds {value:g}, outside its range [{low:g}, {high:g}]"
+                )
 
 
 def shard_paths(folder: Path) -> list[Path]:
@@ -133,7 +150,9 @@ def reading(path: Path) -> Iterator[pq.ParquetFile]:
     except (FileNotFoundError, PermissionError):
         raise
     except (ValueError, OSError, KeyError, TypeError, pa.ArrowException) as error:
-        cause = f"it has no {error}" if isinstance(error, KeyError) else " ".join(str(error).split())
+        cause = (
+            f"it has no {error}" if isinstance(error, KeyError) else " ".join(str(error).split())
+        )
         raise DatasetError(f"{path} is not a readable dataset shard: {cause}") from None
 
 
@@ -145,9 +164,13 @@ def read_header(path: Path, known: dict[bytes, Header] | None = None) -> tuple[H
         if text is None:
             raise ValueError("ppenvs did not write it; use import_log for a table of your own")
         header = known[text] = known.get(text) or Header.decode(text)
-        if missing := set(code_columns(header.spec) + reward_columns(header.spec)) - set(file.schema_arrow.names):
+        if missing := set(code_columns(header.spec) + reward_columns(header.spec)) - set(
+            file.schema_arrow.names
+        ):
             raise ValueError(f"it lacks the column {min(missing)}")
         rows = file.metadata.num_rows
-        if rows != sum(file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)):
+        if rows != sum(
+            file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)
+        ):
             raise ValueError("its row count is damaged")
         return header, rows

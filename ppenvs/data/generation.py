@@ -9,18 +9,24 @@ import numpy as np
 import pyarrow as pa
 from tqdm import tqdm
 
-from ppenvs.core.checks import Array, require_memory, whole
+from ppenvs.core.checks import Array, require_memory, whole_number
 from ppenvs.core.files import PathLike
-from ppenvs.core.game import Game
-from ppenvs.core.policy import Policy, TablePolicy
 from ppenvs.core.sampling import Bits, Categorical, stream
-from ppenvs.core.seating import ActionSampler, Behavior, FunctionPolicy, as_behavior
 from ppenvs.data.dataset import Dataset, load_dataset
 from ppenvs.data.format import Header, to_table
-from ppenvs.data.provenance import describe_behavior
+from ppenvs.data.stored_game import describe_behavior
 from ppenvs.data.workers import ordered_map
 from ppenvs.data.writer import SHARD_ROWS, Writer
+from ppenvs.engine import Game
 from ppenvs.games.registry import as_game
+from ppenvs.policies import (
+    ActionSampler,
+    Behavior,
+    FunctionPolicy,
+    Policy,
+    TablePolicy,
+    as_behavior,
+)
 
 BLOCK_ROWS = 2**16  # small enough to stay in the cache; part of what a seed means, like SHARD_ROWS
 MOST_EPISODES = 10**11
@@ -36,9 +42,12 @@ class Simulator:
         self.chooser = Categorical(np.array([weight for weight, _ in behavior]))
 
     def _block(self, bits: Bits, count: int) -> list[Array]:
-        contexts, types = self.game.beliefs.sample(bits, count)
+        contexts, types = self.game.state_prior.sample(bits, count)
         if len(self.profiles) == 1:
-            actions = [sampler.draw(bits, contexts, x) for sampler, x in zip(self.profiles[0], types, strict=True)]
+            actions = [
+                sampler.draw(bits, contexts, x)
+                for sampler, x in zip(self.profiles[0], types, strict=True)
+            ]
         else:
             chosen = self.chooser.draw(bits, count)
             actions = [np.empty(count, np.int32) for _ in types]
@@ -57,7 +66,9 @@ class Simulator:
         for start in range(0, rows, BLOCK_ROWS):
             block = self._block(bits, min(BLOCK_ROWS, rows - start))
             # Arrow's pool reuses the last shard's memory, where NumPy would fault in fresh pages.
-            columns = columns or [np.frombuffer(pa.allocate_buffer(rows * a.itemsize), a.dtype) for a in block]
+            columns = columns or [
+                np.frombuffer(pa.allocate_buffer(rows * a.itemsize), a.dtype) for a in block
+            ]
             places = [column[start : start + BLOCK_ROWS] for column in columns]
             for place, values in zip(places, block, strict=True):
                 place[:] = values
@@ -94,20 +105,28 @@ def generate(
     """
     game, episodes, seed = (
         as_game(game),
-        whole("episodes", episodes, 1, MOST_EPISODES),
-        whole("seed", seed, 0),
+        whole_number("episodes", episodes, 1, MOST_EPISODES),
+        whole_number("seed", seed, 0),
     )
-    profiles = [(weight, list(map(_tabulated, profile))) for weight, profile in as_behavior(game, behavior)]
+    profiles = [
+        (weight, list(map(_tabulated, profile))) for weight, profile in as_behavior(game, behavior)
+    ]
     header = Header.of(game, behavior=describe_behavior(profiles), seed=seed)
     simulator = Simulator(game, profiles, seed)
     sizes = [min(SHARD_ROWS, episodes - start) for start in range(0, episodes, SHARD_ROWS)]
     if path is None:
-        require_memory(16.0 * game.players * episodes, f"a log of {episodes:,} episodes", "give a path")
-        return Dataset(header, list(ordered_map(simulator, list(enumerate(sizes)), executor)), game=game)
+        require_memory(
+            16.0 * game.players * episodes, f"a log of {episodes:,} episodes", "give a path"
+        )
+        return Dataset(
+            header, list(ordered_map(simulator, list(enumerate(sizes)), executor)), game=game
+        )
     writer = Writer(path, header, game, append=append, overwrite=overwrite)
     shards = list(enumerate(sizes, writer.earlier_shards))
     staging = ordered_map(_Staging(simulator, writer), shards, executor)
-    writer.publish_all(tqdm(staging, "generating", len(shards), leave=False, unit="shard", disable=not progress))
+    writer.publish_all(
+        tqdm(staging, "generating", len(shards), leave=False, unit="shard", disable=not progress)
+    )
     return load_dataset(writer.folder).with_game(game)
 
 

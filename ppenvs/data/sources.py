@@ -15,7 +15,9 @@ Source: TypeAlias = Path | pa.Table
 BATCH_ROWS = 2**17
 
 
-def source_batches(spec: Spec, source: Source, columns: Sequence[str] | None) -> Iterator[pa.RecordBatch]:
+def source_batches(
+    spec: Spec, source: Source, columns: Sequence[str] | None
+) -> Iterator[pa.RecordBatch]:
     if not isinstance(source, Path):
         yield from (source.select(columns) if columns else source).to_batches(BATCH_ROWS)
         return

@@ -12,7 +12,9 @@ T = TypeVar("T")
 MOST_THREADS = 4  # each holds a shard in memory
 
 
-def ordered_map(job: Callable[[Any], T], items: Sequence[Any], executor: Executor | None = None) -> Iterator[T]:
+def ordered_map(
+    job: Callable[[Any], T], items: Sequence[Any], executor: Executor | None = None
+) -> Iterator[T]:
     """``map(job, items)``, with only a few results waiting in memory. By default it uses threads."""
     if executor is None and len(items) == 1:
         yield job(items[0])

@@ -9,9 +9,16 @@ import pyarrow.parquet as pq
 from filelock import FileLock
 
 from ppenvs.core.files import PathLike, staging
-from ppenvs.core.game import Game
-from ppenvs.data.format import METADATA_KEY, DatasetError, Header, check_rows, read_header, shard_paths
-from ppenvs.data.provenance import store_game
+from ppenvs.data.format import (
+    METADATA_KEY,
+    DatasetError,
+    Header,
+    check_rows,
+    read_header,
+    shard_paths,
+)
+from ppenvs.data.stored_game import store_game
+from ppenvs.engine import Game
 
 SHARD_ROWS = 2**20
 
@@ -39,12 +46,20 @@ class Writer:
         if self.folder.exists() and not self.folder.is_dir():
             raise DatasetError(f"{path} is a file, but a dataset is a folder")
         existing = shard_paths(self.folder)
-        headers = [read_header(shard)[0] for shard in existing]  # so overwrite never deletes a foreign file
+        headers = [
+            read_header(shard)[0] for shard in existing
+        ]  # so overwrite never deletes a foreign file
         if existing and not (append or overwrite):
-            raise DatasetError(f"{path} already holds a dataset; choose another folder, or append or overwrite")
+            raise DatasetError(
+                f"{path} already holds a dataset; choose another folder, or append or overwrite"
+            )
         if not existing and (strays := [file.name for file in self.folder.glob("[!_.]*")]):  # noqa: SIM102
-            if not all(name.endswith(".parquet") for name in strays):  # those are a concurrent writer's
-                raise DatasetError(f"{path} holds other files, such as {min(strays)}; a dataset needs its own folder")
+            if not all(
+                name.endswith(".parquet") for name in strays
+            ):  # those are a concurrent writer's
+                raise DatasetError(
+                    f"{path} holds other files, such as {min(strays)}; a dataset needs its own folder"
+                )
         if append:
             self._require_same_game(headers)
         self._replaced = existing if overwrite else []
@@ -77,7 +92,9 @@ class Writer:
             if self._game is not None and self.header.game is not None:
                 store_game(self.folder, self._game, self.header.game)
             with FileLock(self.folder / "_lock"):
-                present = [shard for shard in shard_paths(self.folder) if shard not in self._replaced]
+                present = [
+                    shard for shard in shard_paths(self.folder) if shard not in self._replaced
+                ]
                 self._require_same_game([read_header(shard)[0] for shard in present[:1]])
                 for shard in self._replaced:
                     shard.unlink(missing_ok=True)

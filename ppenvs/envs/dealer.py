@@ -8,10 +8,10 @@ import numpy as np
 from gymnasium import spaces
 
 from ppenvs.core.checks import Array
-from ppenvs.core.game import Game
 from ppenvs.core.observations import Layout
 from ppenvs.core.sampling import Bits
-from ppenvs.core.seating import ActionSampler, FunctionPolicy
+from ppenvs.engine import Game
+from ppenvs.policies import ActionSampler, FunctionPolicy
 
 
 def vector_space(size: int) -> spaces.Box:
@@ -21,11 +21,15 @@ def vector_space(size: int) -> spaces.Box:
 def action_code(action: Any, count: int, agent: str) -> int:
     """``action`` as an integer below ``count``."""
     try:
-        code = index(action.item() if isinstance(action, np.ndarray) and action.size == 1 else action)
+        code = index(
+            action.item() if isinstance(action, np.ndarray) and action.size == 1 else action
+        )
     except TypeError:
         code = -1
     if not 0 <= code < count:
-        raise ValueError(f"{agent}'s action must be an integer from 0 to {count - 1}, not {action!r}")
+        raise ValueError(
+            f"{agent}'s action must be an integer from 0 to {count - 1}, not {action!r}"
+        )
     return code
 
 
@@ -38,7 +42,9 @@ class Dealer:
         self.game = game
         self._rivals = rivals or {}
         # A function may change its mind between episodes, as in self-play, so it is asked only when due.
-        self._asks_late = any(isinstance(rival.policy, FunctionPolicy) for rival in self._rivals.values())
+        self._asks_late = any(
+            isinstance(rival.policy, FunctionPolicy) for rival in self._rivals.values()
+        )
         self.layout = Layout(game.spec)
         self.state: tuple[int, ...] = ()
         """The codes of the current context and types."""
@@ -59,21 +65,32 @@ class Dealer:
         return self._bits
 
     def _draw_rivals(self, contexts: Array, types: Sequence[Array]) -> list[list[int]]:
-        drawn = [rival.draw(self._stream(), contexts, types[seat]) for seat, rival in self._rivals.items()]
+        drawn = [
+            rival.draw(self._stream(), contexts, types[seat])
+            for seat, rival in self._rivals.items()
+        ]
         actions: list[list[int]] = np.transpose(drawn).tolist()
         return actions
 
     def _refill(self) -> None:
         game, count, bits = self.game, self._block, self._stream()
         self._block = min(4 * count, self._largest)
-        contexts, types = game.beliefs.sample(bits, count)
+        contexts, types = game.state_prior.sample(bits, count)
         states = zip(*(codes.tolist() for codes in (contexts, *types)), strict=True)
-        views = zip(*(self.layout.observations(i, contexts, x) for i, x in enumerate(types)), strict=True)
+        views = zip(
+            *(self.layout.observations(i, contexts, x) for i, x in enumerate(types)), strict=True
+        )
         cells = [0] * count
         if game.lookup is not None:
-            cells = np.ravel_multi_index((contexts, *types), game.beliefs.shape).tolist()
-        noise = np.transpose(game.draw_noise(bits, count)).tolist() if game.noise else [None] * count
-        moves = self._draw_rivals(contexts, types) if self._rivals and not self._asks_late else [None] * count
+            cells = np.ravel_multi_index((contexts, *types), game.state_prior.shape).tolist()
+        noise = (
+            np.transpose(game.draw_noise(bits, count)).tolist() if game.noise else [None] * count
+        )
+        moves = (
+            self._draw_rivals(contexts, types)
+            if self._rivals and not self._asks_late
+            else [None] * count
+        )
         self._ahead = list(zip(states, views, cells, noise, moves, strict=True))
 
     def deal(self) -> Any:

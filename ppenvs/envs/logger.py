@@ -12,11 +12,11 @@ from gymnasium.vector import VectorEnv, VectorWrapper
 from pettingzoo import ParallelEnv
 from pettingzoo.utils import BaseParallelWrapper
 
-from ppenvs.core.checks import Array, whole
+from ppenvs.core.checks import Array, whole_number
 from ppenvs.core.files import PathLike
-from ppenvs.core.game import Game
 from ppenvs.data.format import Header, to_table
 from ppenvs.data.writer import SHARD_ROWS, Writer
+from ppenvs.engine import Game
 from ppenvs.envs.parallel import GameEnv
 from ppenvs.envs.single import SingleSeatEnv
 from ppenvs.envs.vector import VectorSeatEnv
@@ -47,8 +47,10 @@ class Recorder:
         overwrite: bool = False,
         shard_rows: int = SHARD_ROWS,
     ) -> "Recorder":
-        shard_rows = whole("shard_rows", shard_rows, 1, 16 * SHARD_ROWS)
-        return cls(Writer(path, Header.of(game), game, append=append, overwrite=overwrite), shard_rows)
+        shard_rows = whole_number("shard_rows", shard_rows, 1, 16 * SHARD_ROWS)
+        return cls(
+            Writer(path, Header.of(game), game, append=append, overwrite=overwrite), shard_rows
+        )
 
     def flush(self) -> None:
         _write(*self._parts)
@@ -57,9 +59,13 @@ class Recorder:
         return Recorder, (self.writer, self.shard_rows)
 
 
-def _write(writer: Writer, numbers: bytearray, batches: list[Sequence[Array]], row: np.dtype[Any]) -> None:
+def _write(
+    writer: Writer, numbers: bytearray, batches: list[Sequence[Array]], row: np.dtype[Any]
+) -> None:
     rows = np.frombuffer(bytes(numbers), row)
-    columns = list(map(np.concatenate, zip(*batches, strict=True))) or [rows[name] for name in row.names or ()]
+    columns = list(map(np.concatenate, zip(*batches, strict=True))) or [
+        rows[name] for name in row.names or ()
+    ]
     if len(columns[0]):
         writer.publish([writer.stage(to_table(writer.header.spec, columns))])
         del numbers[:], batches[:]
@@ -141,7 +147,9 @@ class ParquetLogger(_Logging, BaseParallelWrapper[str, Array, int]):
             return VectorLogger(env, *arguments, **options)
         if isinstance(base, SingleSeatEnv):
             return SingleSeatLogger(env, *arguments, **options)
-        if env is None or (isinstance(base, GameEnv) and isinstance(env, ParallelEnv)):  # None: being copied
+        if env is None or (
+            isinstance(base, GameEnv) and isinstance(env, ParallelEnv)
+        ):  # None: being copied
             return super().__new__(cls)
         raise ValueError(
             f"ParquetLogger wraps a parallel, single-seat or native vector environment of ppenvs, not "

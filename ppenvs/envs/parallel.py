@@ -8,8 +8,8 @@ from pettingzoo import AECEnv, ParallelEnv
 from pettingzoo.utils import parallel_to_aec
 
 from ppenvs.core.checks import Array
-from ppenvs.core.game import Game
 from ppenvs.core.sampling import set_apart, stream
+from ppenvs.engine import Game
 from ppenvs.envs import rendering
 from ppenvs.envs.dealer import Dealer, action_code, vector_space
 from ppenvs.games.registry import as_game
@@ -29,7 +29,10 @@ class GameEnv(ParallelEnv[str, Array, int]):
         self.observation_spaces = {agent: vector_space(self.layout.size) for agent in game.agents}
         self.action_spaces = {agent: spaces.Discrete(self.layout.actions) for agent in game.agents}
         self.state_space = vector_space(self.layout.state_size)
-        self._ended, self._truncated = dict.fromkeys(game.agents, True), dict.fromkeys(game.agents, False)
+        self._ended, self._truncated = (
+            dict.fromkeys(game.agents, True),
+            dict.fromkeys(game.agents, False),
+        )
         self._blank = np.zeros(self.layout.size, np.float32)
 
     def observation_space(self, agent: str) -> spaces.Space[Array]:
@@ -58,7 +61,11 @@ class GameEnv(ParallelEnv[str, Array, int]):
             raise ValueError("no episode is under way; call reset() first")
         for agent in agents:
             action = actions.get(agent)
-            codes.append(action if type(action) is int and 0 <= action < count else action_code(action, count, agent))
+            codes.append(
+                action
+                if type(action) is int and 0 <= action < count
+                else action_code(action, count, agent)
+            )
         if len(actions) > len(agents):
             raise ValueError(f"actions were given for {list(actions)}, but the agents are {agents}")
         observations, rewards = {}, {}
@@ -78,10 +85,14 @@ class GameEnv(ParallelEnv[str, Array, int]):
         return self.dealer.full_state()
 
     def render(self) -> Any:
-        return rendering.render(self.render_mode, self.game, self.dealer.state if self.agents else self.dealer.row)
+        return rendering.render(
+            self.render_mode, self.game, self.dealer.state if self.agents else self.dealer.row
+        )
 
 
-def parallel_env(game: Game | str = "first_price", render_mode: str | None = None, **arguments: Any) -> GameEnv:
+def parallel_env(
+    game: Game | str = "first_price", render_mode: str | None = None, **arguments: Any
+) -> GameEnv:
     """A PettingZoo parallel environment for a Game, or for a name and ``make_game``'s arguments."""
     return GameEnv(as_game(game, **arguments), render_mode)
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from ppenvs.core.checks import Array, choice
-from ppenvs.core.game import Game
 from ppenvs.core.grids import Grid
+from ppenvs.engine import Game
 
 METADATA: dict[str, Any] = {"render_modes": ["ansi", "rgb_array"], "render_fps": 2}
 
@@ -34,7 +34,10 @@ def render(mode: str | None, game: Game, episode: Sequence[Any]) -> str | Array 
     lines, bars = [f"{game.name}, context {_text(spec.contexts, episode[0])}"], []
     for seat, agent in enumerate(game.agents):
         own, *outcome = episode[1 + seat :: players]
-        line, parts = f"{agent}: type {_text(spec.types[seat], own)}", [(own + 1) / len(spec.types[seat])]
+        line, parts = (
+            f"{agent}: type {_text(spec.types[seat], own)}",
+            [(own + 1) / len(spec.types[seat])],
+        )
         if outcome:
             line += f", action {_text(spec.actions[seat], outcome[0])}, reward {outcome[1]:.3g}"
             parts.append((outcome[0] + 1) / len(spec.actions[seat]))

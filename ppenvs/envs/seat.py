@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ppenvs.core.game import Game
-from ppenvs.core.policy import Policy
-from ppenvs.core.seating import ActionSampler, as_policy, as_profile
+from ppenvs.engine import Game
+from ppenvs.policies import ActionSampler, Policy, as_policy, as_profile
 
 
 def rival_samplers(game: Game, player: int, opponent: Any) -> dict[int, ActionSampler]:

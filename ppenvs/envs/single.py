@@ -7,8 +7,8 @@ import numpy as np
 from gymnasium import spaces
 
 from ppenvs.core.checks import Array
-from ppenvs.core.game import Game
 from ppenvs.core.sampling import set_apart
+from ppenvs.engine import Game
 from ppenvs.envs import rendering
 from ppenvs.envs.dealer import Dealer, action_code, vector_space
 from ppenvs.envs.seat import rival_samplers
@@ -37,7 +37,9 @@ class SingleSeatEnv(gymnasium.Env[Array, Any]):
         self.action_space = spaces.Discrete(self.layout.actions)
         self._playing = False
 
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Array, dict[str, Any]]:
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Array, dict[str, Any]]:
         if seed is not None:
             super().reset(seed=seed)
             self.dealer.restart(set_apart(self.np_random.bit_generator))
@@ -60,4 +62,6 @@ class SingleSeatEnv(gymnasium.Env[Array, Any]):
         )
 
     def render(self) -> Any:
-        return rendering.render(self.render_mode, self.game, self.dealer.state if self._playing else self.dealer.row)
+        return rendering.render(
+            self.render_mode, self.game, self.dealer.state if self._playing else self.dealer.row
+        )

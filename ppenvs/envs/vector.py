@@ -7,10 +7,10 @@ from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from ppenvs.core.checks import Array, require_memory, whole
-from ppenvs.core.game import Game
+from ppenvs.core.checks import Array, require_memory, whole_number
 from ppenvs.core.observations import Layout
 from ppenvs.core.sampling import set_apart
+from ppenvs.engine import Game
 from ppenvs.envs import rendering
 from ppenvs.envs.dealer import vector_space
 from ppenvs.envs.seat import rival_samplers
@@ -36,7 +36,7 @@ class VectorSeatEnv(VectorEnv[Array, Array, Array]):
         **arguments: Any,
     ) -> None:
         self.game = as_game(game, **arguments)
-        self.num_envs = whole("num_envs", num_envs)
+        self.num_envs = whole_number("num_envs", num_envs)
         self.player = self.game.spec.seat(player)
         self.render_mode = rendering.checked_mode(render_mode)
         self.autoreset_mode = AutoresetMode(autoreset_mode)
@@ -44,7 +44,9 @@ class VectorSeatEnv(VectorEnv[Array, Array, Array]):
             raise ValueError("autoreset_mode must be 'SameStep' or 'NextStep'")
         self.metadata = rendering.METADATA | {"autoreset_mode": self.autoreset_mode}
         self.layout = layout = Layout(self.game.spec)
-        require_memory(32.0 * num_envs * layout.size, f"{num_envs:,} copies' observations", "use fewer copies")
+        require_memory(
+            32.0 * num_envs * layout.size, f"{num_envs:,} copies' observations", "use fewer copies"
+        )
         self.single_observation_space = vector_space(layout.size)
         self.single_action_space = spaces.Discrete(layout.actions)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
@@ -60,7 +62,7 @@ class VectorSeatEnv(VectorEnv[Array, Array, Array]):
         self._resetting = False
 
     def _deal(self) -> Array:
-        contexts, types = self.game.beliefs.sample(self.np_random.bit_generator, self.num_envs)
+        contexts, types = self.game.state_prior.sample(self.np_random.bit_generator, self.num_envs)
         self._state, self._resetting = [contexts, *types], False
         if self._views is None:
             return self.layout.observations(self.player, contexts, types[self.player])
@@ -81,10 +83,14 @@ class VectorSeatEnv(VectorEnv[Array, Array, Array]):
     def _checked(self, actions: Any) -> Array:
         codes = np.asarray(actions)
         if codes.shape != (self.num_envs,) or codes.dtype.kind not in "iu":
-            raise ValueError(f"actions must be {self.num_envs} integers, not {codes.dtype} of shape {codes.shape}")
+            raise ValueError(
+                f"actions must be {self.num_envs} integers, not {codes.dtype} of shape {codes.shape}"
+            )
         if codes.min() < 0 or codes.max() >= self.layout.actions:
             wrong = codes[(codes < 0) | (codes >= self.layout.actions)][0]
-            raise ValueError(f"an action must be an integer from 0 to {self.layout.actions - 1}, not {wrong}")
+            raise ValueError(
+                f"an action must be an integer from 0 to {self.layout.actions - 1}, not {wrong}"
+            )
         return np.minimum(codes.astype(np.int32), self._actions - 1)
 
     def step(self, actions: Array) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
@@ -94,7 +100,11 @@ class VectorSeatEnv(VectorEnv[Array, Array, Array]):
         if self._resetting:
             self.columns = []
             return self._deal(), np.zeros(self.num_envs), never, never.copy(), {}
-        own, bits, (contexts, *types) = self._checked(actions), self.np_random.bit_generator, self._state
+        own, bits, (contexts, *types) = (
+            self._checked(actions),
+            self.np_random.bit_generator,
+            self._state,
+        )
         moves = [rival.draw(bits, contexts, types[seat]) for seat, rival in self._rivals.items()]
         moves.insert(self.player, own)
         rewards = self.game.draw_rewards(bits, [*self._state, *moves])
@@ -102,7 +112,12 @@ class VectorSeatEnv(VectorEnv[Array, Array, Array]):
         if self.autoreset_mode is AutoresetMode.NEXT_STEP:
             self._resetting = True
             return self._blank.copy(), rewards[self.player].copy(), ~never, never, {}
-        info = {"final_obs": self._blank, "_final_obs": ~never, "final_info": {}, "_final_info": ~never}
+        info = {
+            "final_obs": self._blank,
+            "_final_obs": ~never,
+            "final_info": {},
+            "_final_info": ~never,
+        }
         return self._deal(), rewards[self.player].copy(), ~never, never, info
 
     def render(self) -> Any:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ppenvs.core.checks import finite, require_memory, whole
+from ppenvs.core.checks import finite, require_memory, whole_number
 from ppenvs.episodic.env import EpisodicEnv
 from ppenvs.episodic.mdp import Mdp
 
@@ -19,8 +19,15 @@ def campaign(win_rates: Any = (0.3, 0.6), items: int = 3, budget: int = 2) -> Md
     rates = finite("win_rates", win_rates)
     if rates.ndim != 1 or not rates.size or rates.min() < 0 or rates.max() > 1:
         raise ValueError("win_rates must list a probability for each bid from 1 up")
-    shape = (whole("items", items), whole("budget", budget) + 1, len(rates) + 1, budget + 1)
-    require_memory(64.0 * np.prod(shape, dtype=float), "this campaign", "use fewer items or a smaller budget")
+    shape = (
+        whole_number("items", items),
+        whole_number("budget", budget) + 1,
+        len(rates) + 1,
+        budget + 1,
+    )
+    require_memory(
+        64.0 * np.prod(shape, dtype=float), "this campaign", "use fewer items or a smaller budget"
+    )
     transitions, amounts = np.zeros(shape), np.zeros(shape)
     for left, action in np.ndindex(shape[1:3]):
         bid = min(action, left)
@@ -37,6 +44,10 @@ class CampaignEnv(EpisodicEnv):
     """``ppenvs/Campaign-v0``. ``rules`` are the arguments of ``campaign``. It has no rendering."""
 
     def __init__(
-        self, schedule: Any = "stochastic", episodes: int = 2000, render_mode: str | None = None, **rules: Any
+        self,
+        schedule: Any = "stochastic",
+        episodes: int = 2000,
+        render_mode: str | None = None,
+        **rules: Any,
     ) -> None:
         super().__init__(campaign(**rules), schedule, episodes)

@@ -7,7 +7,7 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from ppenvs.core.checks import Array, require_memory, whole
+from ppenvs.core.checks import Array, require_memory, whole_number
 from ppenvs.envs.dealer import action_code, vector_space
 from ppenvs.episodic.mdp import Mdp
 from ppenvs.episodic.schedules import as_schedule
@@ -38,7 +38,9 @@ class EpisodicEnv(gymnasium.Env[Array, Any]):
         self._cumulative = mdp.transitions.cumsum(axis=-1)
         self._episode, self._step, self._state, self._playing = 0, 0, mdp.start, False
 
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Array, dict[str, Any]]:
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Array, dict[str, Any]]:
         super().reset(seed=seed)
         if seed is not None:
             self._episode = 0
@@ -55,7 +57,9 @@ class EpisodicEnv(gymnasium.Env[Array, Any]):
         mdp = self.mdp
         cell = self._step, self._state, action_code(action, mdp.actions, "the agent")
         cumulative = self._cumulative[cell]
-        self._state = int(cumulative.searchsorted(self._draws[self._step] * cumulative[-1], "right"))
+        self._state = int(
+            cumulative.searchsorted(self._draws[self._step] * cumulative[-1], "right")
+        )
         move = (*cell, self._state)
         reward = float(mdp.amounts[move] * self.weights[mdp.features[move]])
         self._step += 1
@@ -63,7 +67,9 @@ class EpisodicEnv(gymnasium.Env[Array, Any]):
         return mdp.observation(self._step, self._state), reward, not self._playing, False, {}
 
 
-def rollout(env: Any, mdp: Mdp, act: Callable[[int, int], Any]) -> list[tuple[int, int, float, int]]:
+def rollout(
+    env: Any, mdp: Mdp, act: Callable[[int, int], Any]
+) -> list[tuple[int, int, float, int]]:
     """One episode's ``(state, action, reward, next state)`` rows, where the action is ``act(step, state)``."""
     rows, state = [], mdp.state(env.reset()[0])
     for step in range(mdp.steps):
@@ -80,13 +86,21 @@ def record(env: Any, episodes: int, seed: int = 0) -> "pd.DataFrame":
     import pandas as pd
 
     if not isinstance(mdp := getattr(getattr(env, "unwrapped", None), "mdp", None), Mdp):
-        raise ValueError(f"record needs an episodic environment, such as ppenvs/Campaign-v0, not {env}")
-    require_memory(300.0 * whole("episodes", episodes) * mdp.steps, "this log", "record fewer episodes")
-    rng = np.random.default_rng([whole("seed", seed, 0), 1])
+        raise ValueError(
+            f"record needs an episodic environment, such as ppenvs/Campaign-v0, not {env}"
+        )
+    require_memory(
+        300.0 * whole_number("episodes", episodes) * mdp.steps, "this log", "record fewer episodes"
+    )
+    rng = np.random.default_rng([whole_number("seed", seed, 0), 1])
     env.reset(seed=seed)
 
     def act(step: int, state: int) -> Any:
         return (rng.random(mdp.actions) + mdp.choices[step, state]).argmax()
 
-    rows = [(episode, step, *row) for episode in range(episodes) for step, row in enumerate(rollout(env, mdp, act))]
+    rows = [
+        (episode, step, *row)
+        for episode in range(episodes)
+        for step, row in enumerate(rollout(env, mdp, act))
+    ]
     return pd.DataFrame(rows, columns=list(LOG_COLUMNS))

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ppenvs.core.checks import Array, distribution, finite, whole
+from ppenvs.core.checks import Array, distribution, finite, whole_number
 
 
 class Mdp:
@@ -29,7 +29,9 @@ class Mdp:
         self.transitions = distribution("the transitions", transitions)
         shape = self.transitions.shape
         if len(shape) != 4 or shape[1] != shape[3]:
-            raise ValueError(f"the transitions must have shape [steps, states, actions, states], not {shape}")
+            raise ValueError(
+                f"the transitions must have shape [steps, states, actions, states], not {shape}"
+            )
         self.steps, self.states, self.actions = shape[:3]
         by_step = np.arange(self.steps).reshape(-1, 1, 1, 1)
         self.amounts = _spread("the amounts", amounts, shape)
@@ -41,10 +43,12 @@ class Mdp:
         self.choices = _spread("the choices", True if choices is None else choices, shape[:3]) != 0
         if not self.choices.any(axis=-1).all():
             raise ValueError("the choices must leave an action in every step and state")
-        self.start = whole("start", start, 0, self.states - 1)
-        self.ends = tuple(whole("an end state", state, 0, self.states - 1) for state in ends)
+        self.start = whole_number("start", start, 0, self.states - 1)
+        self.ends = tuple(whole_number("an end state", state, 0, self.states - 1) for state in ends)
         for state in self.ends:
-            if (self.transitions[:, state, :, state] < 1).any() or self.amounts[:, state, :, state].any():
+            if (self.transitions[:, state, :, state] < 1).any() or self.amounts[
+                :, state, :, state
+            ].any():
                 raise ValueError(f"the end state {state} must lead only to itself and pay nothing")
 
     def feature_table(self) -> Array:
@@ -55,7 +59,9 @@ class Mdp:
         """``values``, checked to be one weight for each feature."""
         weights = finite("the weights", values)
         if weights.shape != (self.dimension,):
-            raise ValueError(f"expected {self.dimension} weights, one for each feature, not shape {weights.shape}")
+            raise ValueError(
+                f"expected {self.dimension} weights, one for each feature, not shape {weights.shape}"
+            )
         return weights
 
     def occupancy(self, policies: Array, transitions: Array | None = None) -> Array:
@@ -66,7 +72,9 @@ class Mdp:
         visits = np.zeros((*policies.shape, self.actions))
         states = np.tile(np.arange(self.states) == self.start, (len(policies), 1))
         for step, moves in enumerate(self.transitions if transitions is None else transitions):
-            visits[:, step] = states[..., None] * (policies[:, step, :, None] == np.arange(self.actions))
+            visits[:, step] = states[..., None] * (
+                policies[:, step, :, None] == np.arange(self.actions)
+            )
             states = np.tensordot(visits[:, step], moves)
         return visits
 
@@ -84,7 +92,9 @@ class Mdp:
     def state(self, observation: Any) -> int:
         """The state in an observation."""
         if np.shape(observation) != (size := self.steps + 1 + self.states,):
-            raise ValueError(f"an observation of these rules has {size} entries, not shape {np.shape(observation)}")
+            raise ValueError(
+                f"an observation of these rules has {size} entries, not shape {np.shape(observation)}"
+            )
         return int(np.asarray(observation)[self.steps + 1 :].argmax())
 
 
@@ -93,4 +103,6 @@ def _spread(name: str, values: Any, shape: tuple[int, ...]) -> Array:
     try:
         return np.broadcast_to(array, shape).copy()
     except ValueError:
-        raise ValueError(f"{name} must broadcast to shape {shape}, but have shape {array.shape}") from None
+        raise ValueError(
+            f"{name} must broadcast to shape {shape}, but have shape {array.shape}"
+        ) from None

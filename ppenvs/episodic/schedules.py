@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ppenvs.core.checks import Array, choice, finite, whole
+from ppenvs.core.checks import Array, choice, finite, whole_number
 
 Schedule = Callable[[int, np.random.Generator], Any]
 """From the episode's number, counted from 0, to its weights."""
@@ -46,13 +46,15 @@ class Coins:
 
 def as_schedule(schedule: Any, dimension: int, episodes: int) -> Schedule:
     """A schedule from its name, from weights ``[d]`` or ``[episodes, d]``, or from a function."""
-    episodes = whole("episodes", episodes)
+    episodes = whole_number("episodes", episodes)
     if callable(schedule):
         return schedule
     if not isinstance(schedule, str):
         rows = np.atleast_2d(finite("the schedule", schedule)).copy()
         if rows.ndim != 2 or rows.shape[1] != dimension or not len(rows):
-            raise ValueError(f"a schedule has {dimension} weights for each episode, not shape {rows.shape}")
+            raise ValueError(
+                f"a schedule has {dimension} weights for each episode, not shape {rows.shape}"
+            )
         return Cycle(rows)
     if choice("schedule", schedule, SCHEDULES) == "stochastic":
         return Cycle(stretched(FIXED, dimension)[None])

@@ -18,13 +18,21 @@ def transitions(data: "Dataset", player: int | None) -> dict[str, Array]:
     spec, layout = data.spec, Layout(data.spec)
     seats = range(spec.players) if player is None else [spec.seat(player)]
     size = 4.0 * len(data) * (3 * len(seats) * layout.size + layout.state_size)
-    require_memory(size, f"a set of arrays of {len(data):,} episodes", "take a sample() or the head() of the dataset")
+    require_memory(
+        size,
+        f"a set of arrays of {len(data):,} episodes",
+        "take a sample() or the head() of the dataset",
+    )
     table = data.to_arrow(code_columns(spec) + reward_columns(spec))
     contexts, *columns = map(np.asarray, table.columns)
-    types, actions, rewards = (columns[part * spec.players : (part + 1) * spec.players] for part in range(3))
+    types, actions, rewards = (
+        columns[part * spec.players : (part + 1) * spec.players] for part in range(3)
+    )
 
     def gather(of_seat: Callable[[int], Array]) -> Array:
-        return of_seat(seats[0]) if player is not None else np.stack(list(map(of_seat, seats)), axis=1)
+        return (
+            of_seat(seats[0]) if player is not None else np.stack(list(map(of_seat, seats)), axis=1)
+        )
 
     observations = gather(lambda seat: layout.observations(seat, contexts, types[seat]))
     shape = observations.shape[:-1]

@@ -10,7 +10,7 @@ import numpy as np
 
 from ppenvs.core.checks import Array, TooLargeError
 from ppenvs.core.files import PathLike, replacing
-from ppenvs.core.game import Game
+from ppenvs.engine import Game
 from ppenvs.games.registry import as_game
 
 MOST_LEAVES = 2**25
@@ -48,7 +48,9 @@ def _chances(probabilities: Array) -> list[str]:
 def _lines(game: Game) -> Iterator[str]:
     prior, sizes = game.prior, game.spec.shape[game.players + 1 :]
     states = np.argwhere(prior > 0).tolist()
-    deals = (_quoted(" ".join([f"c{context}", *(f"x{x}" for x in types)])) for context, *types in states)
+    deals = (
+        _quoted(" ".join([f"c{context}", *(f"x{x}" for x in types)])) for context, *types in states
+    )
     moves = [
         " ".join(_quoted(f"{code}: {value}") for code, value in enumerate(values.tolist()))
         for values in game.action_values
@@ -65,9 +67,13 @@ def _lines(game: Game) -> Iterator[str]:
                 yield f't "" {next(outcomes)} "" {{ {" ".join(map(decimal, next(leaves)))} }}\n'
 
     yield f"EFG 2 R {_quoted(f'{game.name}, {game.objective}')} {{ {' '.join(map(_quoted, game.agents))} }}\n"
-    branches = " ".join(f"{deal} {chance}" for deal, chance in zip(deals, _chances(prior[prior > 0]), strict=True))
+    branches = " ".join(
+        f"{deal} {chance}" for deal, chance in zip(deals, _chances(prior[prior > 0]), strict=True)
+    )
     yield f'c "" 1 "" {{ {branches} }} 0\n'
-    numbers: list[dict[str, int]] = [{} for _ in sizes]  # of information sets, in order of appearance
+    numbers: list[dict[str, int]] = [
+        {} for _ in sizes
+    ]  # of information sets, in order of appearance
     for context, *types in states:
         nodes = []
         for seat, own in enumerate(types):
@@ -75,4 +81,6 @@ def _lines(game: Game) -> Iterator[str]:
             number = numbers[seat].setdefault(name, len(numbers[seat]) + 1)
             nodes.append(f'p "" {seat + 1} {number} "{name}" {{ {moves[seat]} }} 0\n')
         rewards = game.mean_rewards([context, *types, *np.ix_(*map(np.arange, sizes))])
-        yield from subtree(nodes, zip(*(reward.ravel().tolist() for reward in rewards), strict=True), 0)
+        yield from subtree(
+            nodes, zip(*(reward.ravel().tolist() for reward in rewards), strict=True), 0
+        )

@@ -34,7 +34,9 @@ def to_minari(data: Dataset | PathLike, dataset_id: str, player: int = 0, **meta
         from minari.data_collector import EpisodeBuffer
         from minari.storage import get_dataset_path
     except ImportError:
-        raise ImportError('the export needs Minari: run pip install ".[minari]" in pplearn\'s folder') from None
+        raise ImportError(
+            'the export needs Minari: run pip install ".[minari]" in pplearn\'s folder'
+        ) from None
     try:
         minari.dataset.minari_dataset.parse_dataset_id(dataset_id)
     except (TypeError, ValueError):
@@ -45,15 +47,29 @@ def to_minari(data: Dataset | PathLike, dataset_id: str, player: int = 0, **meta
         raise ValueError(f"Minari already has a dataset called {dataset_id}; choose another id")
     arrays, layout = data.to_arrays(player), Layout(data.spec)
     views = np.stack([arrays["observations"], arrays["next_observations"]], axis=1)
-    rewards = np.asarray(data.to_arrow([reward_columns(data.spec)[player]])[0])  # Minari keeps float64
+    rewards = np.asarray(
+        data.to_arrow([reward_columns(data.spec)[player]])[0]
+    )  # Minari keeps float64
     episodes = [
-        EpisodeBuffer(observations=view, actions=action, rewards=reward, terminations=[True], truncations=[False])
-        for view, action, reward in zip(views, arrays["actions"][:, None], rewards[:, None], strict=True)
+        EpisodeBuffer(
+            observations=view,
+            actions=action,
+            rewards=reward,
+            terminations=[True],
+            truncations=[False],
+        )
+        for view, action, reward in zip(
+            views, arrays["actions"][:, None], rewards[:, None], strict=True
+        )
     ]
-    described = {"description": f"Player {player} of {data.game_name or 'a log'}: {data.spec.describe()}"}
+    described = {
+        "description": f"Player {player} of {data.game_name or 'a log'}: {data.spec.describe()}"
+    }
     try:
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", ".* is (set to )?None", UserWarning)  # one for each optional field
+            warnings.filterwarnings(
+                "ignore", ".* is (set to )?None", UserWarning
+            )  # one for each optional field
             return minari.create_dataset_from_buffers(
                 dataset_id,
                 episodes,
@@ -62,5 +78,7 @@ def to_minari(data: Dataset | PathLike, dataset_id: str, player: int = 0, **meta
                 **described | metadata,
             )
     except BaseException:
-        shutil.rmtree(folder, ignore_errors=True)  # Minari would list a part of the episodes as the dataset
+        shutil.rmtree(
+            folder, ignore_errors=True
+        )  # Minari would list a part of the episodes as the dataset
         raise

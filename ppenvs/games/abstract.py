@@ -6,12 +6,11 @@ from typing import Any, Unpack
 import numpy as np
 
 from ppenvs.core.checks import normalize
-from ppenvs.core.game import Game
-from ppenvs.core.payoffs import require_table
 from ppenvs.core.priors import TablePrior
-from ppenvs.core.rules import FunctionRules, TableRules
 from ppenvs.core.sampling import signed_uniform, stream
+from ppenvs.engine import FunctionRules, Game, TableRules
 from ppenvs.games.market import Options, Setting
+from ppenvs.payoffs import require_table
 
 
 def _guessing(context: Any, types: Sequence[Any], actions: Sequence[Any]) -> Any:
@@ -33,7 +32,10 @@ def separation(**options: Unpack[Options]) -> Game:
     setting.two_players("separation")
     if "actions" not in options:
         setting.actions = [size + 1 for size in setting.types[::-1]]
-    types, actions = [np.arange(size) + 1 for size in setting.types], list(map(np.arange, setting.actions))
+    types, actions = (
+        [np.arange(size) + 1 for size in setting.types],
+        list(map(np.arange, setting.actions)),
+    )
     return setting.build(FunctionRules(_guessing), "player", types, actions)
 
 
@@ -51,7 +53,7 @@ def random_game(seed: int = 0, zero_sum: bool | None = None, **options: Unpack[O
     tables = 1 if setting.players == 2 and zero_sum is not False else setting.players
     shape = (len(setting.contexts), *setting.types, *setting.actions)
     require_table(shape, copies=2 * tables)
-    bits, states = stream(seed), setting.beliefs(np.arange(shape[0])).table()
+    bits, states = stream(seed), setting.state_prior(np.arange(shape[0])).table()
     weights = states.ravel() * (2 + signed_uniform(bits, states.size))
     rewards = tuple(signed_uniform(bits, int(np.prod(shape))).reshape(shape) for _ in range(tables))
     contexts, *grids = map(np.arange, shape)

@@ -7,12 +7,12 @@ from typing import Any, Unpack
 import numpy as np
 
 from ppenvs.core.checks import Array, choice, number
-from ppenvs.core.game import Game
-from ppenvs.core.payoffs import Payoff
 from ppenvs.core.priors import MixturePrior, Prior
-from ppenvs.games.crowds import TotalScorePayoff
+from ppenvs.engine import Game
 from ppenvs.games.market import Market, Options, Setting, checked_risk_aversion, unit_grid
-from ppenvs.games.prize import Prize
+from ppenvs.mechanisms.many_bidders import TotalScorePayoff
+from ppenvs.mechanisms.prize import Prize
+from ppenvs.payoffs import Payoff
 
 
 class SecondPrice(Prize):
@@ -39,11 +39,15 @@ class Lottery(AllPay):
 
 
 def _auction(kind: type[Prize], setting: Setting, reserve: float, risk_aversion: float) -> Game:
-    rules = kind(setting.market, number("reserve", reserve, 0), checked_risk_aversion(risk_aversion))
+    rules = kind(
+        setting.market, number("reserve", reserve, 0), checked_risk_aversion(risk_aversion)
+    )
     return setting.build(rules, "bidder")
 
 
-def first_price(reserve: float = 0.0, risk_aversion: float = 0.0, **options: Unpack[Options]) -> Game:
+def first_price(
+    reserve: float = 0.0, risk_aversion: float = 0.0, **options: Unpack[Options]
+) -> Game:
     """The highest bid at or above the reserve wins and pays itself.
 
     Everyone knows the context: the reserve, the item's quality and which side tends to value it more.
@@ -53,7 +57,9 @@ def first_price(reserve: float = 0.0, risk_aversion: float = 0.0, **options: Unp
     return _auction(Prize, Setting(**options), reserve, risk_aversion)
 
 
-def second_price(reserve: float = 0.0, risk_aversion: float = 0.0, **options: Unpack[Options]) -> Game:
+def second_price(
+    reserve: float = 0.0, risk_aversion: float = 0.0, **options: Unpack[Options]
+) -> Game:
     """The highest bid at or above the reserve wins and pays the second highest, or the reserve.
 
     Everyone knows the context: the reserve, the item's quality and which side tends to value it more.
@@ -110,11 +116,15 @@ class SignalSetting(Setting):
         edges = np.linspace(0, 2, self.types[0] + 1)
         self.signals = (edges[1:] + edges[:-1]) / 2
         hidden = ((np.arange(2 * self.types[0]) + 0.5) / (2 * self.types[0]))[:, None]
-        self._given_hidden = np.diff((edges - hidden if model == "affiliated" else edges / (2 * hidden)).clip(0, 1))
+        self._given_hidden = np.diff(
+            (edges - hidden if model == "affiliated" else edges / (2 * hidden)).clip(0, 1)
+        )
 
-    def beliefs(self, codes: Array) -> Prior:
+    def state_prior(self, codes: Array) -> Prior:
         shape = len(codes), len(self._given_hidden)
-        return MixturePrior(np.full(shape, 1 / (shape[0] * shape[1])), [self._given_hidden] * self.players)
+        return MixturePrior(
+            np.full(shape, 1 / (shape[0] * shape[1])), [self._given_hidden] * self.players
+        )
 
 
 def common_value(
@@ -138,10 +148,20 @@ def common_value(
     """
     wallet = choice("model", model, ("affiliated", "mineral", "wallet")) == "wallet"
     setting = Setting(**options) if wallet else SignalSetting(model, **options)
-    kinds = (MineralRights, SecondPriceMineralRights) if model == "mineral" else (Prize, SecondPrice)
+    kinds = (
+        (MineralRights, SecondPriceMineralRights) if model == "mineral" else (Prize, SecondPrice)
+    )
     kind = kinds[choice("payment", payment, ("first", "second")) == "second"]
     weight = 1.0 if wallet else 1 / setting.players
-    rules = kind(setting.market, number("reserve", reserve, 0), checked_risk_aversion(risk_aversion), weight, weight)
+    rules = kind(
+        setting.market,
+        number("reserve", reserve, 0),
+        checked_risk_aversion(risk_aversion),
+        weight,
+        weight,
+    )
     signals = [setting.signals] * setting.players if isinstance(setting, SignalSetting) else None
     top = {"affiliated": 2, "mineral": 1, "wallet": setting.players}[model]
-    return setting.build(rules, "bidder", signals, [top * unit_grid(size) for size in setting.actions])
+    return setting.build(
+        rules, "bidder", signals, [top * unit_grid(size) for size in setting.actions]
+    )

@@ -6,11 +6,10 @@ from typing import Any, TypedDict
 
 import numpy as np
 
-from ppenvs.core.checks import Array, choice, normalize, number, require_memory, whole
-from ppenvs.core.game import Game
+from ppenvs.core.checks import Array, choice, normalize, number, require_memory, whole_number
 from ppenvs.core.grids import Grid, ProductGrid
 from ppenvs.core.priors import LazyPrior, MixturePrior, Prior
-from ppenvs.core.rules import Rules
+from ppenvs.engine import Game, Rules
 
 DRIVERS = ("reserve", "quality", "strength")
 SWING = 0.3  # how far a context moves the reserve or the quality
@@ -82,35 +81,53 @@ class Setting:
         strength: Sequence[float] | None = None,
         noise: float = 0.0,
     ) -> None:
-        self.players = whole("players", players, 2, MOST_PLAYERS)
-        self.types = [whole("types", size, 1, MOST_GRID) for size in self.each("types", types)]
-        self.actions = [whole("actions", size, 1, MOST_GRID) for size in self.each("actions", actions)]
+        self.players = whole_number("players", players, 2, MOST_PLAYERS)
+        self.types = [
+            whole_number("types", size, 1, MOST_GRID) for size in self.each("types", types)
+        ]
+        self.actions = [
+            whole_number("actions", size, 1, MOST_GRID) for size in self.each("actions", actions)
+        ]
         self.objective = objective
         self.noise = noise
         self.correlation = number("correlation", correlation, -1, 1, strict=True)
         if correlation < 0 and players > 2:
             raise ValueError("a negative correlation needs exactly two players")
-        self.strength = [number("strength", s, -50, 50) for s in self.each("strength", strength, 0.0)]
-        self.contexts = Grid(np.linspace(0, 1, whole("contexts", contexts, 1, MOST_CONTEXTS)))
-        if whole("features", features, 0, 52):
+        self.strength = [
+            number("strength", s, -50, 50) for s in self.each("strength", strength, 0.0)
+        ]
+        self.contexts = Grid(
+            np.linspace(0, 1, whole_number("contexts", contexts, 1, MOST_CONTEXTS))
+        )
+        if whole_number("features", features, 0, 52):
             if contexts > 1:
                 raise ValueError("give either contexts (a list) or features (a vector), not both")
-            self.contexts = ProductGrid([np.linspace(0, 1, min(16, int(2 ** (52 / features))))] * features)
-        drivers = tuple(choice("driver", name, DRIVERS) for name in ([vary] if isinstance(vary, str) else vary))
+            self.contexts = ProductGrid(
+                [np.linspace(0, 1, min(16, int(2 ** (52 / features))))] * features
+            )
+        drivers = tuple(
+            choice("driver", name, DRIVERS) for name in ([vary] if isinstance(vary, str) else vary)
+        )
         self.market = Market(drivers if len(self.contexts) > 1 else ())
 
     def each(self, name: str, value: Any, default: Any = None) -> list[Any]:
         """One value for each player, from one for all or a list."""
-        values = [default if value is None else value] * self.players if np.ndim(value) == 0 else list(value)
+        values = (
+            [default if value is None else value] * self.players
+            if np.ndim(value) == 0
+            else list(value)
+        )
         if len(values) != self.players:
-            raise ValueError(f"{name} needs one value, or one for each of the {self.players} players")
+            raise ValueError(
+                f"{name} needs one value, or one for each of the {self.players} players"
+            )
         return values
 
     def two_players(self, name: str) -> None:
         if self.players != 2:
             raise ValueError(f"{name} is a game of two players, not {self.players}")
 
-    def beliefs(self, codes: Array) -> Prior:
+    def state_prior(self, codes: Array) -> Prior:
         """Uniform types, tilted by each side's strength and coupled by a Gaussian copula."""
         values = self.contexts.take(codes)
         lean = self.market.lean(tuple(values.T) if values.ndim > 1 else values)
@@ -132,7 +149,9 @@ class Setting:
         count, lazy = len(self.contexts), isinstance(self.contexts, ProductGrid)
         same = len(set(zip(self.types, self.actions, self.strength, strict=True))) == 1
         return Game(
-            LazyPrior((count, *self.types), self.beliefs) if lazy else self.beliefs(np.arange(count)),
+            LazyPrior((count, *self.types), self.state_prior)
+            if lazy
+            else self.state_prior(np.arange(count)),
             rules,
             self.contexts,
             types or [unit_grid(size) for size in self.types],
@@ -159,7 +178,9 @@ def copula(marginals: Sequence[Array], correlation: float, contexts: int) -> Mix
     # The trapezoid rule converges geometrically once its step resolves the conditional distributions.
     factor = np.linspace(-6.5, 6.5, 2 * int(min(10 / own, 1000)) + 1)
     weights = normalize(np.exp(-(factor**2) / 2))
-    require_memory(16.0 * len(factor) * sum(p.size for p in marginals), "this prior", "use fewer contexts")
+    require_memory(
+        16.0 * len(factor) * sum(p.size for p in marginals), "this prior", "use fewer contexts"
+    )
     conditionals = []
     for seat, marginal in enumerate(marginals):
         cuts = ndtri(marginal.cumsum(axis=1)[:, :-1].clip(0, 1))

@@ -8,11 +8,10 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from ppenvs.core.checks import Array, number, whole
-from ppenvs.core.game import Game
-from ppenvs.core.rules import Rules
+from ppenvs.core.checks import Array, number, whole_number
+from ppenvs.engine import Game, Rules
 from ppenvs.games.market import Market, Options, Setting, checked_risk_aversion, unit_grid, utility
-from ppenvs.games.prize import ROUNDING
+from ppenvs.mechanisms.prize import ROUNDING
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,9 @@ class DoubleAuction(Rules):
 
     def __call__(self, context: Any, types: Sequence[Any], actions: Sequence[Any]) -> Sequence[Any]:
         (value, cost), (bid, ask) = types, actions
-        trade = ((bid >= ask - ROUNDING) & (bid >= self.market.tightening(context) - ROUNDING)) * 1.0
+        trade = (
+            (bid >= ask - ROUNDING) & (bid >= self.market.tightening(context) - ROUNDING)
+        ) * 1.0
         if self.measure == "surplus":
             return [trade * self._gains(context, types) / 2] * 2
         price = self.split * bid + (1 - self.split) * ask
@@ -37,13 +38,17 @@ class DoubleAuction(Rules):
         return [trade * utility(profit, self.risk_aversion) for profit in profits]
 
     def accounts(self) -> dict[str, Rules]:
-        return {name: replace(self, measure=name, risk_aversion=0.0) for name in ("profit", "surplus")}
+        return {
+            name: replace(self, measure=name, risk_aversion=0.0) for name in ("profit", "surplus")
+        }
 
     def first_best(self, context: Any, types: Sequence[Any]) -> Any:
         return np.maximum(self._gains(context, types), 0)
 
 
-def double_auction(split: float = 0.5, risk_aversion: float = 0.0, **options: Unpack[Options]) -> Game:
+def double_auction(
+    split: float = 0.5, risk_aversion: float = 0.0, **options: Unpack[Options]
+) -> Game:
     """A buyer and a seller make sealed offers, and trade if the bid reaches the ask.
 
     The price is `split` × bid + (1 - `split`) × ask. Everyone knows the context: the least valid bid, the
@@ -53,7 +58,9 @@ def double_auction(split: float = 0.5, risk_aversion: float = 0.0, **options: Un
     """
     setting = Setting(**options)
     setting.two_players("double_auction")
-    rules = DoubleAuction(setting.market, number("split", split, 0, 1), checked_risk_aversion(risk_aversion))
+    rules = DoubleAuction(
+        setting.market, number("split", split, 0, 1), checked_risk_aversion(risk_aversion)
+    )
     return setting.build(rules, ("buyer", "seller"), alike=False)
 
 
@@ -69,7 +76,9 @@ class FinalOffer(Rules):
         fair = (types[0] + types[1]) / 2 + self.market.tightening(context) / 2
         # The demand is the closer of the two when the arbitrator's view falls on its side of their middle.
         leaning = np.sign(demand - offer) * (fair - (demand + offer) / 2) / self.spread
-        award = self.market.quality(context) * (offer + (demand - offer) * (1 + np.tanh(leaning / 2)) / 2)
+        award = self.market.quality(context) * (
+            offer + (demand - offer) * (1 + np.tanh(leaning / 2)) / 2
+        )
         return award, 0.0 - award
 
 
@@ -93,7 +102,9 @@ class MultiIssue(Rules):
     risk_aversion: float
 
     def __call__(self, context: Any, types: Sequence[Any], actions: Sequence[Any]) -> Sequence[Any]:
-        priorities, claims = ([x if isinstance(x, tuple) else (x, 1 - x) for x in xs] for xs in (types, actions))
+        priorities, claims = (
+            [x if isinstance(x, tuple) else (x, 1 - x) for x in xs] for xs in (types, actions)
+        )
         head_start = self.market.tightening(context)
         totals: list[Any] = [0.0, 0.0]
         for issue, (ours, theirs) in enumerate(zip(*claims, strict=True)):
@@ -118,7 +129,9 @@ def _simplex_points(count: int, issues: int) -> Array:
     """``count`` well-spread ways to divide 1 among the issues, in order of the first issue's part."""
     if issues == 2:
         return unit_grid(count)
-    parts = next(parts for parts in range(1, count + 1) if comb(parts + issues - 1, issues - 1) >= count)
+    parts = next(
+        parts for parts in range(1, count + 1) if comb(parts + issues - 1, issues - 1) >= count
+    )
     dividers = np.array(list(combinations(range(parts + issues - 1), issues - 1)))
     lattice = np.diff(dividers, prepend=-1, append=parts + issues - 1) - 1
     chosen, distance = [0], np.full(len(lattice), np.inf)
@@ -138,7 +151,7 @@ def multi_issue(issues: int = 2, risk_aversion: float = 0.0, **options: Unpack[O
     """
     setting = Setting(**options)
     setting.two_players("multi_issue")
-    kind = TwoIssues if whole("issues", issues, 2, 8) == 2 else MultiIssue
+    kind = TwoIssues if whole_number("issues", issues, 2, 8) == 2 else MultiIssue
     return setting.build(
         kind(setting.market, checked_risk_aversion(risk_aversion)),
         "negotiator",

@@ -7,9 +7,9 @@ from typing import Any, Unpack
 import numpy as np
 
 from ppenvs.core.checks import number
-from ppenvs.core.game import Game
+from ppenvs.engine import Game
 from ppenvs.games.market import Options, Setting, checked_risk_aversion
-from ppenvs.games.prize import ROUNDING, Prize
+from ppenvs.mechanisms.prize import ROUNDING, Prize
 
 
 @dataclass(frozen=True)
@@ -65,4 +65,6 @@ def procurement(
         budget=number("budget", budget, 0),
         premiums=premiums,
     )
-    return setting.build(rules, "supplier", alike=len(set(premiums)) == 1 and "quality" not in setting.market.vary)
+    return setting.build(
+        rules, "supplier", alike=len(set(premiums)) == 1 and "quality" not in setting.market.vary
+    )

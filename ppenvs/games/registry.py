@@ -9,8 +9,8 @@ from typing import Any, get_args, get_type_hints
 import gymnasium
 import pettingzoo
 
-from ppenvs.core.checks import choice, whole
-from ppenvs.core.game import Game
+from ppenvs.core.checks import choice, whole_number
+from ppenvs.engine import Game
 
 Factory = Callable[..., Game]
 
@@ -26,9 +26,11 @@ def register_game(name: str, factory: Factory, version: int = 0) -> None:
         raise ValueError(f"a game's name is letters, digits and underscores, not {name!r}")
     if not callable(factory):
         raise ValueError(f"the factory of {name!r} must be a function that returns a Game")
-    if name in _GAMES and _origin(_GAMES[name][0]) != _origin(factory):  # a notebook may run its own cell again
+    if name in _GAMES and _origin(_GAMES[name][0]) != _origin(
+        factory
+    ):  # a notebook may run its own cell again
         raise ValueError(f"a game called {name!r} is already registered; choose another name")
-    _GAMES[name] = factory, whole("version", version, 0)
+    _GAMES[name] = factory, whole_number("version", version, 0)
     if (env_id := environment_id(name)) in gymnasium.registry:
         return
     gymnasium.register(
@@ -39,7 +41,9 @@ def register_game(name: str, factory: Factory, version: int = 0) -> None:
     )
     if hasattr(pettingzoo, "register"):  # the oldest supported PettingZoo has no registry
         for api, entry in (("parallel", "parallel_env"), ("aec", "aec_env")):
-            pettingzoo.register(api, env_id, entry_point=f"ppenvs.envs.parallel:{entry}", kwargs={"game": name})
+            pettingzoo.register(
+                api, env_id, entry_point=f"ppenvs.envs.parallel:{entry}", kwargs={"game": name}
+            )
 
 
 def _origin(factory: Factory) -> tuple[Any, ...]:
@@ -86,7 +90,9 @@ def make_game(name: str, **arguments: Any) -> Game:
     """Build a registered game."""
     known = game_arguments(name)
     if known is not None and (unknown := [key for key in arguments if key not in known]):
-        raise ValueError(f"{name} has no argument {unknown[0]!r}; it takes {', '.join(known) or 'none'}")
+        raise ValueError(
+            f"{name} has no argument {unknown[0]!r}; it takes {', '.join(known) or 'none'}"
+        )
     factory, version = _GAMES[name]
     game = factory(**arguments)
     if not isinstance(game, Game):
@@ -95,7 +101,10 @@ def make_game(name: str, **arguments: Any) -> Game:
     try:
         stored = json.loads(json.dumps(arguments, default=lambda value: value.tolist()))
         game.identity = {"name": name, "version": version, "arguments": stored}
-    except (AttributeError, TypeError):  # arguments that JSON cannot hold: datasets keep the tables instead
+    except (
+        AttributeError,
+        TypeError,
+    ):  # arguments that JSON cannot hold: datasets keep the tables instead
         game.identity = None
     return game
 
@@ -107,5 +116,7 @@ def as_game(game: Game | str, **arguments: Any) -> Game:
     if not isinstance(game, Game):
         raise ValueError(f"expected a Game or a game's name, not {type(game).__name__}")
     if arguments:
-        raise ValueError(f"{', '.join(arguments)} can be given with a game's name, not with a built Game")
+        raise ValueError(
+            f"{', '.join(arguments)} can be given with a game's name, not with a built Game"
+        )
     return game

@@ -8,7 +8,20 @@ import pyarrow as pa
 
 from ppenvs.core.checks import Array
 
-MISSING = ("na", "n/a", "#n/a", "nan", "null", "none", "-", "--", "–", "—", ".", "?")  # among numbers only
+MISSING = (
+    "na",
+    "n/a",
+    "#n/a",
+    "nan",
+    "null",
+    "none",
+    "-",
+    "--",
+    "–",
+    "—",
+    ".",
+    "?",
+)  # among numbers only
 LARGEST = 1e100  # squares and their sums stay finite
 TRUTHS = {"false", "true"}
 CURRENCY = "[$€£¥₹]"
@@ -32,7 +45,11 @@ def distinct_values(column: pd.Series) -> tuple[Array, pd.Index]:
 def truths(labels: pd.Index) -> Array | None:
     """Labels that all say true or false, as booleans."""
     words = labels.str.lower() if len(labels) <= 2 else None
-    return np.asarray(words == "true") if words is not None and words.is_unique and set(words) <= TRUTHS else None
+    return (
+        np.asarray(words == "true")
+        if words is not None and words.is_unique and set(words) <= TRUTHS
+        else None
+    )
 
 
 def _number_pattern(decimal: str) -> str:
@@ -44,11 +61,15 @@ def _number_pattern(decimal: str) -> str:
 def _floats(values: Array, column: pd.Series) -> pd.Series:
     if (huge := np.abs(values) > LARGEST).any():
         value, row = values[huge.argmax()], column.index[huge.argmax()]
-        raise ValueError(f"column {column.name!r} is infinite or huge ({value:g}) in row {row}; correct or empty it")
+        raise ValueError(
+            f"column {column.name!r} is infinite or huge ({value:g}) in row {row}; correct or empty it"
+        )
     return pd.Series(values, column.index, name=column.name)
 
 
-def clean(column: pd.Series, decimal: str | None, as_labels: bool = False, key: bool = False) -> pd.Series:
+def clean(
+    column: pd.Series, decimal: str | None, as_labels: bool = False, key: bool = False
+) -> pd.Series:
     """Numbers, or a categorical of sorted labels without their stray spaces. An empty cell is NaN.
 
     A ``key`` tells rows or contexts apart, so it may mix numbers and text.
@@ -56,8 +77,12 @@ def clean(column: pd.Series, decimal: str | None, as_labels: bool = False, key: 
     if column.dtype.kind in "iuf" and not as_labels:
         if column.dtype.kind in "iu" and not column.hasnans:
             return pd.Series(column.to_numpy(np.int64), column.index, name=column.name)
-        if column.dtype.kind == "f" and column.dtype.itemsize == 4:  # Stata's 12.3 is not 12.30000019
-            return _floats(pa.array(column).cast(pa.string()).cast(pa.float64()).to_numpy(False), column)
+        if (
+            column.dtype.kind == "f" and column.dtype.itemsize == 4
+        ):  # Stata's 12.3 is not 12.30000019
+            return _floats(
+                pa.array(column).cast(pa.string()).cast(pa.float64()).to_numpy(False), column
+            )
         return _floats(column.to_numpy(np.float64), column)
     codes, distinct = distinct_values(column)
     if distinct.dtype.kind == "f":
@@ -72,14 +97,18 @@ def clean(column: pd.Series, decimal: str | None, as_labels: bool = False, key: 
     try:
         parsed = None if as_labels else _numbers(text, decimal, row_of, key)
         if parsed is None and not as_labels:
-            _require_one_spelling(text.mask(accented, text[accented].str.normalize("NFKC")), text, row_of)
+            _require_one_spelling(
+                text.mask(accented, text[accented].str.normalize("NFKC")), text, row_of
+            )
     except ValueError as error:
         raise ValueError(f"column {column.name!r} {error}") from None
     if parsed is not None:
         return _floats(np.append(parsed.reindex(text.index), np.nan)[codes], column)
     order, labels = pd.factorize(text, sort=True)
     return pd.Series(
-        pd.Categorical.from_codes(np.append(order, -1).astype(np.int32)[codes], labels), column.index, name=column.name
+        pd.Categorical.from_codes(np.append(order, -1).astype(np.int32)[codes], labels),
+        column.index,
+        name=column.name,
     )
 
 
@@ -96,7 +125,9 @@ def _require_one_spelling(plain: pd.Series, text: pd.Series, row_of: Callable[[i
         )
 
 
-def _numbers(text: pd.Series, decimal: str | None, row_of: Callable[[int], int], key: bool) -> pd.Series | None:
+def _numbers(
+    text: pd.Series, decimal: str | None, row_of: Callable[[int], int], key: bool
+) -> pd.Series | None:
     """Distinct cells as numbers, or None if they are labels."""
     text = text[text.notna() & ~text.str.lower().isin(MISSING)]
     if text.str.contains(r"^[^A-Za-z]*\d").mean() < 0.5:  # a quick way out for most labels
@@ -114,13 +145,24 @@ def _numbers(text: pd.Series, decimal: str | None, row_of: Callable[[int], int],
             f"holds numbers such as {text[fits[mark].idxmax()]!r}, but row {row_of(odd)} has {text[odd]!r}; "
             "correct or empty that cell, or list the column in labels"
         )
-    if all(fit.all() for fit in fits.values()) and not decimal and (unsure := bare.str.contains("[.,]")).any():
+    if (
+        all(fit.all() for fit in fits.values())
+        and not decimal
+        and (unsure := bare.str.contains("[.,]")).any()
+    ):
         odd = unsure.idxmax()
         raise ValueError(
             f"is ambiguous: {text[odd]!r} in row {row_of(odd)} may be in thousands or not; set decimal to '.' or ','"
         )
-    if len(signs := [sign for sign in CURRENCY[1:-1] if text.str.contains(sign, regex=False).any()]) > 1:
+    if (
+        len(
+            signs := [sign for sign in CURRENCY[1:-1] if text.str.contains(sign, regex=False).any()]
+        )
+        > 1
+    ):
         raise ValueError(f"mixes the currencies {' and '.join(signs)}; convert them to one")
     bare = bare.str.replace("," if mark == "." else ".", "").str.replace(",", ".")
     numbers = bare.astype(np.float64)
-    return None if key and numbers.abs().max() >= 2**53 else numbers  # too long an identifier to stay exact
+    return (
+        None if key and numbers.abs().max() >= 2**53 else numbers
+    )  # too long an identifier to stay exact

@@ -7,14 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ppenvs.core.checks import Array, finite, whole
+from ppenvs.core.checks import Array, finite, whole_number
 from ppenvs.core.grids import Grid
 from ppenvs.importing.cells import distinct_values, truths
 
 BLOCK_ROWS = 2**15  # stays in the cache
 KNOTS = 257  # the quantiles that describe a column
 MOST_VALUES = 1000  # of a type or an action
-MOST_IDENTIFIERS = 100  # a context of up to this many whole numbers is taken for names, which bins=N leaves alone
+MOST_IDENTIFIERS = (
+    100  # a context of up to this many whole numbers is taken for names, which bins=N leaves alone
+)
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,9 @@ def _rounded(points: Array, low: float, high: float) -> Array:
 def _bin_codes(edges: Array, values: Array) -> Array:
     if len(edges) > 64:
         return np.searchsorted(edges[1:-1], values, side="right")
-    codes = np.zeros(len(values), np.int8)  # counting the edges passed is several times quicker than a search
+    codes = np.zeros(
+        len(values), np.int8
+    )  # counting the edges passed is several times quicker than a search
     for start in range(0, len(values), BLOCK_ROWS):
         part, block = values[start : start + BLOCK_ROWS], codes[start : start + BLOCK_ROWS]
         for edge in edges[1:-1]:
@@ -67,14 +71,26 @@ def _bins(name: str, ordered: Array, bins: Any, money: bool) -> Grid:
     if np.ndim(bins):
         edges = finite(f"the bins of {name}", bins)
         if edges.ndim != 1 or not 2 <= len(edges) <= MOST_VALUES + 1 or (np.diff(edges) <= 0).any():
-            raise ValueError(f"the bins of {name!r} must be a count, or 2 to {MOST_VALUES + 1} increasing edges")
+            raise ValueError(
+                f"the bins of {name!r} must be a count, or 2 to {MOST_VALUES + 1} increasing edges"
+            )
         if ordered[0] < edges[0] or ordered[-1] > edges[-1]:
-            raise ValueError(f"{name!r} runs from {ordered[0]:g} to {ordered[-1]:g}, beyond its bins; widen them")
+            raise ValueError(
+                f"{name!r} runs from {ordered[0]:g} to {ordered[-1]:g}, beyond its bins; widen them"
+            )
     else:
         ends = ordered[0], ordered[-1]
-        edges = _rounded(_spaced(ordered, bins + 1, *ends) if money else _quantiles(ordered, bins + 1), *ends)
-    members, middles = np.split(ordered, np.searchsorted(ordered, edges[1:-1])), (edges[1:] + edges[:-1]) / 2
-    means = [values.mean() if len(values) else middle for values, middle in zip(members, middles, strict=True)]
+        edges = _rounded(
+            _spaced(ordered, bins + 1, *ends) if money else _quantiles(ordered, bins + 1), *ends
+        )
+    members, middles = (
+        np.split(ordered, np.searchsorted(ordered, edges[1:-1])),
+        (edges[1:] + edges[:-1]) / 2,
+    )
+    means = [
+        values.mean() if len(values) else middle
+        for values, middle in zip(members, middles, strict=True)
+    ]
     digits = (2 - np.floor(np.log10(np.diff(edges)))).astype(int)
     values = np.array([round(float(mean), int(d)) for mean, d in zip(means, digits, strict=True)])
     return Grid(values.clip(edges[:-1], np.nextafter(edges[1:], -np.inf)), edges)
@@ -91,8 +107,12 @@ def _spaced(ordered: Array, count: int, low: float, high: float) -> Array:
     """
     quantiles = _quantiles(ordered, KNOTS)
     weights = np.sqrt(np.diff(quantiles))
-    weights = np.minimum(weights, np.sort(weights)[:-2].sum() / 4 or np.inf)  # an outlier takes few of the points
-    below, above = np.minimum(np.array([ordered[0] - low, high - ordered[-1]]) / np.ptp(quantiles), 1)
+    weights = np.minimum(
+        weights, np.sort(weights)[:-2].sum() / 4 or np.inf
+    )  # an outlier takes few of the points
+    below, above = np.minimum(
+        np.array([ordered[0] - low, high - ordered[-1]]) / np.ptp(quantiles), 1
+    )
     places = [-below, 0, *weights.cumsum() / weights.sum(), 1 + above]
     return np.interp(np.linspace(-below, 1 + above, count), places, [low, *quantiles, high])
 
@@ -130,7 +150,9 @@ def encode(
     ordered = np.concatenate(arrays)
     ordered.sort()
     distinct = ordered[np.append(True, ordered[1:] != ordered[:-1])]
-    if bins is not None and (np.ndim(bins) or len(distinct) > whole("bins", bins, 1, MOST_VALUES)):
+    if bins is not None and (
+        np.ndim(bins) or len(distinct) > whole_number("bins", bins, 1, MOST_VALUES)
+    ):
         if offered is None or np.ndim(bins):
             grid = _bins(name, ordered, bins, money)
         else:
@@ -142,7 +164,9 @@ def encode(
         )
     if offered is not None:
         distinct = np.union1d(distinct, offered[(offered < distinct[0]) | (offered > distinct[-1])])
-    return [Coded(Grid(_tidy(distinct)), pd.Index(distinct).get_indexer(values)) for values in arrays]
+    return [
+        Coded(Grid(_tidy(distinct)), pd.Index(distinct).get_indexer(values)) for values in arrays
+    ]
 
 
 def bins_of(column: pd.Series, bins: Any) -> Any:
@@ -150,7 +174,9 @@ def bins_of(column: pd.Series, bins: Any) -> Any:
     if not isinstance(bins, Mapping):
         return bins
     if column.name in bins and column.dtype.kind not in "iuf":
-        raise ValueError(f"{column.name!r} holds labels, such as {column.iloc[0]!r}, so it cannot be binned")
+        raise ValueError(
+            f"{column.name!r} holds labels, such as {column.iloc[0]!r}, so it cannot be binned"
+        )
     return bins.get(column.name)
 
 
@@ -160,7 +186,9 @@ def encode_context(columns: Sequence[pd.Series], bins: Any) -> Coded:
     for column in columns:
         asked = bins_of(column, bins)
         if asked is not None and not isinstance(bins, Mapping) and column.dtype.kind in "iuf":
-            identifiers = column.nunique() <= MOST_IDENTIFIERS and _tidy(column.to_numpy()).dtype.kind == "i"
+            identifiers = (
+                column.nunique() <= MOST_IDENTIFIERS and _tidy(column.to_numpy()).dtype.kind == "i"
+            )
             asked = None if identifiers or len(columns) > 1 else asked
         parts += encode([column], asked, most=np.inf)
     if len(parts) == 1:
@@ -172,5 +200,9 @@ def encode_context(columns: Sequence[pd.Series], bins: Any) -> Coded:
     if not all(part.grid.numeric for part in parts):
         values = [column.astype(str) for column in values]
     names = [str(column.name) for column in columns]
-    binned = {name: part.grid for name, part in zip(names, parts, strict=True) if part.grid.edges is not None}
+    binned = {
+        name: part.grid
+        for name, part in zip(names, parts, strict=True)
+        if part.grid.edges is not None
+    }
     return Coded(Grid(np.stack(values, axis=1), names=names, parts=binned), codes)

@@ -18,7 +18,9 @@ MOST_PLAYERS = 50
 def drop_filler(ledger: Ledger) -> None:
     """Drop what is not data: blank rows and repeats of the header."""
     blank, header = (np.ones(len(ledger.frame), bool) for _ in range(2))
-    for name, column in sorted(ledger.frame.items(), key=lambda item: item[1].dtype.kind not in "iuf"):
+    for name, column in sorted(
+        ledger.frame.items(), key=lambda item: item[1].dtype.kind not in "iuf"
+    ):
         if not (blank.any() or header.any()):
             break
         if column.dtype.kind in "iuf":
@@ -38,9 +40,15 @@ def keep_where(ledger: Ledger, where: Mapping[str, Any]) -> None:
     for name, wanted in where.items():
         values = pd.Series(list(wanted) if np.ndim(wanted) else [wanted]).astype(str).str.strip()
         column = ledger.frame[name]
-        allowed = pd.to_numeric(values, errors="coerce").dropna() if column.dtype.kind in "iuf" else values
+        allowed = (
+            pd.to_numeric(values, errors="coerce").dropna()
+            if column.dtype.kind in "iuf"
+            else values
+        )
         if not (kept := column.isin(allowed)).any():
-            raise ValueError(f"no row has {name} {' or '.join(values)}; it holds {listed(column.dropna().unique(), 8)}")
+            raise ValueError(
+                f"no row has {name} {' or '.join(values)}; it holds {listed(column.dropna().unique(), 8)}"
+            )
         ledger.drop(~kept, f"left out because {name} is not {' or '.join(values)}")
 
 
@@ -67,11 +75,15 @@ def key_codes(frame: pd.DataFrame, names: Sequence[str]) -> Array:
     return joint_codes([distinct_values(frame[name])[0] for name in names])
 
 
-def number_episodes(ledger: Ledger, key: Sequence[str], player: str | None, size: int | None) -> Array:
+def number_episodes(
+    ledger: Ledger, key: Sequence[str], player: str | None, size: int | None
+) -> Array:
     """Each kept row's episode. With both a ``key`` and a ``size``, groups of other sizes are dropped."""
     frame = ledger.frame
     if size and not key and len(frame) % size:
-        raise ValueError(f"{len(frame):,} rows do not divide into groups of {size}; check group_size, or give episode")
+        raise ValueError(
+            f"{len(frame):,} rows do not divide into groups of {size}; check group_size, or give episode"
+        )
     episodes = key_codes(frame, key) if key else np.arange(len(frame)) // (size or 1)
     if player:
         names, distinct = distinct_values(frame[player])
@@ -80,7 +92,9 @@ def number_episodes(ledger: Ledger, key: Sequence[str], player: str | None, size
             twice = np.flatnonzero(pairs == pairs[pd.Series(pairs).duplicated().argmax()])
             rows = f"{player} {frame[player].iloc[twice[0]]} is in rows {listed(frame.index[twice], 3)}"
             if not key:
-                raise ValueError(f"consecutive groups of {size} are not episodes: {rows}; check group_size")
+                raise ValueError(
+                    f"consecutive groups of {size} are not episodes: {rows}; check group_size"
+                )
             raise ValueError(
                 f"the episode key ({', '.join(key)}) is ambiguous: {rows}, which have the same key; add a column "
                 "to episode, or if each episode's rows are consecutive, give group_size in place of episode"
@@ -106,7 +120,9 @@ def number_episodes(ledger: Ledger, key: Sequence[str], player: str | None, size
     )
 
 
-def seat_rows(frame: pd.DataFrame, episodes: Array, player: str | None) -> tuple[Array, list[str | None]]:
+def seat_rows(
+    frame: pd.DataFrame, episodes: Array, player: str | None
+) -> tuple[Array, list[str | None]]:
     """The positions ``[episodes, players]`` of the rows, and who sits in each seat (None if that varies).
 
     Seats follow the sorted players, except that those who are in every episode come first.
@@ -114,9 +130,13 @@ def seat_rows(frame: pd.DataFrame, episodes: Array, player: str | None) -> tuple
     sizes = np.bincount(episodes)
     size, count = int(sizes.max()), np.count_nonzero(sizes)
     if not 2 <= size <= MOST_PLAYERS:
-        raise ValueError(f"an episode needs 2 to {MOST_PLAYERS} players, but these have {size} row(s); check episode")
+        raise ValueError(
+            f"an episode needs 2 to {MOST_PLAYERS} players, but these have {size} row(s); check episode"
+        )
     if not player:
-        return np.arange(len(frame)).reshape(-1, size), [f"row {seat + 1} of each group" for seat in range(size)]
+        return np.arange(len(frame)).reshape(-1, size), [
+            f"row {seat + 1} of each group" for seat in range(size)
+        ]
     names, distinct = distinct_values(frame[player])
     regular = np.bincount(names) == count
     ranks = (np.arange(len(distinct)) + len(distinct) * ~regular)[names]
@@ -125,8 +145,12 @@ def seat_rows(frame: pd.DataFrame, episodes: Array, player: str | None) -> tuple
         rows[episodes, ranks] = np.arange(len(frame))
     else:
         rows = np.argsort(episodes * 2 * len(distinct) + ranks).reshape(-1, size)
-    rows = rows.take(np.argsort(reduce(np.minimum, rows.T)), axis=0)  # the file's order, however the key is spelled
-    seats: list[str | None] = [f"{name:.15g}" if isinstance(name, float) else str(name) for name in distinct[regular]]
+    rows = rows.take(
+        np.argsort(reduce(np.minimum, rows.T)), axis=0
+    )  # the file's order, however the key is spelled
+    seats: list[str | None] = [
+        f"{name:.15g}" if isinstance(name, float) else str(name) for name in distinct[regular]
+    ]
     return rows, seats + [None] * (size - len(seats))
 
 

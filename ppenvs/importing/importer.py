@@ -12,13 +12,13 @@ from ppenvs.core.files import PathLike
 from ppenvs.core.spec import OBJECTIVES, Spec
 from ppenvs.data.dataset import Dataset
 from ppenvs.data.format import Header, to_table
-from ppenvs.games.mechanisms import Mechanism
 from ppenvs.importing import rewards as paying
 from ppenvs.importing.coding import Coded, bins_of, encode, encode_context
 from ppenvs.importing.episodes import key_codes
 from ppenvs.importing.layout import Columns, Log, arrange, column_names
 from ppenvs.importing.reading import read_table
 from ppenvs.importing.receipt import Ledger, listed
+from ppenvs.mechanisms.named import Mechanism
 
 Names = str | Sequence[str] | None
 
@@ -57,12 +57,16 @@ def import_log(
     """
     given = {"context": context, "types": types, "actions": actions, "reward": reward}
     given |= {"episode": episode, "player": player, "cluster": cluster}
-    columns = Columns(**{role: column_names(role, names) for role, names in given.items()}, group_size=group_size)
+    columns = Columns(
+        **{role: column_names(role, names) for role, names in given.items()}, group_size=group_size
+    )
     mechanism = _mechanism(columns, rules, settings, choice("objective", objective, OBJECTIVES))
     where, labels = dict(where or {}), column_names("labels", labels)
     for name in [*labels, *(bins if isinstance(bins, Mapping) else ())]:
         if name not in columns.measured + columns.keys:
-            raise ValueError(f"bins or labels names {name!r}, which is not one of the columns imported")
+            raise ValueError(
+                f"bins or labels names {name!r}, which is not one of the columns imported"
+            )
     if decimal is not None:
         choice("decimal", decimal, (".", ","))
 
@@ -71,7 +75,9 @@ def import_log(
     log = arrange(ledger, columns, where, labels, decimal, drop_incomplete)
     players = len(log.actions)
     if players != 2 and (objective == "relative" or rules == "double_auction"):
-        raise ValueError(f"the relative objective and the double auction need two players, not {players}")
+        raise ValueError(
+            f"the relative objective and the double auction need two players, not {players}"
+        )
     if symmetric is None:
         symmetric = not any(log.seats) and (mechanism is None or mechanism.alike)
 
@@ -89,32 +95,49 @@ def import_log(
         raise ValueError("binned rewards are never deterministic; leave out deterministic or bins")
     if deterministic:
         paying.check_deterministic(codes, rewards, log.rows)
-    spec = replace(spec, symmetric=bool(symmetric), deterministic=bool(deterministic or (mechanism and not edges)))
+    spec = replace(
+        spec,
+        symmetric=bool(symmetric),
+        deterministic=bool(deterministic or (mechanism and not edges)),
+    )
 
     receipt = ledger.receipt() | {
         "episodes": len(log.rows),
         "seats": [name or "anyone" for name in log.seats],
-        "bins": {name: cuts for name, cuts in edges.items() if not (mechanism and name in columns.actions)},
+        "bins": {
+            name: cuts
+            for name, cuts in edges.items()
+            if not (mechanism and name in columns.actions)
+        },
         "notes": _notes(log, spec, mechanism),
     }
     details: dict[str, Any] = {"receipt": receipt, "columns": asdict(columns)}
     if mechanism:
-        details["rules"] = {"name": rules, "settings": {name: float(x) for name, x in mechanism.settings.items()}}
+        details["rules"] = {
+            "name": rules,
+            "settings": {name: float(x) for name, x in mechanism.settings.items()},
+        }
     rows = to_table(spec, codes + rewards)
     for name, values in _optional_columns(log, spec).items():
         rows = rows.append_column(name, [values])
     return Dataset(Header(spec, None, details), [rows])
 
 
-def _mechanism(columns: Columns, rules: str | None, settings: Any, objective: str) -> Mechanism | None:
+def _mechanism(
+    columns: Columns, rules: str | None, settings: Any, objective: str
+) -> Mechanism | None:
     if bool(columns.reward) == (rules is not None):
-        raise ValueError("say what was earned with either reward (columns) or rules (such as first_price), not both")
+        raise ValueError(
+            "say what was earned with either reward (columns) or rules (such as first_price), not both"
+        )
     if rules is None:
         if settings:
             raise ValueError("settings belong to rules, so give rules or leave them out")
         return None
     if not columns.types:
-        raise ValueError("rules need types, each player's value or cost, to work out profit; without them give reward")
+        raise ValueError(
+            "rules need types, each player's value or cost, to work out profit; without them give reward"
+        )
     return Mechanism(rules, dict(settings or {}), objective)
 
 
@@ -132,7 +155,11 @@ def _encode(log: Log, bins: Any, mechanism: Mechanism | None, symmetric: bool) -
         raise ValueError(f"the seats of a {mechanism.name} are not symmetric")
 
     def by_seat(columns: list[pd.Series], offered: Array | None = None) -> list[Coded]:
-        crowd = len(columns) > 2 and columns[0].name == columns[1].name and bins_of(columns[0], bins) is not None
+        crowd = (
+            len(columns) > 2
+            and columns[0].name == columns[1].name
+            and bins_of(columns[0], bins) is not None
+        )
         if not (symmetric or mechanism or (crowd and columns[0].dtype.kind in "iuf")):
             return [encode([column], bins_of(column, bins))[0] for column in columns]
         if len({column.dtype.kind in "iuf" for column in columns}) > 1:
@@ -184,10 +211,16 @@ def _notes(log: Log, spec: Spec, mechanism: Mechanism | None) -> list[str]:
         notes.append(
             f"Rewards were worked out from the {mechanism.name} rules, and a policy may choose among "
             f"{len(actions)} actions from {actions[0]:.10g} to {actions[-1]:.10g}"
-            + (f": {listed([f'{action:.10g}' for action in actions], 24)}." if len(actions) <= 24 else ".")
+            + (
+                f": {listed([f'{action:.10g}' for action in actions], 24)}."
+                if len(actions) <= 24
+                else "."
+            )
         )
     elif spec.zero_sum:
-        notes.append(f"The two rewards always add up to {spec.constant_sum:g}, so the log is zero-sum.")
+        notes.append(
+            f"The two rewards always add up to {spec.constant_sum:g}, so the log is zero-sum."
+        )
     if spec.symmetric:
         notes.append("The seats are treated as interchangeable.")
     if not log.types:

@@ -24,7 +24,12 @@ SEPARATORS = ",;\t|"
 
 
 def read_table(
-    source: Any, names: Sequence[str], labels: Sequence[str], sheet: str | None, decimal: str | None, encoding: str
+    source: Any,
+    names: Sequence[str],
+    labels: Sequence[str],
+    sheet: str | None,
+    decimal: str | None,
+    encoding: str,
 ) -> pd.DataFrame:
     """The columns called ``names``, whatever their letter case and spacing, with their cells as they came."""
     if isinstance(source, pd.DataFrame):
@@ -47,17 +52,27 @@ def read_table(
         raise ValueError(
             f"{path} is not {encoding} text; save it as CSV UTF-8, or name its encoding, such as cp1252 or utf-16"
         ) from None
-    except (LookupError, csv.Error, pd.errors.ParserError, zipfile.BadZipFile, SyntaxError) as error:
+    except (
+        LookupError,
+        csv.Error,
+        pd.errors.ParserError,
+        zipfile.BadZipFile,
+        SyntaxError,
+    ) as error:
         raise ValueError(f"cannot read {path}: {' '.join(str(error).split())}") from None
 
 
 def _require_at_most(size: int, limit: int, what: str) -> None:
     if size > limit:
-        raise TooLargeError(f"there are {size:,} {what}, over the limit of {limit:,}; import a part of the log")
+        raise TooLargeError(
+            f"there are {size:,} {what}, over the limit of {limit:,}; import a part of the log"
+        )
 
 
 def _plain(name: Any) -> str:
-    return " ".join(normalize("NFKC", str(name)).replace("\ufeff", "").replace("_", " ").split()).casefold()
+    return " ".join(
+        normalize("NFKC", str(name)).replace("\ufeff", "").replace("_", " ").split()
+    ).casefold()
 
 
 def _found(header: Iterable[Any], names: Sequence[str]) -> int:
@@ -79,30 +94,48 @@ def _places(header: Iterable[Any], names: Sequence[str]) -> dict[str, int]:
         places = places or [i for i, title in enumerate(titles) if _plain(title) == _plain(name)]
         if not places:
             known = get_close_matches(name, titles, 8, 0)
-            raise ValueError(f"there is no column {name!r}; the closest are {', '.join(map(repr, known))}")
+            raise ValueError(
+                f"there is no column {name!r}; the closest are {', '.join(map(repr, known))}"
+            )
         if len(places) > 1:
-            raise ValueError(f"columns {places[0] + 1} and {places[1] + 1} are both called {name!r}; rename one")
+            raise ValueError(
+                f"columns {places[0] + 1} and {places[1] + 1} are both called {name!r}; rename one"
+            )
         columns[name] = places[0]
     return columns
 
 
-def _select(body: pd.DataFrame, header: Iterable[Any], names: Sequence[str], first_row: int) -> pd.DataFrame:
+def _select(
+    body: pd.DataFrame, header: Iterable[Any], names: Sequence[str], first_row: int
+) -> pd.DataFrame:
     _require_at_most(len(body), MOST_ROWS, "rows")
     columns = {name: body.iloc[:, place].array for name, place in _places(header, names).items()}
     return pd.DataFrame(columns, pd.RangeIndex(first_row, first_row + len(body)), copy=False)
 
 
-def _text(path: Path, names: Sequence[str], labels: Sequence[str], decimal: str | None, encoding: str) -> pd.DataFrame:
+def _text(
+    path: Path, names: Sequence[str], labels: Sequence[str], decimal: str | None, encoding: str
+) -> pd.DataFrame:
     with open(path, encoding=encoding, newline="") as file:
-        head = "".join(islice(iter(lambda: file.readline(2**20), ""), 2 * TITLE_ROWS)).removeprefix("\ufeff")
-    readers = {s: csv.reader(io.StringIO(head, newline=""), delimiter=s, skipinitialspace=True) for s in SEPARATORS}
+        head = "".join(islice(iter(lambda: file.readline(2**20), ""), 2 * TITLE_ROWS)).removeprefix(
+            "\ufeff"
+        )
+    readers = {
+        s: csv.reader(io.StringIO(head, newline=""), delimiter=s, skipinitialspace=True)
+        for s in SEPARATORS
+    }
     splits = {s: list(islice(reader, TITLE_ROWS)) for s, reader in readers.items()}
-    separator = max(splits, key=lambda s: max(((_found(row, names), len(row)) for row in splits[s]), default=(0, 0)))
+    separator = max(
+        splits,
+        key=lambda s: max(((_found(row, names), len(row)) for row in splits[s]), default=(0, 0)),
+    )
     rows = splits[separator]
     top = _header_row(rows, names)
     _places(rows[top], names)  # a wrong name fails before the read
     # Text is quickest to read as categories, and labels such as 007 must not become numbers.
-    text = {i for row in rows[top + 1 : top + 2] for i, cell in enumerate(row) if cell[:1].isalpha()}
+    text = {
+        i for row in rows[top + 1 : top + 2] for i, cell in enumerate(row) if cell[:1].isalpha()
+    }
     text |= {i for i, title in enumerate(rows[top]) if _found([title], labels)}
     body = pd.read_csv(
         path,
@@ -118,9 +151,14 @@ def _text(path: Path, names: Sequence[str], labels: Sequence[str], decimal: str 
         na_values=[""],
         low_memory=False,
     )
-    if body.shape[1] > len(rows[top]) and (overflowing := body.iloc[:, len(rows[top]) :].notna().any(axis=1)).any():
+    if (
+        body.shape[1] > len(rows[top])
+        and (overflowing := body.iloc[:, len(rows[top]) :].notna().any(axis=1)).any()
+    ):
         row = overflowing.argmax() + top + 2
-        raise ValueError(f"row {row} has more cells than the header; put quotes around cells that hold {separator!r}")
+        raise ValueError(
+            f"row {row} has more cells than the header; put quotes around cells that hold {separator!r}"
+        )
     return _select(body, rows[top], names, top + 2)
 
 
@@ -128,14 +166,27 @@ def _workbook(path: Path, names: Sequence[str], sheet: str | None) -> pd.DataFra
     with zipfile.ZipFile(path) as archive:
         size = sum(member.file_size for member in archive.infolist())
     _require_at_most(size, MOST_WORKBOOK_BYTES, f"bytes in {path} once unzipped")
-    options: dict[str, Any] = {"header": None, "dtype": object, "keep_default_na": False, "na_values": [""]}
+    options: dict[str, Any] = {
+        "header": None,
+        "dtype": object,
+        "keep_default_na": False,
+        "na_values": [""],
+    }
     with pd.ExcelFile(path, engine="openpyxl") as book:
         sheets = book.sheet_names if sheet is None else [sheet]
-        tops = {name: pd.read_excel(book, name, nrows=TITLE_ROWS, **options).to_numpy().tolist() for name in sheets}
-        found = {name: max((_found(row, names) for row in rows), default=0) for name, rows in tops.items()}
+        tops = {
+            name: pd.read_excel(book, name, nrows=TITLE_ROWS, **options).to_numpy().tolist()
+            for name in sheets
+        }
+        found = {
+            name: max((_found(row, names) for row in rows), default=0)
+            for name, rows in tops.items()
+        }
         best = [name for name in sheets if found[name] == max(found.values())]
         if len(best) > 1 and found[best[0]] == len(names):
-            raise ValueError(f"the sheets {best[0]!r} and {best[1]!r} both have these columns; choose one with sheet")
+            raise ValueError(
+                f"the sheets {best[0]!r} and {best[1]!r} both have these columns; choose one with sheet"
+            )
         top = _header_row(tops[best[0]], names)
         cells = pd.read_excel(book, best[0], **options)
     return _select(cells.iloc[top + 1 :].infer_objects(), cells.iloc[top], names, top + 2)
@@ -161,4 +212,6 @@ def _columnar(path: Path, names: Sequence[str]) -> pd.DataFrame:
         raise
     except (ValueError, StructError) as error:
         cause = " ".join(str(error).split()).split(". ")[0]
-        raise ValueError(f"cannot read {path}, which may be cut short or of another kind: {cause}") from None
+        raise ValueError(
+            f"cannot read {path}, which may be cut short or of another kind: {cause}"
+        ) from None

@@ -26,11 +26,15 @@ class Ledger:
         if len(rows):
             starts = np.flatnonzero(np.diff(rows, prepend=-2) > 1)
             runs = np.stack([rows[starts], rows[np.append(starts[1:], 0) - 1]], axis=1)
-            self.dropped.append({"reason": reason, "count": len(rows), "rows": runs[:MOST_LISTED].tolist()})
+            self.dropped.append(
+                {"reason": reason, "count": len(rows), "rows": runs[:MOST_LISTED].tolist()}
+            )
             self.frame = self.frame[~unwanted]
         if self.frame.empty:
             raise ValueError(
-                f"no row is left: the last {len(rows):,} are {reason}" if self.read else "there are no rows"
+                f"no row is left: the last {len(rows):,} are {reason}"
+                if self.read
+                else "there are no rows"
             )
 
     def receipt(self) -> dict[str, Any]:
@@ -48,9 +52,15 @@ def receipt_lines(receipt: Mapping[str, Any]) -> list[str]:
         f"which make {receipt['episodes']:,} episodes."
     ]
     for drop in receipt["dropped"]:
-        rows = listed([first if first == last else f"{first}-{last}" for first, last in drop["rows"]])
+        rows = listed(
+            [first if first == last else f"{first}-{last}" for first, last in drop["rows"]]
+        )
         lines.append(f"Dropped {drop['count']:,} row(s), {drop['reason']}: {rows}")
-    lines.append("Seats: " + ", ".join(f"{seat} is {name}" for seat, name in enumerate(receipt["seats"])))
+    lines.append(
+        "Seats: " + ", ".join(f"{seat} is {name}" for seat, name in enumerate(receipt["seats"]))
+    )
     for name, edges in receipt["bins"].items():
-        lines.append(f"Binned {name} into {len(edges) - 1} at {listed([f'{edge:.10g}' for edge in edges], 65)}")
+        lines.append(
+            f"Binned {name} into {len(edges) - 1} at {listed([f'{edge:.10g}' for edge in edges], 65)}"
+        )
     return [printable(line) for line in lines + receipt["notes"]]

@@ -9,11 +9,11 @@ import pandas as pd
 
 from ppenvs.core.checks import Array
 from ppenvs.core.spec import Spec
-from ppenvs.core.survey import declared_ranges
 from ppenvs.data.format import reward_limits
-from ppenvs.games.mechanisms import Mechanism
+from ppenvs.engine import declared_ranges
 from ppenvs.importing.cells import truths
 from ppenvs.importing.coding import BLOCK_ROWS
+from ppenvs.mechanisms.named import Mechanism
 
 
 def numbers(columns: Sequence[pd.Series], why: str) -> list[Array]:
@@ -42,7 +42,9 @@ def from_columns(spec: Spec, columns: Sequence[pd.Series]) -> tuple[Spec, list[A
         if np.ptp(totals) <= 1e-12 * np.abs(rewards[0]).max():
             constant_sum = 0.0 if totals.min() <= 0 <= totals.max() else float(f"{totals[0]:.14g}")
     ranges = tuple((float(reward.min()), float(reward.max())) for reward in rewards)
-    return replace(spec, reward_ranges=ranges, constant_sum=constant_sum, range_declared=False), rewards
+    return replace(
+        spec, reward_ranges=ranges, constant_sum=constant_sum, range_declared=False
+    ), rewards
 
 
 def from_rules(
@@ -50,14 +52,18 @@ def from_rules(
 ) -> tuple[Spec, list[Array]]:
     """The rules applied to the raw values. The ranges cover every action on the grid, logged or not."""
     if mechanism.name in ("all_pay", "lottery") and min(a.min() for a in actions) < 0:
-        raise ValueError(f"under {mechanism.name} rules an action is a payment, but the log has negative ones")
+        raise ValueError(
+            f"under {mechanism.name} rules an action is a payment, but the log has negative ones"
+        )
     rewards = list(np.empty((spec.players, len(types[0]))))
     for start in range(0, len(types[0]), BLOCK_ROWS):
         part = slice(start, start + BLOCK_ROWS)
         for seat, reward in enumerate(rewards):
             reward[part] = mechanism.pay(seat, [x[part] for x in types], [a[part] for a in actions])
     ranges = tuple(mechanism.extremes(spec, seat) for seat in range(spec.players))
-    return replace(spec, reward_ranges=ranges, constant_sum=0.0 if spec.objective == "relative" else None), rewards
+    return replace(
+        spec, reward_ranges=ranges, constant_sum=0.0 if spec.objective == "relative" else None
+    ), rewards
 
 
 def declare_range(spec: Spec, declared: Any, rewards: Sequence[Array], rows: Array) -> Spec:

@@ -39,7 +39,9 @@ def _say(kind: str, message: Any) -> None:
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
-    parser = _Parser(prog="pplearn", description="Pessimistic offline learning for games with private types.")
+    parser = _Parser(
+        prog="pplearn", description="Pessimistic offline learning for games with private types."
+    )
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, (module, summary) in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary)
@@ -48,7 +50,9 @@ def main(argv: Sequence[str] | None = None) -> int:
             code.add_arguments(command)
             command.add_argument("--json", action="store_true", help="print the result as JSON")
     if words and words[0] in COMMANDS:
-        args = commands.choices[words[0]].parse_intermixed_args(words[1:])  # so that a path may follow the options
+        args = commands.choices[words[0]].parse_intermixed_args(
+            words[1:]
+        )  # so that a path may follow the options
     else:
         args = parser.parse_args(words or ["--help"])
     if isinstance(sys.stdout, io.TextIOWrapper):

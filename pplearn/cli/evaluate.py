@@ -5,14 +5,16 @@ from argparse import ArgumentParser, Namespace
 import ppenvs
 from pplearn.cli import options
 from pplearn.cli.output import Output, listing, table
-from pplearn.evaluation import evaluate
+from pplearn.evaluation.scoring import evaluate
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("game", help="a game's name, or a generated dataset's folder or id")
     parser.add_argument("policy", help="a saved policy")
     parser.add_argument("--player", type=int, help="default: the policy's own seat")
-    parser.add_argument("--opponents", nargs="+", metavar="POLICY", help="a policy file or 'uniform' for each rival")
+    parser.add_argument(
+        "--opponents", nargs="+", metavar="POLICY", help="a policy file or 'uniform' for each rival"
+    )
     parser.add_argument("--by-context", action="store_true", help="also score each context")
     options.add_game_options(parser)
 

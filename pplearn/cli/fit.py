@@ -15,9 +15,15 @@ PRINTED_ROWS = 24
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("dataset", help="a dataset's folder or id")
-    parser.add_argument("--method", default="auto", choices=method_names(), help="default: %(default)s")
-    parser.add_argument("--player", type=int, default=0, help="the seat to learn for (default: %(default)s)")
-    parser.add_argument("--delta", type=float, default=0.05, help="the certificate's risk (default: %(default)s)")
+    parser.add_argument(
+        "--method", default="auto", choices=method_names(), help="default: %(default)s"
+    )
+    parser.add_argument(
+        "--player", type=int, default=0, help="the seat to learn for (default: %(default)s)"
+    )
+    parser.add_argument(
+        "--delta", type=float, default=0.05, help="the certificate's risk (default: %(default)s)"
+    )
     parser.add_argument("--out", metavar="FILE", help="save the policy here")
     parser.add_argument("--csv", metavar="FILE", help="write the policy as a table here")
     parser.add_argument("--report", metavar="FILE", help="write an HTML report here")
@@ -39,7 +45,9 @@ def _explained(result: Result) -> list[str]:
 def run(args: Namespace) -> Output:
     check_targets(policy=args.out, table=args.csv, report=args.report)
     data = counted_dataset(args)
-    result = fit(data, args.method, args.player, args.delta, args.seed, **options.settings(args.option))
+    result = fit(
+        data, args.method, args.player, args.delta, args.seed, **options.settings(args.option)
+    )
     lines = [
         f"Learned player {args.player}'s policy with {args.method} from {len(data):,} episodes: {data.spec.describe()}"
     ]
@@ -47,7 +55,9 @@ def run(args: Namespace) -> Output:
         result.policy.save(args.out)
     lines += _explained(result) if "receipt" in data.header.details else []
     lines += [str(part) for part in (result.certificate, result.estimate) if part]
-    lines.append(f"Saved the policy as {args.out}" if args.out else "To save the policy, add --out FILE.")
+    lines.append(
+        f"Saved the policy as {args.out}" if args.out else "To save the policy, add --out FILE."
+    )
     if args.csv:
         write_policy_csv(result, args.csv)
         lines.append(f"Wrote the policy's table to {args.csv}")

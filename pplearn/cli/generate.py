@@ -13,8 +13,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("game", help="a game's name")
     options.add_destination(parser, "pplearn-data")
     parser.add_argument("--append", action="store_true", help="add to a dataset of the same game")
-    parser.add_argument("--episodes", type=int, default=100_000, metavar="N", help="default: %(default)s")
-    parser.add_argument("--behavior", nargs="+", metavar="POLICY", help="a policy file or 'uniform' for each player")
+    parser.add_argument(
+        "--episodes", type=int, default=100_000, metavar="N", help="default: %(default)s"
+    )
+    parser.add_argument(
+        "--behavior", nargs="+", metavar="POLICY", help="a policy file or 'uniform' for each player"
+    )
     options.add_seed(parser)
     add_scheduler(parser)
     options.add_game_options(parser)
@@ -35,4 +39,6 @@ def run(args: Namespace) -> Output:
             executor=executor,
         )
     facts = {"path": path, "game": game.name, "objective": game.objective, "episodes": len(data)}
-    return Output(facts, f"{path} holds {len(data):,} episodes of {game.name}: {game.spec.describe()}")
+    return Output(
+        facts, f"{path} holds {len(data):,} episodes of {game.name}: {game.spec.describe()}"
+    )

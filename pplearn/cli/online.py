@@ -27,11 +27,19 @@ def add_arguments(parser: ArgumentParser) -> None:
         help=f"{', '.join(instances.INSTANCES)}, a game's name or module:name, or a bandit's .npz file with "
         "the arrays likelihood and rewards (default: %(default)s)",
     )
-    parser.add_argument("--learners", nargs="+", choices=LEARNERS, metavar="NAME", help=f"of {', '.join(LEARNERS)}")
-    parser.add_argument("--schedule", default="stochastic", choices=SCHEDULES, help="default: %(default)s")
-    parser.add_argument("--rounds", type=int, default=2000, metavar="T", help="default: %(default)s")
+    parser.add_argument(
+        "--learners", nargs="+", choices=LEARNERS, metavar="NAME", help=f"of {', '.join(LEARNERS)}"
+    )
+    parser.add_argument(
+        "--schedule", default="stochastic", choices=SCHEDULES, help="default: %(default)s"
+    )
+    parser.add_argument(
+        "--rounds", type=int, default=2000, metavar="T", help="default: %(default)s"
+    )
     parser.add_argument("--runs", type=int, default=12, metavar="N", help="default: %(default)s")
-    parser.add_argument("--warm-start", type=int, default=0, metavar="N", help="also start from N logged episodes")
+    parser.add_argument(
+        "--warm-start", type=int, default=0, metavar="N", help="also start from N logged episodes"
+    )
     parser.add_argument("--out", metavar="DIR", help=f"for the report (default: {DEFAULT_FOLDER})")
     options.add_seed(parser)
     options.add_game_options(parser)
@@ -42,7 +50,9 @@ def _saved_bandit(path: str) -> instances.Instance:
         with np.load(path, allow_pickle=False) as arrays:
             likelihood, rewards = arrays["likelihood"], arrays["rewards"]
     except (KeyError, ValueError, TypeError, EOFError, BadZipFile):
-        raise ValueError(f"{path} is not a NumPy archive with the arrays likelihood and rewards") from None
+        raise ValueError(
+            f"{path} is not a NumPy archive with the arrays likelihood and rewards"
+        ) from None
     return instances.Instance(bandit(likelihood, rewards), range(len(likelihood)))
 
 
@@ -51,7 +61,9 @@ def _instance(args: Namespace) -> instances.Instance:
     if not saved and ":" not in args.game:
         choice("problem", args.game, (*instances.INSTANCES, *ppenvs.game_names()))
     if given and (saved or args.game in instances.INSTANCES):
-        raise ValueError(f"{next(iter(given))} can be set only for a one-shot game, not for {args.game}")
+        raise ValueError(
+            f"{next(iter(given))} can be set only for a one-shot game, not for {args.game}"
+        )
     if args.game in instances.INSTANCES:
         return instances.named(args.game, args.schedule, args.rounds)
     if args.schedule != "stochastic":
@@ -90,5 +102,13 @@ def run(args: Namespace) -> Output:
         f"{args.runs:,} run{'s' * (args.runs > 1)} of {args.rounds:,} rounds. The truth rotates through the class."
     )
     regret_page(f"Learning {args.game} online", setting, rows, results).save(report)
-    facts = {"problem": args.game, "schedule": args.schedule, "rounds": args.rounds, "runs": args.runs}
-    return Output(facts | {"learners": rows, "report": report}, f"{setting}\n\n{table(rows)}\n\nReport: {report}")
+    facts = {
+        "problem": args.game,
+        "schedule": args.schedule,
+        "rounds": args.rounds,
+        "runs": args.runs,
+    }
+    return Output(
+        facts | {"learners": rows, "report": report},
+        f"{setting}\n\n{table(rows)}\n\nReport: {report}",
+    )

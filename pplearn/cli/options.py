@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import ppenvs
-from ppenvs.core.game import Game
+from ppenvs.engine import Game
 from ppenvs.games.registry import game_arguments
 
 SIZES = ("types", "actions", "contexts", "features", "players")
@@ -20,9 +20,13 @@ def add_game_options(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("the game")
     for name in SIZES:
         group.add_argument(f"--{name}", type=int, metavar="N", help=f"how many {name}")
-    group.add_argument("--objective", choices=("profit", "relative"), help="own profit, or profit less the rival's")
+    group.add_argument(
+        "--objective", choices=("profit", "relative"), help="own profit, or profit less the rival's"
+    )
     group.add_argument("--correlation", type=float, metavar="R", help="of the players' types")
-    group.add_argument("--noise", type=float, metavar="W", help="half-width of uniform reward noise")
+    group.add_argument(
+        "--noise", type=float, metavar="W", help="half-width of uniform reward noise"
+    )
     add_settings(group, "--set", "any other argument of the game, such as reserve=0.2")
 
 
@@ -33,7 +37,9 @@ def add_settings(parser: Any, flag: str, meaning: str) -> None:
 def add_destination(parser: ArgumentParser, default: str) -> None:
     parser.add_argument("path", nargs="?", help="the dataset's folder")
     parser.add_argument("--out", metavar="DIR", help=f"the same as PATH (default: {default})")
-    parser.add_argument("--overwrite", action="store_true", help="replace a dataset that is already there")
+    parser.add_argument(
+        "--overwrite", action="store_true", help="replace a dataset that is already there"
+    )
 
 
 def destination(args: Namespace, default: str) -> str:
@@ -76,16 +82,24 @@ def chosen_game(args: Namespace, **defaults: Any) -> Game:
         sys.path.append(str(Path.cwd()))
         import_module(module)
     known = game_arguments(name) or ()
-    return ppenvs.make_game(name, **{key: value for key, value in defaults.items() if key in known} | given)
+    return ppenvs.make_game(
+        name, **{key: value for key, value in defaults.items() if key in known} | given
+    )
 
 
 def policies(files: list[str] | None) -> list[Any] | None:
     """The policies in these files, where the word ``uniform`` needs no file."""
-    return None if files is None else [None if file == "uniform" else ppenvs.load_policy(file) for file in files]
+    return (
+        None
+        if files is None
+        else [None if file == "uniform" else ppenvs.load_policy(file) for file in files]
+    )
 
 
 def output_folder(chosen: str | None, stem: str) -> Path:
     """The folder that the user chose, or the first of ``stem``, ``stem-2``, ... that is not taken."""
     if chosen:
         return Path(chosen)
-    return next(path for n in count(1) if not (path := Path(f"{stem}-{n}" if n > 1 else stem)).exists())
+    return next(
+        path for n in count(1) if not (path := Path(f"{stem}-{n}" if n > 1 else stem)).exists()
+    )

@@ -37,7 +37,10 @@ def _plain(value: Any) -> Any:
 
 def table(rows: Sequence[Mapping[str, Any]]) -> str:
     """Aligned columns under a header."""
-    lines = [[name.replace("_", " ") for name in rows[0]], *([cell(v) for v in row.values()] for row in rows)]
+    lines = [
+        [name.replace("_", " ") for name in rows[0]],
+        *([cell(v) for v in row.values()] for row in rows),
+    ]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
 
@@ -45,7 +48,9 @@ def table(rows: Sequence[Mapping[str, Any]]) -> str:
 def listing(facts: Mapping[str, Any]) -> str:
     """One name and value on each line."""
     width = max(map(len, facts))
-    return "\n".join(f"{name.replace('_', ' '):{width}}  {cell(value)}" for name, value in facts.items())
+    return "\n".join(
+        f"{name.replace('_', ' '):{width}}  {cell(value)}" for name, value in facts.items()
+    )
 
 
 def watching() -> bool:

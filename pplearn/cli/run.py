@@ -7,14 +7,14 @@ from typing import Any
 from tqdm import tqdm
 
 import ppenvs
-from ppenvs.core.game import Game
 from ppenvs.core.priors import LazyPrior
 from ppenvs.data.dataset import Dataset
 from ppenvs.data.format import Header, shard_paths
+from ppenvs.engine import Game
 from pplearn.cli import options
 from pplearn.cli.output import Output, table, watching
 from pplearn.cli.targets import check_targets
-from pplearn.evaluation import evaluate
+from pplearn.evaluation.scoring import evaluate
 from pplearn.offline.fitting import Result, fit
 from pplearn.report.comparison import comparison_page
 from pplearn.solvers.solving import solve
@@ -24,9 +24,15 @@ DEFAULT_FOLDER = "pplearn-run"
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("game", nargs="?", default="first_price", help="default: %(default)s")
-    parser.add_argument("--out", metavar="DIR", help=f"for the log, policy and report (default: {DEFAULT_FOLDER})")
-    parser.add_argument("--episodes", type=int, default=100_000, metavar="N", help="default: %(default)s")
-    parser.add_argument("--overwrite", action="store_true", help="replace a different log that is already in DIR")
+    parser.add_argument(
+        "--out", metavar="DIR", help=f"for the log, policy and report (default: {DEFAULT_FOLDER})"
+    )
+    parser.add_argument(
+        "--episodes", type=int, default=100_000, metavar="N", help="default: %(default)s"
+    )
+    parser.add_argument(
+        "--overwrite", action="store_true", help="replace a different log that is already in DIR"
+    )
     options.add_seed(parser)
     options.add_game_options(parser)
 
@@ -47,12 +53,17 @@ def _log(game: Game, path: Path, args: Namespace) -> Dataset:
     """A new log, unless the same command has already written it."""
     if shard_paths(path) and not args.overwrite:
         data = ppenvs.load_dataset(path)
-        if data.header.matches(Header.of(game)) and (len(data), data.header.details.get("seed")) == (
+        if data.header.matches(Header.of(game)) and (
+            len(data),
+            data.header.details.get("seed"),
+        ) == (
             args.episodes,
             args.seed,
         ):
             return data
-    return ppenvs.generate(game, path, args.episodes, seed=args.seed, overwrite=args.overwrite, progress=watching())
+    return ppenvs.generate(
+        game, path, args.episodes, seed=args.seed, overwrite=args.overwrite, progress=watching()
+    )
 
 
 def _zero_sum_scores(game: Game, result: Result) -> dict[str, Any]:
@@ -67,7 +78,10 @@ def _zero_sum_scores(game: Game, result: Result) -> dict[str, Any]:
 
 
 def _general_sum_scores(game: Game, result: Result, rivals: Any) -> dict[str, Any]:
-    logged, certificate = evaluate(game, result.policy, opponents=[None] * (game.players - 1)), result.certificate
+    logged, certificate = (
+        evaluate(game, result.policy, opponents=[None] * (game.players - 1)),
+        result.certificate,
+    )
     return {
         "regret_at_equilibrium": rivals and evaluate(game, result.policy, opponents=rivals).regret,
         "regret_against_logged": logged.regret,
@@ -78,18 +92,30 @@ def _general_sum_scores(game: Game, result: Result, rivals: Any) -> dict[str, An
 
 def run(args: Namespace) -> Output:
     game, setting = _game(args)
-    folder, listed = options.output_folder(args.out, DEFAULT_FOLDER), not isinstance(game.beliefs, LazyPrior)
+    folder, listed = (
+        options.output_folder(args.out, DEFAULT_FOLDER),
+        not isinstance(game.state_prior, LazyPrior),
+    )
     policy, report = folder / "policy.npz", folder / "report.html"
     check_targets(policy=policy, report=report)
     data = _log(game, folder / "dataset", args)
-    baselines = ["ppa_exact", "plug_in", "cloning"] if game.zero_sum else ["best_response", "cloning"]
-    methods = tqdm(["auto", *(baselines if listed else ())], "learning", leave=False, disable=not watching())
+    baselines = (
+        ["ppa_exact", "plug_in", "cloning"] if game.zero_sum else ["best_response", "cloning"]
+    )
+    methods = tqdm(
+        ["auto", *(baselines if listed else ())], "learning", leave=False, disable=not watching()
+    )
     results = {method: fit(data, method, seed=args.seed) for method in methods}
     if game.zero_sum:
-        rows = [{"learner": name} | _zero_sum_scores(game, result) for name, result in results.items()]
+        rows = [
+            {"learner": name} | _zero_sum_scores(game, result) for name, result in results.items()
+        ]
     else:
         rivals = solve(game).policies[1:] if listed else None
-        rows = [{"learner": name} | _general_sum_scores(game, result, rivals) for name, result in results.items()]
+        rows = [
+            {"learner": name} | _general_sum_scores(game, result, rivals)
+            for name, result in results.items()
+        ]
     legend = (
         f"Learned from {len(data):,} episodes of uniform play, and scored {'exactly' if listed else 'on 256 contexts'} "
         "in the true game.\nThe certified bounds come from the log alone and hold with probability 0.95. "
@@ -97,5 +123,11 @@ def run(args: Namespace) -> Output:
     )
     results["auto"].policy.save(policy)
     comparison_page(game, setting, legend, rows, results).save(report)
-    facts = {"game": game.name, "objective": game.objective, "episodes": len(data), "learners": rows, "report": report}
+    facts = {
+        "game": game.name,
+        "objective": game.objective,
+        "episodes": len(data),
+        "learners": rows,
+        "report": report,
+    }
     return Output(facts, f"{setting}\n\n{table(rows)}\n\n{legend}\nReport: {report}")

@@ -8,7 +8,9 @@ from pplearn.sweeps.cluster import cluster
 
 
 def add_scheduler(parser: ArgumentParser) -> None:
-    parser.add_argument("--scheduler", metavar="ADDRESS", help="of a Dask cluster (default: this machine's cores)")
+    parser.add_argument(
+        "--scheduler", metavar="ADDRESS", help="of a Dask cluster (default: this machine's cores)"
+    )
 
 
 def counted_dataset(args: Namespace) -> Dataset:

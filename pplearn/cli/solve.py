@@ -12,7 +12,9 @@ from pplearn.solvers.solving import solve
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("game", help="a game's name, or a generated dataset's folder or id")
     parser.add_argument("--tolerance", type=float, metavar="GAP", help="in the game's own units")
-    parser.add_argument("--out", metavar="DIR", help="save the policies as DIR/player_0.npz and so on")
+    parser.add_argument(
+        "--out", metavar="DIR", help="save the policies as DIR/player_0.npz and so on"
+    )
     options.add_game_options(parser)
 
 

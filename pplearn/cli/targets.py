@@ -29,5 +29,9 @@ def check_targets(**targets: PathLike | None) -> None:
     if len({path.resolve() for path in paths.values()}) < len(paths):
         raise ValueError(f"the {' and the '.join(paths)} each need a file of their own")
     for kind, path in paths.items():
-        if path.exists() and not (path.is_file() and (not path.stat().st_size or KINDS[kind](path))):
-            raise FileExistsError(f"{path} exists and is not a {kind} that pplearn wrote; move it or write elsewhere")
+        if path.exists() and not (
+            path.is_file() and (not path.stat().st_size or KINDS[kind](path))
+        ):
+            raise FileExistsError(
+                f"{path} exists and is not a {kind} that pplearn wrote; move it or write elsewhere"
+            )

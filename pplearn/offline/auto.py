@@ -11,13 +11,13 @@ import numpy as np
 
 from ppenvs.core.checks import Array, require_memory
 from ppenvs.core.grids import ProductGrid
-from ppenvs.core.payoffs import DensePayoff
-from pplearn.offline.posterior import large
-from pplearn.offline.posterior.estimate import estimate
-from pplearn.offline.posterior.model import Model
+from ppenvs.payoffs import DensePayoff
+from pplearn.models import large
+from pplearn.models.estimate import estimate
+from pplearn.models.model import Model
 from pplearn.offline.tabular import logged_policy
-from pplearn.offline.task import Learned, Task
 from pplearn.solvers.minimax import minimax
+from pplearn.task import Learned, Task
 
 CAUTION = 0.5  # posterior deviations taken off every reward
 WORLDS = (4, 64)  # the fewest and the most
@@ -35,7 +35,9 @@ def _needs_features(task: Task) -> bool:
         return False
     if isinstance(grid, ProductGrid) or task.spec.cells > MOST_LISTED_CELLS:
         return True
-    return grid.values.ndim > 1 and (task.counts.total([0]) == 1).sum() > MOST_UNSEEN * len(task.data)
+    return grid.values.ndim > 1 and (task.counts.total([0]) == 1).sum() > MOST_UNSEEN * len(
+        task.data
+    )
 
 
 def _against_worlds(model: Model, contexts: Array, count: int) -> Array:
@@ -43,13 +45,17 @@ def _against_worlds(model: Model, contexts: Array, count: int) -> Array:
     worlds, size, types, _, *actions = rewards.shape
     # The world is one more thing that the rival knows, so it joins the rival's type.
     prior = np.moveaxis(beliefs, 0, 2).reshape(size, types, -1) / (worlds * size)
-    payoff = DensePayoff.from_tables(prior, np.moveaxis(rewards, 0, 2).reshape(*prior.shape, *actions))
+    payoff = DensePayoff.from_tables(
+        prior, np.moveaxis(rewards, 0, 2).reshape(*prior.shape, *actions)
+    )
     return minimax(payoff, TOLERANCE * model.critics[0].unit).policies[0]
 
 
 def _against_mean(model: Model, contexts: Array, count: int) -> Array:
     prior = model.beliefs.tables(contexts, 0, model.rng)[0] * (-1 if model.player else 1)
-    return minimax(large.mean_payoff(model.critics[0], contexts, prior, CAUTION), 3 * TOLERANCE).policies[model.player]
+    return minimax(
+        large.mean_payoff(model.critics[0], contexts, prior, CAUTION), 3 * TOLERANCE
+    ).policies[model.player]
 
 
 def auto(task: Task) -> Learned:
@@ -64,7 +70,11 @@ def auto(task: Task) -> Learned:
 
         return ppa_pmd(task)
     shape = spec.policy_shape(task.player)
-    require_memory(16.0 * np.prod(shape, dtype=float), "a table of every context's policy", "use fewer contexts")
+    require_memory(
+        16.0 * np.prod(shape, dtype=float),
+        "a table of every context's policy",
+        "use fewer contexts",
+    )
     model = Model(task.counts, task.player, np.random.default_rng(task.seed))
     count = int(np.clip(WORLD_CELLS // spec.cells, *WORLDS))
     step, learn = (
@@ -77,4 +87,6 @@ def auto(task: Task) -> Learned:
         logged = task.counts.total([0, 1 + task.player]) > 0
         table[logged] = logged_policy(task.counts, task.player)[logged]
     details = model.describe() | {"imitated": imitated}
-    return Learned(table, estimate=partial(estimate, task, table.__getitem__, model), details=details)
+    return Learned(
+        table, estimate=partial(estimate, task, table.__getitem__, model), details=details
+    )

@@ -7,12 +7,12 @@ from functools import cached_property
 from pkgutil import resolve_name
 from typing import Any
 
-from ppenvs.core.checks import choice, number, whole
+from ppenvs.core.checks import choice, number, whole_number
 from ppenvs.core.files import PathLike
-from ppenvs.core.policy import Policy, TablePolicy
-from ppenvs.core.seating import FunctionPolicy
 from ppenvs.data.dataset import Dataset, load_dataset
-from pplearn.offline.task import Certificate, Estimate, Learned, Task
+from ppenvs.policies import FunctionPolicy, Policy, TablePolicy
+from pplearn.claims import Certificate, Estimate
+from pplearn.task import Learned, Task
 
 LEARNERS = {
     "auto": "pplearn.offline.auto:auto",
@@ -49,7 +49,7 @@ class Result:
         if self._learned.certify:
             return self._learned.certify()
         if self.task.spec.zero_sum:
-            from pplearn.offline.guarantees.certificate import certify
+            from pplearn.guarantees.certificate import certify
 
             return certify(self.task, self.policy)
         from pplearn.offline.profit import uncertified
@@ -62,7 +62,7 @@ class Result:
             return self._learned.estimate()
         if not self.task.spec.zero_sum:
             return None
-        from pplearn.offline.posterior.estimate import estimate
+        from pplearn.models.estimate import estimate
 
         return estimate(self.task, self.policy.at)
 
@@ -84,12 +84,21 @@ def fit(
     ``learner(data, player, seed) -> policy``, which gets the log without its game's identity.
     """
     data = load_dataset(data)
-    task = Task(data, data.spec.seat(player), number("delta", delta, 0, 1, strict=True), whole("seed", seed, 0))
+    task = Task(
+        data,
+        data.spec.seat(player),
+        number("delta", delta, 0, 1, strict=True),
+        whole_number("seed", seed, 0),
+    )
     if callable(method):
         policy = method(data.anonymous(), task.player, task.seed, **options)
-        return Result(getattr(method, "__name__", "custom"), task, Learned(getattr(policy, "policy", policy)))
+        return Result(
+            getattr(method, "__name__", "custom"), task, Learned(getattr(policy, "policy", policy))
+        )
     learner = resolve_name(LEARNERS[choice("method", method, LEARNERS)])
     known = list(inspect.signature(learner).parameters)[1:]
     if unknown := [name for name in options if name not in known]:
-        raise ValueError(f"{method} has no option {unknown[0]!r}; it takes {', '.join(known) or 'none'}")
+        raise ValueError(
+            f"{method} has no option {unknown[0]!r}; it takes {', '.join(known) or 'none'}"
+        )
     return Result(method, task, learner(task, **options))

@@ -14,23 +14,28 @@ import pyarrow as pa
 from scipy.special import ndtri, stdtrit
 
 from ppenvs.core.checks import Array, normalize
-from ppenvs.core.policy import Policy, TablePolicy
-from ppenvs.games.mechanisms import Mechanism
-from pplearn.offline.earnings.betting import best_bet, mean_at_least
-from pplearn.offline.earnings.holdout import Holdout
-from pplearn.offline.earnings.known import Replay
-from pplearn.offline.earnings.worst_case import Answers
-from pplearn.offline.guarantees.assumptions import review
-from pplearn.offline.guarantees.dependence import informed_seat
-from pplearn.offline.task import Certificate, Estimate, Learned, Task
+from ppenvs.mechanisms.named import Mechanism
+from ppenvs.policies import Policy, TablePolicy
+from pplearn.claims import Certificate, Estimate
+from pplearn.guarantees.assumptions import review
+from pplearn.guarantees.betting import best_bet, mean_at_least
+from pplearn.guarantees.dependence import informed_seat
+from pplearn.guarantees.holdout import Holdout
+from pplearn.guarantees.worst_case import Answers
+from pplearn.models.replay import Replay
 from pplearn.solvers.solving import GENERAL_TOLERANCE, warn_if_missed
+from pplearn.task import Learned, Task
 
 FOLDS = 5
-MOST_CROSS_VALIDATED = 20_000  # rows; on more, a policy's fit to its own training rows hardly flatters it
+MOST_CROSS_VALIDATED = (
+    20_000  # rows; on more, a policy's fit to its own training rows hardly flatters it
+)
 PILOT_ROWS = 50_000
 NEGLIGIBLE = 1e-3  # a smaller probability is left over from the solver's path
 WORST_CASE = "worst case over every rival policy on the same grids"
-AGAINST_LOGGED = "mean reward an episode against rivals who behave as logged and do not react to the policy"
+AGAINST_LOGGED = (
+    "mean reward an episode against rivals who behave as logged and do not react to the policy"
+)
 
 
 class Study(ABC):
@@ -59,7 +64,10 @@ class Study(ABC):
         return TablePolicy(self.task.spec, self.task.player, table)
 
     def _interval(self, value: float, error: float, source: str) -> Estimate:
-        units, (low, high) = len(self.review.independent), self.task.spec.reward_ranges[self.task.player]
+        units, (low, high) = (
+            len(self.review.independent),
+            self.task.spec.reward_ranges[self.task.player],
+        )
         margin = float(stdtrit(units - 1, 1 - self.task.delta / 2) * error) if units > 1 else inf
         label = f"The policy's {AGAINST_LOGGED}, from {source}."
         if self.review.correlated:
@@ -70,7 +78,10 @@ class Study(ABC):
         task, text = self.task, self.review.text
         low = task.spec.reward_ranges[task.player][0] if task.spec.range_declared else -inf
         if not self.holdout.size:
-            why = self.review.obstacle or "There are too few independent episodes to certify anything."
+            why = (
+                self.review.obstacle
+                or "There are too few independent episodes to certify anything."
+            )
             return Certificate(low, None, task.delta, f"{why} {text}", trivial=True)
         value = max(self.bound(table), low)
         scope = (
@@ -82,21 +93,28 @@ class Study(ABC):
     def learned(self, table: Array, responded: bool, **details: float) -> Learned:
         details["held_out"] = self.holdout.size
         return Learned(
-            self.policy(table), partial(self.certify, table), partial(self.estimate, table, responded), details
+            self.policy(table),
+            partial(self.certify, table),
+            partial(self.estimate, table, responded),
+            details,
         )
 
 
 class KnownRules(Study):
     def __init__(self, task: Task) -> None:
         super().__init__(task)
-        self.mechanism = Mechanism(**task.data.header.details["rules"], objective=task.spec.objective)
-        self.replay = Replay(task.spec, self.mechanism, task.player, pa.Table.from_batches(self.holdout.training()))
+        self.mechanism = Mechanism(
+            **task.data.header.details["rules"], objective=task.spec.objective
+        )
+        self.replay = Replay(
+            task.spec, self.mechanism, task.player, pa.Table.from_batches(self.holdout.training())
+        )
 
     def best_response(self) -> Array:
         return self.replay.best_response()
 
     def equilibrium(self, tolerance: float) -> tuple[list[Array], float]:
-        from pplearn.offline.earnings.known_game import solve_rules
+        from pplearn.offline.known_rules import solve_rules
 
         return solve_rules(self.holdout.counts(), self.mechanism, tolerance)
 
@@ -105,16 +123,23 @@ class KnownRules(Study):
 
     def bound(self, table: Array) -> float:
         floor, training = self.replay.floor(table), self.replay.rows
-        samples = training.take(np.arange(0, len(training), 1 + len(training) // PILOT_ROWS)), self.holdout.held
+        samples = (
+            training.take(np.arange(0, len(training), 1 + len(training) // PILOT_ROWS)),
+            self.holdout.held,
+        )
         pilot, held = (self.replay.on(rows).rewards(table) for rows in samples)
-        bound = mean_at_least(held, floor, self.task.delta, best_bet(pilot, floor, len(held), self.task.delta))
+        bound = mean_at_least(
+            held, floor, self.task.delta, best_bet(pilot, floor, len(held), self.task.delta)
+        )
         # Lowering a bound keeps it valid. This stops a lucky draw of held-out rows from outbidding the whole log.
         both = np.concatenate([pilot, held])
         return max(floor, min(bound, float(both.mean() - 3 * both.std() / np.sqrt(len(both)))))
 
     def estimate(self, table: Array, responded: bool) -> Estimate:
         rows = self.task.data.to_arrow()
-        units = np.asarray(rows["cluster"]) if "cluster" in rows.column_names else np.arange(len(rows))
+        units = (
+            np.asarray(rows["cluster"]) if "cluster" in rows.column_names else np.arange(len(rows))
+        )
         rewards, count = self.replay.on(rows).rewards(table), int(units.max()) + 1
         if responded and FOLDS <= len(rows) <= MOST_CROSS_VALIDATED:
             folds = (units if count >= FOLDS else np.arange(len(rows))) % FOLDS
@@ -122,8 +147,12 @@ class KnownRules(Study):
                 refitted = self.replay.on(rows.filter(~scored)).best_response()
                 rewards[scored] = self.replay.on(rows.filter(scored)).rewards(refitted)
         value = float(rewards.mean())
-        error = np.sqrt(np.square(np.bincount(units, rewards - value)).sum() * count / max(count - 1, 1)) / len(rows)
-        return self._interval(value, error, f"replaying the log under the {self.mechanism.name} rules")
+        error = np.sqrt(
+            np.square(np.bincount(units, rewards - value)).sum() * count / max(count - 1, 1)
+        ) / len(rows)
+        return self._interval(
+            value, error, f"replaying the log under the {self.mechanism.name} rules"
+        )
 
     def certify_worst_case(self, tables: list[Array]) -> Certificate:
         """Zero-sum: half of delta bounds the policy's worst case, and half the rival's, and so the game's value."""
@@ -131,8 +160,14 @@ class KnownRules(Study):
         if not self.holdout.size:
             return replace(self.certify(tables[task.player]), exploitability_at_most=high - low)
         held = [replace(self.replay, player=seat, rows=self.holdout.held) for seat in (0, 1)]
-        bounds = [Answers(replay, table).at_least(task.delta / 2) for replay, table in zip(held, tables, strict=True)]
-        value, text = max(bounds[task.player], low), f"The value is the policy's {WORST_CASE}. {self.review.text}"
+        bounds = [
+            Answers(replay, table).at_least(task.delta / 2)
+            for replay, table in zip(held, tables, strict=True)
+        ]
+        value, text = (
+            max(bounds[task.player], low),
+            f"The value is the policy's {WORST_CASE}. {self.review.text}",
+        )
         return Certificate(value, max(-sum(bounds), 0.0), task.delta, text, trivial=value <= low)
 
     def estimate_worst_case(self, tables: list[Array]) -> Estimate:
@@ -146,7 +181,7 @@ class KnownRules(Study):
 
 class UnknownRules(Study):
     def __init__(self, task: Task) -> None:
-        from pplearn.offline.earnings.unknown import Model
+        from pplearn.offline.unknown_rules import Model
 
         super().__init__(task)
         self.model = Model(self.holdout.counts(), task.player, task.seed, self.review.correlated)
@@ -155,19 +190,30 @@ class UnknownRules(Study):
         return self.model.best_response()
 
     def equilibrium(self, tolerance: float) -> tuple[list[Array], float]:
-        from pplearn.offline.earnings.unknown import solve_estimated
+        from pplearn.offline.unknown_rules import solve_estimated
 
         return solve_estimated(self.model, self.task.seed, tolerance)
 
     def bound(self, table: Array) -> float:
-        from pplearn.offline.earnings.matching import matched_rewards
+        from pplearn.guarantees.matching import matched_rewards
 
         task, held = self.task, self.holdout.held
         profiles = task.data.header.details.get("behavior")
-        independent = len(profiles) == 1 if isinstance(profiles, list) else informed_seat(task.spec, held) is None
-        sequences, floor = matched_rewards(task, held, table, independent), task.spec.reward_ranges[task.player][0]
-        bound = max(mean_at_least(rewards, floor, task.delta / len(sequences)) for rewards in sequences)
-        return min(bound, self.model.value(table, len(self.review.independent))[0])  # lowering it keeps it valid
+        independent = (
+            len(profiles) == 1
+            if isinstance(profiles, list)
+            else informed_seat(task.spec, held) is None
+        )
+        sequences, floor = (
+            matched_rewards(task, held, table, independent),
+            task.spec.reward_ranges[task.player][0],
+        )
+        bound = max(
+            mean_at_least(rewards, floor, task.delta / len(sequences)) for rewards in sequences
+        )
+        return min(
+            bound, self.model.value(table, len(self.review.independent))[0]
+        )  # lowering it keeps it valid
 
     def estimate(self, table: Array, responded: bool) -> Estimate:
         value, error = self.model.value(table, len(self.review.independent))
@@ -197,9 +243,14 @@ def equilibrium(task: Task) -> Learned:
     tolerance = GENERAL_TOLERANCE * max(high - low for low, high in task.spec.reward_ranges)
     tables, gap = study.equilibrium(tolerance)
     warn_if_missed(gap, 10 * tolerance)
-    tables = [normalize(np.where(t >= NEGLIGIBLE * t.max(axis=2, keepdims=True), t, 0.0)) for t in tables]
+    tables = [
+        normalize(np.where(t >= NEGLIGIBLE * t.max(axis=2, keepdims=True), t, 0.0)) for t in tables
+    ]
     learned = study.learned(tables[task.player], responded=False, gap=gap)
     if isinstance(study, KnownRules) and task.spec.zero_sum:
-        certify, estimate = partial(study.certify_worst_case, tables), partial(study.estimate_worst_case, tables)
+        certify, estimate = (
+            partial(study.certify_worst_case, tables),
+            partial(study.estimate_worst_case, tables),
+        )
         return replace(learned, certify=certify, estimate=estimate)
     return learned

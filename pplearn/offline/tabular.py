@@ -4,14 +4,14 @@ from math import log, prod
 
 import numpy as np
 
-from ppenvs.core.checks import Array, normalize, require_memory, whole
-from ppenvs.core.payoffs import SparsePayoff
+from ppenvs.core.checks import Array, normalize, require_memory, whole_number
 from ppenvs.data.counts import Counts
-from pplearn.offline.task import Learned, Task
+from ppenvs.payoffs import SparsePayoff
 from pplearn.solvers.hedge import hedge
 from pplearn.solvers.minimax import default_tolerance, minimax
 from pplearn.solvers.saddle import Saddle
 from pplearn.solvers.solving import warn_if_missed
+from pplearn.task import Learned, Task
 
 
 def iota(cells: int, delta: float) -> float:
@@ -67,7 +67,7 @@ def ppa_exact(task: Task) -> Learned:
 def ppa_learning(task: Task, iterations: int = 1000) -> Learned:
     """Algorithm 2: Algorithm 1's game, solved by multiplicative weights in memory that follows the log."""
     task.require_zero_sum("ppa_learning")
-    iterations, payoff = whole("iterations", iterations), pessimistic_payoff(task)
+    iterations, payoff = whole_number("iterations", iterations), pessimistic_payoff(task)
     marginals = [task.counts.total([0, 1 + seat]) / len(task.data) for seat in (0, 1)]
     saddle = Saddle.measure(payoff, *hedge(payoff, marginals, iterations))
     return Learned(saddle.policies[task.player], details={"gap": saddle.gap})
@@ -76,7 +76,10 @@ def ppa_learning(task: Task, iterations: int = 1000) -> Learned:
 def plug_in(task: Task) -> Learned:
     """Algorithm 1 with no bonus. As in equation 4, a cell never seen pays the middle of the range."""
     task.require_zero_sum("plug_in")
-    return _solved(empirical_payoff(task.counts, task.player, scaled_rewards(task.counts, task.player)), task.player)
+    return _solved(
+        empirical_payoff(task.counts, task.player, scaled_rewards(task.counts, task.player)),
+        task.player,
+    )
 
 
 def logged_policy(counts: Counts, player: int) -> Array:

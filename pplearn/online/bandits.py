@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ppenvs.core.checks import Array, distribution, finite, whole
+from ppenvs.core.checks import Array, distribution, finite, whole_number
 from ppenvs.core.sampling import Categorical
 from pplearn.online.logs import count_cells, read_columns
 from pplearn.online.problem import Feedback, Problem, Stage, Tally, World, partition
@@ -29,7 +29,10 @@ class OneStep(Stage):
         return (self._means - mean) ** 2 + (rho @ self._predictions**2 - mean**2)
 
     def residuals(self, arm: int, feedback: Feedback) -> Array:
-        return self._predictions[:, arm, None, None] - (feedback.reward - self._centre[arm]) / self.span
+        return (
+            self._predictions[:, arm, None, None]
+            - (feedback.reward - self._centre[arm]) / self.span
+        )
 
 
 class Bandit(Problem, OneStep):
@@ -54,7 +57,7 @@ class Bandit(Problem, OneStep):
 
     def feedback(self, arm: int, outcome: Any, rng: np.random.Generator) -> Feedback:
         outcome = int(outcome) if isinstance(outcome, bool | np.bool_) else outcome
-        code = whole("the outcome", outcome, 0, self.rewards.shape[1] - 1)
+        code = whole_number("the outcome", outcome, 0, self.rewards.shape[1] - 1)
         return Feedback(code, self.rewards.item(arm, code))
 
     def tallies(self, log: Any) -> Iterator[Tally]:
@@ -65,10 +68,14 @@ class Bandit(Problem, OneStep):
 
     def _table(self, truth: Any) -> Array:
         if np.ndim(truth) == 0:
-            return self.likelihood[whole("the true model", truth, 0, len(self.likelihood) - 1)]
+            return self.likelihood[
+                whole_number("the true model", truth, 0, len(self.likelihood) - 1)
+            ]
         table = distribution("the truth", truth)
         if table.shape != self.rewards.shape:
-            raise ValueError(f"the truth is a model's index or has shape {self.rewards.shape}, not {table.shape}")
+            raise ValueError(
+                f"the truth is a model's index or has shape {self.rewards.shape}, not {table.shape}"
+            )
         return table
 
     def world(self, truth: Any, seed: int) -> World:
@@ -86,7 +93,10 @@ class Bandit(Problem, OneStep):
     def sample_log(self, truth: Any, episodes: int, seed: int) -> Any:
         rng = np.random.default_rng([seed, 2])
         arms = rng.integers(len(self.rewards), size=episodes)
-        return {"arm": arms, "outcome": Categorical(self._table(truth)).draw(rng.bit_generator, episodes, arms)}
+        return {
+            "arm": arms,
+            "outcome": Categorical(self._table(truth)).draw(rng.bit_generator, episodes, arms),
+        }
 
 
 def bandit(likelihood: Any, rewards: Any) -> Bandit:

@@ -50,7 +50,12 @@ class EXP3(Learner):
     """Exponential weights on importance-weighted losses. ``rate`` defaults to sqrt(2 log K / (K T))."""
 
     def __init__(
-        self, problem: Problem, rounds: int = 2000, seed: int | None = 0, *, rate: float | None = None
+        self,
+        problem: Problem,
+        rounds: int = 2000,
+        seed: int | None = 0,
+        *,
+        rate: float | None = None,
     ) -> None:
         super().__init__(problem, rounds, seed)
         arms = len(problem.stage().lows)
@@ -59,7 +64,9 @@ class EXP3(Learner):
         self._scores: dict[int, Array] = {}
 
     def pick(self, context: int) -> int:
-        self._p = softmax(self._scores.setdefault(context, np.zeros(len(self.problem.stage(context).lows))))
+        self._p = softmax(
+            self._scores.setdefault(context, np.zeros(len(self.problem.stage(context).lows)))
+        )
         return self.draw(self._p)
 
     def learn(self, context: int, arm: int, feedback: Feedback) -> None:

@@ -39,7 +39,9 @@ class Coefficient:
 def _climb(game: RoundGame, rho: Array, tolerance: float) -> tuple[Array, Saddle]:
     """Exponentiated gradient ascent on the game's value, which is not concave in ρ."""
     saddle, step = game.solve(rho, tolerance), 1.0
-    penalties = np.array([np.broadcast_to(game.penalty(unit), game.regrets.shape) for unit in np.eye(len(rho))])
+    penalties = np.array(
+        [np.broadcast_to(game.penalty(unit), game.regrets.shape) for unit in np.eye(len(rho))]
+    )
     for _ in range(STEPS):
         slope = game.slope(rho, saddle) - (penalties @ saddle.p * saddle.nu).sum(axis=(1, 2))
         trial = softmax(np.log(rho) + step * slope / (np.ptp(slope) or 1))
@@ -51,26 +53,51 @@ def _climb(game: RoundGame, rho: Array, tolerance: float) -> tuple[Array, Saddle
 
 
 def _coefficient(
-    kind: type[RoundGame], problem: Problem, eta: float, rho: Any, divergence: str, weight: float, tolerance: float
+    kind: type[RoundGame],
+    problem: Problem,
+    eta: float,
+    rho: Any,
+    divergence: str,
+    weight: float,
+    tolerance: float,
 ) -> Coefficient:
     if not isinstance(problem, Problem) or problem.contexts > 1:
-        raise ValueError("the coefficients are defined for a bandit or an MDP problem, with no contexts or types")
+        raise ValueError(
+            "the coefficients are defined for a bandit or an MDP problem, with no contexts or types"
+        )
     eta, count = number("eta", eta, 0, strict=True), len(problem.members)
     tolerance = eta * problem.span * number("tolerance", tolerance, 0, strict=True)
-    divergence, weight = choice("divergence", divergence, ("squared", "average")), number("weight", weight, 0)
+    divergence, weight = (
+        choice("divergence", divergence, ("squared", "average")),
+        number("weight", weight, 0),
+    )
     game = kind(problem.stage(), np.arange(count), problem.members, eta, divergence, weight)
     even = np.full(count, 1 / count)
     if searched := rho is None:
         if count > MOST_SEARCHED:
-            raise TooLargeError(f"the search over rho takes at most {MOST_SEARCHED} infosets, not {count}; give rho")
+            raise TooLargeError(
+                f"the search over rho takes at most {MOST_SEARCHED} infosets, not {count}; give rho"
+            )
         leaning = [0.1 * even + 0.9 * unit for unit in np.eye(count)]
         leaning.sort(key=lambda start: -game.solve(start, tolerance).lower)
-        starts = [even, *leaning[: STARTS // 2], *np.random.default_rng(0).dirichlet(np.ones(count), STARTS // 2)]
-        rho, saddle = max((_climb(game, start, tolerance) for start in starts), key=lambda found: found[1].lower)
+        starts = [
+            even,
+            *leaning[: STARTS // 2],
+            *np.random.default_rng(0).dirichlet(np.ones(count), STARTS // 2),
+        ]
+        rho, saddle = max(
+            (_climb(game, start, tolerance) for start in starts), key=lambda found: found[1].lower
+        )
     else:
-        rho = even if isinstance(rho, str) and choice("rho", rho, ("uniform",)) else distribution("rho", rho)
+        rho = (
+            even
+            if isinstance(rho, str) and choice("rho", rho, ("uniform",))
+            else distribution("rho", rho)
+        )
         if rho.shape != (count,):
-            raise ValueError(f"rho must have one entry for each of the {count} infosets, not shape {rho.shape}")
+            raise ValueError(
+                f"rho must have one entry for each of the {count} infosets, not shape {rho.shape}"
+            )
         saddle = game.solve(np.maximum(rho, FLOOR), tolerance)
     return Coefficient(saddle.lower / eta, saddle.upper / eta, rho, saddle.p, searched)
 

@@ -48,11 +48,15 @@ class SaddleLearner(GuardedLearner):
         super().__init__(problem, rounds, seed, guard)
         self.estimator = choice("estimator", estimator, ESTIMATORS)
         if estimator == "average" and problem.contexts > 1:
-            raise ValueError("the average estimator holds one arm for an epoch, which types do not allow; use squared")
+            raise ValueError(
+                "the average estimator holds one arm for an epoch, which types do not allow; use squared"
+            )
         usual_eta, usual_tolerance = self.defaults()
         self.eta = usual_eta / problem.span if eta is None else number("eta", eta, 0, strict=True)
         self.tolerance = (
-            usual_tolerance * problem.span if tolerance is None else number("tolerance", tolerance, 0, strict=True)
+            usual_tolerance * problem.span
+            if tolerance is None
+            else number("tolerance", tolerance, 0, strict=True)
         )
         self.certificate: Certificate | None = None
         """The latest round's."""
@@ -60,7 +64,9 @@ class SaddleLearner(GuardedLearner):
         if log is not None and problem.adversarial:
             # The adversary may not repeat itself, so the log's best policies get no more than a head start.
             returns = np.broadcast_to(problem.logged_returns(log), len(problem.members))[self._live]
-            self._rho = softmax(np.log(0.98 * softmax(np.log(self._rho) + self.eta * returns) + 0.02 * self._rho))
+            self._rho = softmax(
+                np.log(0.98 * softmax(np.log(self._rho) + self.eta * returns) + 0.02 * self._rho)
+            )
 
     @abstractmethod
     def defaults(self) -> tuple[float, float]:
@@ -94,7 +100,9 @@ class SaddleLearner(GuardedLearner):
             if len(self._games) * stage.likelihood.size > MOST_CACHED_CELLS:
                 self._games.clear()
             kind, weight = self._estimator.divergence, self._estimator.weight(stage)
-            self._games[context] = self.game(stage, self._live, self._members, self.eta, kind, weight)
+            self._games[context] = self.game(
+                stage, self._live, self._members, self.eta, kind, weight
+            )
         self._game = self._games[context]
         self._saddle = self._game.solve(self._rho, self.eta * self.tolerance)
         self.certificate = Certificate(self._saddle.lower / self.eta, self._saddle.upper / self.eta)
@@ -141,12 +149,16 @@ class DigDec(SaddleLearner):
 
     def update(self, context: int, arm: int, feedback: Feedback) -> None:
         self.upper_total += self._saddle.upper / self.eta
-        self._errors += self._game.regrets @ self._saddle.p - self._saddle.gains.reshape(self._errors.shape)
+        self._errors += self._game.regrets @ self._saddle.p - self._saddle.gains.reshape(
+            self._errors.shape
+        )
         super().update(context, arm, feedback)
 
     def scores(self, arm: int, loss: Array | float) -> Array:
         air, inertia = self._game.objective, self._estimator.inertia
-        posteriors = sum(air.log_posterior(self._saddle.nu, arm, one.outcome) for one in self._epoch)
+        posteriors = sum(
+            air.log_posterior(self._saddle.nu, arm, one.outcome) for one in self._epoch
+        )
         return (inertia * np.log(self._rho) + posteriors - loss) / (inertia + len(self._epoch))
 
 
@@ -158,7 +170,9 @@ class OptimisticE2D(SaddleLearner):
     def defaults(self) -> tuple[float, float]:
         require_stochastic(self.problem, "optimistic E2D")
         if self.estimator == "none":
-            raise ValueError("optimistic E2D learns only through its estimator; choose squared or average")
+            raise ValueError(
+                "optimistic E2D learns only through its estimator; choose squared or average"
+            )
         return 0.5 / np.sqrt(self.rounds), 1e-3 * min(1, np.sqrt(2000 / self.rounds))
 
     def scores(self, arm: int, loss: Array | float) -> Array:

@@ -22,7 +22,9 @@ class Estimator:
     epoch = 1
     """τ: the rounds for which a drawn arm is held."""
 
-    def loss(self, stage: Stage, arm: int, feedback: list[Feedback], live: Array, rho: Array) -> Array | float:
+    def loss(
+        self, stage: Stage, arm: int, feedback: list[Feedback], live: Array, rho: Array
+    ) -> Array | float:
         """The loss of each of the infosets ``live`` over one epoch."""
         return 0.0
 
@@ -47,7 +49,9 @@ class SquaredError(Estimator):
     def weight(self, stage: Stage) -> Array:
         return -np.expm1(-self.rate * (1 - self.rate / 2)) * self.sharpness(stage)
 
-    def loss(self, stage: Stage, arm: int, feedback: list[Feedback], live: Array, rho: Array) -> Array:
+    def loss(
+        self, stage: Stage, arm: int, feedback: list[Feedback], live: Array, rho: Array
+    ) -> Array:
         return _square(stage.residuals(arm, feedback[0])[live]) * self.sharpness(stage)[arm]
 
 
@@ -73,13 +77,20 @@ class TwoTimescales(Estimator):
         self._totals: Array | float = 0.0
         self._record: Array | float = 0.0
 
-    def loss(self, stage: Stage, arm: int, feedback: list[Feedback], live: Array, rho: Array) -> Array:
+    def loss(
+        self, stage: Stage, arm: int, feedback: list[Feedback], live: Array, rho: Array
+    ) -> Array:
         errors = _square(stage.candidate_residuals(feedback[0])[live])
-        scores = np.broadcast_to(self._totals, errors.shape) / np.maximum(self._record, 1e-300).reshape(-1, 1)
+        scores = np.broadcast_to(self._totals, errors.shape) / np.maximum(
+            self._record, 1e-300
+        ).reshape(-1, 1)
         inner = np.exp(scores.min(axis=1, keepdims=True) - scores)
         variance = (inner * errors).sum(axis=1) / inner.sum(axis=1)
         bias = np.maximum(rho - self._record, 0) / rho
-        self._totals, self._record = self._totals + rho[:, None] * errors, np.maximum(self._record, rho)
+        self._totals, self._record = (
+            self._totals + rho[:, None] * errors,
+            np.maximum(self._record, rho),
+        )
         return _square(stage.residuals(arm, feedback[0])[live]) - variance + bias
 
 
@@ -95,7 +106,9 @@ class SplitSample(Estimator):
         self.epoch = 2 * max(1, round(rounds ** (1 / 3) / 2))
         self.inertia = float(self.epoch)
 
-    def loss(self, stage: Stage, arm: int, feedback: list[Feedback], live: Array, rho: Array) -> Array:
+    def loss(
+        self, stage: Stage, arm: int, feedback: list[Feedback], live: Array, rho: Array
+    ) -> Array:
         residuals = np.array([stage.residuals(arm, one)[live] for one in feedback])
         first, second = (half.mean(axis=0) for half in np.split(residuals, 2))
         return self.epoch * (first * second).sum(axis=-1).mean(axis=-1)
@@ -111,6 +124,8 @@ def make_estimator(name: str, stage: Stage, rounds: int) -> Estimator:
         return TwoTimescales() if stage.steps > 1 else SquaredError()
     if name == "scaled":
         if stage.steps > 1:
-            raise ValueError("the scaled estimator is for bandits and one-shot games; use squared or average")
+            raise ValueError(
+                "the scaled estimator is for bandits and one-shot games; use squared or average"
+            )
         return ScaledError()
     return SplitSample(rounds) if name == "average" else Estimator()

@@ -40,7 +40,9 @@ class Evidence:
         if times == 1:
             self._predicted += np.log(hits / visits)
         else:
-            self._predicted += gammaln(hits + times) - gammaln(hits) - gammaln(visits + times) + gammaln(visits)
+            self._predicted += (
+                gammaln(hits + times) - gammaln(hits) - gammaln(visits + times) + gammaln(visits)
+            )
         self._cells[cell] += times
         self._outcomes[cell, outcome] += times
 

@@ -75,10 +75,14 @@ class Regression(Standby):
 
     def pick(self, context: int) -> int:
         matrix, target = self._moments[:-1, :-1], self._moments[:-1, -1]
-        blend = np.linalg.solve(matrix, target + np.linalg.cholesky(matrix) @ self.rng.standard_normal(len(target)))
+        blend = np.linalg.solve(
+            matrix, target + np.linalg.cholesky(matrix) @ self.rng.standard_normal(len(target))
+        )
         centre, features, own, excess, precision = self._fit(context)
         shared, variance = features @ blend, 1 / (1 / own + precision)
-        term = variance * precision * (excess - shared) + np.sqrt(variance) * self.rng.standard_normal(len(own))
+        term = variance * precision * (excess - shared) + np.sqrt(
+            variance
+        ) * self.rng.standard_normal(len(own))
         return int((centre + shared + term).argmax())
 
     def learn(self, context: int, arm: int, feedback: Feedback) -> None:
@@ -101,7 +105,10 @@ class LinearHedge(Standby):
         mdp = self.problem.mdp
         self._counts = np.zeros(mdp.transitions.shape)
         self._sizes = np.abs(mdp.feature_table())
-        self._means, self._seen = np.full(mdp.dimension, self.problem.weights.mean()), np.ones(mdp.dimension)
+        self._means, self._seen = (
+            np.full(mdp.dimension, self.problem.weights.mean()),
+            np.ones(mdp.dimension),
+        )
         self._rate = 8 / (self.problem.span * np.sqrt(self.rounds))
 
     def _revealed(self, feedback: Feedback) -> tuple[Array, Array]:
@@ -134,7 +141,9 @@ class LinearHedge(Standby):
 
     def learn(self, context: int, arm: int, feedback: Feedback) -> None:
         earned, excess = self._revealed(feedback)
-        self._totals += self._means + excess * earned / (self._expected + self._sizes.max() / self.rounds)
+        self._totals += self._means + excess * earned / (
+            self._expected + self._sizes.max() / self.rounds
+        )
         self.watch(context, arm, feedback)
 
 

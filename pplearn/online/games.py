@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import ppenvs
-from ppenvs.core.checks import Array, number, require_memory, whole
-from ppenvs.core.game import Game
+from ppenvs.core.checks import Array, number, require_memory, whole_number
 from ppenvs.core.grids import spaced_codes
 from ppenvs.core.observations import Layout
-from ppenvs.core.policy import Policy
+from ppenvs.engine import Game
 from ppenvs.envs.seat import rival_samplers
 from ppenvs.envs.single import SingleSeatEnv
 from ppenvs.games.registry import as_game
+from ppenvs.policies import Policy
 from pplearn.online.bandits import OneStep
 from pplearn.online.logs import count_cells
 from pplearn.online.problem import Feedback, Problem, Tally, World
@@ -54,7 +54,9 @@ class Seated(OneStep):
                 shares = edges.searchsorted(levels)[:, None] == np.arange(len(edges) + 1)
             self._edges.append(edges)
             tables.append(masses @ shares)
-        self.likelihood = np.zeros((len(chances), len(rewards), max(table.shape[1] for table in tables)))
+        self.likelihood = np.zeros(
+            (len(chances), len(rewards), max(table.shape[1] for table in tables))
+        )
         for arm, table in enumerate(tables):
             self.likelihood[:, arm, : table.shape[1]] = table
         self.predict(np.arange(len(chances))[:, None], span)
@@ -72,11 +74,17 @@ class Rivalry(Problem):
         spec = self.game.spec
         self.player = spec.seat(player)
         if not isinstance(rivals, list | tuple | np.ndarray) or not len(rivals):
-            raise ValueError("rivals must be a non-empty list of policies, one for each model of the class")
+            raise ValueError(
+                "rivals must be a non-empty list of policies, one for each model of the class"
+            )
         self._seats = [seat for seat in range(spec.players) if seat != self.player]
-        self._sizes = [len(grids[seat]) for grids in (spec.types, spec.actions) for seat in self._seats]
+        self._sizes = [
+            len(grids[seat]) for grids in (spec.types, spec.actions) for seat in self._seats
+        ]
         size = 24.0 * prod(self._sizes) * (len(rivals) + len(spec.actions[self.player]))
-        require_memory(size, "a table of the rivals' types and actions", "use fewer players, types or actions")
+        require_memory(
+            size, "a table of the rivals' types and actions", "use fewer players, types or actions"
+        )
         self.rivals = [self._profile(rival) for rival in rivals]
         self.members = np.arange(len(rivals))[:, None]
         self._types = len(spec.types[self.player])
@@ -86,18 +94,27 @@ class Rivalry(Problem):
         self._stages: dict[int, Seated] = {}
 
     def _profile(self, rival: Any) -> list[Policy]:
-        return [sampler.policy for sampler in rival_samplers(self.game, self.player, rival).values()]
+        return [
+            sampler.policy for sampler in rival_samplers(self.game, self.player, rival).values()
+        ]
 
     def _tables(self, context: int, profiles: Sequence[Sequence[Policy]]) -> tuple[Array, Array]:
         """Each action's reward ``[K, N]`` and each profile's chances ``[M, N]`` of the rivals' types and actions."""
         public, own = divmod(context, self._types)
-        prior = self.game.beliefs.select(np.array([public])).table()[0].take(own, axis=self.player)
+        prior = (
+            self.game.state_prior.select(np.array([public])).table()[0].take(own, axis=self.player)
+        )
         prior = prior / prior.sum() if prior.any() else np.full(prior.shape, 1 / prior.size)
-        arms, *codes = np.ix_(*map(np.arange, [len(self.game.spec.actions[self.player]), *self._sizes]))
+        arms, *codes = np.ix_(
+            *map(np.arange, [len(self.game.spec.actions[self.player]), *self._sizes])
+        )
         types, actions = codes[: len(self._seats)], codes[len(self._seats) :]
         chances = []
         for profile in profiles:
-            moves = [p.at(np.array([public]))[0][x, a] for p, x, a in zip(profile, types, actions, strict=True)]
+            moves = [
+                p.at(np.array([public]))[0][x, a]
+                for p, x, a in zip(profile, types, actions, strict=True)
+            ]
             chances.append(prod(moves, start=prior[tuple(types)]).ravel())
         types.insert(self.player, np.array(own))
         actions.insert(self.player, arms)
@@ -116,10 +133,14 @@ class Rivalry(Problem):
         if observation is None and self.contexts == 1:
             return 0
         if np.ndim(observation) != 1:
-            raise ValueError("in a game, choose(observation) takes one observation from the environment's reset()")
+            raise ValueError(
+                "in a game, choose(observation) takes one observation from the environment's reset()"
+            )
         public, own, seat = self._layout.decode(observation)
         if seat != self.player:
-            raise ValueError(f"this problem was built for player {self.player}, but the observation is player {seat}'s")
+            raise ValueError(
+                f"this problem was built for player {self.player}, but the observation is player {seat}'s"
+            )
         return int(public) * self._types + int(own)
 
     def play(self, learner: "Learner", env: Any) -> float:
@@ -130,20 +151,33 @@ class Rivalry(Problem):
     def tallies(self, log: Any) -> Iterator[Tally]:
         """A dataset holds the rivals' types and actions, which say more than the rewards do."""
         data, spec = ppenvs.load_dataset(log), self.game.spec
-        if (data.spec.contexts, data.spec.types, data.spec.actions) != (spec.contexts, spec.types, spec.actions):
-            raise ValueError(f"the log's contexts, types or actions differ from those of the game ({spec.describe()})")
+        if (data.spec.contexts, data.spec.types, data.spec.actions) != (
+            spec.contexts,
+            spec.types,
+            spec.actions,
+        ):
+            raise ValueError(
+                f"the log's contexts, types or actions differ from those of the game ({spec.describe()})"
+            )
         counts = data.counts()
         for index, seat in enumerate(self._seats):
             codes = [counts.codes[axis] for axis in (0, 1 + seat, 1 + spec.players + seat)]
             cells, times = count_cells(codes, spec.policy_shape(seat), counts.visits)
             public, own, action = cells.T
-            chances = np.array([rival[index].rows(public, own)[np.arange(len(own)), action] for rival in self.rivals])
-            for (*cell, outcome), column, count in zip(cells.tolist(), chances.T, times, strict=True):
+            chances = np.array(
+                [
+                    rival[index].rows(public, own)[np.arange(len(own)), action]
+                    for rival in self.rivals
+                ]
+            )
+            for (*cell, outcome), column, count in zip(
+                cells.tolist(), chances.T, times, strict=True
+            ):
                 yield Tally((seat, *cell), outcome, len(spec.actions[seat]), column, count)
 
     def _truth(self, truth: Any) -> list[Policy]:
         if isinstance(truth, int | np.integer):
-            return self.rivals[whole("the true model", truth, 0, len(self.rivals) - 1)]
+            return self.rivals[whole_number("the true model", truth, 0, len(self.rivals) - 1)]
         return self._profile(truth)
 
     def world(self, truth: Any, seed: int) -> World:

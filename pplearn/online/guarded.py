@@ -49,7 +49,9 @@ class GuardedLearner(Learner):
         if not evidence.judge().all():
             self._narrow(evidence)
             return
-        self._warn("the log fits no model of the class, so it only leans the start towards the closest ones")
+        self._warn(
+            "the log fits no model of the class, so it only leans the start towards the closest ones"
+        )
         self.begin(0.9 * softmax(evidence.log_likelihood) + 0.1 / len(self.kept))
 
     def _narrow(self, evidence: Evidence) -> None:
@@ -57,7 +59,11 @@ class GuardedLearner(Learner):
         self.begin(softmax(np.where(self.kept, evidence.log_likelihood, -np.inf)) * self.kept)
 
     def pick(self, context: int) -> int:
-        return self._standby.pick(context) if self.guard and self.misspecified else self.decide(context)
+        return (
+            self._standby.pick(context)
+            if self.guard and self.misspecified
+            else self.decide(context)
+        )
 
     def learn(self, context: int, arm: int, feedback: Feedback) -> None:
         if self.guard and self.misspecified:
@@ -72,7 +78,9 @@ class GuardedLearner(Learner):
             self._standby.take_over(np.argsort(-self.evidence.log_likelihood, kind="stable"))
         else:
             self._narrow(self.evidence)
-            self._warn(f"by round {self.played:,} the outcomes contradict the log, so the learner sets it aside")
+            self._warn(
+                f"by round {self.played:,} the outcomes contradict the log, so the learner sets it aside"
+            )
         if refuted.all() and not self.misspecified:
             self.misspecified = True
             self._warn(
@@ -96,7 +104,13 @@ class Thompson(GuardedLearner):
     """Thompson sampling with the exact posterior over the class. It needs a stochastic problem."""
 
     def __init__(
-        self, problem: Problem, rounds: int = 2000, seed: int | None = 0, *, log: Any = None, guard: bool = True
+        self,
+        problem: Problem,
+        rounds: int = 2000,
+        seed: int | None = 0,
+        *,
+        log: Any = None,
+        guard: bool = True,
     ) -> None:
         super().__init__(problem, rounds, seed, guard)
         require_stochastic(problem, "Thompson sampling")

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ppenvs.core.checks import Array, whole
+from ppenvs.core.checks import Array, whole_number
 from pplearn.online.problem import Feedback, Problem
 
 OWN_STREAM = 2**31
@@ -19,11 +19,15 @@ class Learner(ABC):
 
     def __init__(self, problem: Problem, rounds: int = 2000, seed: int | None = 0) -> None:
         if not isinstance(problem, Problem):
-            raise ValueError(f"expected a problem, such as pplearn.online.bandit builds, not {type(problem).__name__}")
+            raise ValueError(
+                f"expected a problem, such as pplearn.online.bandit builds, not {type(problem).__name__}"
+            )
         self.problem = problem
-        self.rounds = whole("rounds", rounds, 1, 10**12)
+        self.rounds = whole_number("rounds", rounds, 1, 10**12)
         # Not default_rng(seed): a simulator with the same seed would draw each outcome with the arm's own number.
-        self.rng = np.random.default_rng(None if seed is None else [whole("seed", seed, 0), OWN_STREAM])
+        self.rng = np.random.default_rng(
+            None if seed is None else [whole_number("seed", seed, 0), OWN_STREAM]
+        )
         self.played = 0
         """The rounds that have been observed."""
         self.context = self.arm = 0

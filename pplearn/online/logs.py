@@ -26,7 +26,9 @@ def read_columns(log: Any, sizes: Mapping[str, int | None]) -> list[Array]:
     elif isinstance(log, list | tuple | np.ndarray):
         table = finite("the log", log).T
     else:
-        raise ValueError(f"this problem's log is a table with the columns {names}, not {type(log).__name__}")
+        raise ValueError(
+            f"this problem's log is a table with the columns {names}, not {type(log).__name__}"
+        )
     if table.ndim != 2 or len(table) != len(sizes) or not table.size:
         raise ValueError(f"the log must have one or more rows of {names}")
     columns = []
@@ -37,7 +39,11 @@ def read_columns(log: Any, sizes: Mapping[str, int | None]) -> list[Array]:
     return columns
 
 
-def count_cells(codes: Sequence[Array], shape: tuple[int, ...], weights: Array | None = None) -> tuple[Array, Array]:
+def count_cells(
+    codes: Sequence[Array], shape: tuple[int, ...], weights: Array | None = None
+) -> tuple[Array, Array]:
     """The distinct rows of the columns ``codes``, and how often each occurs."""
     keys, owners = np.unique(np.ravel_multi_index(tuple(codes), shape), return_inverse=True)
-    return np.transpose(np.unravel_index(keys, shape)), np.bincount(owners, weights).astype(np.int64)
+    return np.transpose(np.unravel_index(keys, shape)), np.bincount(owners, weights).astype(
+        np.int64
+    )

@@ -17,7 +17,13 @@ class RoundGame(ABC):
     objective: Objective
 
     def __init__(
-        self, stage: Stage, live: Array, members: Array, eta: float, divergence: str, weight: Array | float
+        self,
+        stage: Stage,
+        live: Array,
+        members: Array,
+        eta: float,
+        divergence: str,
+        weight: Array | float,
     ) -> None:
         self.stage, self.live, self.members = stage, live, members
         self._divergence, self._weight, self._penalised = divergence, weight, np.any(weight)
@@ -50,13 +56,21 @@ class InformationGame(RoundGame):
     objective: Air
 
     def __init__(
-        self, stage: Stage, live: Array, members: Array, eta: float, divergence: str, weight: Array | float
+        self,
+        stage: Stage,
+        live: Array,
+        members: Array,
+        eta: float,
+        divergence: str,
+        weight: Array | float,
     ) -> None:
         super().__init__(stage, live, members, eta, divergence, weight)
         self.objective = Air(stage.likelihood, members)
 
     def solve(self, rho: Array, tolerance: float) -> Saddle:
-        saddle = solve(self.objective, self.regrets - self.penalty(rho), rho, tolerance, self._start)
+        saddle = solve(
+            self.objective, self.regrets - self.penalty(rho), rho, tolerance, self._start
+        )
         self._start = saddle.p, saddle.nu / rho[:, None]
         return saddle
 

@@ -27,7 +27,9 @@ def all_policies(mdp: Mdp, possible: Array) -> Array | None:
             for actions in product(*(np.flatnonzero(mdp.choices[step, state]) for state in states)):
                 longer = table.copy()
                 longer[step, states] = actions
-                grown.append((longer, np.flatnonzero(possible[step, states, list(actions)].any(axis=0))))
+                grown.append(
+                    (longer, np.flatnonzero(possible[step, states, list(actions)].any(axis=0)))
+                )
                 if len(grown) > MOST_POLICIES:
                     return None
         growing = grown
@@ -48,10 +50,14 @@ def paths(start: int, possible: Array, policy: Array) -> list[tuple[int, ...]]:
     """Each sequence of H + 1 states that ``policy[H, S]`` can visit."""
     found: list[tuple[int, ...]] = [(start,)]
     for moves, actions in zip(possible, policy, strict=True):
-        onward = [np.flatnonzero(row[action]).tolist() for row, action in zip(moves, actions, strict=True)]
+        onward = [
+            np.flatnonzero(row[action]).tolist() for row, action in zip(moves, actions, strict=True)
+        ]
         found = [(*path, state) for path in found for state in onward[path[-1]]]
         if len(found) > MOST_PATHS:
-            raise TooLargeError(f"a policy has over {MOST_PATHS:,} trajectories; use fewer steps or states")
+            raise TooLargeError(
+                f"a policy has over {MOST_PATHS:,} trajectories; use fewer steps or states"
+            )
     return found
 
 

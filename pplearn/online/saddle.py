@@ -60,15 +60,21 @@ class Air(Objective):
         arms, outcomes = np.nonzero(sizes)
         shapes = likelihood[models[:, None], arms, outcomes] / sizes[arms, outcomes]
         _, first, signals = np.unique(np.log(shapes + TINY).round(10), True, True, axis=1)
-        require_memory(40.0 * members.size * len(first), "this class's saddle point", "use a smaller class")
+        require_memory(
+            40.0 * members.size * len(first), "this class's saddle point", "use a smaller class"
+        )
         self._models = np.ascontiguousarray(shapes[:, first])
         self._atoms = self._models[self._owners].reshape(*members.shape, -1)
         # A model's chance of a signal under an arm is its entry above, times this.
-        rates = csr_array((sizes[arms, outcomes], (signals.ravel(), arms)), (len(first), len(sizes)))
+        rates = csr_array(
+            (sizes[arms, outcomes], (signals.ravel(), arms)), (len(first), len(sizes))
+        )
         self._rates = rates.toarray() if len(first) * len(sizes) <= DENSE_RATES else rates
 
     def _joint(self, nu: Array) -> Array:
-        return (nu * self._atoms[:, 0] if nu.shape[1] == 1 else (nu[:, None] @ self._atoms)[:, 0]) + TINY
+        return (
+            nu * self._atoms[:, 0] if nu.shape[1] == 1 else (nu[:, None] @ self._atoms)[:, 0]
+        ) + TINY
 
     def log_posterior(self, nu: Array, arm: int, outcome: int) -> Array:
         """log q(· | arm, outcome). It comes from ν, so it is not Bayes' update of ρ."""
@@ -133,7 +139,9 @@ def _newton(
     return columns[:, :-1] @ step[:-1] + columns[:, -1], step[rank:last]
 
 
-def _descend(objective: Objective, linear: Array, rho: Array, p: Array, nu: Array, tolerance: float) -> Saddle:
+def _descend(
+    objective: Objective, linear: Array, rho: Array, p: Array, nu: Array, tolerance: float
+) -> Saddle:
     """A primal-dual interior-point method. Returns the iterate with the smallest gap."""
     atoms = nu.size
     # Weighting the barrier by ρ keeps it from reviving infosets that the data have refuted.
@@ -147,7 +155,10 @@ def _descend(objective: Objective, linear: Array, rho: Array, p: Array, nu: Arra
             break
         centre = 0.1 * max(point @ slack, tolerance) * barrier / point
         scale = np.concatenate([slack[:atoms], slack[atoms:] / at.p])
-        on_atoms, on_arms = at.gains - at.upper + centre[:atoms], centre[atoms:] + at.lower - point[:atoms] @ gains
+        on_atoms, on_arms = (
+            at.gains - at.upper + centre[:atoms],
+            centre[atoms:] + at.lower - point[:atoms] @ gains,
+        )
         try:
             growth, dp = _newton(objective, at, gains, scale, on_atoms, on_arms)
         except np.linalg.LinAlgError:
@@ -166,7 +177,9 @@ def _descend(objective: Objective, linear: Array, rho: Array, p: Array, nu: Arra
     return best
 
 
-def _trimmed(objective: Objective, linear: Array, rho: Array, found: Saddle, tolerance: float) -> Saddle:
+def _trimmed(
+    objective: Objective, linear: Array, rho: Array, found: Saddle, tolerance: float
+) -> Saddle:
     """``found`` without the mass that the barrier leaves on bad arms, if that is certified too.
 
     Refuted atoms gain from the change. Their gain falls with the logarithm of their ν, which costs nothing to raise.
@@ -182,7 +195,11 @@ def _trimmed(objective: Objective, linear: Array, rho: Array, found: Saddle, tol
 
 
 def solve(
-    objective: Objective, linear: Array, rho: Array, tolerance: float, start: tuple[Array, Array] | None = None
+    objective: Objective,
+    linear: Array,
+    rho: Array,
+    tolerance: float,
+    start: tuple[Array, Array] | None = None,
 ) -> Saddle:
     """The saddle point for ``linear[Φ, n, K]``, to a gap of ``tolerance`` if that can be reached.
 
@@ -191,7 +208,9 @@ def solve(
     _, size, arms = linear.shape
     cold_p, cold_nu = np.full(arms, 1 / arms), np.repeat(rho[:, None] / size, size, axis=1)
     found = []
-    with np.errstate(all="ignore"):  # a step that overflows ends its descent, whose best iterate stands
+    with np.errstate(
+        all="ignore"
+    ):  # a step that overflows ends its descent, whose best iterate stands
         if start is not None:
             p, nu = start[0], start[1] * rho[:, None]
             nu /= nu.sum()
@@ -202,4 +221,6 @@ def solve(
             found.append(_descend(objective, linear, rho, p, nu, tolerance))
         if not found or not found[0].gap <= tolerance:
             found.insert(0, _descend(objective, linear, rho, cold_p, cold_nu, tolerance))
-        return _trimmed(objective, linear, rho, min(found, key=lambda saddle: saddle.gap), tolerance)
+        return _trimmed(
+            objective, linear, rho, min(found, key=lambda saddle: saddle.gap), tolerance
+        )

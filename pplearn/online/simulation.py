@@ -11,7 +11,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from ppenvs.core.checks import Array, choice, require_memory, whole
+from ppenvs.core.checks import Array, choice, require_memory, whole_number
 from pplearn.online.classless import EXP3, UCB1
 from pplearn.online.digdec import DigDec, OptimisticE2D
 from pplearn.online.guarded import MisspecifiedWarning, Thompson
@@ -40,7 +40,7 @@ def regret(learner: Learner, truth: Any, seed: int = 0) -> Array:
     Regret is in expected rewards. ``truth`` is a model's index, or anything else that could be true: a bandit's
     ``[arms, outcomes]`` table, a game's opponent or an episodic environment.
     """
-    world = learner.problem.world(truth, whole("seed", seed, 0))
+    world = learner.problem.world(truth, whole_number("seed", seed, 0))
     require_memory(8.0 * learner.rounds, "this regret curve", "play fewer rounds")
     curve, forgone = np.zeros(learner.rounds), {}
     total = 0.0
@@ -74,11 +74,19 @@ class Runs:
     def error(self) -> Array:
         """The standard error of ``mean``; NaN with a single run."""
         runs = len(self.curves)
-        return self.curves.std(axis=0, ddof=1) / np.sqrt(runs) if runs > 1 else np.full(self.curves.shape[1], np.nan)
+        return (
+            self.curves.std(axis=0, ddof=1) / np.sqrt(runs)
+            if runs > 1
+            else np.full(self.curves.shape[1], np.nan)
+        )
 
 
 def default_learners(problem: Problem) -> list[str]:
-    return ["dig_dec", "air", "exp3"] if problem.adversarial else ["dig_dec", "e2d", "thompson", "ucb1", "exp3"]
+    return (
+        ["dig_dec", "air", "exp3"]
+        if problem.adversarial
+        else ["dig_dec", "e2d", "thompson", "ucb1", "exp3"]
+    )
 
 
 def compare(
@@ -97,17 +105,28 @@ def compare(
     ``learners`` are names in ``LEARNERS``, or labelled functions ``(problem, rounds, seed)``. With ``logged``,
     each that uses the class also runs from a log of so many uniformly random episodes, as ``NAME_warm``.
     """
-    rounds, runs = whole("rounds", rounds), whole("runs", runs)
-    logged, seed = whole("logged", logged, 0, 10**7), whole("seed", seed, 0)
+    rounds, runs = whole_number("rounds", rounds), whole_number("runs", runs)
+    logged, seed = whole_number("logged", logged, 0, 10**7), whole_number("seed", seed, 0)
     if not isinstance(learners, Mapping):
-        learners = {name: LEARNERS[choice("learner", name, LEARNERS)] for name in learners or default_learners(problem)}
+        learners = {
+            name: LEARNERS[choice("learner", name, LEARNERS)]
+            for name in learners or default_learners(problem)
+        }
     if not len(truths):
         raise ValueError("there must be at least one truth")
     entries = [(name, make, False) for name, make in learners.items()]
-    entries += [(f"{name}_warm", make, True) for name, make in learners.items() if logged and name not in CLASSLESS]
-    require_memory(16.0 * len(entries) * runs * rounds, "this comparison", "use fewer runs or rounds")
+    entries += [
+        (f"{name}_warm", make, True)
+        for name, make in learners.items()
+        if logged and name not in CLASSLESS
+    ]
+    require_memory(
+        16.0 * len(entries) * runs * rounds, "this comparison", "use fewer runs or rounds"
+    )
     for make in learners.values():
-        make(problem, rounds, seed)  # one that cannot play this problem says so before the others have run
+        make(
+            problem, rounds, seed
+        )  # one that cannot play this problem says so before the others have run
     results = {}
     bar = tqdm(total=len(entries) * runs, unit="run", leave=False, disable=not progress)
     with bar, threadpool_limits(1), warnings.catch_warnings():
@@ -115,7 +134,10 @@ def compare(
         for name, make, warm in entries:
             curves, flagged, seconds = np.zeros((runs, rounds)), 0, 0.0
             for run in range(runs):
-                truth, own = truths[run * max(len(truths), runs) // runs % len(truths)], seed * runs + run
+                truth, own = (
+                    truths[run * max(len(truths), runs) // runs % len(truths)],
+                    seed * runs + run,
+                )
                 options = {"log": problem.sample_log(truth, logged, own)} if warm else {}
                 learner, began = make(problem, rounds, own, **options), time.process_time()
                 curves[run] = regret(learner, truth, own)

@@ -10,10 +10,9 @@ from scipy.special import log_softmax
 
 from ppenvs.core.checks import Array, normalize
 from ppenvs.core.grids import ProductGrid
-from ppenvs.core.network import ContextFeatures, NetworkPolicy
-from ppenvs.core.payoffs import require_table
-from ppenvs.core.policy import Policy, TablePolicy
 from ppenvs.core.spec import Spec
+from ppenvs.payoffs import require_table
+from ppenvs.policies import ContextFeatures, NetworkPolicy, Policy, TablePolicy
 from pplearn.solvers.hedge import softmax
 
 MOST_STORED = 2**24  # parameters over all iterates, beyond which only evenly spaced ones are kept
@@ -77,16 +76,30 @@ class TabularActor(Actor):
 class ParametricActor(Actor):
     """A policy that is a function of the context's polynomial features, up to ``most_features`` of them."""
 
-    def __init__(self, spec: Spec, seat: int, contexts: Array, rng: np.random.Generator, most_features: int) -> None:
+    def __init__(
+        self, spec: Spec, seat: int, contexts: Array, rng: np.random.Generator, most_features: int
+    ) -> None:
         super().__init__(spec, seat, contexts, rng)
         grid = spec.contexts
         if not grid.numeric:
-            raise ValueError("this actor needs numeric contexts, and the log's are text; use actor='tabular'")
-        known = grid.features([0, len(grid) - 1]) if isinstance(grid, ProductGrid) else grid.features()
+            raise ValueError(
+                "this actor needs numeric contexts, and the log's are text; use actor='tabular'"
+            )
+        known = (
+            grid.features([0, len(grid) - 1]) if isinstance(grid, ProductGrid) else grid.features()
+        )
         varying = np.flatnonzero(np.ptp(known, axis=0)).tolist()
-        degree = max(d for d in range(1, 11) if d == 1 or comb(len(varying) + d, d) <= most_features)
-        products = (each for total in range(degree + 1) for each in combinations_with_replacement(varying, total))
-        degrees = np.array([np.bincount(np.array(each, int), minlength=known.shape[1]) for each in products])
+        degree = max(
+            d for d in range(1, 11) if d == 1 or comb(len(varying) + d, d) <= most_features
+        )
+        products = (
+            each
+            for total in range(degree + 1)
+            for each in combinations_with_replacement(varying, total)
+        )
+        degrees = np.array(
+            [np.bincount(np.array(each, int), minlength=known.shape[1]) for each in products]
+        )
         self._features = ContextFeatures(np.array([known.min(axis=0), known.max(axis=0)]), degrees)
         self.inputs = self._features(grid.features(contexts))
         self._iterates: list[list[Array]] = []
@@ -105,8 +118,12 @@ class ParametricActor(Actor):
 
     def average(self) -> Policy:
         stacked = enumerate(zip(*self._iterates, strict=True))
-        layers: dict[str, Any] = {f"{('weights', 'biases')[i % 2]}_{i // 2}": np.stack(parts) for i, parts in stacked}
-        return NetworkPolicy(self.spec, self.seat, self._features.span, self._features.degrees, **layers)
+        layers: dict[str, Any] = {
+            f"{('weights', 'biases')[i % 2]}_{i // 2}": np.stack(parts) for i, parts in stacked
+        }
+        return NetworkPolicy(
+            self.spec, self.seat, self._features.span, self._features.degrees, **layers
+        )
 
 
 class LogLinearActor(ParametricActor):
@@ -120,9 +137,13 @@ class LogLinearActor(ParametricActor):
     FLOOR = 1e-4  # the weight of an action that is no longer played, so that it can come back
     DAMPING = 1e-3
 
-    def __init__(self, spec: Spec, seat: int, contexts: Array, rng: np.random.Generator, refinements: int = 3) -> None:
+    def __init__(
+        self, spec: Spec, seat: int, contexts: Array, rng: np.random.Generator, refinements: int = 3
+    ) -> None:
         affordable = int((2**20 / prod(spec.policy_shape(seat)[1:])) ** 0.5)
-        super().__init__(spec, seat, contexts, rng, min(self.MOST_FEATURES, affordable, len(contexts)))
+        super().__init__(
+            spec, seat, contexts, rng, min(self.MOST_FEATURES, affordable, len(contexts))
+        )
         self.refinements = refinements
         self.theta = np.zeros((self.inputs.shape[1], prod(self.shape)))
 
@@ -138,16 +159,24 @@ class LogLinearActor(ParametricActor):
     def step(self, batch: Array, weights: Array, gains: Array) -> None:
         inputs, current = self.inputs[batch], self._log_policy(batch)
         target, size = log_softmax(current + gains, axis=2), inputs.shape[1]
-        mass = (weights[:, :, None] * (np.exp(np.maximum(current, target)) + self.FLOOR)).reshape(len(batch), -1)
-        curvature = (mass.T @ (inputs[:, :, None] * inputs[:, None, :]).reshape(len(batch), -1)).reshape(-1, size, size)
+        mass = (weights[:, :, None] * (np.exp(np.maximum(current, target)) + self.FLOOR)).reshape(
+            len(batch), -1
+        )
+        curvature = (
+            mass.T @ (inputs[:, :, None] * inputs[:, None, :]).reshape(len(batch), -1)
+        ).reshape(-1, size, size)
         curvature += (self.DAMPING * mass.sum(axis=0) + 1e-30)[:, None, None] * np.eye(size)
         inverse = np.linalg.inv(curvature)
 
         def move(pull: Array) -> None:
-            self.theta += (inverse @ (pull.reshape(len(batch), -1).T @ inputs)[:, :, None])[:, :, 0].T
+            self.theta += (inverse @ (pull.reshape(len(batch), -1).T @ inputs)[:, :, None])[
+                :, :, 0
+            ].T
 
         move(mass * (target - current).reshape(mass.shape))
         for _ in range(self.refinements):
             current = self._log_policy(batch)
             policy, error = np.exp(current), target - current
-            move(weights[:, :, None] * policy * (error - (policy * error).sum(axis=2, keepdims=True)))
+            move(
+                weights[:, :, None] * policy * (error - (policy * error).sum(axis=2, keepdims=True))
+            )

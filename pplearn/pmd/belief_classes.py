@@ -11,8 +11,8 @@ import numpy as np
 from scipy.special import xlogy
 
 from ppenvs.core.checks import Array, distribution, finite, normalize
-from pplearn.offline.posterior.beliefs import LogLinearBeliefs, count_states
-from pplearn.offline.task import Task
+from pplearn.models.beliefs import LogLinearBeliefs, count_states
+from pplearn.task import Task
 
 Belief = Callable[[Array], Array]
 

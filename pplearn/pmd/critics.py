@@ -12,13 +12,13 @@ from typing import Any
 
 import numpy as np
 
-from ppenvs.core.checks import Array, TooLargeError, finite, whole
-from ppenvs.core.payoffs import require_table
+from ppenvs.core.checks import Array, TooLargeError, finite, whole_number
 from ppenvs.core.spec import Spec
-from pplearn.offline.posterior.critic import Critic
-from pplearn.offline.posterior.terms import Points, Vocabulary
+from ppenvs.payoffs import require_table
+from pplearn.models.critic import Critic
+from pplearn.models.terms import Points, Vocabulary
 from pplearn.offline.tabular import pessimistic_rewards
-from pplearn.offline.task import Task
+from pplearn.task import Task
 
 MOST_FEATURES = 4096
 BLOCK_ENTRIES = 2**22
@@ -49,7 +49,9 @@ def theorem_beta(spec: Spec, functions: int, rows: int, delta: float) -> float:
 def reward_class(spec: Spec, candidates: Any) -> Array:
     tables = finite("the candidate rewards", candidates)
     if tables.shape[1:] != spec.shape or not len(tables):
-        raise ValueError(f"candidate rewards need shape [K, {', '.join(map(str, spec.shape))}], not {tables.shape}")
+        raise ValueError(
+            f"candidate rewards need shape [K, {', '.join(map(str, spec.shape))}], not {tables.shape}"
+        )
     return tables
 
 
@@ -61,10 +63,14 @@ class FiniteCritic:
 
     def __call__(self, task: Task, beta: float | None) -> Envelope:
         counts, tables = task.counts, reward_class(task.spec, self.candidates)
-        beta = theorem_beta(task.spec, len(tables), counts.rows, task.delta) if beta is None else beta
+        beta = (
+            theorem_beta(task.spec, len(tables), counts.rows, task.delta) if beta is None else beta
+        )
         risks = (
             (
-                tables.reshape(len(tables), -1)[:, np.ravel_multi_index(counts.codes, task.spec.shape)]
+                tables.reshape(len(tables), -1)[
+                    :, np.ravel_multi_index(counts.codes, task.spec.shape)
+                ]
                 - counts.mean(task.player)
             )
             ** 2
@@ -80,8 +86,14 @@ def _polynomials(spec: Spec, degree: int) -> Callable[[Sequence[Array]], Array]:
     vocabulary = Vocabulary(spec)
     plain = sum(len(variable.parts) == 1 for variable in vocabulary.variables)
     if 3 * comb(plain + degree, degree) > MOST_FEATURES:
-        raise TooLargeError(f"degree {degree} gives over {MOST_FEATURES} features here; use a lower one")
-    terms = [term for term in vocabulary.polynomials(degree) if all(f.kind != "below" for f in term.factors)]
+        raise TooLargeError(
+            f"degree {degree} gives over {MOST_FEATURES} features here; use a lower one"
+        )
+    terms = [
+        term
+        for term in vocabulary.polynomials(degree)
+        if all(f.kind != "below" for f in term.factors)
+    ]
     return lambda codes: Points(vocabulary, codes).columns(terms)
 
 
@@ -93,8 +105,14 @@ def _given(spec: Spec, features: Features) -> Callable[[Sequence[Array]], Array]
         if isinstance(found, list | tuple):
             found = np.column_stack([np.broadcast_to(column, codes[0].shape) for column in found])
         table = finite("the features", found)
-        if table.ndim != 2 or len(table) != len(codes[0]) or not 0 < table.shape[1] <= MOST_FEATURES:
-            raise ValueError(f"features must be a list of 1 to {MOST_FEATURES} columns, or an array [rows, features]")
+        if (
+            table.ndim != 2
+            or len(table) != len(codes[0])
+            or not 0 < table.shape[1] <= MOST_FEATURES
+        ):
+            raise ValueError(
+                f"features must be a list of 1 to {MOST_FEATURES} columns, or an array [rows, features]"
+            )
         return table
 
     return columns
@@ -113,14 +131,25 @@ class LinearCritic:
 
     def __call__(self, task: Task, beta: float | None) -> Envelope:
         counts, spec, rows = task.counts, task.spec, len(task.data)
-        columns = _given(spec, self.features) if self.features else _polynomials(spec, whole("degree", self.degree, 0))
-        width, means = columns([code[:1] for code in counts.codes]).shape[1], counts.mean(task.player)
+        columns = (
+            _given(spec, self.features)
+            if self.features
+            else _polynomials(spec, whole_number("degree", self.degree, 0))
+        )
+        width, means = (
+            columns([code[:1] for code in counts.codes]).shape[1],
+            counts.mean(task.player),
+        )
         step = max(4 * width, BLOCK_ENTRIES // width)
 
         def absorb(triangle: Array, start: int) -> Array:
             cells = slice(start, start + step)
             block = np.c_[columns([code[cells] for code in counts.codes]), means[cells]]
-            return np.asarray(np.linalg.qr(np.vstack([triangle, block * np.sqrt(counts.visits[cells, None])]), "r"))
+            return np.asarray(
+                np.linalg.qr(
+                    np.vstack([triangle, block * np.sqrt(counts.visits[cells, None])]), "r"
+                )
+            )
 
         triangle = reduce(absorb, range(0, len(means), step), np.zeros((width + 1, width + 1)))
         norms = np.linalg.norm(triangle[:, :-1], axis=0)
@@ -129,7 +158,10 @@ class LinearCritic:
         known = values > 1e-9 * values[0]
         whiten, blind = (right[known] / norms).T / values[known], (right[~known] / norms).T
         target = triangle[:, -1] @ left[:, known]
-        misfit = np.sum((triangle[:, -1] - left[:, known] @ target) ** 2) + counts.scatter(task.player).sum()
+        misfit = (
+            np.sum((triangle[:, -1] - left[:, known] @ target) ** 2)
+            + counts.scatter(task.player).sum()
+        )
         tolerance = float(misfit / max(rows - known.sum(), 1) / rows) if beta is None else beta
 
         def lower(codes: Sequence[Array]) -> Array:
@@ -138,8 +170,12 @@ class LinearCritic:
             for start in range(0, mesh[0].size, step):
                 phi = columns([code[start : start + step] for code in flat])
                 white = phi @ whiten
-                least = ellipsoid_minimum(white @ target, np.einsum("ij,ij->i", white, white), rows, tolerance)
-                free = np.linalg.norm(phi @ blind, axis=1) > 1e-6 * np.linalg.norm(phi / norms, axis=1)
+                least = ellipsoid_minimum(
+                    white @ target, np.einsum("ij,ij->i", white, white), rows, tolerance
+                )
+                free = np.linalg.norm(phi @ blind, axis=1) > 1e-6 * np.linalg.norm(
+                    phi / norms, axis=1
+                )
                 parts.append(np.where(free, -np.inf, least))
             return np.concatenate(parts).reshape(mesh[0].shape)
 
@@ -151,7 +187,10 @@ def selected_critic(task: Task, beta: float | None) -> Envelope:
 
     The loss carries that regression's ridge penalty. By default β takes off one posterior deviation.
     """
-    critic, rows = Critic(task.counts, task.player, np.random.default_rng(task.seed)), len(task.data)
+    critic, rows = (
+        Critic(task.counts, task.player, np.random.default_rng(task.seed)),
+        len(task.data),
+    )
     variance = (critic.model.noise.row + critic.model.noise.residual) * critic.unit**2
     tolerance = variance / rows if beta is None else beta
 

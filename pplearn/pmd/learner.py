@@ -8,17 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from ppenvs.core.checks import Array, choice, normalize, number, whole
-from pplearn.offline.posterior.estimate import estimate
-from pplearn.offline.posterior.model import Model
+from ppenvs.core.checks import Array, choice, normalize, number, whole_number
+from pplearn.claims import Estimate
+from pplearn.models.estimate import estimate
+from pplearn.models.model import Model
 from pplearn.offline.tabular import scaled_rewards
-from pplearn.offline.task import Estimate, Learned, Task
 from pplearn.pmd import actors, belief_classes, critics
 from pplearn.pmd.local import SAMPLED_CELLS, TABLE_CELLS, LocalValues
 from pplearn.solvers.threads import one_blas_thread
+from pplearn.task import Learned, Task
 
 BATCH = 256
-MOST_CONTEXTS = 2048  # beyond this many, the minibatches come from a random pool of the logged contexts
+MOST_CONTEXTS = (
+    2048  # beyond this many, the minibatches come from a random pool of the logged contexts
+)
 STEP = 4.0  # the default step size times the standard deviation of the scaled rewards
 
 
@@ -34,7 +37,11 @@ def _pool(task: Task, tabular: bool, rng: np.random.Generator) -> tuple[Array, A
     """The codes of the contexts to train on, and how often the log has each."""
     logged, rows = task.counts.contexts()
     shares, shape = rows / len(task.data), task.spec.shape
-    most = min(MOST_CONTEXTS, max(BATCH, TABLE_CELLS // prod(shape[1:])), max(16, TABLE_CELLS // prod(shape[1:3])))
+    most = min(
+        MOST_CONTEXTS,
+        max(BATCH, TABLE_CELLS // prod(shape[1:])),
+        max(16, TABLE_CELLS // prod(shape[1:3])),
+    )
     if tabular or len(logged) <= most:
         return logged, shares
     contexts, repeats = np.unique(rng.choice(logged, most, p=shares), return_counts=True)
@@ -44,7 +51,11 @@ def _pool(task: Task, tabular: bool, rng: np.random.Generator) -> tuple[Array, A
 def _default_actor(task: Task) -> str:
     """A table where it can be trained in every context, or where the contexts are text."""
     grid = task.spec.contexts
-    listed = len(grid) <= BATCH and grid.values.ndim == 1 and len(np.unique(task.counts.codes[0])) == len(grid)
+    listed = (
+        len(grid) <= BATCH
+        and grid.values.ndim == 1
+        and len(np.unique(task.counts.codes[0])) == len(grid)
+    )
     return "tabular" if listed or not grid.numeric else "log_linear"
 
 
@@ -68,8 +79,14 @@ def ppa_pmd(
     """
     task.require_zero_sum("ppa_pmd")
     if features is not None and critic not in (None, "linear"):
-        raise ValueError("features are for the linear critic; leave critic out, or pass critic='linear'")
-    iterations, batch, rng = whole("iterations", iterations), whole("batch", batch), np.random.default_rng(task.seed)
+        raise ValueError(
+            "features are for the linear critic; leave critic out, or pass critic='linear'"
+        )
+    iterations, batch, rng = (
+        whole_number("iterations", iterations),
+        whole_number("batch", batch),
+        np.random.default_rng(task.seed),
+    )
     make_actor = _part(
         "actor",
         actor or _default_actor(task),
@@ -112,7 +129,9 @@ def ppa_pmd(
     for _ in range(iterations):
         players[task.player].record()
         if batch < len(contexts):
-            chosen, weights = np.unique(rng.choice(len(contexts), batch, p=shares), return_counts=True)
+            chosen, weights = np.unique(
+                rng.choice(len(contexts), batch, p=shares), return_counts=True
+            )
         local = values(chosen, [player.probabilities(chosen) for player in players])
         for player, marginal, q in zip(players, values.marginals, local, strict=True):
             player.step(chosen, normalize(weights)[:, None] * marginal[chosen], eta * q)

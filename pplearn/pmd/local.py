@@ -6,12 +6,12 @@ from math import prod
 import numpy as np
 
 from ppenvs.core.checks import Array, normalize
-from ppenvs.core.payoffs import DensePayoff
-from ppenvs.core.policy import draw_rows
-from ppenvs.core.survey import blocks
-from pplearn.offline.task import Task
+from ppenvs.engine import blocks
+from ppenvs.payoffs import DensePayoff
+from ppenvs.policies import draw_rows
 from pplearn.pmd.belief_classes import Belief
 from pplearn.pmd.critics import Envelope
+from pplearn.task import Task
 
 TABLE_CELLS = 2**24
 SAMPLED_CELLS = 2**18  # for each player in each iteration
@@ -24,7 +24,12 @@ class LocalValues:
     """
 
     def __init__(
-        self, task: Task, envelope: Envelope, belief: Belief, contexts: Array, rng: np.random.Generator
+        self,
+        task: Task,
+        envelope: Envelope,
+        belief: Belief,
+        contexts: Array,
+        rng: np.random.Generator,
     ) -> None:
         self._task, self._envelope, self._contexts, self._rng = task, envelope, contexts, rng
         self._beliefs = belief(contexts)
@@ -45,7 +50,9 @@ class LocalValues:
         if self._payoff is None:
             values = [self._sampled(seat, batch, policies[1 - seat]) for seat in (0, 1)]
         else:
-            payoff = self._payoff if len(batch) == len(self._contexts) else self._payoff.select(batch)
+            payoff = (
+                self._payoff if len(batch) == len(self._contexts) else self._payoff.select(batch)
+            )
             weights = [np.where(m[batch] > 0, m[batch], np.inf)[:, :, None] for m in self.marginals]
             values = [payoff.against(seat, policies[1 - seat]) / weights[seat] for seat in (0, 1)]
         return [q if seat == self._task.player else -q for seat, q in enumerate(values)]
@@ -60,4 +67,6 @@ class LocalValues:
         ours = np.arange(types)[:, None, None], np.arange(actions)[:, None]
         theirs = their_types.reshape(size), their_actions.reshape(size)
         (x0, a0), (x1, a1) = (theirs, ours) if seat else (ours, theirs)
-        return self._reward([self._contexts[batch].reshape(-1, 1, 1, 1), x0, x1, a0, a1]).mean(axis=3)
+        return self._reward([self._contexts[batch].reshape(-1, 1, 1, 1), x0, x1, a0, a1]).mean(
+            axis=3
+        )

@@ -11,15 +11,17 @@ import numpy as np
 
 from ppenvs.core.checks import Array
 from ppenvs.core.spec import Spec
-from pplearn.offline.posterior.terms import Points, Vocabulary
-from pplearn.offline.task import Task
+from pplearn.models.terms import Points, Vocabulary
 from pplearn.pmd.actors import ParametricActor
 from pplearn.pmd.critics import Envelope
+from pplearn.task import Task
 
 try:
     import torch
 except ModuleNotFoundError:
-    raise ModuleNotFoundError('neural parts need PyTorch, the "torch" extra: pip install ".[torch]"') from None
+    raise ModuleNotFoundError(
+        'neural parts need PyTorch, the "torch" extra: pip install ".[torch]"'
+    ) from None
 
 
 @contextmanager
@@ -36,15 +38,22 @@ def one_thread() -> Iterator[None]:
 class Networks:
     """Some ReLU networks of one shape, trained side by side. All randomness comes from ``rng``."""
 
-    def __init__(self, count: int, widths: Sequence[int], device: str, rng: np.random.Generator, rate: float) -> None:
+    def __init__(
+        self, count: int, widths: Sequence[int], device: str, rng: np.random.Generator, rate: float
+    ) -> None:
         try:
             self.device = torch.zeros(1, device=device).device
         except (RuntimeError, AssertionError) as error:
-            raise ValueError(f"the device {device!r} is not available: {str(error).splitlines()[0]}") from None
+            raise ValueError(
+                f"the device {device!r} is not available: {str(error).splitlines()[0]}"
+            ) from None
         self.parameters = []
         for inputs, outputs in pairwise(widths):
             weights = rng.standard_normal((count, inputs, outputs)) * np.sqrt(2 / inputs)
-            self.parameters += [self.tensor(part).requires_grad_() for part in (weights, np.zeros((count, 1, outputs)))]
+            self.parameters += [
+                self.tensor(part).requires_grad_()
+                for part in (weights, np.zeros((count, 1, outputs)))
+            ]
         self.optimizer = torch.optim.Adam(self.parameters, rate)
 
     def tensor(self, values: Any) -> torch.Tensor:
@@ -52,7 +61,9 @@ class Networks:
 
     def __call__(self, values: torch.Tensor) -> torch.Tensor:
         for index in range(0, len(self.parameters), 2):
-            values = (values.relu() if index else values) @ self.parameters[index] + self.parameters[index + 1]
+            values = (values.relu() if index else values) @ self.parameters[
+                index
+            ] + self.parameters[index + 1]
         return values
 
     def descend(self, loss: torch.Tensor) -> None:
@@ -77,7 +88,11 @@ class NeuralCritic:
 
     @one_thread()
     def __call__(self, task: Task, beta: float | None) -> Envelope:
-        counts, rng, vocabulary = task.counts, np.random.default_rng(task.seed), Vocabulary(task.spec)
+        counts, rng, vocabulary = (
+            task.counts,
+            np.random.default_rng(task.seed),
+            Vocabulary(task.spec),
+        )
 
         def inputs(codes: Sequence[Array]) -> Array:
             """The regression's variables, and the sign of each difference."""
@@ -86,17 +101,23 @@ class NeuralCritic:
                 columns.append(points.values(index))
                 if variable.parity is not None:
                     columns.append(np.sign(points.values(index) - variable.parity))
-            return np.stack([np.broadcast_to(c, points.shape) for c in columns], axis=-1, dtype=np.float32)
+            return np.stack(
+                [np.broadcast_to(c, points.shape) for c in columns], axis=-1, dtype=np.float32
+            )
 
         shares, means = counts.visits / counts.rows, counts.mean(task.player)
         centre, unit = means.mean(), means.std() or 1.0
         cells = rng.choice(len(means), min(2**19, 4 * counts.rows), p=shares)
         sample = inputs([code[cells] for code in counts.codes])
-        networks = Networks(self.members, [sample.shape[1], self.width, self.width, 1], self.device, rng, 3e-3)
+        networks = Networks(
+            self.members, [sample.shape[1], self.width, self.width, 1], self.device, rng, 3e-3
+        )
         x, y = networks.tensor(sample), networks.tensor((means[cells, None] - centre) / unit)
         schedule = torch.optim.lr_scheduler.CosineAnnealingLR(networks.optimizer, self.steps)
         for _ in range(self.steps):
-            rows = torch.as_tensor(rng.integers(len(x), size=(self.members, self.batch)), device=networks.device)
+            rows = torch.as_tensor(
+                rng.integers(len(x), size=(self.members, self.batch)), device=networks.device
+            )
             networks.descend((networks(x[rows]) - y[rows]).square().mean())
             schedule.step()
 
@@ -112,7 +133,11 @@ class NeuralCritic:
         @one_thread()
         def lower(codes: Sequence[Array]) -> Array:
             features = inputs(codes)
-            return predict(networks.tensor(features).flatten(0, -2))[kept].min(axis=0).reshape(features.shape[:-1])
+            return (
+                predict(networks.tensor(features).flatten(0, -2))[kept]
+                .min(axis=0)
+                .reshape(features.shape[:-1])
+            )
 
         return Envelope(lower, tolerance)
 
@@ -134,7 +159,9 @@ class NeuralActor(ParametricActor):
     ) -> None:
         super().__init__(spec, seat, contexts, rng, most_features=8)
         self.steps = steps
-        self._network = Networks(1, [self.inputs.shape[1], width, width, prod(self.shape)], device, rng, 3e-3)
+        self._network = Networks(
+            1, [self.inputs.shape[1], width, width, prod(self.shape)], device, rng, 3e-3
+        )
         self._network.parameters[-2].data.zero_()
         self._inputs = self._network.tensor(self.inputs)
 
@@ -153,9 +180,15 @@ class NeuralActor(ParametricActor):
     @one_thread()
     def step(self, batch: Array, weights: Array, gains: Array) -> None:
         with torch.no_grad():
-            target = (self._log_policy(batch) + self._network.tensor(gains)).log_softmax(dim=2).clamp(min=-20)
+            target = (
+                (self._log_policy(batch) + self._network.tensor(gains))
+                .log_softmax(dim=2)
+                .clamp(min=-20)
+            )
         mass = self._network.tensor(weights[:, :, None])
         for _ in range(self.steps):
             current = self._log_policy(batch)
             error = current - target
-            self._network.descend((mass * (current.clamp(min=-40).exp() * error + self.FLOOR * error.square())).sum())
+            self._network.descend(
+                (mass * (current.clamp(min=-40).exp() * error + self.FLOOR * error.square())).sum()
+            )

@@ -3,10 +3,10 @@
 from typing import Any
 
 from ppenvs.catalog.entries import ENTRIES, ROWS, TIERS, Entry
-from ppenvs.core.seating import as_behavior
 from ppenvs.games.registry import game_description
-from pplearn.concentrability import coverage
-from pplearn.evaluation import evaluate, nash_conv
+from ppenvs.policies import as_behavior
+from pplearn.evaluation.concentrability import coverage
+from pplearn.evaluation.scoring import evaluate, nash_conv
 from pplearn.report.text import cell
 
 
@@ -19,12 +19,16 @@ def card(entry: Entry) -> dict[str, Any]:
     """The behaviour is scored by each seat's average policy. What needs a zero-sum game is None in others."""
     game, behavior = entry.recipe.build(), entry.behavior()
     profiles = as_behavior(game, behavior)
-    averages = [sum(weight * profile[seat].table for weight, profile in profiles) for seat in (0, 1)]
+    averages = [
+        sum(weight * profile[seat].table for weight, profile in profiles) for seat in (0, 1)
+    ]
     scores = [evaluate(game, table, seat) for seat, table in enumerate(averages) if game.zero_sum]
     return {
         "id": entry.id,
         "game": entry.recipe.game,
-        "arguments": ", ".join(f"{name}={value!r}" for name, value in entry.recipe.arguments.items()),
+        "arguments": ", ".join(
+            f"{name}={value!r}" for name, value in entry.recipe.arguments.items()
+        ),
         "objective": game.objective,
         "zero_sum": game.zero_sum,
         "tier": entry.tier,
@@ -57,7 +61,10 @@ def _page(facts: dict[str, Any]) -> str:
         "Seed": f"`{facts['seed']}`",
         "Content hash": f"`{facts['hash']}`",
     }
-    rows = [{"Fact": name, "Value": "not defined" if value is None else value} for name, value in shown.items()]
+    rows = [
+        {"Fact": name, "Value": "not defined" if value is None else value}
+        for name, value in shown.items()
+    ]
     rules = game_description(facts["game"]).partition("\n")[0]
     return (
         f"# {facts['id']}\n\n{rules}\n\n{markdown_table(rows)}\n"

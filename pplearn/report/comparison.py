@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ppenvs.core.game import Game
+from ppenvs.engine import Game
 from pplearn.offline.fitting import Result
 from pplearn.report import figures
 from pplearn.report.gaps import add_gaps
@@ -14,7 +14,11 @@ from pplearn.solvers.solving import solve
 
 
 def comparison_page(
-    game: Game, setting: str, legend: str, scores: Sequence[Mapping[str, Any]], results: Mapping[str, Result]
+    game: Game,
+    setting: str,
+    legend: str,
+    scores: Sequence[Mapping[str, Any]],
+    results: Mapping[str, Result],
 ) -> Page:
     """``results["auto"]`` gets the most attention."""
     default = results["auto"]
@@ -29,12 +33,19 @@ def comparison_page(
     tables["equilibrium"] = solve(game.select_contexts(contexts)).policies[0].table
     if figures.is_scale(game.spec.types[0]) and figures.is_scale(game.spec.actions[0]):
         curves = figures.bid_curves(game.spec, 0, contexts, tables, "equilibrium")
-        page.figure(curves, "Player 0's mean action for each private type, against an equilibrium of the true game.")
+        page.figure(
+            curves,
+            "Player 0's mean action for each private type, against an equilibrium of the true game.",
+        )
     else:
         for index, context in enumerate(contexts):
-            maps = figures.policy_maps(game.spec, 0, {name: table[index] for name, table in tables.items()})
+            maps = figures.policy_maps(
+                game.spec, 0, {name: table[index] for name, table in tables.items()}
+            )
             where = f" in context {cell(game.spec.contexts.take(context))}" * (len(contexts) > 1)
-            page.figure(maps, f"Player 0's actions for each private type{where}, and an equilibrium's.")
+            page.figure(
+                maps, f"Player 0's actions for each private type{where}, and an equilibrium's."
+            )
     page.heading("What the log alone says about auto's policy")
     page.text(f"{default.certificate} {default.certificate.assumptions}")
     if default.estimate:

@@ -25,7 +25,9 @@ def panels(count: int = 1, columns: int = 2, **sharing: Any) -> tuple[Figure, li
     """A figure of ``count`` lightly ruled axes."""
     columns = min(columns, count)
     rows = -(-count // columns)
-    figure = Figure((min(6.5 * columns, 10), (3.8 if columns < 3 else 2.8) * rows), layout="constrained")
+    figure = Figure(
+        (min(6.5 * columns, 10), (3.8 if columns < 3 else 2.8) * rows), layout="constrained"
+    )
     axes = list(figure.subplots(rows, columns, squeeze=False, **sharing).flat)
     for unused in axes[count:]:
         unused.remove()
@@ -62,7 +64,9 @@ def policy_maps(spec: Spec, player: int, tables: Mapping[str, Array]) -> Figure:
     figure, axes = panels(len(tables), 3)
     figure.set_figheight(1.2 * figure.get_figheight())
     for axis, (name, table) in zip(axes, tables.items(), strict=True):
-        image = axis.imshow(table.T, "Blues", vmin=0, vmax=1, aspect="auto", origin="lower", interpolation="nearest")
+        image = axis.imshow(
+            table.T, "Blues", vmin=0, vmax=1, aspect="auto", origin="lower", interpolation="nearest"
+        )
         _label(axis.xaxis, spec.types[player])
         _label(axis.yaxis, spec.actions[player])
         axis.set(xlabel="private type", ylabel="action", title=plain(name))
@@ -71,13 +75,19 @@ def policy_maps(spec: Spec, player: int, tables: Mapping[str, Array]) -> Figure:
     return figure
 
 
-def bid_curves(spec: Spec, player: int, contexts: Array, tables: Mapping[str, Array], reference: str) -> Figure:
+def bid_curves(
+    spec: Spec, player: int, contexts: Array, tables: Mapping[str, Array], reference: str
+) -> Figure:
     """Each policy's mean action against the type. ``tables`` are ``[len(contexts), X, A]``."""
     figure, axes = panels(len(contexts), sharey=True)
     types, actions = positions(spec.types[player]), positions(spec.actions[player])
     for index, (axis, context) in enumerate(zip(axes, contexts, strict=True)):
         for name, table in tables.items():
-            style = {"color": "black", "linestyle": "--", "zorder": 3} if name == reference else {"marker": "o"}
+            style = (
+                {"color": "black", "linestyle": "--", "zorder": 3}
+                if name == reference
+                else {"marker": "o"}
+            )
             axis.plot(types, table[index] @ actions, label=plain(name), markersize=4, **style)
         axis.set(xlabel="private type", ylabel="mean action")
         if len(spec.contexts) > 1:

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from pplearn.guarantees.gaps import Gaps, can_list, find_gaps
 from pplearn.offline.fitting import Result
-from pplearn.offline.guarantees.gaps import Gaps, can_list, find_gaps
 from pplearn.report.page import Page
 
 

@@ -12,7 +12,14 @@ from pplearn.offline.fitting import Result
 from pplearn.report import figures
 from pplearn.report.gaps import add_gaps
 from pplearn.report.page import Page
-from pplearn.report.policies import LEAST_SHOWN, busiest_contexts, column_names, describe, exact, policy_rows
+from pplearn.report.policies import (
+    LEAST_SHOWN,
+    busiest_contexts,
+    column_names,
+    describe,
+    exact,
+    policy_rows,
+)
 from pplearn.report.summary import advice, logged_reward
 from pplearn.report.text import cell
 
@@ -40,7 +47,9 @@ def _name_ticks(axis: Any, grid: Grid, wanted: Array) -> None:
     """Label an axis of text or vectors, at all of its codes or else at the ``wanted`` ones."""
     if not _is_scale(grid):
         codes = np.arange(len(grid)) if len(grid) <= MOST_TICKS else wanted[:MOST_TICKS]
-        labels = [figures.plain(exact(grid.take(code))[:28]) if len(grid) > 1 else "any" for code in codes]
+        labels = [
+            figures.plain(exact(grid.take(code))[:28]) if len(grid) > 1 else "any" for code in codes
+        ]
         tilt = {"rotation": 25, "ha": "right"} if axis.axis_name == "x" and len(grid) > 1 else {}
         axis.set_ticks(figures.positions(grid)[codes], labels, fontsize="small", **tilt)
 
@@ -49,36 +58,67 @@ def learned_over_logged(result: Result) -> Figure:
     """The logged actions against the type, and the learned ones on top, in the busiest contexts."""
     data, seat, names = result.task.data, result.task.player, column_names(result)
     types, actions, rng = data.spec.types[seat], data.spec.actions[seat], np.random.default_rng(0)
-    seats = list(range(data.players)) if data.spec.symmetric and "receipt" in data.header.details else [seat]
-    contexts, rows = busiest_contexts(result, figures.MOST_PANELS), data.head(min(len(data), PLOTTED_ROWS)).to_pandas()
+    seats = (
+        list(range(data.players))
+        if data.spec.symmetric and "receipt" in data.header.details
+        else [seat]
+    )
+    contexts, rows = (
+        busiest_contexts(result, figures.MOST_PANELS),
+        data.head(min(len(data), PLOTTED_ROWS)).to_pandas(),
+    )
     figure, axes = figures.panels(len(contexts), sharey=True)
     if not _is_scale(actions) and len(actions) > 8:
         figure.set_figheight(figure.get_figheight() * 1.6)
     for axis, context, table in zip(axes, contexts, result.policy.at(contexts), strict=True):
         here = rows[rows["context"] == context]
         seen = np.concatenate([here[f"type_{each}"] for each in seats])
-        if len(contexts) > 1 and len(seen):  # types far from a context's own would squeeze the log into a corner
-            table = table * ((seen.min() <= (codes := np.arange(len(types)))) & (codes <= seen.max()))[:, None]
+        if len(contexts) > 1 and len(
+            seen
+        ):  # types far from a context's own would squeeze the log into a corner
+            table = (
+                table
+                * ((seen.min() <= (codes := np.arange(len(types)))) & (codes <= seen.max()))[
+                    :, None
+                ]
+            )
         here = here.sample(min(len(here), MOST_DOTS // len(seats)), random_state=0)
-        dots = _logged(here, "type", types, seats, rng), _logged(here, "action", actions, seats, rng)
+        dots = (
+            _logged(here, "type", types, seats, rng),
+            _logged(here, "action", actions, seats, rng),
+        )
         axis.scatter(*dots, s=9, color="#888888", alpha=0.4, linewidths=0, label="logged")
-        kinds, played = np.nonzero(table >= table.max(axis=1, keepdims=True).clip(1e-9, LEAST_SHOWN))
+        kinds, played = np.nonzero(
+            table >= table.max(axis=1, keepdims=True).clip(1e-9, LEAST_SHOWN)
+        )
         heights, chances = figures.positions(actions)[played], table[kinds, played]
         if types.edges is None:
             size = 40 if len(types) < 40 else 14
             axis.scatter(
-                figures.positions(types)[kinds], heights, s=size * chances, color=figures.COLORS[1], label="learned"
+                figures.positions(types)[kinds],
+                heights,
+                s=size * chances,
+                color=figures.COLORS[1],
+                label="learned",
             )
         else:
             ends = types.edges[kinds], types.edges[kinds + 1]
-            axis.hlines(heights, *ends, linewidths=0.3 + 2.7 * chances, color=figures.COLORS[1], label="learned")
+            axis.hlines(
+                heights,
+                *ends,
+                linewidths=0.3 + 2.7 * chances,
+                color=figures.COLORS[1],
+                label="learned",
+            )
         _name_ticks(axis.xaxis, types, spaced_codes(len(types), MOST_TICKS))
         _name_ticks(axis.yaxis, actions, np.unique(table.argmax(axis=1)))
         axis.set(xlabel=figures.plain(names.type), ylabel=figures.plain(names.action))
         if len(data.spec.contexts) > 1:
             title = f"{names.context}: {describe(names.context, data.spec.contexts, context)}"
             axis.set_title(figures.plain(title[:60]), fontsize="medium")
-    figure.legend(*axes[0].get_legend_handles_labels(), frameon=False, loc="outside upper right", ncols=2)
+    figure.legend(
+        *axes[0].get_legend_handles_labels(), frameon=False, loc="outside upper right", ncols=2
+    )
     return figure
 
 
@@ -94,15 +134,23 @@ def _figures(result: Result) -> list[dict[str, Any]]:
     if estimate:
         rows.append(("The policy's reward", estimate.value, "estimate"))
         rows.append(
-            ("Its low and high end", _span(estimate.low, estimate.high), f"estimate, a nominal {level} interval")
+            (
+                "Its low and high end",
+                _span(estimate.low, estimate.high),
+                f"estimate, a nominal {level} interval",
+            )
         )
     if estimate and estimate.exploitability:
-        rows.append(("Its exploitability, low and high end", _span(*estimate.exploitability), "estimate"))
+        rows.append(
+            ("Its exploitability, low and high end", _span(*estimate.exploitability), "estimate")
+        )
     if not certificate.trivial:
         bound = f"bound, certified with probability {level}"
         rows.append(("The policy's reward is at least", certificate.value_at_least, bound))
         if certificate.exploitability_at_most is not None:
-            rows.append(("Its exploitability is at most", certificate.exploitability_at_most, bound))
+            rows.append(
+                ("Its exploitability is at most", certificate.exploitability_at_most, bound)
+            )
     rows.append(("The logged play's reward", logged_reward(result), "estimate, the log's average"))
     return [dict(zip(("for one episode", "figure", "kind"), row, strict=True)) for row in rows]
 
@@ -111,7 +159,9 @@ def log_page(result: Result) -> Page:
     """What the policy does, what it is likely to earn, and what that rests on."""
     task, certificate, estimate = result.task, result.certificate, result.estimate
     receipt, rows = task.data.header.details.get("receipt"), policy_rows(result)
-    name = receipt["seats"][task.player] if receipt and not task.spec.symmetric else str(task.player)
+    name = (
+        receipt["seats"][task.player] if receipt and not task.spec.symmetric else str(task.player)
+    )
     who = f"player {task.player}" + (f" ({name})" if name != str(task.player) else "")
     page = Page(f"A policy for {who} from {len(task.data):,} logged episodes")
     page.text(f"Method {result.method}; {task.spec.describe()}.")

@@ -42,7 +42,9 @@ class Page:
 
         environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
         environment.filters["cell"] = cell
-        template = environment.from_string(files("pplearn.report").joinpath("page.html").read_text("utf-8"))
+        template = environment.from_string(
+            files("pplearn.report").joinpath("page.html").read_text("utf-8")
+        )
         return template.render(title=self.title, blocks=self._blocks)
 
     def save(self, path: PathLike) -> None:

@@ -27,7 +27,8 @@ def column_names(result: Result) -> Names:
     """What the user's file called the context, and the player's type and action."""
     given, seat = result.task.data.header.details.get("columns", {}), result.task.player
     found = [
-        given.get(role) or [plain] for role, plain in zip(("context", "types", "actions"), Names._fields, strict=True)
+        given.get(role) or [plain]
+        for role, plain in zip(("context", "types", "actions"), Names._fields, strict=True)
     ]
     return Names(", ".join(found[0]), *(names[min(seat, len(names) - 1)] for names in found[1:]))
 
@@ -60,7 +61,8 @@ def _components(name: str, grid: Grid, codes: Array) -> list[tuple[str, tuple[Ar
 def describe(name: str, grid: Grid, code: int) -> str:
     """One value of a grid in words."""
     return ", ".join(
-        " to ".join(exact(end[0]) for end in ends) for _, ends in _components(name, grid, np.array([code]))
+        " to ".join(exact(end[0]) for end in ends)
+        for _, ends in _components(name, grid, np.array([code]))
     )
 
 
@@ -72,31 +74,51 @@ def busiest_contexts(result: Result, most: int) -> Array:
 
 def policy_rows(result: Result, most: int = 200) -> list[dict[str, Any]]:
     """At most ``most`` rows, one for each observation: the busiest contexts, and types spread over their grid."""
-    spec, seat, counts, names = result.task.spec, result.task.player, result.task.counts, column_names(result)
+    spec, seat, counts, names = (
+        result.task.spec,
+        result.task.player,
+        result.task.counts,
+        column_names(result),
+    )
     kinds, actions = spec.types[seat], spec.actions[seat].values
     types = np.unique(np.linspace(0, len(kinds) - 1, most).round().astype(int))
     contexts, rows = busiest_contexts(result, most // len(types)), []
     for context, table in zip(contexts, result.policy.at(contexts), strict=True):
         here = counts.codes[0] == context
         seats = range(spec.players) if spec.symmetric else [seat]
-        logged = sum(np.bincount(counts.codes[1 + i][here], counts.visits[here], len(kinds)) for i in seats)
+        logged = sum(
+            np.bincount(counts.codes[1 + i][here], counts.visits[here], len(kinds)) for i in seats
+        )
         for kind in types:
             chances = table[kind]
-            played = [a for a in np.argsort(-chances, kind="stable") if chances[a] >= min(LEAST_SHOWN, chances.max())]
-            advice = [exact(actions[a]) + (f" ({chances[a]:.0%})" if len(played) > 1 else "") for a in played[:4]]
+            played = [
+                a
+                for a in np.argsort(-chances, kind="stable")
+                if chances[a] >= min(LEAST_SHOWN, chances.max())
+            ]
+            advice = [
+                exact(actions[a]) + (f" ({chances[a]:.0%})" if len(played) > 1 else "")
+                for a in played[:4]
+            ]
             row: dict[str, Any] = {}
             if len(spec.contexts) > 1:
                 row[names.context] = describe(names.context, spec.contexts, context)
             if len(kinds) > 1:
                 row[names.type] = describe(names.type, kinds, kind)
-            row[f"learned {names.action}"] = "; ".join(advice) + ("; ..." if len(played) > 4 else "")
+            row[f"learned {names.action}"] = "; ".join(advice) + (
+                "; ..." if len(played) > 4 else ""
+            )
             rows.append(row | {"times logged": int(np.asarray(logged)[kind])})
     return rows
 
 
 def _inert(text: str) -> str:
     """Text that a spreadsheet will not run as a formula."""
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) or text.startswith(("\t", "\r")) else text
+    return (
+        f"'{text}"
+        if text.lstrip().startswith(("=", "+", "-", "@")) or text.startswith(("\t", "\r"))
+        else text
+    )
 
 
 def _csv_columns(result: Result, contexts: Array) -> Iterator[tuple[str, Array]]:
@@ -108,7 +130,9 @@ def _csv_columns(result: Result, contexts: Array) -> Iterator[tuple[str, Array]]
         (names.type, spec.types[seat], where[1]),
     ):
         for title, ends in _components(name, grid, codes) if len(grid) > 1 else ():
-            yield from zip([title] if len(ends) == 1 else [f"{title} from", f"{title} to"], ends, strict=True)
+            yield from zip(
+                [title] if len(ends) == 1 else [f"{title} from", f"{title} to"], ends, strict=True
+            )
     for title, (values,) in _components(names.action, Grid(spec.actions[seat].values), where[2]):
         yield title, values
     yield "probability", table[where].round(6)
@@ -122,11 +146,19 @@ def write_policy_csv(result: Result, path: PathLike) -> None:
             f"a policy for {contexts:,} contexts is too large for a CSV; save it and call probabilities"
         )
     step = max(BLOCK_ENTRIES // (types * actions), 1)
-    with replacing(path) as temporary, open(temporary, "w", encoding="utf-8-sig", newline="") as file:
+    with (
+        replacing(path) as temporary,
+        open(temporary, "w", encoding="utf-8-sig", newline="") as file,
+    ):
         writer = csv.writer(file)
         for start in range(0, contexts, step):
-            titles, columns = zip(*_csv_columns(result, np.arange(start, min(start + step, contexts))), strict=True)
+            titles, columns = zip(
+                *_csv_columns(result, np.arange(start, min(start + step, contexts))), strict=True
+            )
             if not start:
                 writer.writerow(map(_inert, titles))
-            cells = [map(_inert if column.dtype.kind == "U" else exact, column.tolist()) for column in columns]
+            cells = [
+                map(_inert if column.dtype.kind == "U" else exact, column.tolist())
+                for column in columns
+            ]
             writer.writerows(zip(*cells, strict=True))

@@ -49,11 +49,24 @@ def _curves(tables: Mapping[str, pd.DataFrame], learners: list[str]) -> "Figure"
         for learner, own in table.groupby("learner", sort=False):
             shape, hue = divmod(learners.index(learner), len(figures.COLORS))
             mean, color = own["mean"].clip(lower=floor), figures.COLORS[hue]
-            lines[learner] = axis.plot(own["size"], mean, color=color, marker="os^D"[shape % 4], markersize=4)[0]
-            axis.vlines(own["size"], own.low.clip(lower=floor), own.high.clip(lower=floor), color, alpha=0.5, lw=2)
-        axis.set(xscale="log", yscale="log", xlabel="episodes", ylabel=METRICS[table.metric.iloc[0]])
+            lines[learner] = axis.plot(
+                own["size"], mean, color=color, marker="os^D"[shape % 4], markersize=4
+            )[0]
+            axis.vlines(
+                own["size"],
+                own.low.clip(lower=floor),
+                own.high.clip(lower=floor),
+                color,
+                alpha=0.5,
+                lw=2,
+            )
+        axis.set(
+            xscale="log", yscale="log", xlabel="episodes", ylabel=METRICS[table.metric.iloc[0]]
+        )
         sizes = sorted(set(table["size"]))
-        axis.set_xticks(sizes, [f"{size:,}" for size in sizes], rotation=30 if len(sizes) > 4 else 0)
+        axis.set_xticks(
+            sizes, [f"{size:,}" for size in sizes], rotation=30 if len(sizes) > 4 else 0
+        )
         # Whole decades in plain text: minor ticks and typeset powers take most of the time to draw.
         low, high = np.log10(axis.get_ylim())
         decades = 10.0 ** np.arange(np.floor(low), np.ceil(high) + 1)
@@ -61,7 +74,9 @@ def _curves(tables: Mapping[str, pd.DataFrame], learners: list[str]) -> "Figure"
         axis.minorticks_off()
         axis.set_title(figures.plain(title)[-44:], fontsize="small")
     labels = list(map(figures.plain, lines))
-    figure.legend(lines.values(), labels, loc="outside upper center", ncols=min(len(labels), 4), frameon=False)
+    figure.legend(
+        lines.values(), labels, loc="outside upper center", ncols=min(len(labels), 4), frameon=False
+    )
     return figure
 
 
@@ -69,23 +84,34 @@ def _overall(results: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """For each metric, curves of the normalised score over all datasets."""
     rows = [
         (*key, *statistics.interval(own.groupby("dataset").normalized))
-        for key, own in statistics.comparable(results).groupby(["metric", "learner", "size"], sort=False)
+        for key, own in statistics.comparable(results).groupby(
+            ["metric", "learner", "size"], sort=False
+        )
     ]
-    table = pd.DataFrame(rows, columns=["metric", "learner", "size", "mean", "low", "high"]).sort_values("size")
-    return {f"all datasets: {METRICS[str(metric)]} ÷ uniform's": own for metric, own in table.groupby("metric")}
+    table = pd.DataFrame(
+        rows, columns=["metric", "learner", "size", "mean", "low", "high"]
+    ).sort_values("size")
+    return {
+        f"all datasets: {METRICS[str(metric)]} ÷ uniform's": own
+        for metric, own in table.groupby("metric")
+    }
 
 
 def sweep_page(results: pd.DataFrame, rows: Mapping[str, int]) -> Page:
     """``rows`` is the length of each dataset."""
     learners = list(results.learner.unique())
-    page = Page(f"Benchmark of {_counted(len(learners), 'learner')} on {_counted(len(rows), 'dataset')}")
+    page = Page(
+        f"Benchmark of {_counted(len(learners), 'learner')} on {_counted(len(rows), 'dataset')}"
+    )
     page.text(
         f"{_counted(len(results), 'cell')}, with {_counted(results.seed.nunique(), 'seed')} for each size. Every "
         f"policy is scored exactly: by player {results.player.iloc[0]}'s exploitability in a zero-sum game, and "
         "otherwise by the NashConv of the policies learned for all the seats. Lower is better."
     )
     if ((results.seed + 1) * results["size"] > results.dataset.map(rows)).any():
-        page.text("At the largest sizes, seeds may share episodes, so those intervals understate the sampling error.")
+        page.text(
+            "At the largest sizes, seeds may share episodes, so those intervals understate the sampling error."
+        )
     page.heading("Leaderboard")
     page.text(
         "Scores are divided by uniform play's, so 0 is an equilibrium and 1 is no better than chance. Intervals "
@@ -99,11 +125,18 @@ def sweep_page(results: pd.DataFrame, rows: Mapping[str, int]) -> Page:
     if len(curves) > 1 and (overall := _overall(results)):
         page.figure(_curves(overall, learners), caption)
     for start in range(0, min(len(curves), MOST_DATASETS), PANELS):
-        page.figure(_curves({str(name): own for name, own in curves[start : start + PANELS]}, learners), caption)
+        page.figure(
+            _curves({str(name): own for name, own in curves[start : start + PANELS]}, learners),
+            caption,
+        )
     if len(curves) > MOST_DATASETS:
-        page.text(f"Only the first {MOST_DATASETS} datasets are drawn; results.parquet has them all.")
+        page.text(
+            f"Only the first {MOST_DATASETS} datasets are drawn; results.parquet has them all."
+        )
     if len(failed := results[results.status != "ok"]):
         page.heading("Cells with no score")
-        causes = failed.groupby(["learner", "status", "error"], sort=False).dataset.agg(cells="count", such_as="first")
+        causes = failed.groupby(["learner", "status", "error"], sort=False).dataset.agg(
+            cells="count", such_as="first"
+        )
         page.table(causes.reset_index().head(100).to_dict("records"))
     return page

@@ -1,1 +1,1 @@
-"""Equilibrium solvers. They see only the payoff interface of ``ppenvs.core.payoffs``."""
+"""Equilibrium solvers. They see only the payoff interface of ``ppenvs.payoffs.forms``."""

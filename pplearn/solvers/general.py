@@ -11,7 +11,7 @@ from itertools import count, islice
 import numpy as np
 
 from ppenvs.core.checks import Array, normalize
-from ppenvs.core.payoffs import Payoff
+from ppenvs.payoffs import Payoff
 
 CHECK_EVERY = 25
 TURNS = (40, 40, 80, 160)  # the checks that each rule gets in each turn
@@ -54,7 +54,9 @@ class DiscountedMatching(Learner):
         self.total += advantage
         self.total *= np.where(self.total > 0, t**1.5 / (t**1.5 + 1), 0.5)
         positive = np.maximum(self.total, 0) * self.allowed
-        self.policy = np.where(positive.any(axis=2, keepdims=True), normalize(positive), self.policy)
+        self.policy = np.where(
+            positive.any(axis=2, keepdims=True), normalize(positive), self.policy
+        )
 
 
 class OptimisticWeights(Learner):
@@ -70,7 +72,9 @@ class OptimisticWeights(Learner):
         push = self.step * advantage / self.scale
         self.total = self.total * t / (t + 3) + push
         logits = np.where(self.allowed, self.total + push, -np.inf)
-        self.policy = normalize(np.exp(np.maximum(logits - logits.max(axis=2, keepdims=True), -200)) * self.allowed)
+        self.policy = normalize(
+            np.exp(np.maximum(logits - logits.max(axis=2, keepdims=True), -200)) * self.allowed
+        )
 
 
 def _play(payoffs: Sequence[Payoff], learners: Sequence[Learner]) -> Iterator[list[list[Array]]]:
@@ -98,13 +102,19 @@ def _gaps(payoffs: Sequence[Payoff], profile: Sequence[Array], masks: Sequence[A
 
 
 def equilibrium(
-    payoffs: Sequence[Payoff], tolerance: float, symmetric: bool = False, allowed: Sequence[Array] | None = None
+    payoffs: Sequence[Payoff],
+    tolerance: float,
+    symmetric: bool = False,
+    allowed: Sequence[Array] | None = None,
 ) -> tuple[list[Array], float]:
     """The profile with the least total regret that was met in each context, and that regret.
 
     ``payoffs[i]`` is player i's own. ``allowed[i]`` marks the actions that it may play at each observation.
     """
-    every = [np.broadcast_to(allowed[i] if allowed else True, p.policy_shape(i)) for i, p in enumerate(payoffs)]
+    every = [
+        np.broadcast_to(allowed[i] if allowed else True, p.policy_shape(i))
+        for i, p in enumerate(payoffs)
+    ]
     masks = every[:1] if symmetric else every
     runs = [_play(payoffs, [DiscountedMatching(mask) for mask in masks])]
     runs += [_play(payoffs, [OptimisticWeights(mask, step) for mask in masks]) for step in STEPS]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ppenvs.core.checks import Array, normalize
-from ppenvs.core.payoffs import TwoPlayerPayoff
+from ppenvs.payoffs import TwoPlayerPayoff
 
 
 def softmax(logits: Array) -> Array:
@@ -17,7 +17,9 @@ def step_size(actions: int, iterations: int) -> float:
     return float(np.sqrt(np.log(actions) / iterations))
 
 
-def hedge(payoff: TwoPlayerPayoff, marginals: Sequence[Array], iterations: int) -> tuple[Array, Array]:
+def hedge(
+    payoff: TwoPlayerPayoff, marginals: Sequence[Array], iterations: int
+) -> tuple[Array, Array]:
     """The average of iterates 1 to T, for rewards that span at most 2.
 
     ``marginals[i]`` is the weight ``[C, X]`` that ``payoff`` gives each observation. Dividing by it gives

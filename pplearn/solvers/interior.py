@@ -22,7 +22,9 @@ DAMPING = 1e-13  # a proximal term that keeps the Newton system solvable to the 
 def seconds(count: int, height: int, width: int) -> float:
     """Roughly how long ``interior_point`` takes on one core. Only ratios of such figures matter."""
     small, large = sorted((height, width))
-    return 14 * (1e-4 + count * (small**2 * (large + small / 3) / 4e10 + small * large * 5e-9 + 8e-6))
+    return 14 * (
+        1e-4 + count * (small**2 * (large + small / 3) / 4e10 + small * large * 5e-9 + 8e-6)
+    )
 
 
 def fits(height: int, width: int) -> bool:
@@ -41,7 +43,9 @@ class Newton:
     simplex constraints out and leaves ``[[I, -B], [Bᵀ, I]]``, which needs a Cholesky factor of I + BᵀB.
     """
 
-    def __init__(self, matrices: Array, v: Array, slack: Array, loss: Array, groups: list[Simplices]) -> None:
+    def __init__(
+        self, matrices: Array, v: Array, slack: Array, loss: Array, groups: list[Simplices]
+    ) -> None:
         from scipy.linalg.lapack import dpotrf, dpotrs
 
         rows, columns, self.both, self.seats = groups
@@ -59,9 +63,15 @@ class Newton:
         diagonal = gram.reshape(len(b), -1)[:, :: width + 1]
         diagonal *= 1 + 4e-15
         diagonal += 1
-        self.b, self.factors, self._substitute = b, [dpotrf(matrix, 1, 0, 1)[0] for matrix in gram.mT], dpotrs
+        self.b, self.factors, self._substitute = (
+            b,
+            [dpotrf(matrix, 1, 0, 1)[0] for matrix in gram.mT],
+            dpotrs,
+        )
 
-    def step(self, target: Array | float, fraction: Array | float) -> tuple[Array, Array, Array, Array]:
+    def step(
+        self, target: Array | float, fraction: Array | float
+    ) -> tuple[Array, Array, Array, Array]:
         """The direction that aims ``slack`` at ``target``, and the point ``fraction`` of the way to the boundary."""
         right = target - self.loss
         right = self.root * (right - self.both.pooled(self.share * right))
@@ -76,10 +86,17 @@ class Newton:
         # A player's policy and the rival's slack belong to one program, and so share a step length.
         falls = np.maximum(self.seats.max(-dv / self.v), self.seats.max(-ds / self.slack)[:, ::-1])
         lengths = 1 / np.maximum(falls / fraction, 1)
-        return dv, ds, self.v + self.seats.spread(lengths) * dv, self.slack + self.seats.spread(lengths[:, ::-1]) * ds
+        return (
+            dv,
+            ds,
+            self.v + self.seats.spread(lengths) * dv,
+            self.slack + self.seats.spread(lengths[:, ::-1]) * ds,
+        )
 
 
-def interior_point(matrices: Array, sizes: Sequence[Array], tolerances: Array, guess: Sequence[Array]) -> list[Array]:
+def interior_point(
+    matrices: Array, sizes: Sequence[Array], tolerances: Array, guess: Sequence[Array]
+) -> list[Array]:
     """Flat policies for each of ``matrices``, whose rows maximise, each within its tolerance if it can be.
 
     ``sizes`` holds the number of actions at each of the two players' observations. A ``guess`` at the flat
@@ -92,9 +109,13 @@ def interior_point(matrices: Array, sizes: Sequence[Array], tolerances: Array, g
         return np.hsplit(_follow_path(matrices, sizes, tolerances, guess), [height])
 
 
-def _follow_path(matrices: Array, sizes: Sequence[Array], tolerances: Array, guess: Sequence[Array]) -> Array:
+def _follow_path(
+    matrices: Array, sizes: Sequence[Array], tolerances: Array, guess: Sequence[Array]
+) -> Array:
     count, height, width = matrices.shape
-    groups = [Simplices(each) for each in (*sizes, np.concatenate(sizes), np.array([height, width]))]
+    groups = [
+        Simplices(each) for each in (*sizes, np.concatenate(sizes), np.array([height, width]))
+    ]
     both = groups[2]
 
     def losses(m: Array, v: Array) -> Array:
@@ -102,7 +123,10 @@ def _follow_path(matrices: Array, sizes: Sequence[Array], tolerances: Array, gue
         return both.spread(both.max(gains)) - gains
 
     scale = np.maximum(np.abs(matrices).max(axis=(1, 2)), 1e-300)
-    m, tolerances = np.divide(matrices, scale[:, None, None], order="C"), np.minimum(tolerances, 1e9 * scale) / scale
+    m, tolerances = (
+        np.divide(matrices, scale[:, None, None], order="C"),
+        np.minimum(tolerances, 1e9 * scale) / scale,
+    )
     v = 1 / both.pooled(np.ones((count, height + width)))
     loss = losses(m, v)
     best, least = v.copy(), np.vecdot(v, loss)
@@ -110,7 +134,9 @@ def _follow_path(matrices: Array, sizes: Sequence[Array], tolerances: Array, gue
         best = np.concatenate(guess, axis=1) + 1e-30
         best /= both.pooled(best)
         uniform_gap, least = least, np.vecdot(best, losses(m, best))
-        v = best + np.clip(0.5 * (least / (uniform_gap + 1e-300)) ** 0.75, 1e-6, 1)[:, None] * (v - best)
+        v = best + np.clip(0.5 * (least / (uniform_gap + 1e-300)) ** 0.75, 1e-6, 1)[:, None] * (
+            v - best
+        )
         loss = losses(m, v)
     slack = loss + 0.3 * np.vecdot(v, loss)[:, None] / (height + width) / v
     active, idle = np.arange(count), np.zeros(count, int)
@@ -123,7 +149,9 @@ def _follow_path(matrices: Array, sizes: Sequence[Array], tolerances: Array, gue
         if not going.any():
             break
         if not going.all():
-            active, m, v, slack, loss, aim, idle = (part[going] for part in (active, m, v, slack, loss, aim, idle))
+            active, m, v, slack, loss, aim, idle = (
+                part[going] for part in (active, m, v, slack, loss, aim, idle)
+            )
         newton = Newton(m, v, slack, loss, groups)
         dv, ds, *predicted = newton.step(0.0, 1.0)
         left = np.clip(np.vecdot(*predicted) / aim, 1e-4, 1)[:, None]
@@ -131,6 +159,8 @@ def _follow_path(matrices: Array, sizes: Sequence[Array], tolerances: Array, gue
         _, _, v, slack = newton.step((centre - dv * ds) / v, 1 - left / 25)
         v /= both.pooled(v)
         loss = losses(m, v)
-    if guess and (stuck := least > np.maximum(tolerances, 1e-13)).any():  # a warm start can jam on the boundary
+    if (
+        guess and (stuck := least > np.maximum(tolerances, 1e-13)).any()
+    ):  # a warm start can jam on the boundary
         best[stuck] = _follow_path(matrices[stuck], sizes, (tolerances * scale)[stuck], ())
     return best

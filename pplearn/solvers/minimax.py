@@ -10,7 +10,7 @@ from math import prod
 import numpy as np
 
 from ppenvs.core.checks import Array, normalize
-from ppenvs.core.payoffs import TwoPlayerPayoff
+from ppenvs.payoffs import TwoPlayerPayoff
 from pplearn.solvers import interior
 from pplearn.solvers.regret import RegretMatching, iteration_seconds
 from pplearn.solvers.saddle import Saddle
@@ -20,7 +20,9 @@ from pplearn.solvers.twins import ROUNDING, Twins
 EXACT_CELLS = 2**23
 INTERIOR_BATCH = 2**17  # matrix entries solved together, so that they stay in the cache
 MATCHING_BATCH = 2**21  # likewise, in a payoff's `work`
-SUPPORT_MARGIN = 10.0  # wide, because an action that was wrongly left out costs a whole further solve
+SUPPORT_MARGIN = (
+    10.0  # wide, because an action that was wrongly left out costs a whole further solve
+)
 MOST_ITERATIONS = 30_000
 
 
@@ -36,21 +38,31 @@ def minimax(payoff: TwoPlayerPayoff, tolerance: float, weights: Array | None = N
     default to what is at stake in it. Actions that always pay alike get equal probabilities.
     """
     quick, rng = payoff.quickest(), np.random.default_rng(0)
-    probes = [quick.against(seat, normalize(rng.random(payoff.policy_shape(1 - seat)))) for seat in (0, 1)]
+    probes = [
+        quick.against(seat, normalize(rng.random(payoff.policy_shape(1 - seat)))) for seat in (0, 1)
+    ]
     sizes = np.add(*(np.abs(q).max(axis=2).sum(axis=1) for q in probes))
     stakes = np.add(*(np.ptp(q, axis=2).sum(axis=1) for q in probes))
-    targets = np.maximum(0.98 * tolerance * normalize(stakes if weights is None else weights), ROUNDING * sizes)
+    targets = np.maximum(
+        0.98 * tolerance * normalize(stakes if weights is None else weights), ROUNDING * sizes
+    )
     policies = [np.ones(q.shape) for q in probes]
     live, count = np.flatnonzero(stakes > ROUNDING * sizes), len(sizes)
     if not len(live):
         return Saddle.measure(payoff, *policies)
     direct = _is_small(quick, precision=sizes.sum() / max(targets.sum(), 1e-300))
-    step = INTERIOR_BATCH // prod(payoff.shape[1:]) if direct else int(MATCHING_BATCH * count / quick.work)
+    step = (
+        INTERIOR_BATCH // prod(payoff.shape[1:])
+        if direct
+        else int(MATCHING_BATCH * count / quick.work)
+    )
     batches = np.array_split(live, -(-len(live) // max(step, 1)))
 
     def solved(batch: Array) -> list[Array]:
         part = quick if len(batch) == count else quick.select(batch)
-        if direct and 80 * iteration_seconds(part) > _whole_seconds(part):  # too small even for a warm start
+        if direct and 80 * iteration_seconds(part) > _whole_seconds(
+            part
+        ):  # too small even for a warm start
             return _whole(part, targets[batch])
         matching, twins = RegretMatching(part, sizes[batch]), [Twins(q[batch]) for q in probes]
         if direct:
@@ -80,11 +92,15 @@ def _whole_seconds(payoff: TwoPlayerPayoff) -> float:
 def _whole(payoff: TwoPlayerPayoff, targets: Array, policies: Sequence[Array] = ()) -> list[Array]:
     count, x0, x1, a0, a1 = payoff.shape
     guess = [policy.reshape(count, -1) for policy in policies]
-    first, second = interior.interior_point(payoff.matrices(), [np.full(x0, a0), np.full(x1, a1)], targets, guess)
+    first, second = interior.interior_point(
+        payoff.matrices(), [np.full(x0, a0), np.full(x1, a1)], targets, guess
+    )
     return [first.reshape(-1, x0, a0), second.reshape(-1, x1, a1)]
 
 
-def _in_stages(payoff: TwoPlayerPayoff, targets: Array, matching: RegretMatching, twins: list[Twins]) -> list[Array]:
+def _in_stages(
+    payoff: TwoPlayerPayoff, targets: Array, matching: RegretMatching, twins: list[Twins]
+) -> list[Array]:
     while len(unsolved := matching.run(targets)):
         contenders = zip(twins, matching.contenders(SUPPORT_MARGIN), strict=True)
         guesses = [twin.distinct & (twin.shared(mask) > 0) for twin, mask in contenders]
@@ -97,13 +113,20 @@ def _in_stages(payoff: TwoPlayerPayoff, targets: Array, matching: RegretMatching
         if (spent or finishing < min(remaining, 3 * matching.seconds)) and room:
             for context in unsolved:
                 one = payoff.select(np.array([context])) if len(targets) > 1 else payoff
-                guess, distinct = [mask[context] for mask in guesses], [twin.distinct[context] for twin in twins]
+                guess, distinct = (
+                    [mask[context] for mask in guesses],
+                    [twin.distinct[context] for twin in twins],
+                )
                 policies = [policy[[context]] for policy in matching.policies]
                 saddle = solve_on_support(one, policies, guess, distinct, targets[context])
                 if saddle.gap < matching.gaps[context]:
                     for policy, exact in zip(matching.policies, saddle.policies, strict=True):
                         policy[context] = exact[0]
             break
-        if spent or (not room and matching.iterations > 500 and matching.iterations * longer > 30 * MOST_ITERATIONS):
+        if spent or (
+            not room
+            and matching.iterations > 500
+            and matching.iterations * longer > 30 * MOST_ITERATIONS
+        ):
             break
     return matching.policies

@@ -9,7 +9,7 @@ from math import prod
 import numpy as np
 
 from ppenvs.core.checks import Array
-from ppenvs.core.payoffs import DensePayoff, TwoPlayerPayoff
+from ppenvs.payoffs import DensePayoff, TwoPlayerPayoff
 from pplearn.solvers.simplices import Simplices
 
 SIGNS = (1, -1)
@@ -35,10 +35,17 @@ class RegretMatching:
         """The Q-values of the rival's total, with each player's own sign."""
         self._weight, self._caution = 0.0, 1.0
         self._forgetting = np.ones((len(sizes), 1))
-        self.iterations, self.seconds = 0, 0.0  # by `iteration_seconds`, not a clock, so that results repeat
+        self.iterations, self.seconds = (
+            0,
+            0.0,
+        )  # by `iteration_seconds`, not a clock, so that results repeat
         self.policies = [np.zeros(shape) for shape in self._shapes]
         self.gaps = np.full(len(sizes), np.inf)
-        self._use(np.float32 if sizes.min() > 1e-12 * max(1, sizes.max()) and sizes.max() < 1e12 else np.float64)
+        self._use(
+            np.float32
+            if sizes.min() > 1e-12 * max(1, sizes.max()) and sizes.max() < 1e12
+            else np.float64
+        )
 
     def _use(self, dtype: type) -> None:
         self._dtype, self._payoff = dtype, self._exact.astype(dtype)
@@ -54,9 +61,16 @@ class RegretMatching:
         elif self.iterations and isinstance(self._payoff, DensePayoff) and len(targets) == 1:
             self._leave_out_actions()
         self._iterate(max(24, self.iterations // 2), targets - self._error)
-        averages = [self._totals[seat].reshape(self._shapes[seat]) / self._weight for seat in (0, 1)]
-        q = [SIGNS[seat] * self._payoff.against(seat, averages[1 - seat].astype(self._dtype)) for seat in (0, 1)]
-        self._gains = [self._weight * values.astype(float).reshape(len(targets), -1) for values in q]
+        averages = [
+            self._totals[seat].reshape(self._shapes[seat]) / self._weight for seat in (0, 1)
+        ]
+        q = [
+            SIGNS[seat] * self._payoff.against(seat, averages[1 - seat].astype(self._dtype))
+            for seat in (0, 1)
+        ]
+        self._gains = [
+            self._weight * values.astype(float).reshape(len(targets), -1) for values in q
+        ]
         gaps = sum(values.max(axis=2).sum(axis=1, dtype=float) for values in q) + self._error
         better = gaps < self.gaps
         if not better.any():
@@ -74,13 +88,17 @@ class RegretMatching:
             loss = q.max(axis=2, keepdims=True) - q
             stakes = loss.mean(axis=2, keepdims=True)
             share = stakes / np.maximum(stakes.sum(axis=1, keepdims=True), 1e-300)
-            found.append((loss <= margin * share * self.gaps[:, None, None]) | (regret.reshape(shape) > 0))
+            found.append(
+                (loss <= margin * share * self.gaps[:, None, None]) | (regret.reshape(shape) > 0)
+            )
         return found
 
     def _leave_out_actions(self) -> None:
         if self._payoff.work < NARROW_FROM:
             return
-        wanted, urgent = ([mask[0] for mask in self.contenders(margin)] for margin in (NARROW_MARGIN, 0))
+        wanted, urgent = (
+            [mask[0] for mask in self.contenders(margin)] for margin in (NARROW_MARGIN, 0)
+        )
         missing = any((mask & ~kept).any() for mask, kept in zip(urgent, self._kept, strict=True))
         height, width = (int(mask.sum()) for mask in wanted)
         if missing or height * width < 0.6 * self._narrow.work:
@@ -117,7 +135,9 @@ class RegretMatching:
                 np.maximum(regret, 0, out=regret)
                 policies[seat] = _matched(group, regret)
             if checking:
-                gaps = (groups[0].max(gains[0]).sum(axis=1) + groups[1].max(gains[1]).sum(axis=1)) / self._weight
+                gaps = (
+                    groups[0].max(gains[0]).sum(axis=1) + groups[1].max(gains[1]).sum(axis=1)
+                ) / self._weight
                 if (gaps <= 0.97 * targets).all():
                     break
                 steadiness = 1.5 * np.maximum(gaps, 0) / np.maximum(current, 1e-37)

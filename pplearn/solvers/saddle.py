@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ppenvs.core.checks import Array, normalize
-from ppenvs.core.payoffs import TwoPlayerPayoff
+from ppenvs.payoffs import TwoPlayerPayoff
 
 DUST = 1e-7
 

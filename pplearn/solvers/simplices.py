@@ -21,7 +21,11 @@ class Simplices:
         return np.maximum.reduceat(values, self._starts, axis=-1)
 
     def sum(self, values: Array) -> Array:
-        return np.add.reduceat(values, self._starts, axis=-1) if self._members is None else values @ self._members
+        return (
+            np.add.reduceat(values, self._starts, axis=-1)
+            if self._members is None
+            else values @ self._members
+        )
 
     def spread(self, values: Array) -> Array:
         """Each group's value at each of its places."""

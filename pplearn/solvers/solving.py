@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import cast
 
 from ppenvs.core.checks import number
-from ppenvs.core.game import Game
-from ppenvs.core.payoffs import TwoPlayerPayoff
-from ppenvs.core.policy import TablePolicy
+from ppenvs.engine import Game
 from ppenvs.games.registry import as_game
+from ppenvs.payoffs import TwoPlayerPayoff
+from ppenvs.policies import TablePolicy
 from pplearn.solvers.general import equilibrium
 from pplearn.solvers.minimax import default_tolerance, minimax
 from pplearn.solvers.saddle import Saddle
@@ -22,7 +22,9 @@ class ConvergenceWarning(UserWarning):
 
 def warn_if_missed(gap: float, tolerance: float) -> None:
     if gap > tolerance:
-        message = f"the solver stopped at a gap of {gap:.3g}, above the tolerance of {tolerance:.3g}"
+        message = (
+            f"the solver stopped at a gap of {gap:.3g}, above the tolerance of {tolerance:.3g}"
+        )
         warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
 
@@ -45,7 +47,9 @@ def reward_span(game: Game) -> float:
 
 
 def solve_zero_sum(game: Game, tolerance: float) -> Saddle:
-    return minimax(cast(TwoPlayerPayoff, game.payoff(0)), tolerance, game.beliefs.marginal(0).sum(axis=1))
+    return minimax(
+        cast(TwoPlayerPayoff, game.payoff(0)), tolerance, game.state_prior.marginal(0).sum(axis=1)
+    )
 
 
 def solve(game: Game | str, tolerance: float | None = None) -> Solution:
@@ -57,14 +61,21 @@ def solve(game: Game | str, tolerance: float | None = None) -> Solution:
     game = as_game(game)
     if tolerance is None:
         span = reward_span(game)
-        tolerance = default_tolerance(game.spec.shape, span) if game.zero_sum else GENERAL_TOLERANCE * span
+        tolerance = (
+            default_tolerance(game.spec.shape, span) if game.zero_sum else GENERAL_TOLERANCE * span
+        )
     tolerance = number("tolerance", tolerance, 0)
     if game.zero_sum:
-        saddle = solve_zero_sum(game, tolerance).swept(cast(TwoPlayerPayoff, game.payoff(0)), tolerance)
+        saddle = solve_zero_sum(game, tolerance).swept(
+            cast(TwoPlayerPayoff, game.payoff(0)), tolerance
+        )
         tables, value, gap = list(saddle.policies), saddle.value, saddle.gap
     else:
         payoffs = [game.payoff(seat) for seat in range(game.players)]
         (tables, gap), value = equilibrium(payoffs, tolerance, game.spec.symmetric), None
     warn_if_missed(gap, tolerance)
-    policies = tuple(TablePolicy(game.spec, seat, table, game.registered_name) for seat, table in enumerate(tables))
+    policies = tuple(
+        TablePolicy(game.spec, seat, table, game.registered_name)
+        for seat, table in enumerate(tables)
+    )
     return Solution(policies, value, gap, tolerance)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ppenvs.core.checks import Array
-from ppenvs.core.payoffs import TwoPlayerPayoff
+from ppenvs.payoffs import TwoPlayerPayoff
 from pplearn.solvers.interior import fits, interior_point
 from pplearn.solvers.saddle import Saddle
 
@@ -14,7 +14,11 @@ REACH = 5.0  # an action joins if it is within this many shares of the gap of be
 
 
 def solve_on_support(
-    payoff: TwoPlayerPayoff, policies: list[Array], support: Sequence[Array], distinct: Sequence[Array], target: float
+    payoff: TwoPlayerPayoff,
+    policies: list[Array],
+    support: Sequence[Array],
+    distinct: Sequence[Array],
+    target: float,
 ) -> Saddle:
     """Improves ``policies`` on the actions ``support``, and adds better ones from ``distinct`` until none gains.
 
@@ -22,7 +26,10 @@ def solve_on_support(
     """
     kept, found = [mask.copy() for mask in support], []
     for _ in range(MOST_ROUNDS):
-        matrix, sizes = payoff.block(*map(np.flatnonzero, kept)), [mask.sum(axis=1) for mask in kept]
+        matrix, sizes = (
+            payoff.block(*map(np.flatnonzero, kept)),
+            [mask.sum(axis=1) for mask in kept],
+        )
         guess = [policy[:, mask] for policy, mask in zip(policies, kept, strict=True)]
         flat = interior_point(matrix[None], sizes, np.array([0.7 * target]), guess)
         policies = [np.zeros((1, *mask.shape)) for mask in kept]

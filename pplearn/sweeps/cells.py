@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ppenvs.data.dataset import Dataset
-from pplearn.evaluation import evaluate, nash_conv
+from pplearn.evaluation.scoring import evaluate, nash_conv
 from pplearn.offline.fitting import fit
 from pplearn.solvers.solving import reward_span
 from pplearn.sweeps import sandbox
@@ -36,13 +36,17 @@ class Cell:
     @property
     def key(self) -> str:
         """The digest of everything that the result depends on."""
-        return digest(self.log.fingerprint, self.learner.fingerprint, self.size, self.seed, self.player)
+        return digest(
+            self.log.fingerprint, self.learner.fingerprint, self.size, self.seed, self.player
+        )
 
     def run(self, sweep: str, timeout: float) -> Record:
         """The cell's result, or what went wrong. Each learner has processes of its own."""
         try:
             with sandbox.borrowed((sweep, self.learner.fingerprint)) as child:
-                record: Record = child.call(partial(_attempt, self._load), max(timeout, LOADING_SECONDS))
+                record: Record = child.call(
+                    partial(_attempt, self._load), max(timeout, LOADING_SECONDS)
+                )
                 if record["status"] == "ok":
                     record = child.call(partial(_attempt, self._score), timeout)
         except TimeoutError as error:
@@ -67,7 +71,9 @@ class Cell:
         seconds = time.process_time() - start
         score = _gap(data, self.player, policies)
         span = reward_span(game) or 1.0
-        unit = uniform if uniform > 1e-9 * span else span  # as in matching pennies, where uniform play is optimal
+        unit = (
+            uniform if uniform > 1e-9 * span else span
+        )  # as in matching pennies, where uniform play is optimal
         return {"score": score, "normalized": score / unit, "seconds": seconds}
 
 
@@ -79,8 +85,13 @@ def _attempt(step: Callable[[], Record]) -> Record:
 
 
 def failure(status: str, error: BaseException) -> Record:
-    texts = " ".join(f"{type(error).__name__}: {error}".split())[:500], "".join(traceback.format_exception(error))
-    message, trace = (text.encode(errors="replace").decode() for text in texts)  # Parquet takes only valid UTF-8
+    texts = (
+        " ".join(f"{type(error).__name__}: {error}".split())[:500],
+        "".join(traceback.format_exception(error)),
+    )
+    message, trace = (
+        text.encode(errors="replace").decode() for text in texts
+    )  # Parquet takes only valid UTF-8
     return {"status": status, "error": message, "traceback": trace}
 
 

@@ -20,19 +20,27 @@ def cluster(address: str | None) -> Iterator[Executor | None]:
     try:
         from distributed import Client, KilledWorker
     except ImportError:
-        raise ImportError('a scheduler needs Dask: run pip install ".[dask]" in pplearn\'s folder') from None
+        raise ImportError(
+            'a scheduler needs Dask: run pip install ".[dask]" in pplearn\'s folder'
+        ) from None
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except OSError as error:
         raise ConnectionError(f"no Dask scheduler answers at {address}: {error}") from None
     with client:
         if not client.nthreads():
-            warnings.warn(f"the scheduler at {address} has no workers yet; waiting for one", stacklevel=3)
+            warnings.warn(
+                f"the scheduler at {address} has no workers yet; waiting for one", stacklevel=3
+            )
         try:
             yield client.get_executor(pure=False)
         except (CancelledError, KilledWorker) as error:
             logger = logging.getLogger("distributed.client")
-            logger.disabled = True  # closing a client that has lost its scheduler logs a page of traceback
+            logger.disabled = (
+                True  # closing a client that has lost its scheduler logs a page of traceback
+            )
             client.close()
             logger.disabled = False
-            raise ConnectionError(f"the cluster at {address} dropped the work ({type(error).__name__})") from None
+            raise ConnectionError(
+                f"the cluster at {address} dropped the work ({type(error).__name__})"
+            ) from None

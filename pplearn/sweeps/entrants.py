@@ -16,9 +16,16 @@ import cloudpickle
 from ppenvs.catalog.entries import ENTRIES, ROWS, select
 from ppenvs.core.spec import Spec
 from ppenvs.data.dataset import Dataset, load_dataset
-from ppenvs.data.provenance import describe_game
+from ppenvs.data.stored_game import describe_game
 from pplearn.offline.fitting import LEARNERS, method_names
-from pplearn.sweeps.fingerprints import digest, digest_files, import_root, own_code, pack, source_files
+from pplearn.sweeps.fingerprints import (
+    digest,
+    digest_files,
+    import_root,
+    own_code,
+    pack,
+    source_files,
+)
 
 
 @dataclass(frozen=True)
@@ -41,7 +48,9 @@ class Module:
         if self.root and self.name != "__main__":
             import_module(self.name)
             if Module.of(self.name).code != self.code:
-                raise ValueError(f"this worker's {self.name} differs from the one that started the sweep")
+                raise ValueError(
+                    f"this worker's {self.name} differs from the one that started the sweep"
+                )
 
 
 @dataclass(frozen=True)
@@ -64,7 +73,9 @@ class Learner:
             module.load()
         if isinstance(self.method, bytes):
             return cloudpickle.loads(self.method)
-        function = resolve_name(LEARNERS.get(self.method, self.method))  # so that no fit is timed with its imports
+        function = resolve_name(
+            LEARNERS.get(self.method, self.method)
+        )  # so that no fit is timed with its imports
         return self.method if self.method in LEARNERS else function
 
 
@@ -75,7 +86,9 @@ def _imported(name: str) -> Any:
         with redirect_stdout(sys.stderr):
             return resolve_name(name)
     except (Exception, SystemExit) as error:
-        raise ValueError(f"cannot import the learner {name}: {type(error).__name__}: {error}") from None
+        raise ValueError(
+            f"cannot import the learner {name}: {type(error).__name__}: {error}"
+        ) from None
     finally:
         sys.path.remove(folder)
 
@@ -83,11 +96,15 @@ def _imported(name: str) -> Any:
 def _learner(name: str | None, method: Any) -> Learner:
     if isinstance(method, str) and ":" not in method:
         if method not in method_names():
-            raise ValueError(f"unknown learner {method!r}; choose from {', '.join(method_names())} or module:function")
+            raise ValueError(
+                f"unknown learner {method!r}; choose from {', '.join(method_names())} or module:function"
+            )
         return Learner(name or method, method)
     function = _imported(method) if isinstance(method, str) else method
     if not callable(function):
-        raise ValueError(f"a learner is a function learner(data, player, seed), which {method!r} is not")
+        raise ValueError(
+            f"a learner is a function learner(data, player, seed), which {method!r} is not"
+        )
     if isinstance(method, str):
         return Learner(name or method, method, (Module.of(method.partition(":")[0]),))
     defined = function.func if isinstance(function, partial) else function
@@ -96,7 +113,11 @@ def _learner(name: str | None, method: Any) -> Learner:
         packed, used = pack(function)
     except Exception as error:
         raise ValueError(f"the learner {name} cannot be sent to another process: {error}") from None
-    return Learner(name, packed, tuple(map(Module.of, sorted({str(getattr(defined, "__module__", "")), *used}))))
+    return Learner(
+        name,
+        packed,
+        tuple(map(Module.of, sorted({str(getattr(defined, "__module__", "")), *used}))),
+    )
 
 
 @dataclass(frozen=True)
@@ -131,11 +152,17 @@ def _shards_digest(data: Dataset) -> str:
 
 
 def _logs(name: str | None, source: Any) -> list[Log]:
-    if isinstance(source, str) and (source in ENTRIES or (set(source) & set("*?[") and not Path(source).exists())):
-        return [Log(entry.id, ROWS, entry.recipe.build().spec, entry.hash) for entry in select(source)]
+    if isinstance(source, str) and (
+        source in ENTRIES or (set(source) & set("*?[") and not Path(source).exists())
+    ):
+        return [
+            Log(entry.id, ROWS, entry.recipe.build().spec, entry.hash) for entry in select(source)
+        ]
     data = load_dataset(source)
     if data.path is None:
-        raise ValueError("a sweep reads its datasets from disk; save this one first, with data.save(folder)")
+        raise ValueError(
+            "a sweep reads its datasets from disk; save this one first, with data.save(folder)"
+        )
     name = name or str(data.path if source is data else source)
     try:
         game = data.game()
@@ -145,7 +172,9 @@ def _logs(name: str | None, source: Any) -> list[Log]:
     if not data.game_name:
         return [Log(name, len(data), data.spec, _shards_digest(data), path)]
     rules = describe_game(game)["fingerprint"]
-    return [Log(name, len(data), data.spec, _shards_digest(data), path, cloudpickle.dumps(game), rules)]
+    return [
+        Log(name, len(data), data.spec, _shards_digest(data), path, cloudpickle.dumps(game), rules)
+    ]
 
 
 Entrant = TypeVar("Entrant", Learner, Log)
@@ -159,7 +188,9 @@ def _gather(what: str, given: Any, build: Callable[[Any, Any], list[Entrant]]) -
     named: dict[str, Entrant] = {}
     for entrant in (entrant for name, item in pairs for entrant in build(name and str(name), item)):
         if named.setdefault(entrant.name, entrant).fingerprint != entrant.fingerprint:
-            raise ValueError(f"two {what} are called {entrant.name}; give a dictionary from names to {what}")
+            raise ValueError(
+                f"two {what} are called {entrant.name}; give a dictionary from names to {what}"
+            )
     if not named:
         raise ValueError(f"a sweep needs one or more {what}")
     return list(named.values())

@@ -95,5 +95,11 @@ def pack(function: Any) -> tuple[bytes, set[str]]:
                 names.add(part.__name__ if isinstance(part, ModuleType) else str(part.__module__))
 
     Watcher(packed := io.BytesIO()).dump(function)
-    roots = {name: import_root(name) for name in names if name.split(".")[0] not in (*sys.stdlib_module_names, *OURS)}
-    return packed.getvalue(), {name for name, root in roots.items() if root and root.name not in INSTALLED}
+    roots = {
+        name: import_root(name)
+        for name in names
+        if name.split(".")[0] not in (*sys.stdlib_module_names, *OURS)
+    }
+    return packed.getvalue(), {
+        name for name, root in roots.items() if root and root.name not in INSTALLED
+    }

@@ -38,7 +38,10 @@ class Journal:
     def settled(self, key: str, timeout: float) -> bool:
         """Whether a cell has a score, or has already had this long. Other failures deserve another try."""
         record = self.records.get(key, {"status": None})
-        return bool(record["status"] == "ok" or (record["status"] == "timeout" and record["seconds"] >= timeout))
+        return bool(
+            record["status"] == "ok"
+            or (record["status"] == "timeout" and record["seconds"] >= timeout)
+        )
 
 
 @contextmanager
@@ -48,6 +51,8 @@ def open_journal(folder: Path) -> Iterator[Journal]:
     try:
         held = FileLock(folder / "_lock").acquire(timeout=0)
     except Timeout:
-        raise ValueError(f"another sweep is running in {folder}; wait for it, or choose another folder") from None
+        raise ValueError(
+            f"another sweep is running in {folder}; wait for it, or choose another folder"
+        ) from None
     with held, open(folder / NAME, "a+b") as file:
         yield Journal(file)

@@ -13,7 +13,7 @@ from typing import Any
 import pandas as pd
 from tqdm import tqdm
 
-from ppenvs.core.checks import TooLargeError, number, whole
+from ppenvs.core.checks import TooLargeError, number, whole_number
 from ppenvs.core.files import PathLike, replacing
 from pplearn.report.sweep import sweep_page
 from pplearn.sweeps import journal, sandbox, statistics
@@ -82,16 +82,22 @@ def benchmark(
     timeout = number("timeout", timeout, 0, 10**7, strict=True)
     if workers is not None and scheduler is not None:
         raise ValueError("give either a number of local workers or a scheduler, not both")
-    workers = _cores() if workers is None else whole("workers", workers, 1, 1024)
+    workers = _cores() if workers is None else whole_number("workers", workers, 1, 1024)
     cells, folder = _cells(datasets, learners, sizes, seeds, player), Path(out)
     table, report = outputs = folder / "results.parquet", folder / "report.html"
-    if not (folder / journal.NAME).exists() and (foreign := [path for path in outputs if path.exists()]):
-        raise ValueError(f"{foreign[0]} is not a sweep's own, and would be replaced; choose another folder")
+    if not (folder / journal.NAME).exists() and (
+        foreign := [path for path in outputs if path.exists()]
+    ):
+        raise ValueError(
+            f"{foreign[0]} is not a sweep's own, and would be replaced; choose another folder"
+        )
     with cluster(scheduler) as executor, journal.open_journal(folder) as book:
         for path in outputs:  # they may be of other settings; the journal keeps their results
             path.unlink(missing_ok=True)
         due = [cell for cell in cells if not book.settled(cell.key, timeout)]
-        with tqdm(total=len(cells), initial=len(cells) - len(due), leave=False, disable=not progress) as bar:
+        with tqdm(
+            total=len(cells), initial=len(cells) - len(due), leave=False, disable=not progress
+        ) as bar:
             _run(due, book, executor, workers, timeout, bar)
         results = _results(cells, book)
         with replacing(table) as temporary:
@@ -99,9 +105,8 @@ def benchmark(
         sweep_page(results, {cell.log.name: cell.log.rows for cell in cells}).save(report)
     if len(failed := results[results.status != "ok"]):
         first = failed.iloc[0]
-        message = (
-            f"{len(failed)} of {len(results)} cells have no score; {first.learner} on {first.dataset}: {first.error}"
-        )
+        cause = f"{first.learner} on {first.dataset}: {first.error}"
+        message = f"{len(failed)} of {len(results)} cells have no score; {cause}"
         warnings.warn(message, stacklevel=2)
     return Sweep(results, folder, len(cells) - len(due))
 
@@ -111,7 +116,12 @@ def _cores() -> int:
 
 
 def _distinct(name: str, values: Any, low: int, high: int) -> list[int]:
-    listed = sorted({whole(name, value, low, high) for value in (values if isinstance(values, Iterable) else [values])})
+    listed = sorted(
+        {
+            whole_number(name, value, low, high)
+            for value in (values if isinstance(values, Iterable) else [values])
+        }
+    )
     if not listed:
         raise ValueError(f"a sweep needs {name}")
     return listed
@@ -125,18 +135,34 @@ def _sizes(log: Log, sizes: list[int] | None) -> list[int]:
 
 def _cells(datasets: Any, learners: Any, sizes: Any, seeds: Any, player: int) -> list[Cell]:
     """Learner by learner and dataset by dataset, so that a child process loads each only once."""
-    seeds = seeds if isinstance(seeds, Iterable) else range(whole("seeds", seeds, 1, MOST_CELLS))
+    seeds = (
+        seeds if isinstance(seeds, Iterable) else range(whole_number("seeds", seeds, 1, MOST_CELLS))
+    )
     seeds = _distinct("a seed", seeds, 0, 2**32 - 1)
     sizes = None if sizes is None else _distinct("a size", sizes, 1, 10**12)
     learners = as_learners(learners)
-    samples = [(log, size, log.spec.seat(player)) for log in as_logs(datasets) for size in _sizes(log, sizes)]
+    samples = [
+        (log, size, log.spec.seat(player))
+        for log in as_logs(datasets)
+        for size in _sizes(log, sizes)
+    ]
     if (count := len(learners) * len(samples) * len(seeds)) > MOST_CELLS:
         raise TooLargeError(f"a sweep has at most {MOST_CELLS:,} cells, not {count:,}; split it")
-    return [Cell(log, each, size, seed, seat) for each in learners for log, size, seat in samples for seed in seeds]
+    return [
+        Cell(log, each, size, seed, seat)
+        for each in learners
+        for log, size, seat in samples
+        for seed in seeds
+    ]
 
 
 def _run(
-    cells: Sequence[Cell], book: journal.Journal, executor: Executor | None, workers: int, timeout: float, bar: Any
+    cells: Sequence[Cell],
+    book: journal.Journal,
+    executor: Executor | None,
+    workers: int,
+    timeout: float,
+    bar: Any,
 ) -> None:
     sweep = uuid.uuid4().hex
     with ExitStack() as stack:
@@ -150,7 +176,9 @@ def _run(
                 record = future.result()
             except CancelledError:  # the cluster is gone
                 raise
-            except Exception as error:  # such as a cell that took several of the cluster's workers with it
+            except (
+                Exception
+            ) as error:  # such as a cell that took several of the cluster's workers with it
                 record = failure("crashed", error)
             book.add(futures[future], record)
             bar.update()

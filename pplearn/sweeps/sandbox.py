@@ -57,7 +57,9 @@ class Child:
             start_new_session=True,  # so that Ctrl-C reaches only the caller, and does not look like a crash
         )
         self._answers: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        threading.Thread(target=_relay, args=(self._process.stdout, self._answers), daemon=True).start()
+        threading.Thread(
+            target=_relay, args=(self._process.stdout, self._answers), daemon=True
+        ).start()
 
     def call(self, job: Callable[[], Any], timeout: float) -> Any:
         """What ``job()`` returns there. Raises ``TimeoutError`` or ``CrashError`` if it does not return."""
@@ -70,7 +72,11 @@ class Child:
                 return self._answers.get(timeout=0.1)
             if time.monotonic() > deadline:
                 raise TimeoutError(f"stopped after {timeout:g} s")
-        cause = f"signal {-status} ({signal.strsignal(-status)})" if status < 0 else f"exit status {status}"
+        cause = (
+            f"signal {-status} ({signal.strsignal(-status)})"
+            if status < 0
+            else f"exit status {status}"
+        )
         raise CrashError(f"the process ended with {cause}")
 
     def end(self) -> None:
@@ -147,7 +153,9 @@ def serve() -> None:
     threading.Thread(target=listen, daemon=True).start()
     while True:
         job, timeout = jobs.get()
-        faulthandler.dump_traceback_later(timeout + 60, exit=True)  # for an orphan that never lets ``listen`` run
+        faulthandler.dump_traceback_later(
+            timeout + 60, exit=True
+        )  # for an orphan that never lets ``listen`` run
         answer = pickle.loads(job)()
         faulthandler.cancel_dump_traceback_later()
         sys.stdout.flush()

@@ -15,7 +15,9 @@ def interval(groups: Any) -> tuple[float, float, float]:
 
     A group is the seeds of one dataset and size. The interval is NaN if a group has only one.
     """
-    means, variances, counts = (groups.agg(statistic).to_numpy() for statistic in ("mean", "var", "count"))
+    means, variances, counts = (
+        groups.agg(statistic).to_numpy() for statistic in ("mean", "var", "count")
+    )
     mean, parts = float(means.mean()), variances / counts / len(means) ** 2
     if not parts.sum() > 0:
         return mean, mean + parts.sum(), mean + parts.sum()
@@ -26,7 +28,11 @@ def interval(groups: Any) -> tuple[float, float, float]:
 
 def curves(results: pd.DataFrame) -> pd.DataFrame:
     """The mean score over seeds, with its 95% interval, for each dataset, learner and size."""
-    groups = results[results.status == "ok"].groupby(["dataset", "metric", "learner", "size"], sort=False).score
+    groups = (
+        results[results.status == "ok"]
+        .groupby(["dataset", "metric", "learner", "size"], sort=False)
+        .score
+    )
     table = groups.agg(seeds="count", mean="mean", error="sem").reset_index()
     half = stdtrit(table.seeds - 1, 0.975) * table.pop("error")
     return table.assign(low=(table["mean"] - half).clip(lower=0), high=table["mean"] + half)
@@ -40,14 +46,18 @@ def comparable(results: pd.DataFrame) -> pd.DataFrame:
     """
     worst = results.groupby(CELL).normalized.transform("max")
     took_part = results.groupby(["metric", "learner"]).normalized.transform("count") > 0
-    return results.assign(normalized=results.normalized.fillna(worst.clip(lower=1)))[took_part & worst.notna()]
+    return results.assign(normalized=results.normalized.fillna(worst.clip(lower=1)))[
+        took_part & worst.notna()
+    ]
 
 
 def leaderboard(results: pd.DataFrame) -> pd.DataFrame:
     """Learners by their mean normalised score, where 0 is an equilibrium and 1 is uniform play."""
     cells = comparable(results)
     floored = cells.normalized.clip(lower=FLOOR)
-    cells = cells.assign(floored=floored, best=floored <= floored.groupby([cells[c] for c in CELL]).transform("min"))
+    cells = cells.assign(
+        floored=floored, best=floored <= floored.groupby([cells[c] for c in CELL]).transform("min")
+    )
     rows = [
         (
             metric,
@@ -60,5 +70,15 @@ def leaderboard(results: pd.DataFrame) -> pd.DataFrame:
         )
         for (metric, learner), own in cells.groupby(["metric", "learner"])
     ]
-    names = ["metric", "learner", "mean", "low", "high", "geometric_mean", "share_best", "seconds", "failures"]
+    names = [
+        "metric",
+        "learner",
+        "mean",
+        "low",
+        "high",
+        "geometric_mean",
+        "share_best",
+        "seconds",
+        "failures",
+    ]
     return pd.DataFrame(rows, columns=names).sort_values(["metric", "mean"], ignore_index=True)

@@ -1,0 +1,1 @@
+"""Who wins and who pays, given the bids."""
