@@ -1,0 +1,40 @@
+"""The sizes past which ppenvs refuses its input. Each is set above what users bring."""
+
+# Games
+
+MOST_PLAYERS = 24
+"""Seats in a game of the suite. Two axes a seat must stay within NumPy's 64."""
+MOST_GRID_POINTS = 8192
+"""Types or actions of one seat. A table over two such grids takes half a gigabyte."""
+MOST_CONTEXTS = 10**6
+"""Contexts that a game lists one by one. Beyond that, contexts are given as features."""
+MOST_FEATURE_CONTEXTS = 2**52
+"""Combinations of context features, so that their codes stay exact in a float64."""
+MOST_SAMPLED_CONTEXTS = 2**20
+"""Contexts that are sampled or listed from a game with features, each with tables of its own."""
+MOST_SCANNED_CELLS = 2 * 10**8
+"""Cells that are searched for a game's reward range, which takes a few seconds."""
+
+# Datasets and exports
+
+MOST_EPISODES = 10**11
+"""Episodes in one call of ``generate``: some hundreds of gigabytes."""
+MOST_MINARI_EPISODES = 10**5
+"""Episodes in a Minari export, which stores each as an HDF5 group of its own."""
+MOST_EFG_LEAVES = 2**25
+"""Leaves in an exported game tree, whose text then takes gigabytes."""
+
+# Imports
+
+MOST_FILE_BYTES = 2**30
+"""The size of an imported file, which is read into memory whole."""
+MOST_WORKBOOK_BYTES = 2**29
+"""The size of an imported workbook once it is unzipped."""
+MOST_IMPORTED_ROWS = 2 * 10**7
+"""Rows of an imported table: about what a file of the largest size holds."""
+MOST_IMPORTED_PLAYERS = 50
+"""Players in one imported episode. More usually means that the episode key is wrong."""
+MOST_DISTINCT_VALUES = 1000
+"""Distinct values of an imported type or action. More call for bins."""
+LARGEST_NUMBER = 1e100
+"""The size of a number in an imported table, so that squares and their sums stay finite."""
