@@ -1,0 +1,1 @@
+"""Zero-sum games of kinds that the suite lacks. ``unseen`` plays no part in tuning a learner."""
