@@ -25,7 +25,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         default="auction",
         metavar="PROBLEM",
         help=f"{', '.join(instances.INSTANCES)}, a game's name or module:name, or a bandit's .npz file with "
-        "the arrays likelihood and rewards (default: %(default)s)",
+        "the arrays likelihood and rewards (default: auction)",
     )
     parser.add_argument(
         "--learners", nargs="+", choices=LEARNERS, metavar="NAME", help=f"of {', '.join(LEARNERS)}"
