@@ -5,7 +5,7 @@ from gymnasium.utils.env_checker import check_env
 
 import ppenvs
 from ppenvs.episodic import EpisodicEnv, Mdp, campaign, negotiation, record
-from ppenvs.episodic.env import rollout
+from ppenvs.episodic.recording import rollout
 
 IDS = ["ppenvs/Campaign-v0", "ppenvs/Negotiation-v0"]
 
@@ -31,17 +31,15 @@ def test_a_campaign_pays_only_on_winning_and_never_overspends():
 
 def test_the_value_of_haggling_once_matches_a_calculation_by_hand():
     mdp = negotiation(accept=0.4, concede=0.6, walk=0.1)
-    policy = np.array(
-        [[0, 0, 1, 0, 0], [0, 1, 2, 0, 0], [0, 1, 2, 0, 0]]
-    )  # offer 0.4, then take the ask
+    # Offer 0.4, and then take the ask.
+    policy = np.array([[0, 0, 1, 0, 0], [0, 1, 2, 0, 0], [0, 1, 2, 0, 0]])
     expected = [0.4 * 0.6, 0.6 * 0.9 * (0.6 * 0.6 + 0.4 * 0.3), 0]
     assert mdp.expected_features(policy[None])[0] == pytest.approx(expected)
     env = EpisodicEnv(mdp, [1, 1, 1])
     env.reset(seed=0)
     episodes = [rollout(env, mdp, lambda step, state: policy[step, state]) for _ in range(2000)]
-    assert np.mean([sum(row[2] for row in rows) for rows in episodes]) == pytest.approx(
-        sum(expected), abs=0.015
-    )
+    returns = [sum(row.reward for row in rows) for rows in episodes]
+    assert np.mean(returns) == pytest.approx(sum(expected), abs=0.015)
     assert {len(rows) for rows in episodes} == {1, 2}
 
 
@@ -49,14 +47,29 @@ def test_the_adversarial_schedule_switches_and_a_seed_restarts_it():
     env = gymnasium.make(IDS[0], schedule="adversarial", episodes=1000).unwrapped
 
     def weights():
-        return np.array(
-            [env.reset(seed=None if episode else 1) and env.weights for episode in range(1000)]
-        )
+        rows = []
+        for episode in range(1000):
+            env.reset(seed=None if episode else 1)
+            rows.append(env.weights)
+        return np.array(rows)
 
     drawn = weights()
     assert drawn[:300].mean(axis=0) == pytest.approx([0.9, 0.1, 0.1], abs=0.06)
     assert drawn[300:].mean(axis=0) == pytest.approx([0.1, 0.9, 0.5], abs=0.06)
     assert (weights() == drawn).all()
+
+
+def test_an_agent_with_the_environments_seed_does_not_foresee_its_draws():
+    """With one stream for both, a bid made on a draw under 0.5 would always win."""
+    env = gymnasium.make(IDS[0], win_rates=(0.5,), items=1)
+    rng = np.random.default_rng(7)
+    wins = []
+    for episode in range(600):
+        env.reset(seed=None if episode else 7)
+        if rng.random() < 0.5:
+            _, reward, *_ = env.step(1)
+            wins.append(reward > 0)
+    assert np.mean(wins) == pytest.approx(0.5, abs=0.1)
 
 
 def test_a_recorded_log_follows_the_rules():

@@ -7,7 +7,7 @@ import pytest
 from scipy.optimize import linprog, minimize_scalar
 
 from ppenvs.episodic import EpisodicEnv, campaign
-from ppenvs.episodic.env import rollout
+from ppenvs.episodic.recording import rollout
 from pplearn import online
 from pplearn.online import instances
 from pplearn.online.estimators import SplitSample

@@ -1,4 +1,4 @@
-"""Environments of several steps an episode: a budgeted bidding campaign and a negotiation with a deadline."""
+"""Environments of several steps an episode: a bidding campaign and a negotiation."""
 
 import gymnasium
 import lazy_loader

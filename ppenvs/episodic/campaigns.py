@@ -1,51 +1,75 @@
 """A budgeted bidding campaign over several auctions."""
 
+from math import prod
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ppenvs.core.checks import finite, require_memory, whole_number
 from ppenvs.episodic.env import EpisodicEnv
-from ppenvs.episodic.mdp import Mdp
+from ppenvs.episodic.mdp import BYTES_PER_MOVE, Mdp
+from ppenvs.episodic.schedules import ScheduleLike
 
 
-def campaign(win_rates: Any = (0.3, 0.6), items: int = 3, budget: int = 2) -> Mdp:
-    """``items`` are auctioned in turn, and the state is what is left of the ``budget``.
+def campaign(win_rates: ArrayLike = (0.3, 0.6), items: int = 3, budget: int = 2) -> Mdp:
+    """Build the rules of a campaign in which items are auctioned in turn.
 
-    A bid of b wins with probability ``win_rates[b - 1]`` and is paid only then; 0 never wins, and a bid above
-    the budget means the whole budget. Item h is worth its weight divided by ``items``. Leftover budget is
+    The state is the budget that is left, and the action is a bid, which is paid only on winning.
+    A bid of 0 never wins, and a bid above the budget means the whole budget. Leftover budget is
     worthless, so the only choice for the last item is the highest bid that is affordable.
+
+    Args:
+        win_rates: The chance that a bid of 1, 2, ... wins.
+        items: Auctions an episode. Item h is worth its weight divided by this.
+        budget: The money at the start, in the units of the bids.
+
+    Returns:
+        Rules with a step and a feature for each item.
+
+    Raises:
+        ValueError: If an argument is out of range, or the tables would not fit in memory.
     """
     rates = finite("win_rates", win_rates)
     if rates.ndim != 1 or not rates.size or rates.min() < 0 or rates.max() > 1:
         raise ValueError("win_rates must list a probability for each bid from 1 up")
-    shape = (
-        whole_number("items", items),
-        whole_number("budget", budget) + 1,
-        len(rates) + 1,
-        budget + 1,
-    )
-    require_memory(
-        64.0 * np.prod(shape, dtype=float), "this campaign", "use fewer items or a smaller budget"
-    )
-    transitions, amounts = np.zeros(shape), np.zeros(shape)
-    for left, action in np.ndindex(shape[1:3]):
+    items = whole_number("items", items)
+    budget = whole_number("budget", budget)
+    states = budget + 1
+    actions = len(rates) + 1
+    shape = (items, states, actions, states)
+    size = BYTES_PER_MOVE * prod(shape)
+    require_memory(size, "this campaign", "use fewer items or a smaller budget")
+
+    transitions = np.zeros(shape)
+    amounts = np.zeros(shape)
+    for left, action in np.ndindex(states, actions):
         bid = min(action, left)
-        chance = rates[bid - 1] if bid else 0.0
-        transitions[:, left, action, left - bid] += chance
-        transitions[:, left, action, left] += 1 - chance
+        win_chance = rates[bid - 1] if bid else 0.0
+        transitions[:, left, action, left - bid] += win_chance
+        transitions[:, left, action, left] += 1 - win_chance
         amounts[:, left, action, left - bid] = (bid > 0) / items
-    bids, highest = np.arange(shape[2]), np.minimum(np.arange(budget + 1), len(rates))[:, None]
-    choices = [*[bids <= highest] * (items - 1), bids == highest]
+
+    bids = np.arange(actions)
+    highest_affordable = np.minimum(np.arange(states), actions - 1)[:, None]
+    choices = np.tile(bids <= highest_affordable, (items, 1, 1))
+    choices[-1] = bids == highest_affordable
     return Mdp(transitions, amounts, choices=choices, start=budget)
 
 
 class CampaignEnv(EpisodicEnv):
-    """``ppenvs/Campaign-v0``. ``rules`` are the arguments of ``campaign``. It has no rendering."""
+    """The environment ``ppenvs/Campaign-v0``.
+
+    Args:
+        schedule: Where each episode's weights come from, as in ``EpisodicEnv``.
+        episodes: The length of the run, as in ``EpisodicEnv``.
+        render_mode: Ignored, since there is no rendering.
+        **rules: The arguments of ``campaign``.
+    """
 
     def __init__(
         self,
-        schedule: Any = "stochastic",
+        schedule: ScheduleLike = "stochastic",
         episodes: int = 2000,
         render_mode: str | None = None,
         **rules: Any,

@@ -1,28 +1,51 @@
-"""The rules of a small episodic MDP. The environment and a learner's model class both read them."""
+"""The rules of a small episodic Markov decision process (MDP).
 
-from typing import Any
+The environment and a learner's model class both read them. Shapes are written with H steps,
+S states, A actions, d reward features and K policies.
+"""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ppenvs.core.checks import Array, distribution, finite, whole_number
 
+BYTES_PER_MOVE = 64.0
+"""Building an ``Mdp`` holds about eight float64 tables of the shape ``[H, S, A, S]``."""
+
 
 class Mdp:
-    """H steps over S states and A actions, with rewards that are linear in known features.
+    """An episodic Markov decision process whose rewards are linear in known features.
 
-    ``transitions[h, s, a, s']`` is the chance of a move. The move pays ``amounts[h, s, a, s']`` times the
-    episode's weight of feature ``features[h, s, a, s']``; by default each step has a feature of its own.
-    ``choices[h, s, a]`` marks the actions worth considering (by default, all). An episode begins in ``start``
-    and stops early in any of the states ``ends``, which must absorb and pay nothing.
+    A *move* is a step, a state, an action and a next state. It pays its amount times the
+    episode's weight of its feature. The weights belong to the environment, not to these rules.
+
+    Args:
+        transitions: ``[H, S, A, S]``: the chance of each next state.
+        amounts: What each move pays at a weight of 1. Broadcast to ``[H, S, A, S]``.
+        features: Each move's feature, as a whole number from 0. Broadcast to ``[H, S, A, S]``.
+            By default each step has a feature of its own.
+        choices: Marks the actions worth considering, by default all. Broadcast to ``[H, S, A]``.
+        start: The state in which an episode begins.
+        ends: States in which an episode stops early. They must absorb and pay nothing.
+
+    Attributes:
+        steps: H.
+        states: S.
+        actions: A.
+        dimension: d.
+
+    Raises:
+        ValueError: If a table has the wrong shape or values, a state has no choice, or an end
+            state can be left or pays.
     """
 
     def __init__(
         self,
-        transitions: Any,
-        amounts: Any,
-        features: Any = None,
+        transitions: ArrayLike,
+        amounts: ArrayLike,
+        features: ArrayLike | None = None,
         *,
-        choices: Any = None,
+        choices: ArrayLike | None = None,
         start: int = 0,
         ends: tuple[int, ...] = (),
     ) -> None:
@@ -32,73 +55,135 @@ class Mdp:
             raise ValueError(
                 f"the transitions must have shape [steps, states, actions, states], not {shape}"
             )
-        self.steps, self.states, self.actions = shape[:3]
-        by_step = np.arange(self.steps).reshape(-1, 1, 1, 1)
-        self.amounts = _spread("the amounts", amounts, shape)
-        codes = _spread("the features", by_step if features is None else features, shape)
+        self.steps, self.states, self.actions, _ = shape
+        self.amounts = _broadcast("the amounts", amounts, shape)
+
+        if features is None:
+            features = np.arange(self.steps).reshape(-1, 1, 1, 1)
+        codes = _broadcast("the features", features, shape)
         if (codes < 0).any() or (codes % 1).any():
             raise ValueError("the features must be whole numbers from 0")
         self.features = codes.astype(np.int64)
         self.dimension = int(self.features.max()) + 1
-        self.choices = _spread("the choices", True if choices is None else choices, shape[:3]) != 0
+
+        if choices is None:
+            choices = True
+        marks = _broadcast("the choices", choices, (self.steps, self.states, self.actions))
+        self.choices = marks != 0
         if not self.choices.any(axis=-1).all():
             raise ValueError("the choices must leave an action in every step and state")
+
         self.start = whole_number("start", start, 0, self.states - 1)
-        self.ends = tuple(whole_number("an end state", state, 0, self.states - 1) for state in ends)
-        for state in self.ends:
-            if (self.transitions[:, state, :, state] < 1).any() or self.amounts[
-                :, state, :, state
-            ].any():
-                raise ValueError(f"the end state {state} must lead only to itself and pay nothing")
+        self.ends = tuple(self._end_state(state) for state in ends)
+
+    def _end_state(self, state: int) -> int:
+        state = whole_number("an end state", state, 0, self.states - 1)
+        can_leave = (self.transitions[:, state, :, state] < 1).any()
+        pays = self.amounts[:, state, :, state].any()
+        if can_leave or pays:
+            raise ValueError(f"the end state {state} must lead only to itself and pay nothing")
+        return state
 
     def feature_table(self) -> Array:
-        """Each move's feature vector, ``[H, S, A, S, d]``."""
-        return self.amounts[..., None] * (self.features[..., None] == np.arange(self.dimension))
+        """Return ``[H, S, A, S, d]``: each move's amount, in the place of its feature."""
+        one_hot = self.features[..., None] == np.arange(self.dimension)
+        return self.amounts[..., None] * one_hot
 
-    def weights(self, values: Any) -> Array:
-        """``values``, checked to be one weight for each feature."""
+    def weights(self, values: ArrayLike) -> Array:
+        """Check an episode's weights.
+
+        Args:
+            values: ``[d]``: one weight for each feature.
+
+        Returns:
+            The weights as floats.
+
+        Raises:
+            ValueError: If they are not d finite numbers.
+        """
         weights = finite("the weights", values)
         if weights.shape != (self.dimension,):
             raise ValueError(
-                f"expected {self.dimension} weights, one for each feature, not shape {weights.shape}"
+                f"expected {self.dimension} weights, one for each feature, "
+                f"not shape {weights.shape}"
             )
         return weights
 
     def occupancy(self, policies: Array, transitions: Array | None = None) -> Array:
-        """The chance ``[K, H, S, A]`` of each state and action under deterministic ``policies[K, H, S]``.
+        """Compute how often deterministic policies visit each state and action.
 
-        ``transitions`` stand in for the rules' own.
+        Args:
+            policies: ``[K, H, S]``: each policy's action in each step and state.
+            transitions: ``[H, S, A, S]``, to use in place of the rules' own.
+
+        Returns:
+            ``[K, H, S, A]``: the chance of each state and action at each step.
         """
+        if transitions is None:
+            transitions = self.transitions
         visits = np.zeros((*policies.shape, self.actions))
-        states = np.tile(np.arange(self.states) == self.start, (len(policies), 1))
-        for step, moves in enumerate(self.transitions if transitions is None else transitions):
-            visits[:, step] = states[..., None] * (
-                policies[:, step, :, None] == np.arange(self.actions)
-            )
-            states = np.tensordot(visits[:, step], moves)
+        at_start = np.arange(self.states) == self.start
+        state_chances = np.tile(at_start, (len(policies), 1))
+        for step, moves in enumerate(transitions):
+            chosen = policies[:, step, :, None] == np.arange(self.actions)
+            visits[:, step] = state_chances[..., None] * chosen
+            state_chances = np.tensordot(visits[:, step], moves)
         return visits
 
     def expected_features(self, policies: Array) -> Array:
-        """``[K, d]``: times the weights, this is each policy's expected return."""
+        """Compute the amount of each feature that deterministic policies expect to earn.
+
+        Args:
+            policies: ``[K, H, S]``: each policy's action in each step and state.
+
+        Returns:
+            ``[K, d]``. Its product with the weights is each policy's expected return.
+        """
         means = np.einsum("hsat,hsatj->hsaj", self.transitions, self.feature_table())
-        return np.tensordot(self.occupancy(policies), means, 3)
+        return np.tensordot(self.occupancy(policies), means, axes=3)
+
+    @property
+    def observation_size(self) -> int:
+        """The length H + 1 + S of an observation."""
+        return self.steps + 1 + self.states
 
     def observation(self, step: int, state: int) -> Array:
-        """``[steps taken | state]``, each one-hot."""
-        vector = np.zeros(self.steps + 1 + self.states, np.float32)
-        vector[step] = vector[self.steps + 1 + state] = 1
+        """Encode what the agent sees.
+
+        Args:
+            step: The steps taken so far, from 0 to H.
+            state: The current state.
+
+        Returns:
+            ``[H + 1 + S]``: the step and then the state, each one-hot.
+        """
+        vector = np.zeros(self.observation_size, np.float32)
+        vector[step] = 1
+        vector[self.steps + 1 + state] = 1
         return vector
 
-    def state(self, observation: Any) -> int:
-        """The state in an observation."""
-        if np.shape(observation) != (size := self.steps + 1 + self.states,):
+    def state(self, observation: ArrayLike) -> int:
+        """Decode an observation.
+
+        Args:
+            observation: ``[H + 1 + S]``, as the environment gives it.
+
+        Returns:
+            Its state.
+
+        Raises:
+            ValueError: If it has another shape.
+        """
+        vector = np.asarray(observation)
+        if vector.shape != (self.observation_size,):
             raise ValueError(
-                f"an observation of these rules has {size} entries, not shape {np.shape(observation)}"
+                f"an observation of these rules has {self.observation_size} entries, "
+                f"not shape {vector.shape}"
             )
-        return int(np.asarray(observation)[self.steps + 1 :].argmax())
+        return int(vector[self.steps + 1 :].argmax())
 
 
-def _spread(name: str, values: Any, shape: tuple[int, ...]) -> Array:
+def _broadcast(name: str, values: ArrayLike, shape: tuple[int, ...]) -> Array:
     array = finite(name, values)
     try:
         return np.broadcast_to(array, shape).copy()

@@ -1,12 +1,15 @@
 """A negotiation over several rounds, with a deadline."""
 
+from math import prod
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ppenvs.core.checks import finite, number, require_memory, whole_number
 from ppenvs.episodic.env import EpisodicEnv
-from ppenvs.episodic.mdp import Mdp
+from ppenvs.episodic.mdp import BYTES_PER_MOVE, Mdp
+from ppenvs.episodic.schedules import ScheduleLike
 
 
 def negotiation(
@@ -14,51 +17,79 @@ def negotiation(
     concede: float = 0.6,
     walk: float = 0.1,
     deadline: int = 3,
-    prices: Any = (0.1, 0.4, 0.7),
+    prices: ArrayLike = (0.1, 0.4, 0.7),
 ) -> Mdp:
-    """A buyer with a value of 1 offers one of the rising ``prices`` in each round; the state is the seller's ask.
+    """Build the rules by which a buyer with a value of 1 haggles with a seller.
 
-    The ask starts at the highest price, and an offer that meets it closes the deal at the ask. The seller takes
-    an offer g levels below with probability ``accept ** g``. Otherwise it leaves with probability
-    ``1 - (1 - walk) ** g``, and if it stays it lowers the ask a level with probability ``concede``. In round
-    ``deadline`` the ask is final. A deal in round h pays that round's weight times 1 less the price. The last
-    two states are a deal and a breakdown.
+    The action is the price that the buyer offers, and the state is the seller's ask. The ask
+    starts at the highest price, and an offer that meets it closes the deal at the ask. A deal in
+    round h pays that round's weight times (1 − price). The last two states are a deal and a
+    breakdown.
+
+    Args:
+        accept: The seller takes an offer g levels below the ask with probability ``accept ** g``.
+        concede: The chance that a seller who stays lowers the ask by a level.
+        walk: A seller who refuses leaves with probability ``1 - (1 - walk) ** g``.
+        deadline: The number of rounds. In the last, the ask is final.
+        prices: The price levels, rising.
+
+    Returns:
+        Rules with a step and a feature for each round.
+
+    Raises:
+        ValueError: If an argument is out of range, or the tables would not fit in memory.
     """
-    accept, concede, walk = (
-        number("accept", accept, 0, 1),
-        number("concede", concede, 0, 1),
-        number("walk", walk, 0, 1),
-    )
+    accept = number("accept", accept, 0, 1)
+    concede = number("concede", concede, 0, 1)
+    walk = number("walk", walk, 0, 1)
+    deadline = whole_number("deadline", deadline)
     prices = finite("prices", prices)
     if prices.ndim != 1 or not prices.size or (np.diff(prices) <= 0).any():
         raise ValueError("prices must be a rising list of numbers")
     levels = len(prices)
     deal, breakdown = levels, levels + 1
-    shape = (whole_number("deadline", deadline), levels + 2, levels, levels + 2)
-    require_memory(
-        64.0 * np.prod(shape, dtype=float), "this negotiation", "use fewer rounds or prices"
-    )
-    transitions, amounts, choices = np.zeros(shape), np.zeros(shape), np.zeros(shape[:3], bool)
+    states = levels + 2
+    shape = (deadline, states, levels, states)
+    require_memory(BYTES_PER_MOVE * prod(shape), "this negotiation", "use fewer rounds or prices")
+
+    transitions = np.zeros(shape)
+    amounts = np.zeros(shape)
+    choices = np.zeros((deadline, states, levels), bool)
     for end in (deal, breakdown):
-        transitions[:, end, :, end] = choices[:, end, 0] = 1
+        transitions[:, end, :, end] = 1
+        choices[:, end, 0] = True
     for step, ask, offer in np.ndindex(deadline, levels, levels):
-        moves, gap, final = transitions[step, ask, offer], max(ask - offer, 0), step == deadline - 1
-        moves[deal] = gap == 0 if final else accept**gap
-        stays = 0.0 if final else (1 - moves[deal]) * (1 - walk) ** gap
-        moves[breakdown] = 1 - moves[deal] - stays
-        moves[max(ask - 1, 0)] += stays * concede
-        moves[ask] += stays * (1 - concede)
+        shortfall = max(ask - offer, 0)
+        is_final = step == deadline - 1
+        if is_final:
+            accepts = float(shortfall == 0)
+            stays = 0.0
+        else:
+            accepts = accept**shortfall
+            stays = (1 - accepts) * (1 - walk) ** shortfall
+        chances = transitions[step, ask, offer]
+        chances[deal] = accepts
+        chances[breakdown] = 1 - accepts - stays
+        chances[max(ask - 1, 0)] += stays * concede
+        chances[ask] += stays * (1 - concede)
         amounts[step, ask, offer, deal] = 1 - prices[min(offer, ask)]
-        choices[step, ask, offer] = offer == ask or (offer < ask and not final)
+        choices[step, ask, offer] = offer == ask or (offer < ask and not is_final)
     return Mdp(transitions, amounts, choices=choices, start=levels - 1, ends=(deal, breakdown))
 
 
 class NegotiationEnv(EpisodicEnv):
-    """``ppenvs/Negotiation-v0``. ``rules`` are the arguments of ``negotiation``. It has no rendering."""
+    """The environment ``ppenvs/Negotiation-v0``.
+
+    Args:
+        schedule: Where each episode's weights come from, as in ``EpisodicEnv``.
+        episodes: The length of the run, as in ``EpisodicEnv``.
+        render_mode: Ignored, since there is no rendering.
+        **rules: The arguments of ``negotiation``.
+    """
 
     def __init__(
         self,
-        schedule: Any = "stochastic",
+        schedule: ScheduleLike = "stochastic",
         episodes: int = 2000,
         render_mode: str | None = None,
         **rules: Any,

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ppenvs.core.checks import Array, TooLargeError, finite, require_memory, whole_number
-from ppenvs.episodic.env import EpisodicEnv, record, rollout
+from ppenvs.episodic.env import EpisodicEnv
 from ppenvs.episodic.mdp import Mdp
-from ppenvs.episodic.schedules import FIXED, stretched
+from ppenvs.episodic.recording import record, rollout
+from ppenvs.episodic.schedules import FIXED_WEIGHTS, interpolate
 from pplearn.online import planning
 from pplearn.online.logs import count_cells, read_columns
 from pplearn.online.problem import Feedback, Problem, Stage, Tally, World, partition
@@ -208,7 +209,7 @@ class Episodic(Problem, Stage):
     def world(self, truth: Any, seed: int) -> World:
         env = self._env(truth)
         features = env.unwrapped.mdp.expected_features(self.tables)
-        env.reset(seed=seed)
+        env.reset(seed=seed, options={"set_apart": False})
 
         def play(learner: "Learner") -> Array:
             learner.play(env)
@@ -227,7 +228,8 @@ class StochasticMdp(Episodic):
         super().__init__(rules)
         self.laws = np.arange(len(rules))
         weights = finite(
-            "the weights", stretched(FIXED, self.mdp.dimension) if weights is None else weights
+            "the weights",
+            interpolate(FIXED_WEIGHTS, self.mdp.dimension) if weights is None else weights,
         )
         if weights.shape not in ((self.mdp.dimension,), (len(rules), self.mdp.dimension)):
             raise ValueError(
