@@ -195,10 +195,10 @@ def to_counts(spec: Spec, total: Tally) -> Counts:
     keys, (visits, *moments) = total
     paid = 1 if spec.zero_sum else spec.players
     squares = None if spec.deterministic else np.stack(moments[paid:])
-    return Counts(
-        spec,
-        _codes(keys, spec.shape),
-        visits.astype(np.int64, copy=False),
-        np.stack(moments[:paid]),
-        squares,
-    )
+    visits = visits.astype(np.int64, copy=False)
+    codes = _codes(keys, spec.shape)
+    sums = np.stack(moments[:paid])
+    for array in (*codes, visits, sums, squares):
+        if array is not None:
+            array.flags.writeable = False  # every learner and every bound reads the same ones
+    return Counts(spec, codes, visits, sums, squares)

@@ -13,53 +13,80 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import ArrayLike
 
 from ppenvs.catalog.entries import ENTRIES, ID_PATTERN, select
 from ppenvs.core.checks import Array, require_memory, whole_number
 from ppenvs.core.files import PathLike
 from ppenvs.core.spec import Described
-from ppenvs.data import counts
-from ppenvs.data.format import DatasetError, Header, read_header, shard_paths
-from ppenvs.data.provenance import Provenance, Segment
-from ppenvs.data.sources import Source, source_batches, tally_source
+from ppenvs.data import counts, inference
+from ppenvs.data.format import (
+    SHARD_ROWS,
+    DatasetError,
+    Header,
+    code_columns,
+    read_shard,
+    reward_columns,
+    shard_paths,
+)
+from ppenvs.data.provenance import Provenance
+from ppenvs.data.sources import Source, hide, source_batches, tally_source
 from ppenvs.data.stored_game import rebuild_game
 from ppenvs.data.workers import ordered_map
-from ppenvs.data.writer import SHARD_ROWS, Writer
+from ppenvs.data.writer import Writer
 from ppenvs.engine import Game
 from ppenvs.exports.arrays import transitions
 
 if TYPE_CHECKING:
     import pandas as pd
 
-GOLDEN = (5**0.5 - 1) / 2  # steps of this share of a circle spread the most evenly around it
+GOLDEN = (5**0.5 - 1) / 2
+"""Steps of this share of a circle spread the most evenly around it."""
+STRIDES_AT_ONCE = 2**16
+"""Strides that are multiplied out in int64, which holds this many of any log's length."""
 
 
 class Dataset(Described):
-    """One row for each episode. Rows on disk are read, and checked, only when something needs them."""
+    """A log with one row for each episode. Rows on disk are read, and checked, when needed.
+
+    Get one from ``load_dataset``, ``generate`` or ``import_log``.
+
+    Args:
+        header: The header of the first rows.
+        sources: The shards or tables that hold the rows, in order.
+        provenance: The origin of the rows. For tables, it is by default told from the header.
+        sizes: The number of episodes in each source. For tables, it is by default their length.
+        game: The game that paid the rewards, if it is already built.
+
+    Attributes:
+        spec: The grids, and whatever else a learner may know.
+        provenance: Where every row came from.
+        header: The header of the first rows.
+        path: The folder that holds the rows, or None for rows in memory.
+    """
 
     def __init__(
         self,
         header: Header,
         sources: Sequence[Source],
-        rows: int | None = None,
-        game: Game | None = None,
+        *,
         provenance: Provenance | None = None,
+        sizes: Sequence[int] | None = None,
+        game: Game | None = None,
     ) -> None:
         self.header = header
         self.spec = header.spec
         self.sources = list(sources)
-        self.path = next((source.parent for source in sources if isinstance(source, Path)), None)
-        """The folder that holds the rows, or None for rows in memory."""
-        self._rows = sum(map(len, sources)) if rows is None else rows  # type: ignore[arg-type]
-        self.provenance = provenance or Provenance(
-            (Segment.from_details(header.details, self._rows),)
-        )
-        """Where every row came from."""
+        tables = [source for source in sources if isinstance(source, pa.Table)]
+        self.provenance = provenance or inference.of_tables(header, tables)
+        self.path = sources[0].parent if isinstance(sources[0], Path) else None
+        self._sizes = list(sizes or map(len, tables))
+        self._episodes = sum(self._sizes)
         self._game = game
-        self._counts: counts.Counts | None = None
+        self._counted: list[counts.Counts] = []  # a list, so that views of these rows share it
 
     def __len__(self) -> int:
-        return self._rows
+        return self._episodes
 
     @property
     def metadata(self) -> dict[str, Any]:
@@ -68,10 +95,15 @@ class Dataset(Described):
 
     @property
     def game_name(self) -> str | None:
+        """The registered name of the game that paid the rewards, if it has one."""
         return (self.header.game or {}).get("name")
 
     def game(self) -> Game:
-        """The game that generated the rows. It is for evaluation: a learner must not look."""
+        """The game that paid the rewards, for evaluation.
+
+        Raises:
+            ValueError: If the rows are imported or anonymous, or the game's rules have changed.
+        """
         if self._game is None:
             self._game = rebuild_game(self.path, self.spec, self.header.game)
         return self._game
@@ -83,102 +115,204 @@ class Dataset(Described):
         return known
 
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
-        """The rows in order, in bounded memory."""
-        for source in self.sources:
-            yield from source_batches(self.spec, source, columns)
+        """Read the rows in order, in bounded memory.
+
+        Args:
+            columns: The columns to read. By default, all.
+
+        Yields:
+            The next rows.
+
+        Raises:
+            DatasetError: If a shard is damaged.
+        """
+        for source, rows in zip(self.sources, self._sizes, strict=True):
+            yield from source_batches(self.spec, source, rows, columns)
 
     def to_arrow(self, columns: Sequence[str] | None = None) -> pa.Table:
-        size = 16.0 * len(self) * (len(columns) if columns else 1 + 3 * self.players)
-        require_memory(
-            size, f"a table of {len(self):,} rows", "read it with batches(), or take its head()"
-        )
-        return pa.Table.from_batches(list(self.batches(columns))).replace_schema_metadata()
+        """Read all the rows.
+
+        Args:
+            columns: The columns to read. By default, all.
+
+        Returns:
+            The rows, with integer codes.
+
+        Raises:
+            TooLargeError: If they do not fit in memory.
+        """
+        self._require_memory(len(self), columns)
+        return pa.Table.from_batches(self.batches(columns)).replace_schema_metadata()
+
+    def _require_memory(self, rows: int, columns: Sequence[str] | None = None) -> None:
+        width = len(columns or code_columns(self.spec) + reward_columns(self.spec))
+        size = 16.0 * rows * width  # eight bytes a number, and one working copy
+        advice = "read it with batches(), or take a smaller head() or sample()"
+        require_memory(size, f"a table of {rows:,} rows", advice)
 
     def to_pandas(self) -> "pd.DataFrame":
-        """The rows, with integer codes; ``context_values`` and its kin say what the codes mean."""
+        """The rows, with integer codes. ``context_values`` and its kin say what the codes mean."""
         return self.to_arrow().to_pandas()
 
     def to_arrays(self, player: int | None = None) -> dict[str, Array]:
         """One terminal transition for each episode, encoded as the environments encode it.
 
-        The keys are D4RL's (``observations``, ``actions``, ``rewards``, ``next_observations``, ``terminals``,
-        ``timeouts``) and ``states``. Without ``player``, all but ``states`` have a second axis over the seats.
+        Args:
+            player: The seat whose view is wanted. By default, all arrays but ``states`` have a
+                second axis over the seats.
+
+        Returns:
+            ``states``, and D4RL's ``observations``, ``actions``, ``rewards``,
+            ``next_observations``, ``terminals`` and ``timeouts``.
         """
         return transitions(self, player)
 
     def head(self, rows: int) -> "Dataset":
-        """The first ``rows`` episodes, in memory."""
-        kept, missing = [], whole_number("rows", rows, 1, len(self))
+        """The first episodes, in memory.
+
+        Args:
+            rows: How many, from 1 to ``len(data)``.
+
+        Returns:
+            A dataset of those episodes.
+        """
+        rows = whole_number("rows", rows, 1, len(self))
+        kept = []
+        missing = rows
         for batch in self.batches():
             kept.append(batch.slice(0, missing))
             missing -= len(kept[-1])
             if not missing:
                 break
-        return self._in_memory(kept)
+        return self._in_memory(pa.Table.from_batches(kept), self.provenance.slice(0, rows))
 
     def sample(self, rows: int, seed: int = 0) -> "Dataset":
-        """``rows`` distinct episodes spread over the whole log, in memory.
+        """Distinct episodes spread over the whole log, in memory and in the log's order.
 
-        Seeds 0, 1, 2, ... take successive stretches of one fixed shuffle, so they share no episode until the
-        log is used up.
+        Args:
+            rows: How many, from 1 to ``len(data)``.
+            seed: Seeds 0, 1, 2, ... take successive stretches of one fixed shuffle, so they
+                share no episode until the log is used up.
+
+        Returns:
+            A dataset of those episodes.
         """
-        rows, total = whole_number("rows", rows, 1, len(self)), len(self)
-        require_memory(32.0 * rows * (2 + self.players), f"a sample of {rows:,} rows", "take fewer")
-        stride = next(
-            step for step in range(int(GOLDEN * total), total + 1) if gcd(step, total) == 1
-        )
+        rows = whole_number("rows", rows, 1, len(self))
         first = whole_number("seed", seed, 0) * rows
-        leaps = np.array([(first + done) * stride % total for done in range(0, rows, 2**16)])
-        chosen = np.sort(
-            (leaps[:, None] + np.arange(min(rows, 2**16)) * stride).ravel()[:rows] % total
-        )
-        kept, start = [], 0
+        self._require_memory(rows)
+        return self.take(_shuffled(len(self), first, rows))
+
+    def take(self, rows: ArrayLike) -> "Dataset":
+        """Chosen episodes, in memory and in the log's order.
+
+        Args:
+            rows: ``[n]``: the episodes' numbers, counted from 0.
+
+        Returns:
+            A dataset of those episodes, with their provenance.
+
+        Raises:
+            ValueError: If there are no numbers, or one is out of range.
+        """
+        chosen = np.sort(np.ravel(rows))
+        valid = chosen.dtype.kind in "iu" and len(chosen) > 0
+        if not valid or chosen[0] < 0 or chosen[-1] >= len(self):
+            raise ValueError(f"rows must be one or more whole numbers from 0 to {len(self) - 1}")
+        chosen = chosen.astype(np.int64, copy=False)
+        self._require_memory(len(chosen))
+
+        kept = []
+        start = 0
         for batch in self.batches():
             low, high = chosen.searchsorted([start, start + len(batch)])
             kept.append(batch.take(chosen[low:high] - start))
             start += len(batch)
-        return self._in_memory(pa.Table.from_batches(kept).combine_chunks().to_batches())
+        table = pa.Table.from_batches(kept).combine_chunks()
+        return self._in_memory(table, self.provenance.take(chosen))
 
-    def _in_memory(self, batches: Sequence[pa.RecordBatch]) -> "Dataset":
-        game = self.game() if (self.header.game or {}).get("tables") else self._game
-        return Dataset(
-            self.header, [pa.Table.from_batches(batches).replace_schema_metadata()], game=game
-        )
+    def without_repeats(self) -> "Dataset":
+        """The log with each random draw once: itself, unless ``provenance.repeated_rows``."""
+        if not self.provenance.repeated_rows:
+            return self
+        return self.take(self.provenance.fresh_rows())
+
+    def clusters(self) -> Array:
+        """``[episodes]``: each episode's cluster, numbered from 0. Two imports never share one.
+
+        An episode that was declared to be in no cluster is a cluster of its own.
+        """
+        if not self.provenance.clustered:
+            return np.arange(len(self))
+        stored = np.asarray(self.to_arrow(["cluster"])["cluster"]).astype(np.int64)
+        segments = self.provenance.segments
+        sources = np.unique([segment.source or "" for segment in segments], return_inverse=True)[1]
+        row_sources = np.repeat(sources, [segment.rows for segment in segments])
+        return np.unique(row_sources * (stored.max() + 1) + stored, return_inverse=True)[1]
+
+    def _in_memory(self, table: pa.Table, provenance: Provenance) -> "Dataset":
+        game = self.game() if self.header.stores_tables else self._game
+        sources = [table.replace_schema_metadata()]
+        return Dataset(self.header, sources, provenance=provenance, game=game)
 
     def anonymous(self) -> "Dataset":
-        """The rows in memory, with nothing that names the game, the behaviour or the folder behind them.
+        """The same rows, with nothing that names their game, behaviour, seed or folder.
 
-        An imported log has no game to hide, and keeps what its owner declared about it.
+        No row is copied, and counts are shared. An imported log has no game to hide, and keeps
+        what its owner declared about it.
         """
         declared = {} if self.header.game else self.header.details
-        return Dataset(replace(self.header, game=None, details=declared), [self.to_arrow()])
+        header = replace(self.header, game=None, details=declared)
+        sized = zip(self.sources, self._sizes, strict=True)
+        sources = [hide(self.spec, source, rows) for source, rows in sized]
+        view = Dataset(header, sources, provenance=self.provenance.anonymous(), sizes=self._sizes)
+        view._counted = self._counted
+        return view
 
     def counts(self, executor: Executor | None = None) -> counts.Counts:
-        """The visits and reward totals of each distinct cell. Memory follows the cells, not the rows."""
-        if self._counts is None:
-            tallies = ordered_map(partial(tally_source, self.spec), self.sources, executor)
-            self._counts = counts.to_counts(self.spec, counts.merge(self.spec, tallies))
-        return self._counts
+        """Reduce the log to its distinct cells. Memory follows the cells, and not the rows.
+
+        Args:
+            executor: Where to count the shards. By default, on this machine's threads.
+
+        Returns:
+            Each cell's visits and reward totals, in arrays that cannot be changed.
+        """
+        if not self._counted:
+            sized = list(zip(self.sources, self._sizes, strict=True))
+            tallies = ordered_map(partial(tally_source, self.spec), sized, executor)
+            self._counted.append(counts.to_counts(self.spec, counts.merge(self.spec, tallies)))
+        return self._counted[0]
 
     def save(self, path: PathLike, *, append: bool = False, overwrite: bool = False) -> "Dataset":
         """Write the rows to a folder, and return the dataset that is then there."""
-        game = self.game() if (self.header.game or {}).get("tables") else None
+        game = self.game() if self.header.stores_tables else None
         writer = Writer(path, self.header, game, append=append, overwrite=overwrite)
-        writer.publish_all(map(writer.stage, self._shards()))
+        writer.publish_all(writer.stage(*shard) for shard in self._shards())
         return load_dataset(writer.folder)
 
-    def _shards(self) -> Iterator[pa.Table]:
-        held: list[pa.RecordBatch] = []
+    def _shards(self) -> Iterator[tuple[pa.Table, Provenance]]:
+        held = []
+        start = stop = 0
         for batch in self.batches():
             held.append(batch)
-            if sum(map(len, held)) >= SHARD_ROWS:
-                yield pa.Table.from_batches(held)
+            stop += len(batch)
+            if stop > start and (stop - start >= SHARD_ROWS or stop == len(self)):
+                yield pa.Table.from_batches(held), self.provenance.slice(start, stop)
                 held = []
-        if held:
-            yield pa.Table.from_batches(held)
+                start = stop
 
     def __repr__(self) -> str:
         return f"<Dataset of {len(self):,} episodes: {self.spec.describe()}>"
+
+
+def _shuffled(total: int, first: int, count: int) -> Array:
+    """``count`` entries from ``first`` on of a fixed, evenly spread shuffle of ``range(total)``."""
+    stride = int(GOLDEN * total)
+    while gcd(stride, total) != 1:
+        stride += 1
+    leaps = [(first + done) * stride % total for done in range(0, count, STRIDES_AT_ONCE)]
+    steps = np.arange(min(count, STRIDES_AT_ONCE)) * stride
+    return np.add.outer(leaps, steps).ravel()[:count] % total
 
 
 def load_dataset(path: PathLike | Dataset) -> Dataset:
@@ -208,22 +342,19 @@ def load_dataset(path: PathLike | Dataset) -> Dataset:
             f"{path} is a file, but a dataset is a folder; pplearn import or import_log reads a table"
         )
     known: dict[bytes, Header] = {}
-    shards = {
-        shard: read_header(shard, known)
-        for shard in (shard_paths(folder) if folder.is_dir() else [folder])
-    }
-    filled = [shard for shard, (_, rows) in shards.items() if rows]
-    if not filled:
+    paths = shard_paths(folder) if folder.is_dir() else [folder]
+    shards = [shard for shard in (read_shard(each, known) for each in paths) if shard.rows]
+    if not shards:
         raise DatasetError(f"{path} holds no rows: it has no *.parquet shard, or only empty ones")
-    first = shards[filled[0]][0]
-    for shard, (header, _) in shards.items():
-        if header is not first and not first.matches(header):
+    first = shards[0].header
+    for shard in shards:
+        if shard.header is not first and not first.matches(shard.header):
             raise DatasetError(
-                f"{shard} and {filled[0].name} hold rows of different games; move one of them away"
+                f"{shard.path} and {shards[0].path.name} hold rows of different games"
             )
-    segments = tuple(
-        Segment.from_details(header.details, rows) for header, rows in shards.values() if rows
-    )
     return Dataset(
-        first, filled, sum(rows for _, rows in shards.values()), provenance=Provenance(segments)
+        first,
+        [shard.path for shard in shards],
+        provenance=inference.of_shards(shards),
+        sizes=[shard.rows for shard in shards],
     )

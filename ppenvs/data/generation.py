@@ -13,10 +13,12 @@ from ppenvs.core.checks import Array, require_memory, whole_number
 from ppenvs.core.files import PathLike
 from ppenvs.core.sampling import Bits, Categorical, stream
 from ppenvs.data.dataset import Dataset, load_dataset
-from ppenvs.data.format import Header, to_table
-from ppenvs.data.stored_game import describe_behavior
+from ppenvs.data.format import SHARD_ROWS, Header, to_table
+from ppenvs.data.provenance import Provenance, Segment
+from ppenvs.data.stored_game import behavior_label, describe_behavior
+from ppenvs.data.streams import generated_id
 from ppenvs.data.workers import ordered_map
-from ppenvs.data.writer import SHARD_ROWS, Writer
+from ppenvs.data.writer import Writer
 from ppenvs.engine import Game
 from ppenvs.games.registry import as_game
 from ppenvs.policies import (
@@ -40,6 +42,12 @@ class Simulator:
         self.seed = seed
         self.profiles = [[ActionSampler(policy) for policy in profile] for _, profile in behavior]
         self.chooser = Categorical(np.array([weight for weight, _ in behavior]))
+        self.played_by = behavior_label(behavior)
+
+    def provenance(self, shard: tuple[int, int]) -> Provenance:
+        number, rows = shard
+        segment = Segment(rows, "generated", self.played_by, len(self.profiles))
+        return Provenance.single(segment, generated_id(self.seed, number))
 
     def _block(self, bits: Bits, count: int) -> list[Array]:
         contexts, types = self.game.state_prior.sample(bits, count)
@@ -82,7 +90,7 @@ class _Staging:
     writer: Writer
 
     def __call__(self, shard: tuple[int, int]) -> Path:
-        return self.writer.stage(self.simulator(shard))
+        return self.writer.stage(self.simulator(shard), self.simulator.provenance(shard))
 
 
 def generate(
@@ -118,9 +126,10 @@ def generate(
         require_memory(
             16.0 * game.players * episodes, f"a log of {episodes:,} episodes", "give a path"
         )
-        return Dataset(
-            header, list(ordered_map(simulator, list(enumerate(sizes)), executor)), game=game
-        )
+        shards = list(enumerate(sizes))
+        tables = list(ordered_map(simulator, shards, executor))
+        provenance = Provenance.join([simulator.provenance(shard) for shard in shards])
+        return Dataset(header, tables, provenance=provenance, game=game)
     writer = Writer(path, header, game, append=append, overwrite=overwrite)
     shards = list(enumerate(sizes, writer.earlier_shards))
     staging = ordered_map(_Staging(simulator, writer), shards, executor)

@@ -1,6 +1,7 @@
 """How a dataset names the game and behaviour that produced it, and how that game is rebuilt."""
 
 import hashlib
+import json
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -12,9 +13,10 @@ from ppenvs.core.files import replacing
 from ppenvs.core.priors import TablePrior
 from ppenvs.core.sampling import stream
 from ppenvs.core.spec import Spec
+from ppenvs.data.provenance import fresh_label, short_digest
 from ppenvs.engine import Game, TableRules, probes
 from ppenvs.games.registry import in_suite, make_game
-from ppenvs.policies import Behavior, TablePolicy
+from ppenvs.policies import Behavior, FunctionPolicy, Policy, TablePolicy
 
 MOST_STORED_CELLS = 2**25
 MOST_INLINE_CELLS = 2**12
@@ -55,19 +57,37 @@ def describe_game(game: Game) -> dict[str, Any]:
 
 
 def describe_behavior(behavior: Behavior) -> list[dict[str, Any]]:
-    """Each profile's weight and policies: a small table in full, and otherwise the kind of policy."""
+    """Each profile's weight and policies: a small table in full, and else the kind of policy."""
     return [
-        {
-            "weight": weight,
-            "policies": [
-                p.table.tolist()
-                if isinstance(p, TablePolicy) and p.table.size <= MOST_INLINE_CELLS
-                else p.kind
-                for p in profile
-            ],
-        }
+        {"weight": weight, "policies": [_describe_policy(policy) for policy in profile]}
         for weight, profile in behavior
     ]
+
+
+def _describe_policy(policy: Policy) -> Any:
+    if isinstance(policy, TablePolicy) and policy.table.size <= MOST_INLINE_CELLS:
+        return policy.table.tolist()
+    return policy.kind
+
+
+def is_described_in_full(profiles: list[dict[str, Any]]) -> bool:
+    """Whether what ``describe_behavior`` gave tells the behaviour from every other."""
+    policies = [policy for profile in profiles for policy in profile["policies"]]
+    return all(policy == "uniform" or isinstance(policy, list) for policy in policies)
+
+
+def behavior_label(behavior: Behavior) -> str:
+    """A label that two behaviours share only if they are the same, however large they are."""
+    profiles = describe_behavior(behavior)
+    text = json.dumps(profiles)
+    if is_described_in_full(profiles):
+        return short_digest(text)
+    for _, profile in behavior:
+        for policy in profile:
+            if isinstance(policy, FunctionPolicy):
+                return fresh_label()  # nothing shows whether it is the function it was before
+            text += _digest(policy.arrays().values())
+    return short_digest(text)
 
 
 def tables_path(folder: Path, described: dict[str, Any]) -> Path:

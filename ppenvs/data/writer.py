@@ -5,22 +5,19 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 from filelock import FileLock
 
 from ppenvs.core.files import PathLike, staging
 from ppenvs.data.format import (
-    METADATA_KEY,
     DatasetError,
     Header,
-    check_rows,
-    read_header,
+    read_shard,
     shard_paths,
+    write_shard,
 )
+from ppenvs.data.provenance import Provenance
 from ppenvs.data.stored_game import store_game
 from ppenvs.engine import Game
-
-SHARD_ROWS = 2**20
 
 
 class Writer:
@@ -47,7 +44,7 @@ class Writer:
             raise DatasetError(f"{path} is a file, but a dataset is a folder")
         existing = shard_paths(self.folder)
         headers = [
-            read_header(shard)[0] for shard in existing
+            read_shard(shard).header for shard in existing
         ]  # so overwrite never deletes a foreign file
         if existing and not (append or overwrite):
             raise DatasetError(
@@ -70,20 +67,10 @@ class Writer:
         if not all(self.header.matches(header) for header in headers):
             raise DatasetError(f"{self.folder} holds rows of another game; choose another folder")
 
-    def stage(self, rows: pa.Table) -> Path:
+    def stage(self, rows: pa.Table, provenance: Provenance) -> Path:
         """Write a shard that readers do not see yet."""
-        for batch in rows.to_batches():
-            check_rows(self.header.spec, batch)
         with staging(self.folder, self.folder) as path:
-            pq.write_table(
-                rows.replace_schema_metadata({METADATA_KEY: self.header.encode()}),
-                path,
-                row_group_size=SHARD_ROWS,
-                compression="zstd",
-                write_batch_size=2**14,
-                write_statistics=False,
-                write_page_checksum=True,
-            )
+            write_shard(path, self.header, rows, provenance)
         return path
 
     def publish(self, staged: Sequence[Path]) -> None:
@@ -95,7 +82,7 @@ class Writer:
                 present = [
                     shard for shard in shard_paths(self.folder) if shard not in self._replaced
                 ]
-                self._require_same_game([read_header(shard)[0] for shard in present[:1]])
+                self._require_same_game([read_shard(shard).header for shard in present[:1]])
                 for shard in self._replaced:
                     shard.unlink(missing_ok=True)
                 self._replaced = []

@@ -14,8 +14,10 @@ from pettingzoo.utils import BaseParallelWrapper
 
 from ppenvs.core.checks import Array, whole_number
 from ppenvs.core.files import PathLike
-from ppenvs.data.format import Header, to_table
-from ppenvs.data.writer import SHARD_ROWS, Writer
+from ppenvs.data.format import SHARD_ROWS, Header, to_table
+from ppenvs.data.provenance import Provenance, Segment
+from ppenvs.data.streams import fresh_id
+from ppenvs.data.writer import Writer
 from ppenvs.engine import Game
 from ppenvs.envs.parallel import GameEnv
 from ppenvs.envs.single import SingleSeatEnv
@@ -67,7 +69,8 @@ def _write(
         rows[name] for name in row.names or ()
     ]
     if len(columns[0]):
-        writer.publish([writer.stage(to_table(writer.header.spec, columns))])
+        provenance = Provenance.single(Segment(len(columns[0]), "logged"), fresh_id())
+        writer.publish([writer.stage(to_table(writer.header.spec, columns), provenance)])
         del numbers[:], batches[:]
 
 
