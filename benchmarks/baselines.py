@@ -11,8 +11,8 @@ import pandas as pd
 
 import pplearn
 from ppenvs.catalog.entries import ENTRIES, TIERS
-from pplearn.report.cards import markdown_table
 from pplearn.report.sweep import leaderboard_rows
+from pplearn.report.text import markdown_table
 from pplearn.sweeps import statistics
 from pplearn.sweeps.running import LEARNERS, SIZES
 

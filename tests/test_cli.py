@@ -1,10 +1,13 @@
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 import ppenvs
 import pplearn
+from pplearn.cli import COMMANDS, main, options
+from pplearn.report.page import Page
 
 
 def test_run_scores_what_it_saves(command, tmp_path, duel):
@@ -22,19 +25,8 @@ def test_run_scores_what_it_saves(command, tmp_path, duel):
 def test_from_game_to_score(command):
     assert "first_price" in command("games")
     assert "Each bidder alone knows" in command("games", "all_pay")
-    command(
-        "generate",
-        "all_pay",
-        "log",
-        "--objective",
-        "relative",
-        "--types",
-        4,
-        "--actions",
-        4,
-        "--set",
-        "reserve=0.2",
-    )
+    game = ["--objective", "relative", "--types", 4, "--actions", 4, "--set", "reserve=0.2"]
+    command("generate", "all_pay", "log", *game)
     assert command("inspect", "log", "--json")["episodes"] == 100_000
     command("fit", "log", "--method", "plug_in", "--player", 1, "--out", "policy")
     scores = command("evaluate", "log", "policy", "--by-context", "--json")
@@ -60,10 +52,68 @@ def test_a_users_game_needs_its_module_only_once(tmp_path):
     (tmp_path / "mine.py").write_text(
         "import ppenvs\n"
         "grids = {'types': [[0, 1]] * 2, 'actions': [[0, 1]] * 2}\n"
-        "ppenvs.register_game('guess', lambda: ppenvs.Game.from_function(lambda c, x, a: a[0] == x[1], **grids))"
+        "game = ppenvs.Game.from_function(lambda c, x, a: a[0] == x[1], **grids)\n"
+        "ppenvs.register_game('guess', lambda: game)"
     )
     subprocess.run(
         [sys.executable, "-m", "pplearn", "generate", "mine:guess", "log"], cwd=tmp_path, check=True
     )
     game = ppenvs.load_dataset(tmp_path / "log").game()
     assert (game.name, pplearn.solve(game).value) == ("guess", pytest.approx(0.5))
+
+
+@pytest.mark.parametrize("words", [[], ["--help"], *([name, "--help"] for name in COMMANDS)])
+def test_every_command_has_help(words, capsys):
+    with pytest.raises(SystemExit) as stopped:
+        main(words)
+    printed = capsys.readouterr().out
+    assert stopped.value.code == 0
+    assert printed.startswith(" ".join(["usage: pplearn", *words[:-1]]))
+    assert "SUPPRESS" not in printed
+
+
+COURNOT = """
+import numpy as np
+import ppenvs
+
+print("chatter")
+
+def cournot(types=5, actions=13, objective="profit"):
+    def payoff(context, costs, amounts):
+        price = 2 - amounts[0] - amounts[1]
+        return (price - costs[0]) * amounts[0], (price - costs[1]) * amounts[1]
+
+    grids = {"types": [np.linspace(0, 1, types)] * 2, "actions": [np.linspace(0, 1, actions)] * 2}
+    return ppenvs.Game.from_function(payoff, objective=objective, **grids)
+
+first_price = cournot
+ppenvs.register_game("cournot_of_ones_own", cournot)
+"""
+
+
+def test_run_keeps_the_defaults_of_a_users_game(command, tmp_path, monkeypatch):
+    monkeypatch.setattr("ppenvs.games.registry._GAMES", ppenvs.games.registry._GAMES.copy())
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    (tmp_path / "my_cournot.py").write_text(COURNOT)
+    facts = command("run", "my_cournot:cournot_of_ones_own", "--episodes", 2000, "--json")
+    data = ppenvs.load_dataset("pplearn-run/dataset")
+    assert data.spec.policy_shape(0) == (1, 5, 13)
+    assert facts["objective"] == "profit"
+    assert "game of the suite" in command("run", "my_cournot:first_price", fails=True)
+
+
+def test_run_reuses_only_the_log_that_it_would_write(command, monkeypatch):
+    monkeypatch.setattr("pplearn.cli.run.comparison_page", lambda *parts: Page("no figures"))
+    small = ["--types", 2, "--actions", 2, "--episodes", 100, "--out", "out"]
+    assert command("run", *small, "--json") == command("run", *small, "--json")
+    assert "overwrite" in command("run", *small, "--seed", 1, fails=True)
+
+    game = ppenvs.load_dataset("out/dataset").game()
+    never_bids = np.eye(2)[[[0, 0]]]
+    ppenvs.generate(game, "out/dataset", 100, [never_bids, None], overwrite=True)
+    assert "overwrite" in command("run", *small, fails=True)
+
+
+def test_false_on_the_command_line_is_false():
+    parsed = options.settings(["a=False", "b=false", "c=None", "d=[1, 2]", "e=text"])
+    assert parsed == {"a": False, "b": False, "c": None, "d": [1, 2], "e": "text"}

@@ -1,7 +1,7 @@
 """The ``pplearn`` command. A new command is one module and one line in ``COMMANDS``.
 
-A command's module has ``add_arguments(parser)`` and ``run(args) -> Output``. Only the module of the command
-that was asked for is imported, which keeps ``--help`` quick.
+A command's module has ``add_arguments(parser)`` and ``run(args) -> Output``. Only the module of
+the command that was asked for is imported, which keeps ``--help`` quick.
 """
 
 import argparse
@@ -10,8 +10,9 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from importlib import import_module
-from typing import Any, NoReturn
+from typing import NoReturn
 
 COMMANDS = {
     "run": ("run", "generate a log, learn from it, evaluate exactly and write a report"),
@@ -26,49 +27,82 @@ COMMANDS = {
     "benchmark": ("benchmark", "sweep learners over datasets, sizes and seeds"),
     "online": ("online", "compare online learners and plot their regret"),
 }
+"""Each command's module in this package, and its summary."""
+
+# A shell reports a process that a signal ended as 128 plus the signal's number.
+INTERRUPTED = 130
+BROKEN_PIPE = 141
 
 
 class _Parser(argparse.ArgumentParser):
+    _help: str | None = None
+
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"pplearn: error: {message} (see {self.prog} --help)\n")
 
+    def format_help(self) -> str:
+        return self._help or super().format_help()
 
-def _say(kind: str, message: Any) -> None:
-    print(f"pplearn: {kind}: {' '.join(str(message).split())}", file=sys.stderr)
+    def parse_in_any_order(self, words: Sequence[str]) -> argparse.Namespace:
+        """Parse words among which a path may follow the options."""
+        self._help = self.format_help()  # intermixed parsing hides defaults that the help shows
+        return self.parse_intermixed_args(words)
+
+
+def _say(kind: str, message: object) -> None:
+    one_line = " ".join(str(message).split())
+    print(f"pplearn: {kind}: {one_line}", file=sys.stderr)
+
+
+def _parse(words: list[str]) -> argparse.Namespace:
+    """The arguments of the command that the words start with, and its function as ``run``."""
+    if not words or words[0] not in COMMANDS:
+        description = "Pessimistic offline learning for games with private types."
+        parser = _Parser(prog="pplearn", description=description)
+        commands = parser.add_subparsers(required=True, metavar="COMMAND")
+        for name, (_, summary) in COMMANDS.items():
+            commands.add_parser(name, help=summary)
+        parser.parse_args(words or ["--help"])
+        parser.error("the command must come first")
+
+    name, *arguments = words
+    module, summary = COMMANDS[name]
+    command = import_module(f"{__name__}.{module}")
+    parser = _Parser(prog=f"pplearn {name}", description=summary)
+    command.add_arguments(parser)
+    parser.add_argument("--json", action="store_true", help="print the result as JSON")
+    parser.set_defaults(run=command.run)
+    return parser.parse_in_any_order(arguments)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    words = list(sys.argv[1:] if argv is None else argv)
-    parser = _Parser(
-        prog="pplearn", description="Pessimistic offline learning for games with private types."
-    )
-    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for name, (module, summary) in COMMANDS.items():
-        command = commands.add_parser(name, help=summary, description=summary)
-        if words[:1] == [name]:
-            code = import_module(f"pplearn.cli.{module}")
-            code.add_arguments(command)
-            command.add_argument("--json", action="store_true", help="print the result as JSON")
-    if words and words[0] in COMMANDS:
-        args = commands.choices[words[0]].parse_intermixed_args(
-            words[1:]
-        )  # so that a path may follow the options
-    else:
-        args = parser.parse_args(words or ["--help"])
+    """Run one command, and print its result, or a one-line error on stderr.
+
+    Args:
+        argv: The words after ``pplearn``. By default, those of this process.
+
+    Returns:
+        The exit status, which is 0 on success.
+
+    Raises:
+        SystemExit: After printing help, or if the words cannot be parsed.
+    """
+    args = _parse(list(sys.argv[1:] if argv is None else argv))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        with warnings.catch_warnings():
+        # What a user's game or learner prints must not get into the JSON.
+        with warnings.catch_warnings(), redirect_stdout(sys.stderr):
             warnings.showwarning = lambda message, *rest, **named: _say("warning", message)
-            output = code.run(args)
+            output = args.run(args)
         print(output.json() if args.json else output.text, flush=True)
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
+        return BROKEN_PIPE
     except (ValueError, OSError, ImportError, MemoryError) as error:
         _say("error", str(error) or type(error).__name__)
         return 1
     except KeyboardInterrupt:
         _say("error", "interrupted")
-        return 130
+        return INTERRUPTED
     return int(output.status)

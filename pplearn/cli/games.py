@@ -1,31 +1,35 @@
 """``pplearn games``."""
 
 from argparse import ArgumentParser, Namespace
-from typing import Any
 
 import ppenvs
 from ppenvs.games.registry import game_arguments
+from pplearn.cli import options
 from pplearn.cli.output import Output, table
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("game", nargs="?", help="describe this game in full")
+    """Declare the command's arguments."""
+    parser.add_argument("game", nargs="?", help="describe this game, a name or module:name")
+
+
+def _facts(name: str) -> dict[str, object]:
+    return {
+        "name": name,
+        "description": ppenvs.game_description(name),
+        "arguments": game_arguments(name) or [],
+    }
 
 
 def run(args: Namespace) -> Output:
-    games: list[dict[str, Any]] = [
-        {
-            "name": name,
-            "description": ppenvs.game_description(name),
-            "arguments": game_arguments(name) or [],
-        }
-        for name in ([args.game] if args.game else ppenvs.game_names())
-    ]
+    """Describe one game in full, or list all of them with a line of rules each."""
     if args.game:
-        return Output(
-            games[0], f"{games[0]['description']}\n\nArguments: {', '.join(games[0]['arguments'])}"
-        )
-    return Output(
-        games,
-        table([{"game": g["name"], "rules": g["description"].partition("\n")[0]} for g in games]),
-    )
+        name = options.game_name(args.game)
+        arguments = ", ".join(game_arguments(name) or [])
+        return Output(_facts(name), f"{ppenvs.game_description(name)}\n\nArguments: {arguments}")
+
+    rows = []
+    for name in ppenvs.game_names():
+        summary, _, _ = ppenvs.game_description(name).partition("\n")
+        rows.append({"game": name, "rules": summary})
+    return Output([_facts(name) for name in ppenvs.game_names()], table(rows))

@@ -2,21 +2,26 @@
 
 import json
 import sys
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, Namespace, _ActionsContainer
 from importlib import import_module
-from itertools import count
 from pathlib import Path
 from typing import Any
 
 import ppenvs
 from ppenvs.engine import Game
-from ppenvs.games.registry import game_arguments
+from ppenvs.games.registry import game_arguments, game_factory, in_suite
+from ppenvs.policies import Policy
 
 SIZES = ("types", "actions", "contexts", "features", "players")
-NUMBERS = ("correlation", "noise")
+GAME_OPTIONS = (*SIZES, "correlation", "noise", "objective")
+PYTHON_CONSTANTS = {"True": True, "False": False, "None": None}
+
+Settings = dict[str, Any]
+"""Keyword arguments from the command line. Each value is whatever its JSON held."""
 
 
 def add_game_options(parser: ArgumentParser) -> None:
+    """Declare the options that ``chosen_game`` reads."""
     group = parser.add_argument_group("the game")
     for name in SIZES:
         group.add_argument(f"--{name}", type=int, metavar="N", help=f"how many {name}")
@@ -30,11 +35,24 @@ def add_game_options(parser: ArgumentParser) -> None:
     add_settings(group, "--set", "any other argument of the game, such as reserve=0.2")
 
 
-def add_settings(parser: Any, flag: str, meaning: str) -> None:
+def add_settings(parser: _ActionsContainer, flag: str, meaning: str) -> None:
+    """Declare an option that takes ``NAME=VALUE`` and may be repeated, for ``settings`` to read.
+
+    Args:
+        parser: A parser, or one of its groups.
+        flag: The option, such as ``--set``.
+        meaning: Its line of help.
+    """
     parser.add_argument(flag, action="append", default=[], metavar="NAME=VALUE", help=meaning)
 
 
 def add_destination(parser: ArgumentParser, default: str) -> None:
+    """Declare the folder of a new dataset, which is a positional argument or ``--out``.
+
+    Args:
+        parser: The command's parser.
+        default: The folder that the help names as the default.
+    """
     parser.add_argument("path", nargs="?", help="the dataset's folder")
     parser.add_argument("--out", metavar="DIR", help=f"the same as PATH (default: {default})")
     parser.add_argument(
@@ -43,17 +61,40 @@ def add_destination(parser: ArgumentParser, default: str) -> None:
 
 
 def destination(args: Namespace, default: str) -> str:
+    """The folder of a new dataset.
+
+    Args:
+        args: Has the options of ``add_destination``.
+        default: The folder to use if the user named none.
+
+    Returns:
+        The folder, as the user wrote it.
+
+    Raises:
+        ValueError: If the user named two.
+    """
     if args.path and args.out:
         raise ValueError(f"give one folder, not both {args.path} and --out {args.out}")
     return str(args.path or args.out or default)
 
 
 def add_seed(parser: ArgumentParser) -> None:
+    """Declare ``--seed``."""
     parser.add_argument("--seed", type=int, default=0, help="default: %(default)s")
 
 
-def settings(pairs: list[str]) -> dict[str, Any]:
-    """``NAME=VALUE`` pairs. A value is JSON if it can be, and otherwise text."""
+def settings(pairs: list[str]) -> Settings:
+    """Read ``NAME=VALUE`` pairs.
+
+    Args:
+        pairs: A value is JSON, or ``True``, ``False`` or ``None``, or else it is text.
+
+    Returns:
+        The values by name. Of a name given twice, the last value counts.
+
+    Raises:
+        ValueError: If a pair has no equals sign.
+    """
     parsed = {}
     for pair in pairs:
         name, equals, text = pair.partition("=")
@@ -62,44 +103,102 @@ def settings(pairs: list[str]) -> dict[str, Any]:
         try:
             parsed[name] = json.loads(text)
         except ValueError:
-            parsed[name] = text
+            parsed[name] = PYTHON_CONSTANTS.get(text, text)  # as text, "False" would be true
     return parsed
 
 
-def given_game_options(args: Namespace) -> dict[str, Any]:
-    named = {name: getattr(args, name) for name in (*SIZES, *NUMBERS, "objective")}
-    return {name: value for name, value in named.items() if value is not None} | settings(args.set)
+def given_game_options(args: Namespace) -> Settings:
+    """The arguments of the game that the user gave, by their own options or by ``--set``."""
+    named = {name: getattr(args, name) for name in GAME_OPTIONS}
+    given = {name: value for name, value in named.items() if value is not None}
+    return given | settings(args.set)
 
 
-def chosen_game(args: Namespace, **defaults: Any) -> Game:
-    """The game that ``args.game`` names, perhaps as ``module:name``, or that generated the dataset there."""
-    given, (module, _, name) = given_game_options(args), args.game.rpartition(":")
-    if args.game not in ppenvs.game_names() and ("/" in args.game or Path(args.game).exists()):
+def names_dataset(text: str) -> bool:
+    """Whether a command's GAME argument is a dataset's folder or id."""
+    if text in ppenvs.game_names():
+        return False
+    return "/" in text or Path(text).exists()
+
+
+def game_name(text: str) -> str:
+    """The registered name of a game, after importing the module that registers it.
+
+    Args:
+        text: A name, or ``module:name`` for a module that is installed or in the current folder.
+
+    Returns:
+        The name.
+
+    Raises:
+        ImportError: If there is no such module.
+        ValueError: If the module's own function of that name would be passed over for the suite's.
+    """
+    module_name, _, name = text.rpartition(":")
+    if not module_name:
+        return name
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    module = import_module(module_name)
+    if in_suite(name) and getattr(module, name, game_factory(name)) is not game_factory(name):
+        raise ValueError(f"{name} is a game of the suite; register {text} under another name")
+    return name
+
+
+def chosen_game(args: Namespace, **defaults: object) -> Game:
+    """The game that a command was given.
+
+    Args:
+        args: Has the options of ``add_game_options``, and ``game``: a name, ``module:name``, or
+            the folder or id of a generated dataset.
+        **defaults: Arguments to use where the game takes them and the user gave none.
+
+    Returns:
+        The game.
+
+    Raises:
+        ValueError: If there is no such game, or an option does not apply to it.
+    """
+    given = given_game_options(args)
+    if names_dataset(args.game):
         if given:
             raise ValueError(f"a dataset fixes its game, so {next(iter(given))} cannot be set")
         return ppenvs.load_dataset(args.game).game()
-    if module:
-        sys.path.append(str(Path.cwd()))
-        import_module(module)
+    name = game_name(args.game)
     known = game_arguments(name) or ()
-    return ppenvs.make_game(
-        name, **{key: value for key, value in defaults.items() if key in known} | given
-    )
+    taken = {key: value for key, value in defaults.items() if key in known}
+    return ppenvs.make_game(name, **(taken | given))
 
 
-def policies(files: list[str] | None) -> list[Any] | None:
-    """The policies in these files, where the word ``uniform`` needs no file."""
-    return (
-        None
-        if files is None
-        else [None if file == "uniform" else ppenvs.load_policy(file) for file in files]
-    )
+def policies(files: list[str] | None) -> list[Policy | None] | None:
+    """Load the policies that an option lists.
+
+    Args:
+        files: Paths, or the word ``uniform``. None if the option was not given.
+
+    Returns:
+        The policies, with None for uniform play, or None if ``files`` is.
+    """
+    if files is None:
+        return None
+    return [None if file == "uniform" else ppenvs.load_policy(file) for file in files]
 
 
 def output_folder(chosen: str | None, stem: str) -> Path:
-    """The folder that the user chose, or the first of ``stem``, ``stem-2``, ... that is not taken."""
+    """The folder for a command's results.
+
+    Args:
+        chosen: The folder that the user named, if any.
+        stem: The default name.
+
+    Returns:
+        That folder, or the first of ``stem``, ``stem-2``, ``stem-3``, ... that is not taken.
+    """
     if chosen:
         return Path(chosen)
-    return next(
-        path for n in count(1) if not (path := Path(f"{stem}-{n}" if n > 1 else stem)).exists()
-    )
+    folder = Path(stem)
+    number = 1
+    while folder.exists():
+        number += 1
+        folder = Path(f"{stem}-{number}")
+    return folder

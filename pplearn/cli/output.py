@@ -5,23 +5,30 @@ import math
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, is_dataclass
-from typing import Any
 
-from pplearn.report.text import cell
+from pplearn.report.text import Row, cell
 
 
 @dataclass(frozen=True)
 class Output:
-    facts: Any
+    """The result of a command.
+
+    Attributes:
+        facts: What ``--json`` prints: mappings, lists, dataclasses, arrays and plain values.
+        text: What is printed otherwise.
+        status: The exit status.
+    """
+
+    facts: object
     text: str
     status: int = 0
 
     def json(self) -> str:
+        """The facts as JSON, which has no NaN or infinity, so that those become null."""
         return json.dumps(_plain(self.facts), indent=2)
 
 
-def _plain(value: Any) -> Any:
-    """JSON has no NaN or infinity, so those become null."""
+def _plain(value: object) -> object:
     if is_dataclass(value) and not isinstance(value, type):
         value = asdict(value)
     if hasattr(value, "tolist"):
@@ -32,25 +39,37 @@ def _plain(value: Any) -> Any:
         return [_plain(item) for item in value]
     if isinstance(value, float):
         return value if math.isfinite(value) else None
-    return value if value is None or isinstance(value, int | str) else str(value)
+    if value is None or isinstance(value, int | str):
+        return value
+    return str(value)
 
 
-def table(rows: Sequence[Mapping[str, Any]]) -> str:
-    """Aligned columns under a header."""
-    lines = [
-        [name.replace("_", " ") for name in rows[0]],
-        *([cell(v) for v in row.values()] for row in rows),
-    ]
+def table(rows: Sequence[Row]) -> str:
+    """Aligned columns under a header.
+
+    Args:
+        rows: One or more rows with the same columns.
+
+    Returns:
+        The lines of the table, with no line end after the last.
+    """
+    lines = [[_title(name) for name in rows[0]]]
+    for row in rows:
+        lines.append([cell(value) for value in row.values()])
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+    padded = ["  ".join(map(str.ljust, line, widths)) for line in lines]
+    return "\n".join(line.rstrip() for line in padded)
 
 
-def listing(facts: Mapping[str, Any]) -> str:
-    """One name and value on each line."""
+def listing(facts: Row) -> str:
+    """One name and its value on each line, with the values aligned."""
     width = max(map(len, facts))
-    return "\n".join(
-        f"{name.replace('_', ' '):{width}}  {cell(value)}" for name, value in facts.items()
-    )
+    lines = [f"{_title(name):{width}}  {cell(value)}" for name, value in facts.items()]
+    return "\n".join(lines)
+
+
+def _title(name: str) -> str:
+    return cell(name.replace("_", " "))
 
 
 def watching() -> bool:

@@ -1,29 +1,43 @@
 """``pplearn run``: the whole path, from a game to a report."""
 
+import math
 from argparse import ArgumentParser, Namespace
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from tqdm import tqdm
 
 import ppenvs
 from ppenvs.core.priors import LazyPrior
 from ppenvs.data.dataset import Dataset
-from ppenvs.data.format import Header, shard_paths
+from ppenvs.data.format import SHARD_ROWS, DatasetError, Header
+from ppenvs.data.stored_game import behavior_label
+from ppenvs.data.streams import generated_id
 from ppenvs.engine import Game
+from ppenvs.games.registry import in_suite
+from ppenvs.policies import Policy, as_behavior
 from pplearn.cli import options
 from pplearn.cli.output import Output, table, watching
 from pplearn.cli.targets import check_targets
 from pplearn.evaluation.scoring import evaluate
 from pplearn.offline.fitting import Result, fit
 from pplearn.report.comparison import comparison_page
+from pplearn.report.text import Row
 from pplearn.solvers.solving import solve
 
 DEFAULT_FOLDER = "pplearn-run"
+SUITE_SIZES = {"types": 8, "actions": 8}  # at which the whole run takes a few seconds
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("game", nargs="?", default="first_price", help="default: %(default)s")
+    """Declare the command's arguments."""
+    parser.add_argument(
+        "game",
+        nargs="?",
+        default="first_price",
+        help="a game's name, or module:name for one of your own (default: %(default)s)",
+    )
     parser.add_argument(
         "--out", metavar="DIR", help=f"for the log, policy and report (default: {DEFAULT_FOLDER})"
     )
@@ -38,91 +52,127 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def _game(args: Namespace) -> tuple[Game, str]:
-    """The game, in its zero-sum form unless the user chose an objective, and a sentence that says so."""
-    game = options.chosen_game(args, types=8, actions=8)
-    if game.zero_sum or game.players > 2 or "objective" in options.given_game_options(args):
-        return game, f"{game.name}: {game.spec.describe()}."
-    game = options.chosen_game(args, types=8, actions=8, objective="relative")
-    return game, (
-        f"{game.name}: {game.spec.describe()}.\nThis is its zero-sum form: each player gets its profit minus the "
-        "rival's. --objective profit plays the textbook game."
-    )
+    """The game, and a sentence that describes it.
+
+    A game of the suite is played small and, if it can be, in its zero-sum form. A user's own
+    game keeps its defaults.
+    """
+    own = options.names_dataset(args.game) or not in_suite(options.game_name(args.game))
+    game = options.chosen_game(args, **({} if own else SUITE_SIZES))
+    as_given = own or "objective" in options.given_game_options(args)
+    if not as_given and not game.zero_sum and game.players == 2:
+        game = options.chosen_game(args, **SUITE_SIZES, objective="relative")
+        if game.zero_sum:
+            return game, (
+                f"{game.name}: {game.spec.describe()}.\n"
+                "This is its zero-sum form: each player gets its profit minus the rival's. "
+                "--objective profit plays the textbook game."
+            )
+    return game, f"{game.name}: {game.spec.describe()}."
+
+
+def _is_same_log(data: Dataset, game: Game, episodes: int, seed: int) -> bool:
+    """Whether a dataset holds just the rows that uniform play draws under this seed."""
+    if len(data) != episodes or not data.header.matches(Header.of(game)):
+        return False
+    uniform = behavior_label(as_behavior(game, None))
+    shards = range(math.ceil(episodes / SHARD_ROWS))
+    streams = [generated_id(seed, shard) for shard in shards]
+    provenance = data.provenance
+    return provenance.behaviors == {uniform} and provenance.streams.ids.tolist() == streams
 
 
 def _log(game: Game, path: Path, args: Namespace) -> Dataset:
     """A new log, unless the same command has already written it."""
-    if shard_paths(path) and not args.overwrite:
-        data = ppenvs.load_dataset(path)
-        if data.header.matches(Header.of(game)) and (
-            len(data),
-            data.header.details.get("seed"),
-        ) == (
-            args.episodes,
-            args.seed,
-        ):
-            return data
+    if not args.overwrite:
+        with suppress(FileNotFoundError, DatasetError):
+            data = ppenvs.load_dataset(path)
+            if _is_same_log(data, game, args.episodes, args.seed):
+                return data
     return ppenvs.generate(
         game, path, args.episodes, seed=args.seed, overwrite=args.overwrite, progress=watching()
     )
 
 
-def _zero_sum_scores(game: Game, result: Result) -> dict[str, Any]:
-    report, certificate = evaluate(game, result.policy), result.certificate
-    certified = None if certificate.trivial else certificate
-    return {
-        "exploitability": report.exploitability,
-        "certified_at_most": certified and certified.exploitability_at_most,
-        "worst_case_value": report.worst_case_value,
-        "certified_at_least": certified and certified.value_at_least,
-    }
+def _has_listed_contexts(game: Game) -> bool:
+    """Whether the contexts are few enough for the tabular baselines and the solver."""
+    return not isinstance(game.state_prior, LazyPrior)
 
 
-def _general_sum_scores(game: Game, result: Result, rivals: Any) -> dict[str, Any]:
-    logged, certificate = (
-        evaluate(game, result.policy, opponents=[None] * (game.players - 1)),
-        result.certificate,
-    )
+def _methods(game: Game) -> list[str]:
+    if not _has_listed_contexts(game):
+        return ["auto"]
+    if game.zero_sum:
+        return ["auto", "ppa_exact", "plug_in", "cloning"]
+    return ["auto", "best_response", "cloning"]
+
+
+def _zero_sum_scores(game: Game, result: Result) -> Row:
+    scores = evaluate(game, result.policy)
+    certificate = result.certificate
     return {
-        "regret_at_equilibrium": rivals and evaluate(game, result.policy, opponents=rivals).regret,
-        "regret_against_logged": logged.regret,
-        "value_against_logged": logged.value,
+        "exploitability": scores.exploitability,
+        "certified_at_most": None if certificate.trivial else certificate.exploitability_at_most,
+        "worst_case_value": scores.worst_case_value,
         "certified_at_least": None if certificate.trivial else certificate.value_at_least,
     }
 
 
-def run(args: Namespace) -> Output:
-    game, setting = _game(args)
-    folder, listed = (
-        options.output_folder(args.out, DEFAULT_FOLDER),
-        not isinstance(game.state_prior, LazyPrior),
-    )
-    policy, report = folder / "policy.npz", folder / "report.html"
-    check_targets(policy=policy, report=report)
-    data = _log(game, folder / "dataset", args)
-    baselines = (
-        ["ppa_exact", "plug_in", "cloning"] if game.zero_sum else ["best_response", "cloning"]
-    )
-    methods = tqdm(
-        ["auto", *(baselines if listed else ())], "learning", leave=False, disable=not watching()
-    )
-    results = {method: fit(data, method, seed=args.seed) for method in methods}
-    if game.zero_sum:
-        rows = [
-            {"learner": name} | _zero_sum_scores(game, result) for name, result in results.items()
-        ]
-    else:
-        rivals = solve(game).policies[1:] if listed else None
-        rows = [
-            {"learner": name} | _general_sum_scores(game, result, rivals)
-            for name, result in results.items()
-        ]
-    legend = (
-        f"Learned from {len(data):,} episodes of uniform play, and scored {'exactly' if listed else 'on 256 contexts'} "
-        "in the true game.\nThe certified bounds come from the log alone and hold with probability 0.95. "
+def _general_sum_scores(game: Game, result: Result, equilibrium: Sequence[Policy]) -> Row:
+    uniform_rivals = [None] * (game.players - 1)
+    against_logged = evaluate(game, result.policy, opponents=uniform_rivals)
+    regret = None
+    if equilibrium:
+        regret = evaluate(game, result.policy, opponents=equilibrium[1:]).regret
+    certificate = result.certificate
+    return {
+        "regret_at_equilibrium": regret,
+        "regret_against_logged": against_logged.regret,
+        "value_against_logged": against_logged.value,
+        "certified_at_least": None if certificate.trivial else certificate.value_at_least,
+    }
+
+
+def _scores(game: Game, results: Mapping[str, Result]) -> list[Row]:
+    """A row for each learner, with its true scores beside its certified ones."""
+    solved = not game.zero_sum and _has_listed_contexts(game)
+    equilibrium = solve(game).policies if solved else []
+    rows: list[Row] = []
+    for name, result in results.items():
+        if game.zero_sum:
+            rows.append({"learner": name, **_zero_sum_scores(game, result)})
+        else:
+            rows.append({"learner": name, **_general_sum_scores(game, result, equilibrium)})
+    return rows
+
+
+def _legend(game: Game, episodes: int) -> str:
+    scored = "exactly" if _has_listed_contexts(game) else "on sampled contexts"
+    return (
+        f"Learned from {episodes:,} episodes of uniform play, "
+        f"and scored {scored} in the true game.\n"
+        "The certified bounds come from the log alone and hold with probability 0.95. "
         "A dash means that nothing is certified."
     )
+
+
+def run(args: Namespace) -> Output:
+    """Log uniform play, fit the default learner and the baselines, score them, and report."""
+    game, setting = _game(args)
+    folder = options.output_folder(args.out, DEFAULT_FOLDER)
+    policy = folder / "policy.npz"
+    report = folder / "report.html"
+    check_targets(policy=policy, report=report)
+
+    data = _log(game, folder / "dataset", args)
+    methods = tqdm(_methods(game), "learning", leave=False, disable=not watching())
+    results = {method: fit(data, method, seed=args.seed) for method in methods}
+    rows = _scores(game, results)
+    legend = _legend(game, len(data))
+
+    page = comparison_page(game, setting, legend, rows, results)
     results["auto"].policy.save(policy)
-    comparison_page(game, setting, legend, rows, results).save(report)
+    page.save(report)
     facts = {
         "game": game.name,
         "objective": game.objective,

@@ -2,20 +2,27 @@
 
 from argparse import ArgumentParser, Namespace
 
-import ppenvs
-from ppenvs.data.dataset import Dataset
+from ppenvs.data.dataset import Dataset, load_dataset
 from pplearn.sweeps.cluster import cluster
 
 
 def add_scheduler(parser: ArgumentParser) -> None:
+    """Declare ``--scheduler``."""
     parser.add_argument(
         "--scheduler", metavar="ADDRESS", help="of a Dask cluster (default: this machine's cores)"
     )
 
 
 def counted_dataset(args: Namespace) -> Dataset:
-    """The dataset ``args.dataset``, already counted by the cluster at ``args.scheduler`` if there is one."""
-    data = ppenvs.load_dataset(args.dataset)
+    """Open a dataset, and count its rows on the cluster if there is one.
+
+    Args:
+        args: Has ``dataset``, a folder or an id, and ``scheduler``, an address or None.
+
+    Returns:
+        The dataset, which remembers its counts.
+    """
+    data = load_dataset(args.dataset)
     with cluster(args.scheduler) as executor:
         if executor is not None:
             data.counts(executor)

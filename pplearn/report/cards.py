@@ -1,57 +1,108 @@
 """The catalogue's cards: what each dataset is, worked out from its recipe without building it."""
 
-from typing import Any
+from typing import TypedDict, cast
 
 from ppenvs.catalog.entries import ENTRIES, ROWS, TIERS, Entry
 from ppenvs.games.registry import game_description
 from ppenvs.policies import as_behavior
 from pplearn.evaluation.concentrability import coverage
 from pplearn.evaluation.scoring import evaluate, nash_conv
-from pplearn.report.text import cell
+from pplearn.report.text import markdown_table
+
+SOLVER_NOISE = 1e-7  # linear programs meet their constraints to about this
 
 
-def _steady(value: float) -> float:
-    """Without the digits that depend on the solver or the machine. Rounding twice settles exact halves."""
-    return float(f"{float(f'{value:.7g}'):.4g}") if abs(value) > 1e-7 else 0.0
+class Card(TypedDict):
+    """The facts about a catalogue dataset. Those that need a zero-sum game are None in others.
+
+    Attributes:
+        id: The dataset's id.
+        game: The name of its game.
+        arguments: The game's arguments, as they are written in Python.
+        objective: ``profit`` or ``relative``.
+        zero_sum: Whether the game is zero-sum.
+        tier: The name of the behaviour that played.
+        behaviour: That behaviour in a sentence.
+        behaviour_exploitability: The exploitability of each seat's average policy.
+        behaviour_nash_conv: The NashConv of those policies.
+        game_value: The minimax value to player 0.
+        concentrability: The prescriptive concentrability coefficient of the behaviour.
+        rows: The number of episodes.
+        seed: The seed that drew them.
+        hash: The hash of their contents.
+    """
+
+    id: str
+    game: str
+    arguments: str
+    objective: str
+    zero_sum: bool
+    tier: str
+    behaviour: str
+    behaviour_exploitability: list[float] | None
+    behaviour_nash_conv: float
+    game_value: float | None
+    concentrability: float | None
+    rows: int
+    seed: int
+    hash: str
 
 
-def card(entry: Entry) -> dict[str, Any]:
-    """The behaviour is scored by each seat's average policy. What needs a zero-sum game is None in others."""
-    game, behavior = entry.recipe.build(), entry.behavior()
+def _rounded(value: float) -> float:
+    """Without the digits that depend on the solver or the machine."""
+    if abs(value) <= SOLVER_NOISE:
+        return 0.0
+    denoised = float(f"{value:.7g}")  # so that an exact half rounds the same way everywhere
+    return float(f"{denoised:.4g}")
+
+
+def card(entry: Entry) -> Card:
+    """Work out a catalogue dataset's card.
+
+    Args:
+        entry: The dataset's entry in the catalogue.
+
+    Returns:
+        Its facts, with figures to four significant digits.
+    """
+    game = entry.recipe.build()
+    behavior = entry.behavior()
     profiles = as_behavior(game, behavior)
-    averages = [
-        sum(weight * profile[seat].table for weight, profile in profiles) for seat in (0, 1)
-    ]
-    scores = [evaluate(game, table, seat) for seat, table in enumerate(averages) if game.zero_sum]
-    return {
-        "id": entry.id,
-        "game": entry.recipe.game,
-        "arguments": ", ".join(
-            f"{name}={value!r}" for name, value in entry.recipe.arguments.items()
-        ),
-        "objective": game.objective,
-        "zero_sum": game.zero_sum,
-        "tier": entry.tier,
-        "behaviour": TIERS[entry.tier].description,
-        "behaviour_exploitability": [_steady(score.exploitability) for score in scores] or None,
-        "behaviour_nash_conv": _steady(nash_conv(game, averages)),
-        "game_value": _steady(scores[0].game_value) if scores else None,
-        "concentrability": _steady(coverage(game, behavior).prescriptive) if scores else None,
-        "rows": ROWS,
-        "seed": entry.seed,
-        "hash": entry.hash,
-    }
+    averages = []
+    for seat in range(game.players):
+        averages.append(sum(weight * profile[seat].table for weight, profile in profiles))
+
+    exploitability = value = concentrability = None
+    if game.zero_sum:
+        scores = [evaluate(game, table, seat) for seat, table in enumerate(averages)]
+        exploitability = [_rounded(cast(float, score.exploitability)) for score in scores]
+        value = _rounded(cast(float, scores[0].game_value))
+        concentrability = _rounded(coverage(game, behavior).prescriptive)
+
+    arguments = [f"{name}={given!r}" for name, given in entry.recipe.arguments.items()]
+    return Card(
+        id=entry.id,
+        game=entry.recipe.game,
+        arguments=", ".join(arguments),
+        objective=game.objective,
+        zero_sum=game.zero_sum,
+        tier=entry.tier,
+        behaviour=TIERS[entry.tier].description,
+        behaviour_exploitability=exploitability,
+        behaviour_nash_conv=_rounded(nash_conv(game, averages)),
+        game_value=value,
+        concentrability=concentrability,
+        rows=ROWS,
+        seed=entry.seed,
+        hash=entry.hash,
+    )
 
 
-def markdown_table(rows: list[dict[str, Any]]) -> str:
-    lines = [list(rows[0]), ["---"] * len(rows[0]), *(map(cell, row.values()) for row in rows)]
-    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
-
-
-def _page(facts: dict[str, Any]) -> str:
+def _card_text(facts: Card) -> str:
+    kind = "zero-sum" if facts["zero_sum"] else "general-sum"
     shown = {
         "Game": f"`make_game({facts['game']!r}, {facts['arguments']})`",
-        "Objective": f"{facts['objective']} ({'zero' if facts['zero_sum'] else 'general'}-sum)",
+        "Objective": f"{facts['objective']} ({kind})",
         "Behaviour": facts["behaviour"],
         "Exploitability of the behaviour, players 0 and 1": facts["behaviour_exploitability"],
         "NashConv of the behaviour": facts["behaviour_nash_conv"],
@@ -73,9 +124,7 @@ def _page(facts: dict[str, Any]) -> str:
     )
 
 
-def card_files() -> dict[str, str]:
-    """The text of each file under ``datasets/``, by its path there."""
-    cards = list(map(card, ENTRIES.values()))
+def _index_text(cards: list[Card]) -> str:
     rows = [
         {
             "Dataset": f"[{facts['id']}]({facts['id']}.md)",
@@ -84,8 +133,15 @@ def card_files() -> dict[str, str]:
         }
         for facts in cards
     ]
-    index = (
+    return (
         "# Dataset cards\n\n`python datasets/build.py` writes this folder. "
-        f"[The catalogue](../docs/catalogue.md) explains the ids and tiers.\n\n{markdown_table(rows)}"
+        "[The catalogue](../docs/catalogue.md) explains the ids and tiers.\n\n"
+        f"{markdown_table(rows)}"
     )
-    return {"README.md": index} | {f"{facts['id']}.md": _page(facts) for facts in cards}
+
+
+def card_files() -> dict[str, str]:
+    """The text of each file under ``datasets/``, by its path there."""
+    cards = [card(entry) for entry in ENTRIES.values()]
+    pages = {f"{facts['id']}.md": _card_text(facts) for facts in cards}
+    return {"README.md": _index_text(cards)} | pages

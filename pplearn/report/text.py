@@ -1,19 +1,84 @@
-"""Values as text, the same in a terminal and on a page."""
+"""Values as text, the same in a terminal, on a page and in Markdown."""
 
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from ppenvs.core.checks import printable
 
+Row = Mapping[str, object]
+"""One line of a table, from the names of the columns to their values."""
 
-def cell(value: Any) -> str:
+LEAST_GROUPED = 10_000  # smaller numbers go without separators, so that a year reads as a year
+MOST_GROUPED = 1e15  # past this, a float's last digits mean nothing
+
+
+def cell(value: object) -> str:
+    """A value as a table shows it.
+
+    Args:
+        value: A number, text, truth value or None, or a list or array of those.
+
+    Returns:
+        Printable text, with a float to four significant digits and None as a dash.
+    """
     if hasattr(value, "tolist"):
         value = value.tolist()
+    if value is None:
+        return "-"
     if isinstance(value, list | tuple):
         return ", ".join(map(cell, value))
     if isinstance(value, bool):
         return "yes" if value else "no"
+    if isinstance(value, int | float) and LEAST_GROUPED <= abs(value) < MOST_GROUPED:
+        return f"{value:,.0f}"
     if isinstance(value, float):
-        return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value + 0.0:.4g}"
-    if isinstance(value, int):
-        return f"{value:,}" if abs(value) >= 10_000 else str(value)
-    return "-" if value is None else printable(str(value))
+        return f"{value + 0.0:.4g}"  # adding zero turns -0.0 into 0.0
+    return printable(str(value))
+
+
+def counted(count: int, noun: str) -> str:
+    """A count with its noun, such as "1 seed" or "1,200 cells".
+
+    Args:
+        count: How many there are.
+        noun: The singular of a noun whose plural adds an s.
+
+    Returns:
+        The phrase.
+    """
+    ending = "" if count == 1 else "s"
+    return f"{count:,} {noun}{ending}"
+
+
+def markdown_lines(rows: Iterable[Row], show: Callable[[object], str] = cell) -> Iterator[str]:
+    """The lines of a Markdown table, each as soon as its row arrives.
+
+    Args:
+        rows: Rows with the same columns. The first gives the header.
+        show: Turns a value into text.
+
+    Yields:
+        The header, the rule under it, and a line for each row, without line ends.
+    """
+    for index, row in enumerate(rows):
+        if index == 0:
+            yield _markdown_line(row)
+            yield _markdown_line(["---"] * len(row))
+        yield _markdown_line(map(show, row.values()))
+
+
+def markdown_table(rows: Iterable[Row], show: Callable[[object], str] = cell) -> str:
+    """A whole Markdown table.
+
+    Args:
+        rows: Rows with the same columns. The first gives the header.
+        show: Turns a value into text.
+
+    Returns:
+        The table, with a line end after its last row.
+    """
+    return "".join(f"{line}\n" for line in markdown_lines(rows, show))
+
+
+def _markdown_line(texts: Iterable[str]) -> str:
+    escaped = [str(text).replace("|", r"\|") for text in texts]
+    return f"| {' | '.join(escaped)} |"
