@@ -23,7 +23,8 @@ def test_proposition_b3(k):
 
 
 def test_the_minimum_is_over_all_equilibria():
-    # Every policy is optimal, so the best one copies the behaviour and only the rival's rarest action counts.
+    # Every policy is optimal, so the best one copies the behaviour.
+    # Only the rival's rarest action then counts.
     game = ppenvs.Game.from_tables(np.ones((1, 1, 1)), np.zeros((1, 1, 1, 3, 2)))
     found = pplearn.coverage(game, ([[[0.7, 0.2, 0.1]]], [[[0.75, 0.25]]]))
     assert found.prescriptive == pytest.approx(1 / 0.1)
@@ -79,7 +80,7 @@ def test_a_behaviour_whose_chances_span_many_orders():
 
 
 def test_the_dearest_context_decides(monkeypatch):
-    monkeypatch.setattr("pplearn.evaluation.concentrability.BATCH_CELLS", 1)
+    monkeypatch.setattr("pplearn.evaluation.best_covered.BATCH_CELLS", 1)
     rng = np.random.default_rng(0)
     reward = rng.integers(-1, 2, (12, 2, 2, 3, 3))  # ties, so many equilibria
     prior, behavior = np.full((12, 2, 2), 1 / 48), rng.dirichlet(np.ones(3), (2, 12, 2))

@@ -99,3 +99,86 @@ def test_a_lone_opponent_may_be_nested_lists(duel):
     assert (
         values == [pytest.approx(np.einsum("cxy,cxyay->", duel.prior, duel.reward_table()) / 8)] * 3
     )
+
+
+def brute_scores(game, tables):
+    """Each player's value and regret, from the definition."""
+    scores = []
+    for seat, table in enumerate(tables):
+        q = brute_q(game.prior, game.reward_table(seat), tables, seat)
+        value = (q * table).sum()
+        scores.append((value, q.max(axis=2).sum() - value))
+    return np.array(scores)
+
+
+def saved_profile(game, folder):
+    """Random policies, saved as 0.npz, 1.npz and so on. Returns their tables."""
+    rng = np.random.default_rng(0)
+    tables = [random_policy(rng, game, seat) for seat in range(game.players)]
+    for seat, table in enumerate(tables):
+        ppenvs.TablePolicy(game.spec, seat, table).save(folder / f"{seat}.npz")
+    return tables
+
+
+def test_the_command_scores_a_lone_general_sum_policy(command, tmp_path):
+    game = ppenvs.make_game("first_price", players=3, types=4, actions=5)
+    own = saved_profile(game, tmp_path)[0]
+    facts = command("evaluate", "first_price", "0.npz", "--json")
+    rivals = {
+        "self": own,
+        "equilibrium": pplearn.solve(game).policies[1].table,
+        "uniform": np.full(own.shape, 1 / 5),
+    }
+    assert [row["opponents"] for row in facts["by_opponents"]] == list(rivals)
+    for row, rival in zip(facts["by_opponents"], rivals.values(), strict=True):
+        expected = brute_scores(game, [own, rival, rival])[0]
+        assert (row["value"], row["regret"]) == pytest.approx(expected)
+    assert facts["opponents"] == "self"
+    assert facts["nash_conv"] == pytest.approx(brute_scores(game, [own] * 3)[:, 1].sum())
+    assert "equilibrium" in command("evaluate", "first_price", "0.npz", "--by-context")
+
+
+def test_unequal_seats_are_scored_against_an_equilibrium(command, tmp_path):
+    game = ppenvs.make_game("double_auction", types=4, actions=4)
+    own = saved_profile(game, tmp_path)[1]
+    facts = command("evaluate", "double_auction", "1.npz", "--json")
+    expected = brute_scores(game, [pplearn.solve(game).policies[0].table, own])[1]
+    assert facts["opponents"] == "equilibrium"
+    assert (facts["value"], facts["regret"]) == pytest.approx(expected)
+    refusal = command("evaluate", "double_auction", "1.npz", "--opponents", "self", fails=True)
+    assert "cannot play against itself" in refusal
+
+
+def test_the_command_scores_given_opponents_and_whole_profiles(command, tmp_path):
+    game = ppenvs.make_game("all_pay", players=3, types=3, actions=4)
+    tables = saved_profile(game, tmp_path)
+    expected = brute_scores(game, tables)
+
+    facts = command("evaluate", "all_pay", "1.npz", "--opponents", "0.npz", "2.npz", "--json")
+    assert (facts["value"], facts["regret"]) == pytest.approx(expected[1])
+    assert facts["nash_conv"] == pytest.approx(expected[:, 1].sum())
+    facts = command("evaluate", "all_pay", "1.npz", "--opponents", "0.npz", "--json")
+    assert facts["value"] == pytest.approx(brute_scores(game, [*tables[:2], tables[0]])[1, 0])
+
+    facts = command("evaluate", "all_pay", "2.npz", "0.npz", "1.npz", "--by-context", "--json")
+    assert [row["regret"] for row in facts["by_player"]] == pytest.approx(expected[:, 1])
+    assert [row["value"] for row in facts["by_context"]] == pytest.approx(expected[:, 0])
+    assert facts["nash_conv"] == pytest.approx(expected[:, 1].sum())
+    assert "3 seats" in command("evaluate", "all_pay", "0.npz", "1.npz", fails=True)
+
+
+@pytest.mark.parametrize("objective", ["profit", "relative"])
+def test_the_command_scores_the_folder_that_solve_wrote(command, objective):
+    sizes = "--types", 4, "--actions", 4, "--objective", objective
+    solved = command("solve", "first_price", *sizes, "--out", "best", "--json")
+    facts = command("evaluate", "first_price", "best", "--json")
+    assert facts["nash_conv"] == pytest.approx(solved["gap"], abs=1e-12)
+
+
+def test_named_opponents_play_in_the_sampled_contexts():
+    game = ppenvs.make_game("first_price", types=3, actions=3, features=3)
+    report = pplearn.evaluate(game, None, opponents="equilibrium", contexts=4)
+    sample = game.sample_contexts(4)
+    tables = [np.full((4, 3, 3), 1 / 3), pplearn.solve(sample).policies[1].table]
+    assert (report.value, report.regret) == pytest.approx(brute_scores(sample, tables)[0])
+    assert not report.exact

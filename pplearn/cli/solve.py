@@ -1,4 +1,4 @@
-"""``pplearn solve``."""
+"""``pplearn solve``: finds an equilibrium of a known game, and can save its policies."""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
@@ -10,6 +10,7 @@ from pplearn.solvers.solving import solve
 
 
 def add_arguments(parser: ArgumentParser) -> None:
+    """Declares the command's arguments on ``parser``."""
     parser.add_argument("game", help="a game's name, or a generated dataset's folder or id")
     parser.add_argument("--tolerance", type=float, metavar="GAP", help="in the game's own units")
     parser.add_argument(
@@ -19,14 +20,22 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> Output:
+    """Solves the game that ``args`` names, and returns what to print."""
     game = options.chosen_game(args)
-    paths = [Path(args.out, f"player_{seat}.npz") for seat in range(game.players) if args.out]
+    saved_seats = range(game.players if args.out else 0)
+    paths = [Path(args.out, f"player_{seat}.npz") for seat in saved_seats]
     for path in paths:
         check_targets(policy=path)
     solution = solve(game, args.tolerance)
-    facts = {"game": game.name, "objective": game.objective}
-    facts |= {name: getattr(solution, name) for name in ("value", "gap", "tolerance", "converged")}
-    for policy, path in zip(solution.policies, paths, strict=False):
-        policy.save(path)
-        facts[f"policy_{policy.player}"] = str(path)
+    facts = {
+        "game": game.name,
+        "objective": game.objective,
+        "value": solution.value,
+        "gap": solution.gap,
+        "tolerance": solution.tolerance,
+        "converged": solution.converged,
+    }
+    for seat, path in enumerate(paths):
+        solution.policies[seat].save(path)
+        facts[f"policy_{seat}"] = str(path)
     return Output(facts, listing(facts))

@@ -1,250 +1,188 @@
-"""How well a behaviour covers what offline learning needs: section 3 and Appendix B.1 of the paper."""
+"""How well a behaviour covers what offline learning needs: the paper's section 3 and B.1."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from math import inf, log, sqrt
-from typing import Any
+from math import inf
 
 import numpy as np
-from scipy import sparse
-from scipy.optimize import linprog
 
-from ppenvs.core.checks import Array, distribution, normalize, number, whole_number
+from ppenvs.core.checks import Array, number, whole_number
 from ppenvs.engine import Game
 from ppenvs.games.registry import as_game
-from ppenvs.payoffs import DensePayoff, require_table
-from ppenvs.policies import as_behavior, as_policy
-from pplearn.offline.tabular import iota
-from pplearn.solvers.minimax import minimax
-
-SWAP = (0, 2, 1, 4, 3)  # exchanges the players' axes
-REACH = 1e4  # the ratio between numbers that one linear program is trusted with
-BATCH_CELLS = 2**13  # of the contexts that share a program
-
-
-def ratio(target: Array, logged: Array) -> Array:
-    """The paper's convention: 0/0 is 0, and anything else over 0 is infinite."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return np.where(target > 0, target / logged, 0.0)
-
-
-def _program(
-    matrices: Array, required: Array, rival_types: int, caps: Array
-) -> tuple[float, Array] | None:
-    """The least factor up to ``REACH`` for which a policy under ``factor * caps`` guarantees ``required``.
-
-    ``caps`` is ``[C, X, A]``, and ``matrices`` is ``[C, own choices, the rival's]``. None if there is no factor.
-    """
-    (contexts, types, actions), free = caps.shape, np.flatnonzero(caps)
-    payoffs = [
-        sparse.coo_array(m[cap.ravel() > 0].T) for m, cap in zip(matrices, caps, strict=True)
-    ]
-
-    def blocks(count: int, rows: int, columns: int) -> Any:
-        return sparse.kron(sparse.eye_array(count), np.ones((rows, columns)), "csc")
-
-    # Variables: the policy, what each of the rival's observations is held to, and the factor.
-    held = contexts * rival_types
-    matrix = sparse.block_array(
-        [
-            [-sparse.block_diag(payoffs), blocks(held, matrices.shape[2] // rival_types, 1), None],
-            [None, -blocks(contexts, 1, rival_types), None],
-            [sparse.eye_array(len(free)), None, -caps.reshape(-1, 1)[free]],
-            [blocks(contexts * types, 1, actions)[:, free], None, None],
-        ],
-        format="csr",
-    )
-    limits = np.concatenate(
-        [np.zeros(contexts * matrices.shape[2]), -required, np.zeros(len(free))]
-    )
-    result = linprog(
-        np.eye(1, matrix.shape[1], matrix.shape[1] - 1)[0],
-        A_ub=matrix[: len(limits)],
-        b_ub=limits,
-        A_eq=matrix[len(limits) :],
-        b_eq=np.ones(contexts * types),
-        bounds=[*[(0, 1)] * len(free), *[(-2, 2)] * held, (1, REACH)],
-        options={"presolve": False},  # it calls programs this tight infeasible
-    )
-    if result.status == 2:
-        return None
-    if not result.success:
-        raise ValueError(f"the coverage program failed ({result.message}); try a larger tolerance")
-    policy = np.zeros(caps.shape)
-    policy.put(free, result.x[: len(free)].clip(0))
-    return result.fun, normalize(policy)
-
-
-def _cheapest(
-    payoff: DensePayoff, required: Array, cost: Array, floor: float
-) -> tuple[float, Array | None]:
-    """The least coefficient from ``floor`` up, ``REACH`` at a time, since costs can span more than one program can."""
-    matrices, dearest = payoff.matrices(), np.max(cost, where=np.isfinite(cost), initial=0)
-    while np.isfinite(floor):
-        caps = np.minimum(ratio(np.array(floor), cost), 1)
-        if found := _program(matrices, required, payoff.shape[2], caps):
-            return floor * found[0], found[1]
-        floor = floor * REACH if floor * REACH < dearest else inf
-    return inf, None
-
-
-def _least_coefficient(
-    prior: Array, reward: Array, density: Array, tolerance: float
-) -> tuple[float, Array | None]:
-    """Lemma B.1's coefficient, minimised over player 0's optimal policies, and the policy that attains it.
-
-    A policy counts as optimal if, in each context, it guarantees the value to within ``tolerance``, with
-    rewards scaled to [-1, 1]. Only the contexts that may be the dearest need a linear program.
-    """
-    beliefs = normalize(prior.reshape(len(prior), -1)).reshape(prior.shape) * prior.any(
-        axis=(1, 2), keepdims=True
-    )
-    payoff = DensePayoff.from_tables(beliefs, reward)
-    policy, rival = minimax(payoff, tolerance).policies
-    q = payoff.against(0, rival)
-    # An optimal policy plays only best responses to an optimal rival.
-    playable = (q.max(axis=2, keepdims=True) - q <= REACH * tolerance) | (policy > tolerance)
-    policy = normalize(policy * playable)
-    required = payoff.against(1, policy).min(axis=2).sum(axis=1) - tolerance
-    cost = np.where(playable, ratio(prior[..., None], density.min(axis=4)).max(axis=2), inf)
-    at_most = (np.where(policy > 0, cost, 0) * policy).max(axis=(1, 2))
-    least = float(
-        ratio(np.array(1.0), ratio(np.array(1.0), cost).sum(axis=2)).max()
-    )  # of any playable policy
-    order, step = np.argsort(-at_most), max(1, BATCH_CELLS // reward[0].size)
-    for start in range(0, len(order), step):
-        batch = np.sort(order[start : start + step])
-        if len(batch := batch[at_most[batch] > least * (1 + 1e-7)]):
-            least, cheapest = _cheapest(payoff.select(batch), required[batch], cost[batch], least)
-            if cheapest is None:
-                break
-            policy[batch] = cheapest
-    return least, policy if least < inf else None
+from ppenvs.policies import as_policy
+from pplearn.evaluation import theorems
+from pplearn.evaluation.best_covered import Optimum, best_covered
+from pplearn.evaluation.densities import BehaviorLike, logged_density, ratio
+from pplearn.evaluation.scoring import PolicyLike
 
 
 @dataclass(frozen=True)
 class ReferenceCoverage:
-    """The coefficients at one fixed policy, over the rival's deviations."""
+    """The coefficients at one fixed policy, over the rival's deviations.
+
+    Attributes:
+        pointwise: Lemma B.1's, the same whether or not the deviator sees the hidden type
+            (Lemma 3.4).
+        integrated: Equation 22's, where the deviator sees only its own observation.
+        integrated_full_information: Equation 23's, where the deviator sees the whole state.
+    """
 
     pointwise: float
-    """Lemma B.1: the same whether or not the deviator sees the hidden type (Lemma 3.4)."""
     integrated: float
-    """Equation 22: the deviator sees only its own observation."""
     integrated_full_information: float
-    """Equation 23: the deviator sees the whole state."""
 
 
 class Coverage:
-    """Coefficients are computed when first asked for. Infinity means that the log misses what is needed."""
+    """A behaviour's concentrability coefficients. Infinity means that it misses a needed cell.
+
+    ``coverage`` makes it. Each coefficient is computed when first asked for.
+
+    Attributes:
+        game: The zero-sum game.
+        density: The probability of logging each cell, ``[C, X0, X1, A0, A1]``.
+        tolerance: How far from the value a policy may be and count as optimal, for rewards scaled
+            to [-1, 1].
+    """
 
     def __init__(self, game: Game, density: Array, tolerance: float) -> None:
         self.game = game
         self.density = density
-        """The probability of logging each cell, ``[C, X0, X1, A0, A1]``."""
         self.tolerance = tolerance
         low, high = game.reward_range
         self._unit = (high - low) / 2 or 1.0
         self._reward = (game.reward_table(0) - (low + high) / 2) / self._unit
 
     def _seen_by(self, player: int) -> tuple[Array, Array, Array]:
-        """The prior, reward and density with ``player`` on the first axes."""
+        """The prior, own reward and density, with ``player`` on the axes of player 0."""
         if player == 0:
             return self.game.prior, self._reward, self.density
-        return self.game.prior.mT, -self._reward.transpose(SWAP), self.density.transpose(SWAP)
+        axes = self.game.spec.axes
+        swap = axes.context, axes.type(1), axes.type(0), axes.action(1), axes.action(0)
+        return self.game.prior.mT, -self._reward.transpose(swap), self.density.transpose(swap)
 
     @cached_property
-    def _optima(self) -> list[tuple[float, Array | None]]:
-        return [_least_coefficient(*self._seen_by(player), self.tolerance) for player in (0, 1)]
+    def _optima(self) -> list[Optimum]:
+        return [best_covered(*self._seen_by(player), self.tolerance) for player in (0, 1)]
 
     @property
     def prescriptive(self) -> float:
-        """C*_Pres, equation 2."""
-        return max(coefficient for coefficient, _ in self._optima)
+        """C*_Pres of equation 2, for players who see only the context and their own types."""
+        return max(optimum.coefficient for optimum in self._optima)
 
     @cached_property
     def full_information(self) -> float:
-        """C*_Full, equation 3. With the state in view, each state is a context with no private types."""
+        """C*_Full of equation 3, for players who would see both types."""
         coefficients = []
-        for prior, *tables in map(self._seen_by, (0, 1)):
-            reward, density = (table[prior > 0][:, None, None] for table in tables)
-            coefficients.append(
-                _least_coefficient(
-                    prior[prior > 0][:, None, None], reward, density, self.tolerance
-                )[0]
-            )
+        for player in (0, 1):
+            tables = self._seen_by(player)
+            possible = tables[0] > 0
+            # With the state in view, each state is a context in which each player has one type.
+            prior, reward, density = (table[possible][:, None, None] for table in tables)
+            coefficients.append(best_covered(prior, reward, density, self.tolerance).coefficient)
         return max(coefficients)
 
     @property
     def integrated(self) -> float:
-        """Proposition B.2's coefficient at the equilibrium that attains ``prescriptive``, for the worse seat."""
-        return max(
-            inf if p is None else self.at(p, seat).integrated
-            for seat, (_, p) in enumerate(self._optima)
-        )
+        """Proposition B.2's coefficient, at the equilibrium that attains ``prescriptive``."""
+        if self.prescriptive == inf:
+            return inf
+        return max(self.at(self._optima[seat].policy, seat).integrated for seat in (0, 1))
 
-    def at(self, policy: Any, player: int = 0) -> ReferenceCoverage:
-        """The coefficients at a reference policy of ``player``."""
+    def at(self, policy: PolicyLike, player: int = 0) -> ReferenceCoverage:
+        """The coefficients at a reference policy.
+
+        Args:
+            policy: In any form that ``evaluate`` takes.
+            player: Its seat.
+
+        Returns:
+            The pointwise and the integrated coefficients.
+
+        Raises:
+            ValueError: If the policy does not fit the seat.
+        """
         table = as_policy(self.game, policy, self.game.spec.seat(player)).table
         prior, _, density = self._seen_by(player)
-        ratios = ratio((prior[..., None] * table[:, :, None, :])[..., None], density)
-        by_deviation = ratios.sum(axis=3)
+        target = np.einsum("cxy,cxa->cxya", prior, table)
+        ratios = ratio(target[..., None], density)
+        by_state = np.einsum("cxyab->cxyb", ratios)
+        by_observation = np.einsum("cxyb->cyb", by_state)
         return ReferenceCoverage(
-            float(ratios.max()),
-            float(by_deviation.sum(axis=1).max(axis=2).sum()),
-            float(by_deviation.max(axis=3).sum()),
+            pointwise=float(ratios.max()),
+            integrated=float(by_observation.max(axis=-1).sum()),
+            integrated_full_information=float(by_state.max(axis=-1).sum()),
         )
 
     def rows_required(self, delta: float = 0.05) -> float:
-        """The least number of rows to which Theorems 4.1 and A.1 apply."""
-        cells = self.game.spec.cells / number("delta", delta, 0, 1, strict=True)
-        return float(8 / self.density[self.density > 0].min() * log(2 * cells))
+        """The least number of rows to which Theorems 4.1 and A.1 apply.
+
+        Args:
+            delta: The probability with which the bound may fail.
+
+        Returns:
+            A number of rows, not rounded.
+
+        Raises:
+            ValueError: If ``delta`` is not strictly between 0 and 1.
+        """
+        delta = number("delta", delta, 0, 1, strict=True)
+        rarest = float(self.density[self.density > 0].min())
+        return theorems.least_rows(self.game.spec.cells, rarest, delta)
 
     def bound(self, rows: int, delta: float = 0.05, iterations: int | None = None) -> float:
-        """Theorem 4.1's bound on the exploitability of ``ppa_exact``, in the game's units.
+        """Theorem 4.1's bound on the exploitability of ``ppa_exact``.
 
-        With ``iterations``, Theorem A.1's on ``ppa_learning``. It is infinite below ``rows_required``.
+        Args:
+            rows: The size of the log.
+            delta: The probability with which the bound may fail.
+            iterations: If given, the bound is Theorem A.1's on ``ppa_learning`` with this many.
+
+        Returns:
+            The bound in the game's units, which is infinite below ``rows_required``.
+
+        Raises:
+            ValueError: If the game's rewards are noisy, or an argument is out of range.
         """
-        if not self.game.spec.deterministic:
+        spec = self.game.spec
+        if not spec.deterministic:
             raise ValueError(
                 "Theorems 4.1 and A.1 assume deterministic rewards, and this game's are noisy"
             )
         if whole_number("rows", rows) < self.rows_required(delta):
             return inf
-        (_, x0, x1, a0, a1), cells = self.game.spec.shape, self.game.spec.cells
-        kappa = sqrt(x0 * x1 / 2) + 1
-        bound = 2 * (2 + 2 * kappa) * sqrt(self.prescriptive * cells * iota(cells, delta) / rows)
+        error = theorems.statistical_error(spec, self.prescriptive, rows, delta)
         if iterations is not None:
-            bound += 4 * sqrt(log(max(a0, a1)) / whole_number("iterations", iterations))
-        return bound * self._unit
+            error += theorems.optimisation_error(spec, whole_number("iterations", iterations))
+        return error * self._unit
 
     def __repr__(self) -> str:
-        return f"Coverage(prescriptive={self.prescriptive:.6g}, full_information={self.full_information:.6g})"
+        return (
+            f"Coverage(prescriptive={self.prescriptive:.6g}, "
+            f"full_information={self.full_information:.6g})"
+        )
 
 
-def logged_density(game: Game, behavior: Any) -> Array:
-    """The probability of logging each cell of a two-player game."""
-    require_table(game.spec.shape, copies=16)
-    if isinstance(behavior, np.ndarray) and behavior.shape == game.spec.shape:
-        return distribution("the logged density", behavior, axis=None)
-    moves = [
-        weight * first.table[:, :, None, :, None] * second.table[:, None, :, None, :]
-        for weight, (first, second) in as_behavior(game, behavior)
-    ]
-    return game.prior[..., None, None] * sum(moves)
-
-
-def coverage(game: Game | str, behavior: Any = None, tolerance: float = 1e-9) -> Coverage:
+def coverage(game: Game | str, behavior: BehaviorLike = None, tolerance: float = 1e-9) -> Coverage:
     """The concentrability of a behaviour in a zero-sum game, minimised over all equilibria.
 
-    ``behavior`` is what ``generate`` takes, or a density over cells. A policy counts as an equilibrium's
-    if in every context it guarantees the value to within ``tolerance`` times half the reward range. The
-    linear program's own feasibility tolerance, 1e-7 on that scale, comes on top.
+    Args:
+        game: A zero-sum game, or the name of one.
+        behavior: What ``generate`` takes, or a density over cells ``[C, X0, X1, A0, A1]``. By
+            default both players are uniform.
+        tolerance: A policy counts as an equilibrium's if in every context it guarantees the value
+            to within this share of half the reward range. The linear program's own feasibility
+            tolerance, 1e-7 on that scale, comes on top.
+
+    Returns:
+        The coefficients, each of which is computed when it is first read.
+
+    Raises:
+        ValueError: If the game is not zero-sum, or the behaviour does not fit it.
     """
     game = as_game(game)
     if not game.zero_sum:
         raise ValueError(
             "coverage is defined for zero-sum games; build the game with objective='relative'"
         )
-    return Coverage(
-        game, logged_density(game, behavior), number("tolerance", tolerance, 0, 1, strict=True)
-    )
+    tolerance = number("tolerance", tolerance, 0, 1, strict=True)
+    return Coverage(game, logged_density(game, behavior), tolerance)

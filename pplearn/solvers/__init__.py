@@ -1,1 +1,1 @@
-"""Equilibrium solvers. They see only the payoff interface of ``ppenvs.payoffs.forms``."""
+"""Equilibrium solvers. They see a game only as a ``Payoff`` and each player's ``Decisions``."""

@@ -1,104 +1,78 @@
 """Approximate Bayes-Nash equilibria of general-sum games with any number of players.
 
-No learning rule is known to converge in every such game. Two that fail on different games take turns, and
-whatever they reach is measured against exact best responses.
+No learning rule is known to converge in every such game. Rules that fail on different games take
+turns, and whatever they reach is measured against exact best responses.
 """
 
-from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from itertools import count, islice
+from collections.abc import Sequence
+from itertools import islice, product
 
 import numpy as np
 
-from ppenvs.core.checks import Array, normalize
+from ppenvs.core.checks import Array
+from ppenvs.core.decisions import Decisions
 from ppenvs.payoffs import Payoff
+from pplearn.solvers.dynamics import DiscountedRegretMatching, OptimisticWeights, self_play
+from pplearn.solvers.simplices import one_move_each
 
-CHECK_EVERY = 25
-TURNS = (40, 40, 80, 160)  # the checks that each rule gets in each turn
-POLISH = 0.01  # the first turn aims this far below the tolerance, which settles the types that rarely win
-RESTARTS = (4, 16, 40)
+TURNS = (40, 40, 80, 160)
+"""The checks that each rule gets in each of its turns. Each turn doubles the rule's total, so the
+rule that suits a game is never far behind where it would be alone."""
+FIRST_TURN_AIM = 0.01
+"""The first turn aims at this share of the tolerance, which settles the types that rarely win."""
 LEAST_CHECKS = 3
-STEPS = (30.0, 6.0)
+"""A turn lasts at least so long, which takes regret matching well past its last restart."""
+STEP_SIZES = (30.0, 6.0)
+"""Of optimistic weights: a long one for speed, and a short one for games in which that cycles."""
 
 
-def _regret_by_context(q: Array, policy: Array) -> Array:
-    return ((q.max(axis=2, keepdims=True) - q) * policy).sum(axis=(1, 2))
+class BestProfile:
+    """The profile with the least total regret that has been offered in each context.
 
+    Args:
+        payoffs: Each player's own.
+        decisions: Each player's strategy set, or one that serves every seat of a symmetric game.
 
-def regret(q: Array, policy: Array) -> float:
-    """What a best response to the Q-values ``q`` gains over ``policy``."""
-    return float(_regret_by_context(q, policy).sum())
-
-
-class Learner(ABC):
-    """One player's rule for turning each action's advantage over its policy into its next policy."""
-
-    def __init__(self, allowed: Array) -> None:
-        self.allowed = allowed
-        self.total = np.zeros(allowed.shape)
-        self.policy = normalize(1.0 * allowed)
-
-    @abstractmethod
-    def update(self, advantage: Array, t: int) -> None: ...
-
-
-class DiscountedMatching(Learner):
-    """Regret matching with the discounts of Brown and Sandholm's DCFR. It has no step size.
-
-    The first regrets are dropped: those of wild opening bids would drown all later ones of a type that rarely wins.
+    Attributes:
+        policies: The table ``[C, X, A]`` for each of ``decisions``.
+        gaps: ``[C]``: the sum of all the players' regrets.
     """
 
-    def update(self, advantage: Array, t: int) -> None:
-        if t in RESTARTS:
-            self.total[:] = 0
-        self.total += advantage
-        self.total *= np.where(self.total > 0, t**1.5 / (t**1.5 + 1), 0.5)
-        positive = np.maximum(self.total, 0) * self.allowed
-        self.policy = np.where(
-            positive.any(axis=2, keepdims=True), normalize(positive), self.policy
-        )
+    def __init__(self, payoffs: Sequence[Payoff], decisions: Sequence[Decisions]) -> None:
+        self._payoffs = payoffs
+        self._decisions = decisions
+        self.policies = [own.uniform() for own in decisions]
+        self.gaps = np.full(len(self.policies[0]), np.inf)
+
+    def offer(self, policies: Sequence[Array]) -> None:
+        """Measures ``policies``, and keeps them in the contexts where they are the best so far."""
+        gaps = total_regret(self._payoffs, self._decisions, policies)
+        better = gaps < self.gaps
+        self.gaps[better] = gaps[better]
+        for kept, policy in zip(self.policies, policies, strict=True):
+            kept[better] = policy[better]
 
 
-class OptimisticWeights(Learner):
-    """Optimistic multiplicative weights that forget. Forgetting damps the cycles of mixed equilibria."""
+def total_regret(
+    payoffs: Sequence[Payoff], decisions: Sequence[Decisions], policies: Sequence[Array]
+) -> Array:
+    """The sum over players of what each gains by a best response (NashConv).
 
-    def __init__(self, allowed: Array, step: float) -> None:
-        super().__init__(allowed)
-        self.step = step
-        self.scale = np.full((*allowed.shape[:2], 1), 1e-300)
+    Args:
+        payoffs: Each player's own.
+        decisions: Each player's strategy set, or one that serves every seat of a symmetric game.
+        policies: The table ``[C, X, A]`` for each of ``decisions``.
 
-    def update(self, advantage: Array, t: int) -> None:
-        self.scale = np.maximum(self.scale, np.ptp(advantage, axis=2, keepdims=True))
-        push = self.step * advantage / self.scale
-        self.total = self.total * t / (t + 3) + push
-        logits = np.where(self.allowed, self.total + push, -np.inf)
-        self.policy = normalize(
-            np.exp(np.maximum(logits - logits.max(axis=2, keepdims=True), -200)) * self.allowed
-        )
-
-
-def _play(payoffs: Sequence[Payoff], learners: Sequence[Learner]) -> Iterator[list[list[Array]]]:
-    """Yields the latest and the average profile at every check. A lone learner plays every seat."""
-    copies = len(payoffs) // len(learners)
-    policies = [learner.policy for learner in learners]
-    sums = [np.zeros_like(policy) for policy in policies]
-    for t in count(1):
-        for seat, learner in enumerate(learners):
-            q = payoffs[seat].q(seat, policies * copies)
-            learner.update(q - (q * learner.policy).sum(axis=2, keepdims=True), t)
-            policies[seat] = learner.policy
-            sums[seat] += t**2 * policies[seat]
-        if t % CHECK_EVERY == 0:
-            yield [policies * copies, [normalize(total) for total in sums] * copies]
-
-
-def _gaps(payoffs: Sequence[Payoff], profile: Sequence[Array], masks: Sequence[Array]) -> Array:
-    """Each context's total regret, when the seats that have ``masks`` stand for all."""
-    total = np.zeros(len(profile[0]))
-    for seat, mask in enumerate(masks):
-        q = payoffs[seat].q(seat, profile)
-        total += _regret_by_context(np.where(mask, q, q.min()), profile[seat])
-    return total * len(payoffs) / len(masks)
+    Returns:
+        ``[C]``, weighted by the contexts' probabilities.
+    """
+    copies = len(payoffs) // len(decisions)
+    plans = [own.plan(policy) for own, policy in zip(decisions, policies, strict=True)]
+    total = np.zeros(len(policies[0]))
+    for seat, own in enumerate(decisions):
+        q = payoffs[seat].q(seat, plans * copies)
+        total += own.regret(q, policies[seat])
+    return total * copies
 
 
 def equilibrium(
@@ -106,29 +80,46 @@ def equilibrium(
     tolerance: float,
     symmetric: bool = False,
     allowed: Sequence[Array] | None = None,
+    decisions: Sequence[Decisions] | None = None,
 ) -> tuple[list[Array], float]:
-    """The profile with the least total regret that was met in each context, and that regret.
+    """Searches for a profile from which nobody gains by deviating.
 
-    ``payoffs[i]`` is player i's own. ``allowed[i]`` marks the actions that it may play at each observation.
+    Args:
+        payoffs: Each player's own.
+        tolerance: The total regret to aim at, in the payoffs' units.
+        symmetric: Whether the seats are interchangeable, so that one policy may serve them all.
+        allowed: For each player, a mask that broadcasts to ``[C, X, A]`` of the actions to which
+            its play and its deviations are kept.
+        decisions: Each player's strategy set. By default each moves once.
+
+    Returns:
+        Each player's policy ``[C, X, A]``, and their total regret, which may miss the tolerance.
     """
-    every = [
-        np.broadcast_to(allowed[i] if allowed else True, p.policy_shape(i))
-        for i, p in enumerate(payoffs)
-    ]
-    masks = every[:1] if symmetric else every
-    runs = [_play(payoffs, [DiscountedMatching(mask) for mask in masks])]
-    runs += [_play(payoffs, [OptimisticWeights(mask, step) for mask in masks]) for step in STEPS]
-    best = [np.zeros(payoff.policy_shape(seat)) for seat, payoff in enumerate(payoffs)]
-    least = np.full(len(best[0]), np.inf)
-    for turn, (checks, run) in enumerate((checks, run) for checks in TURNS for run in runs):
-        for check, profiles in enumerate(islice(run, checks), 1):
-            for profile in profiles:
-                gaps = _gaps(payoffs, profile, masks)
-                better, least = gaps < least, np.minimum(gaps, least)
-                for table, policy in zip(best, profile, strict=True):
-                    table[better] = policy[better]
-            if check >= LEAST_CHECKS and least.sum() <= tolerance * (1 if turn else POLISH):
+    players = len(payoffs)
+    decisions = decisions or one_move_each(payoffs[0], players)
+    if allowed:
+        decisions = [own.restricted(mask) for own, mask in zip(decisions, allowed, strict=True)]
+    learning = decisions[:1] if symmetric else decisions
+    best = BestProfile(payoffs, learning)
+    _take_turns(payoffs, learning, best, tolerance)
+    policies = [policy.copy() for policy in best.policies * (players // len(learning))]
+    return policies, float(total_regret(payoffs, decisions, policies).sum())
+
+
+def _take_turns(
+    payoffs: Sequence[Payoff], decisions: Sequence[Decisions], best: BestProfile, tolerance: float
+) -> None:
+    """Offers what each rule reaches to ``best``, until it meets the tolerance or turns run out."""
+    runs = [self_play(payoffs, [DiscountedRegretMatching(own) for own in decisions])]
+    for step in STEP_SIZES:
+        runs.append(self_play(payoffs, [OptimisticWeights(own, step) for own in decisions]))
+    aim = FIRST_TURN_AIM * tolerance
+    for checks, run in product(TURNS, runs):
+        for check, (latest, average) in enumerate(islice(run, checks), start=1):
+            best.offer(latest)
+            best.offer(average)
+            if check >= LEAST_CHECKS and best.gaps.sum() <= aim:
                 break
-        if least.sum() <= tolerance:
-            break
-    return best, float(_gaps(payoffs, best, every).sum())
+        if best.gaps.sum() <= tolerance:
+            return
+        aim = tolerance

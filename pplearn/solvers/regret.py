@@ -1,164 +1,212 @@
 """Regret matching+ with alternating updates, and a discount that adapts to the game.
 
-After iteration t, regrets are multiplied by t / (t + forgetting). Quick forgetting takes long steps, which
-suits auctions. Where the iterates circle the solution, as in random tables, it slows towards none at all.
+After iteration t, regrets are multiplied by t / (t + forgetting). Quick forgetting takes long
+steps, which suits auctions. Where the iterates circle the solution, as in random tables, it slows
+towards none at all. On a game tree, this is counterfactual regret minimisation (CFR+).
+
+The constants were tuned for time to a given gap, on auctions and on random tables. They cannot
+make an answer wrong, since the gap is measured.
 """
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from math import prod
 
 import numpy as np
 
 from ppenvs.core.checks import Array
-from ppenvs.payoffs import DensePayoff, TwoPlayerPayoff
-from pplearn.solvers.simplices import Simplices
+from ppenvs.core.decisions import Decisions
+from ppenvs.payoffs import TwoPlayerPayoff
+from pplearn.solvers.simplices import FlatSimplices
 
-SIGNS = (1, -1)
+MOST_ITERATIONS = 30_000
+"""By then the gap is down about 1e9 times in an auction, and 1e4 times where play cycles."""
+SHORTEST_ROUND = 24
+"""Iterations. A round ends with a measurement that costs about as much as a few of them."""
 CHECK_EVERY = 4
-AVERAGING = 5  # iterate t has weight t ** AVERAGING in the average
-NARROW_FROM = 2**19  # entries of a dense matrix, from which it pays to leave actions out
-NARROW_MARGIN = 6.0
-SINGLE_ERROR = 1e-6  # of a gap computed in float32, as a share of the Q-values
+"""Iterations between estimates of the gap, each of which costs about half an iteration."""
+STOP_AT = 0.97
+"""A round ends at this share of the target, so that the measured gap confirms the estimate."""
+AVERAGING = 5
+"""Iterate t has weight t ** AVERAGING in the average, so the poor first iterates hardly count."""
+UNIT_WEIGHT_AT = 64
+"""The iterate of weight 1. Any would do, and this keeps all weights in the range of float32."""
 
+STEADY_FORGETTING = 1.5
+"""The forgetting called for when the latest iterate is as good as the average, and so does not
+circle. It falls in proportion as the average gets ahead."""
+LATE_CEILING = 0.8
+"""The most forgetting late in a run. From about 1, old regrets fade as fast as new ones arrive."""
+EARLY_ALLOWANCE = 25
+EARLY_ITERATIONS = 20
+"""The ceiling is higher by EARLY_ALLOWANCE / (t + EARLY_ITERATIONS). That makes it about 2 at the
+start, when the regrets come from play near uniform and are best forgotten."""
+ADAPTATION = 0.6
+"""The share of the way that forgetting moves to its new level, which smooths noisy estimates."""
+BACKOFF = 0.8
+"""A round without progress multiplies the ceiling by this, so that a cycle cannot last."""
 
-class RegretMatching:
-    """Runs in rounds, and holds each context's best pair of average policies so far.
-
-    ``sizes`` is the size ``[C]`` of each context's Q-values, which sets how far float32 can go.
-    """
-
-    def __init__(self, payoff: TwoPlayerPayoff, sizes: Array) -> None:
-        self._exact, self._error = payoff, SINGLE_ERROR * sizes
-        self._shapes = [payoff.policy_shape(seat) for seat in (0, 1)]
-        self._regrets = [np.zeros((count, x * a)) for count, x, a in self._shapes]
-        self._totals = [np.zeros_like(regret) for regret in self._regrets]
-        self._gains = [np.zeros_like(regret) for regret in self._regrets]
-        """The Q-values of the rival's total, with each player's own sign."""
-        self._weight, self._caution = 0.0, 1.0
-        self._forgetting = np.ones((len(sizes), 1))
-        self.iterations, self.seconds = (
-            0,
-            0.0,
-        )  # by `iteration_seconds`, not a clock, so that results repeat
-        self.policies = [np.zeros(shape) for shape in self._shapes]
-        self.gaps = np.full(len(sizes), np.inf)
-        self._use(
-            np.float32
-            if sizes.min() > 1e-12 * max(1, sizes.max()) and sizes.max() < 1e12
-            else np.float64
-        )
-
-    def _use(self, dtype: type) -> None:
-        self._dtype, self._payoff = dtype, self._exact.astype(dtype)
-        self._error = self._error * (dtype is np.float32)
-        self._kept = [np.ones(shape[1:], bool) for shape in self._shapes]
-        self._narrow: TwoPlayerPayoff = self._payoff
-        """The payoff on the actions kept. Those left out have no regret, and so no probability."""
-
-    def run(self, targets: Array) -> Array:
-        """One round, which ends early if every context reaches its target. Returns those that have not."""
-        if ((self.gaps < 4 * self._error) & (self.gaps > targets)).any():
-            self._use(np.float64)
-        elif self.iterations and isinstance(self._payoff, DensePayoff) and len(targets) == 1:
-            self._leave_out_actions()
-        self._iterate(max(24, self.iterations // 2), targets - self._error)
-        averages = [
-            self._totals[seat].reshape(self._shapes[seat]) / self._weight for seat in (0, 1)
-        ]
-        q = [
-            SIGNS[seat] * self._payoff.against(seat, averages[1 - seat].astype(self._dtype))
-            for seat in (0, 1)
-        ]
-        self._gains = [
-            self._weight * values.astype(float).reshape(len(targets), -1) for values in q
-        ]
-        gaps = sum(values.max(axis=2).sum(axis=1, dtype=float) for values in q) + self._error
-        better = gaps < self.gaps
-        if not better.any():
-            self._caution *= 0.8  # so that a cycle cannot last
-        self.gaps[better] = gaps[better]
-        for policy, average in zip(self.policies, averages, strict=True):
-            policy[better] = average[better]
-        return np.flatnonzero(self.gaps > targets)
-
-    def contenders(self, margin: float) -> list[Array]:
-        """Each player's actions ``[C, X, A]`` that are in use, or within ``margin`` shares of the gap of the best."""
-        found = []
-        for gains, regret, shape in zip(self._gains, self._regrets, self._shapes, strict=True):
-            q = gains.reshape(shape) / self._weight
-            loss = q.max(axis=2, keepdims=True) - q
-            stakes = loss.mean(axis=2, keepdims=True)
-            share = stakes / np.maximum(stakes.sum(axis=1, keepdims=True), 1e-300)
-            found.append(
-                (loss <= margin * share * self.gaps[:, None, None]) | (regret.reshape(shape) > 0)
-            )
-        return found
-
-    def _leave_out_actions(self) -> None:
-        if self._payoff.work < NARROW_FROM:
-            return
-        wanted, urgent = (
-            [mask[0] for mask in self.contenders(margin)] for margin in (NARROW_MARGIN, 0)
-        )
-        missing = any((mask & ~kept).any() for mask, kept in zip(urgent, self._kept, strict=True))
-        height, width = (int(mask.sum()) for mask in wanted)
-        if missing or height * width < 0.6 * self._narrow.work:
-            block = self._payoff.block(*map(np.flatnonzero, wanted))
-            self._kept, self._narrow = wanted, DensePayoff(block[None], (1, 1, 1, height, width))
-
-    def _iterate(self, steps: int, targets: Array) -> None:
-        payoff, count = self._narrow, len(targets)
-        groups = [Simplices(kept.sum(axis=1), self._dtype) for kept in self._kept]
-        index = [kept.ravel() for kept in self._kept]
-        regrets, totals, gains = (
-            [whole.compress(kept, axis=1) for whole, kept in zip(state, index, strict=True)]
-            for state in (self._regrets, self._totals, self._gains)
-        )
-        regrets = [regret.astype(self._dtype) for regret in regrets]
-        policies = [_matched(group, regret) for group, regret in zip(groups, regrets, strict=True)]
-        shapes = [payoff.policy_shape(seat) for seat in (0, 1)]
-        for t in range(self.iterations + 1, self.iterations + steps + 1):
-            weight, checking, current = (t / 64) ** AVERAGING, t % CHECK_EVERY == 0, 0.0
-            discount: Array = (t / (t + self._forgetting)).astype(self._dtype)
-            self._weight += weight
-            for seat, group in enumerate(groups):
-                rival, regret = policies[1 - seat], regrets[seat]
-                q = payoff.against(seat, rival.reshape(shapes[1 - seat])).reshape(count, -1)
-                if seat:
-                    np.negative(q, out=q)
-                totals[1 - seat] += weight * rival
-                gains[seat] += weight * q
-                q -= group.pooled(q * policies[seat])
-                if checking:
-                    current += group.max(q).sum(axis=1)
-                regret += q
-                regret *= discount
-                np.maximum(regret, 0, out=regret)
-                policies[seat] = _matched(group, regret)
-            if checking:
-                gaps = (
-                    groups[0].max(gains[0]).sum(axis=1) + groups[1].max(gains[1]).sum(axis=1)
-                ) / self._weight
-                if (gaps <= 0.97 * targets).all():
-                    break
-                steadiness = 1.5 * np.maximum(gaps, 0) / np.maximum(current, 1e-37)
-                wanted = np.minimum(steadiness, self._caution * (0.8 + 25 / (t + 20)))
-                self._forgetting += 0.6 * (wanted[:, None] - self._forgetting)
-        self.seconds += (t - self.iterations) * iteration_seconds(payoff)
-        self.iterations = t
-        for seat, kept in enumerate(index):
-            self._regrets[seat][:, kept], self._totals[seat][:, kept] = regrets[seat], totals[seat]
+CALL_SECONDS = 3e-5
+"""NumPy's overhead in one iteration."""
+ENTRY_SECONDS = 1.5e-10
+"""Two products with one float32 entry of a matrix."""
+ACTION_SECONDS = 6e-9
+"""The passes over one action's regret."""
 
 
 def iteration_seconds(payoff: TwoPlayerPayoff) -> float:
-    """Roughly how long an iteration takes, on the scale of ``interior.seconds``."""
+    """Roughly how long an iteration takes, on the scale of ``interior.seconds``.
+
+    Args:
+        payoff: What is being solved.
+
+    Returns:
+        Seconds, counted from the sizes and not read from a clock, so that results repeat.
+    """
     actions = sum(prod(payoff.policy_shape(seat)) for seat in (0, 1))
-    return 3e-5 + 1.5e-10 * payoff.work + 6e-9 * actions
+    return CALL_SECONDS + ENTRY_SECONDS * payoff.work + ACTION_SECONDS * actions
 
 
-def _matched(groups: Simplices, regret: Array) -> Array:
-    """Probabilities in proportion to the regrets; uniform where there are none."""
-    sums = groups.sum(regret)
-    if not sums.all():
-        regret = regret + groups.spread(sums == 0)
-        sums = groups.sum(regret)
-    return regret / groups.spread(sums)
+def own_q(payoff: TwoPlayerPayoff, seat: int, rival: Array) -> Array:
+    """The Q-values that a seat maximises in a zero-sum game.
+
+    Args:
+        payoff: Player 0's.
+        seat: 0 or 1.
+        rival: The other seat's plan ``[C, X, A]``.
+
+    Returns:
+        ``[C, X, A]``, negated for seat 1.
+    """
+    q = payoff.against(seat, rival)
+    return -q if seat else q
+
+
+@dataclass
+class Tally:
+    """One player's running sums, each with an entry for each of its actions in each context.
+
+    Attributes:
+        regrets: The discounted regrets, none negative.
+        plans: The weighted sum of its plans.
+        gains: Its Q-values against the rival's weighted sum.
+    """
+
+    regrets: Array
+    plans: Array
+    gains: Array
+
+
+class RegretMatching:
+    """Runs in rounds, and holds each context's best pair of average plans so far.
+
+    Args:
+        payoff: Player 0's, who maximises.
+        decisions: Each player's strategy set.
+
+    Attributes:
+        plans: Each player's best average plan ``[C, X, A]``.
+        gaps: ``[C]``: a bound on their gap in each context.
+        iterations: How many have been run.
+        seconds: What they have cost, by ``iteration_seconds``.
+    """
+
+    def __init__(self, payoff: TwoPlayerPayoff, decisions: Sequence[Decisions]) -> None:
+        shapes = [own.shape for own in decisions]
+        contexts, _, _ = shapes[0]
+        self.plans = [np.zeros(shape) for shape in shapes]
+        self.gaps = np.full(contexts, np.inf)
+        self.iterations = 0
+        self.seconds = 0.0
+        self._payoff = payoff
+        self._dtype: type = np.float64
+        self._gap_error = np.zeros(contexts)
+        self._decisions = decisions
+        self._tallies = [Tally(*np.zeros((3, *shape))) for shape in shapes]
+        self._total_weight = 0.0
+        self._forgetting = np.ones(contexts)
+        self._ceiling_scale = 1.0
+
+    def run(self, targets: Array) -> Array:
+        """Runs one round, which ends early if every context reaches its target.
+
+        A round adds half as many iterations again, so measurements take a vanishing share.
+
+        Args:
+            targets: The gap ``[C]`` to reach in each context.
+
+        Returns:
+            The indices of the contexts that have not reached theirs.
+        """
+        steps = max(SHORTEST_ROUND, self.iterations // 2)
+        self._advance(steps, targets - self._gap_error)
+        self._measure()
+        return np.flatnonzero(self.gaps > targets)
+
+    def _advance(self, steps: int, targets: Array) -> None:
+        self._iterate(self._payoff, self._decisions, self._tallies, steps, targets)
+
+    def _measure(self) -> None:
+        """Recomputes the gains, which gather rounding errors, and keeps the best average."""
+        averages = [tally.plans / self._total_weight for tally in self._tallies]
+        gaps = self._gap_error.copy()
+        for seat, tally in enumerate(self._tallies):
+            q = own_q(self._payoff, seat, averages[1 - seat].astype(self._dtype))
+            tally.gains = self._total_weight * q.astype(float)
+            gaps += self._decisions[seat].best_value(q)
+        better = gaps < self.gaps
+        if not better.any():
+            self._ceiling_scale *= BACKOFF
+        self.gaps[better] = gaps[better]
+        for plan, average in zip(self.plans, averages, strict=True):
+            plan[better] = average[better]
+
+    def _iterate(
+        self,
+        payoff: TwoPlayerPayoff,
+        decisions: Sequence[Decisions | FlatSimplices],
+        tallies: Sequence[Tally],
+        steps: int,
+        targets: Array,
+    ) -> None:
+        """Updates ``tallies`` in place. They have the layout that ``decisions`` work on."""
+        shapes = [payoff.policy_shape(seat) for seat in (0, 1)]
+        policies = [decisions[seat].policy(tallies[seat].regrets) for seat in (0, 1)]
+        by_context = (-1,) + (1,) * (policies[0].ndim - 1)
+        for t in range(self.iterations + 1, self.iterations + steps + 1):
+            weight = (t / UNIT_WEIGHT_AT) ** AVERAGING
+            self._total_weight += weight
+            discount: Array = (t / (t + self._forgetting)).astype(self._dtype).reshape(by_context)
+            checking = t % CHECK_EVERY == 0
+            latest_regrets = []
+            for seat, tally in enumerate(tallies):
+                own, rival = decisions[seat], 1 - seat
+                rival_plan = decisions[rival].plan(policies[rival])
+                q = own_q(payoff, seat, rival_plan.reshape(shapes[rival]))
+                q = q.reshape(tally.gains.shape)
+                tallies[rival].plans += weight * rival_plan
+                tally.gains += weight * q
+                advantages = own.advantages(q, policies[seat])
+                if checking:
+                    latest_regrets.append(own.best_value(advantages))
+                tally.regrets += advantages
+                tally.regrets *= discount
+                np.maximum(tally.regrets, 0, out=tally.regrets)
+                policies[seat] = own.policy(tally.regrets)
+            if checking:
+                best = [decisions[seat].best_value(tallies[seat].gains) for seat in (0, 1)]
+                average_gaps = np.add(*best) / self._total_weight
+                if (average_gaps <= STOP_AT * targets).all():
+                    break
+                self._adapt(t, average_gaps, np.add(*latest_regrets))
+        self.seconds += (t - self.iterations) * iteration_seconds(payoff)
+        self.iterations = t
+
+    def _adapt(self, t: int, average_gaps: Array, latest_gaps: Array) -> None:
+        """Forgets less in the contexts where the average is well ahead of the latest iterate."""
+        least_divisor = 1e-37  # about the least that float32 holds
+        called_for = STEADY_FORGETTING * np.maximum(average_gaps, 0)
+        called_for /= np.maximum(latest_gaps, least_divisor)
+        ceiling = LATE_CEILING + EARLY_ALLOWANCE / (t + EARLY_ITERATIONS)
+        wanted = np.minimum(called_for, self._ceiling_scale * ceiling)
+        self._forgetting += ADAPTATION * (wanted - self._forgetting)

@@ -1,40 +1,83 @@
 """A pair of policies in a zero-sum game, and how far it is from a saddle point."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ppenvs.core.checks import Array, normalize
+from ppenvs.core.checks import Array
+from ppenvs.core.decisions import Decisions
 from ppenvs.payoffs import TwoPlayerPayoff
+from pplearn.solvers.simplices import one_move_each
 
-DUST = 1e-7
+TRACE = 1e-7
+"""An interior point at the default tolerance leaves less than this on actions that are unused."""
 
 
 @dataclass(frozen=True)
 class Saddle:
-    """Player 0 maximises. In each context, the value lies between ``lower`` and ``upper``."""
+    """Player 0 maximises. In each context, the value lies between ``lower`` and ``upper``.
+
+    Attributes:
+        policies: Each player's table ``[C, X, A]``.
+        lower: ``[C]``: what player 0's policy guarantees, weighted by the context's probability.
+        upper: ``[C]``: what player 1's policy concedes at most, weighted likewise.
+    """
 
     policies: tuple[Array, Array]
     lower: Array
-    """``[C]``: what player 0's policy guarantees, weighted by the context's probability."""
     upper: Array
-    """``[C]``: what player 1's policy concedes at most, weighted likewise."""
 
     @classmethod
-    def measure(cls, payoff: TwoPlayerPayoff, first: Array, second: Array) -> "Saddle":
-        """Scores two policies against exact best responses, in float64."""
-        first, second = normalize(first.astype(float)), normalize(second.astype(float))
-        lower = payoff.against(1, first).min(axis=2).sum(axis=1)
-        upper = payoff.against(0, second).max(axis=2).sum(axis=1)
+    def measure(
+        cls,
+        payoff: TwoPlayerPayoff,
+        first: Array,
+        second: Array,
+        decisions: Sequence[Decisions] | None = None,
+    ) -> "Saddle":
+        """Scores two policies against exact best responses, in float64.
+
+        Args:
+            payoff: Player 0's.
+            first: Player 0's policy or plan ``[C, X, A]``. Its rows need not sum to 1.
+            second: Player 1's, likewise.
+            decisions: Each player's strategy set. By default each moves once.
+
+        Returns:
+            The two policies, with their bounds on the value.
+        """
+        maximiser, minimiser = decisions or one_move_each(payoff)
+        first = maximiser.policy(first.astype(float))
+        second = minimiser.policy(second.astype(float))
+        lower = -minimiser.best_value(-payoff.against(1, maximiser.plan(first)))
+        upper = maximiser.best_value(payoff.against(0, minimiser.plan(second)))
         return cls((first, second), lower, upper)
 
-    def swept(self, payoff: TwoPlayerPayoff, tolerance: float) -> "Saddle":
-        """Without the traces that an interior point leaves on unused actions, unless the gap needs them."""
-        clean = Saddle.measure(payoff, *(policy * (policy > DUST) for policy in self.policies))
-        return clean if clean.gap <= max(tolerance, self.gap) else self
+    def without_traces(
+        self,
+        payoff: TwoPlayerPayoff,
+        tolerance: float,
+        decisions: Sequence[Decisions] | None = None,
+    ) -> "Saddle":
+        """Sets the tiniest probabilities to 0, unless the gap needs them.
+
+        Args:
+            payoff: Player 0's.
+            tolerance: The size to which the gap may grow.
+            decisions: Each player's strategy set. By default each moves once.
+
+        Returns:
+            The cleaned pair, or this one.
+        """
+        first, second = (policy * (policy > TRACE) for policy in self.policies)
+        cleaned = Saddle.measure(payoff, first, second, decisions)
+        return cleaned if cleaned.gap <= max(tolerance, self.gap) else self
 
     @property
     def gap(self) -> float:
+        """The sum of what the two players gain by best responses."""
         return max(0.0, float((self.upper - self.lower).sum()))
 
     @property
     def value(self) -> float:
+        """The middle of the bounds on the game's value, which is within half the gap of it."""
         return float((self.upper + self.lower).sum() / 2)

@@ -4,7 +4,8 @@ import warnings
 from dataclasses import dataclass
 from typing import cast
 
-from ppenvs.core.checks import number
+from ppenvs.core.checks import Array, number
+from ppenvs.core.decisions import Decisions, SimplexProduct
 from ppenvs.engine import Game
 from ppenvs.games.registry import as_game
 from ppenvs.payoffs import TwoPlayerPayoff
@@ -13,7 +14,8 @@ from pplearn.solvers.general import equilibrium
 from pplearn.solvers.minimax import default_tolerance, minimax
 from pplearn.solvers.saddle import Saddle
 
-GENERAL_TOLERANCE = 1e-4  # of the reward range
+GENERAL_TOLERANCE = 1e-4
+"""Of the reward range. Learning rules reach it within a second in the suite's auctions."""
 
 
 class ConvergenceWarning(UserWarning):
@@ -21,61 +23,111 @@ class ConvergenceWarning(UserWarning):
 
 
 def warn_if_missed(gap: float, tolerance: float) -> None:
+    """Gives a ``ConvergenceWarning`` to the caller's caller if ``gap`` is above ``tolerance``."""
     if gap > tolerance:
-        message = (
-            f"the solver stopped at a gap of {gap:.3g}, above the tolerance of {tolerance:.3g}"
+        warnings.warn(
+            f"the solver stopped at a gap of {gap:.3g}, above the tolerance of {tolerance:.3g}",
+            ConvergenceWarning,
+            stacklevel=3,
         )
-        warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
 
 @dataclass(frozen=True)
 class Solution:
+    """An equilibrium, and how near it is to an exact one. Figures are in the game's own units.
+
+    Attributes:
+        policies: Each player's policy, in the order of the seats.
+        value: Player 0's minimax value, to within ``gap``. None in a general-sum game.
+        gap: The sum over players of what each gains by a best response, computed in float64.
+        tolerance: The gap that was aimed at.
+    """
+
     policies: tuple[TablePolicy, ...]
     value: float | None
-    """Player 0's minimax value, to within ``gap``. None in a general-sum game."""
     gap: float
-    """The sum over players of what each gains by a best response, computed in float64."""
     tolerance: float
 
     @property
     def converged(self) -> bool:
+        """Whether the gap is within the tolerance."""
         return self.gap <= self.tolerance
 
 
 def reward_span(game: Game) -> float:
+    """The widest of the players' reward ranges in ``game``."""
     return max(high - low for low, high in game.spec.reward_ranges)
 
 
+def context_probabilities(game: Game) -> Array:
+    """The probability ``[C]`` of each of the contexts of ``game``."""
+    return game.state_prior.marginal(0).sum(axis=-1)
+
+
+def all_decisions(game: Game) -> list[Decisions]:
+    """Each player's strategy set in ``game``."""
+    return [SimplexProduct(game.spec.policy_shape(seat)) for seat in range(game.players)]
+
+
+def usual_tolerance(game: Game) -> float:
+    """The gap at which ``solve`` aims in ``game`` when it is given none."""
+    if game.zero_sum:
+        return default_tolerance(game.spec.shape, reward_span(game))
+    return GENERAL_TOLERANCE * reward_span(game)
+
+
 def solve_zero_sum(game: Game, tolerance: float) -> Saddle:
-    return minimax(
-        cast(TwoPlayerPayoff, game.payoff(0)), tolerance, game.state_prior.marginal(0).sum(axis=1)
-    )
+    """Solves a zero-sum game, holding a rare context to the tolerance as if it were the only one.
+
+    Args:
+        game: A zero-sum game.
+        tolerance: The gap to aim at.
+
+    Returns:
+        The best pair of policies found, with its bounds on the value in each context.
+    """
+    weights = context_probabilities(game)
+    return minimax(_first_payoff(game), tolerance, weights, all_decisions(game))
+
+
+def _first_payoff(game: Game) -> TwoPlayerPayoff:
+    return cast(TwoPlayerPayoff, game.payoff(0))
 
 
 def solve(game: Game | str, tolerance: float | None = None) -> Solution:
-    """An equilibrium whose gap is at most ``tolerance``, in the game's own units.
+    """Finds an equilibrium of a known game.
 
-    The default is about 1e-9 of the reward range for a zero-sum game small enough to solve exactly, and
-    about 1e-4 of it otherwise. A solve that misses its tolerance warns and returns its best.
+    Args:
+        game: A game, or the name of one.
+        tolerance: The most that the players may gain in all by best responses, in the game's own
+            units. The default is about 1e-9 of the reward range for a zero-sum game small enough
+            to solve exactly, and about 1e-4 of it otherwise.
+
+    Returns:
+        The best profile found, with its true gap.
+
+    Raises:
+        ValueError: If the tolerance is negative, or the game is too large for the memory.
+
+    Warns:
+        ConvergenceWarning: If the gap is above the tolerance.
     """
     game = as_game(game)
     if tolerance is None:
-        span = reward_span(game)
-        tolerance = (
-            default_tolerance(game.spec.shape, span) if game.zero_sum else GENERAL_TOLERANCE * span
-        )
+        tolerance = usual_tolerance(game)
     tolerance = number("tolerance", tolerance, 0)
     if game.zero_sum:
-        saddle = solve_zero_sum(game, tolerance).swept(
-            cast(TwoPlayerPayoff, game.payoff(0)), tolerance
-        )
+        saddle = solve_zero_sum(game, tolerance)
+        saddle = saddle.without_traces(_first_payoff(game), tolerance, all_decisions(game))
         tables, value, gap = list(saddle.policies), saddle.value, saddle.gap
     else:
         payoffs = [game.payoff(seat) for seat in range(game.players)]
-        (tables, gap), value = equilibrium(payoffs, tolerance, game.spec.symmetric), None
+        symmetric = game.spec.symmetric
+        tables, gap = equilibrium(payoffs, tolerance, symmetric, decisions=all_decisions(game))
+        value = None
     warn_if_missed(gap, tolerance)
-    policies = tuple(
+    policies = [
         TablePolicy(game.spec, seat, table, game.registered_name)
         for seat, table in enumerate(tables)
-    )
-    return Solution(policies, value, gap, tolerance)
+    ]
+    return Solution(tuple(policies), value, gap, tolerance)

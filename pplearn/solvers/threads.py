@@ -1,18 +1,23 @@
 """Keeps BLAS on one thread while small matrices are being factored."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from threading import Lock
-from typing import Any
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from threadpoolctl import ThreadpoolController
 
 _lock = Lock()
-_limits: list[Any] = []  # one entry for each caller; the first restores the user's setting
+_limit = ExitStack()  # closing it restores the user's setting
+_callers = 0
 
 
 @cache
-def _libraries() -> Any:
-    import scipy.linalg  # noqa: F401  (SciPy has a BLAS of its own, which must be loaded to be found)
+def _libraries() -> "ThreadpoolController":
+    # SciPy has a BLAS of its own, which must be loaded to be found.
+    import scipy.linalg  # noqa: F401
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas")
@@ -20,12 +25,19 @@ def _libraries() -> Any:
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """The setting belongs to the process, so among overlapping callers the last to leave restores it."""
+    """A block in which BLAS uses one thread.
+
+    The setting belongs to the process, so among overlapping callers the last to leave restores it.
+    """
+    global _callers
     with _lock:
-        _limits.append(None if _limits else _libraries().limit(limits=1))
+        if not _callers:
+            _limit.enter_context(_libraries().limit(limits=1))
+        _callers += 1
     try:
         yield
     finally:
         with _lock:
-            if limit := _limits.pop():
-                limit.restore_original_limits()
+            _callers -= 1
+            if not _callers:
+                _limit.close()

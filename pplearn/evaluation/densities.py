@@ -1,0 +1,52 @@
+"""How often a behaviour logs each cell of a two-player game, and ratios of such densities."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ppenvs.core.checks import Array, distribution
+from ppenvs.engine import Game
+from ppenvs.payoffs import require_table
+from ppenvs.policies import as_behavior
+
+BehaviorLike = Sequence[object] | Array | None
+
+WORKING_COPIES = 16
+"""Tables of the game's size that computing coverage holds at its peak, sparse programs included."""
+
+
+def ratio(target: ArrayLike, logged: ArrayLike) -> Array:
+    """Divides by the paper's convention: 0/0 is 0, and anything else over 0 is infinite.
+
+    Args:
+        target: Numerators, none negative.
+        logged: Denominators that broadcast with them.
+
+    Returns:
+        The quotients.
+    """
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.where(np.greater(target, 0), np.divide(target, logged), 0.0)
+
+
+def logged_density(game: Game, behavior: BehaviorLike) -> Array:
+    """The probability of logging each cell.
+
+    Args:
+        game: A game of two players.
+        behavior: What ``generate`` takes, or an array that is this density already.
+
+    Returns:
+        ``[C, X0, X1, A0, A1]``, summing to 1.
+
+    Raises:
+        ValueError: If the behaviour does not fit the game, or the table does not fit in memory.
+    """
+    require_table(game.spec.shape, copies=WORKING_COPIES)
+    if isinstance(behavior, np.ndarray) and behavior.shape == game.spec.shape:
+        return distribution("the logged density", behavior, axis=None)
+    moves = np.zeros(game.spec.shape)
+    for weight, (first, second) in as_behavior(game, behavior):
+        moves += np.einsum("cxa,cyb->cxyab", weight * first.table, second.table)
+    return game.prior[..., None, None] * moves

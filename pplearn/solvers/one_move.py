@@ -1,0 +1,194 @@
+"""Chooses how to solve a zero-sum payoff in which both players move once.
+
+Small contexts go straight to an interior-point method. Others start with regret matching, and once
+it is cheaper to finish that way, the interior-point method solves them on the actions still in
+contention. Every choice rests on counted operations, so a game gets the same method in every run.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import ceil, prod
+
+import numpy as np
+
+from ppenvs.core.checks import Array
+from ppenvs.payoffs import TwoPlayerPayoff
+from pplearn.solvers import interior
+from pplearn.solvers.equivalence import EquivalentActions
+from pplearn.solvers.pruning import PrunedRegretMatching
+from pplearn.solvers.regret import MOST_ITERATIONS, iteration_seconds
+from pplearn.solvers.support import solve_on_support
+
+INTERIOR_BATCH = 2**17
+"""Matrix entries that the interior-point method solves together, so that they stay in the cache."""
+MATCHING_BATCH = 2**21
+"""Likewise for regret matching, which makes no copies of them, in units of a payoff's ``work``."""
+
+WARM_START_ITERATIONS = 80
+"""One round of regret matching pays as a warm start if the program costs this many iterations."""
+TYPICAL_ITERATIONS = 100
+TYPICAL_NARROWING = 3
+"""About so many iterations leave about one action in so many in contention."""
+SUPPORT_MARGIN = 10.0
+"""Shares of the gap. It is wide, because an action wrongly left out costs a whole further solve."""
+WAIT_FACTOR = 3
+"""Waiting narrows the support, so wait until finishing costs at most this many times the wait."""
+TREND_FROM = 500
+HOPELESS_ITERATIONS = 30 * MOST_ITERATIONS
+"""With no room for a program, give up if the trend calls for this many, once there is a trend."""
+
+
+@dataclass(frozen=True)
+class Contexts:
+    """Some contexts of a zero-sum game, each of which is a matrix game to solve.
+
+    Attributes:
+        payoff: Player 0's, in its quickest form.
+        targets: The gap ``[C]`` to reach in each.
+        scales: The size ``[C]`` of each one's Q-values.
+        probes: Each player's Q-values ``[C, X, A]`` against a random policy.
+    """
+
+    payoff: TwoPlayerPayoff
+    targets: Array
+    scales: Array
+    probes: Sequence[Array]
+
+    def __len__(self) -> int:
+        return len(self.targets)
+
+    def select(self, indices: Array) -> "Contexts":
+        """The contexts at these ``indices``, which must be in increasing order."""
+        if len(indices) == len(self):
+            return self
+        payoff = self.payoff.select(indices)
+        probes = [q[indices] for q in self.probes]
+        return Contexts(payoff, self.targets[indices], self.scales[indices], probes)
+
+    @property
+    def matrix_shape(self) -> tuple[int, int]:
+        """The rows and the columns of each context's matrix."""
+        first, second = self.probes
+        return first[0].size, second[0].size
+
+    @property
+    def program_seconds(self) -> float:
+        """Roughly how long the interior-point method takes on all the actions."""
+        return interior.seconds(len(self), *self.matrix_shape)
+
+
+def solve_contexts(contexts: Contexts, live: Array) -> list[Array]:
+    """Solves the contexts in which something is at stake, a batch at a time.
+
+    Args:
+        contexts: All of the game's.
+        live: The indices of those to solve. Play in the others is uniform.
+
+    Returns:
+        Each player's policy ``[C, X, A]``, whose rows have yet to be scaled to sum to 1.
+    """
+    policies = [np.ones(q.shape) for q in contexts.probes]
+    if not len(live):
+        return policies
+    if _whole_program_is_quicker(contexts):
+        solve = _solve_whole
+        batch_size = INTERIOR_BATCH // prod(contexts.matrix_shape)
+    else:
+        solve = _solve_in_stages
+        batch_size = int(MATCHING_BATCH * len(contexts) / contexts.payoff.work)
+    batches = ceil(len(live) / max(batch_size, 1))
+    for batch in np.array_split(live, batches):
+        for policy, solved in zip(policies, solve(contexts.select(batch)), strict=True):
+            policy[batch] = solved
+    return policies
+
+
+def _whole_program_is_quicker(contexts: Contexts) -> bool:
+    """Whether it beats regret matching, both alone and followed by a narrower program."""
+    height, width = contexts.matrix_shape
+    iteration = iteration_seconds(contexts.payoff)
+    precision = contexts.scales.sum() / max(contexts.targets.sum(), 1e-300)
+    alone = _iterations_to_divide_gap(precision) * iteration
+    narrower = interior.seconds(1, height // TYPICAL_NARROWING, width // TYPICAL_NARROWING)
+    staged = TYPICAL_ITERATIONS * iteration + len(contexts) * narrower
+    return contexts.program_seconds < min(alone, staged) and interior.fits(height, width)
+
+
+def _iterations_to_divide_gap(factor: float) -> float:
+    """By how much the count of iterations t must grow, as the gap falls about as 1 / t²."""
+    return factor**0.5
+
+
+def _solve_whole(contexts: Contexts) -> list[Array]:
+    """The interior-point method on all the actions, with a warm start where that pays."""
+    payoff = contexts.payoff
+    guess = []
+    if WARM_START_ITERATIONS * iteration_seconds(payoff) <= contexts.program_seconds:
+        matching = PrunedRegretMatching(payoff, contexts.scales)
+        matching.run(contexts.targets)
+        for q, policy in zip(contexts.probes, matching.plans, strict=True):
+            evened = EquivalentActions(q).averaged(policy)
+            guess.append(evened.reshape(len(contexts), -1))
+    shapes = [q.shape for q in contexts.probes]
+    sizes = [np.full(types, actions) for _, types, actions in shapes]
+    flat = interior.interior_point(payoff.matrices(), sizes, contexts.targets, guess)
+    return [policy.reshape(shape) for policy, shape in zip(flat, shapes, strict=True)]
+
+
+def _solve_in_stages(contexts: Contexts) -> list[Array]:
+    """Regret matching, until it is done or a program on the contenders is the quicker finish."""
+    matching = PrunedRegretMatching(contexts.payoff, contexts.scales)
+    classes = [EquivalentActions(q) for q in contexts.probes]
+    while True:
+        unsolved = matching.run(contexts.targets)
+        if not len(unsolved):
+            break
+        supports = _likely_supports(matching, classes)
+        heights, widths = (mask[unsolved].sum(axis=(-2, -1)).tolist() for mask in supports)
+        programs = list(zip(heights, widths, strict=True))
+        has_room = interior.fits(*max(programs, key=prod))
+        finishing = sum(interior.seconds(1, *program) for program in programs)
+
+        growth = _iterations_to_divide_gap((matching.gaps / contexts.targets).max())
+        continuing = matching.seconds * (growth - 1)
+        worth_finishing = finishing < min(continuing, WAIT_FACTOR * matching.seconds)
+        exhausted = matching.iterations >= MOST_ITERATIONS
+        if has_room and (exhausted or worth_finishing):
+            for context in unsolved:
+                _finish(contexts, context, matching, supports, classes)
+            break
+        has_trend = matching.iterations > TREND_FROM
+        hopeless = has_trend and matching.iterations * growth > HOPELESS_ITERATIONS
+        if exhausted or (hopeless and not has_room):
+            break
+    return [classes[seat].averaged(matching.plans[seat]) for seat in (0, 1)]
+
+
+def _likely_supports(
+    matching: PrunedRegretMatching, classes: Sequence[EquivalentActions]
+) -> list[Array]:
+    """Each player's mask ``[C, X, A]`` of one action from each class that is in contention."""
+    supports = []
+    for own, contenders in zip(classes, matching.contenders(SUPPORT_MARGIN), strict=True):
+        supports.append(own.representatives & (own.averaged(contenders) > 0))
+    return supports
+
+
+def _finish(
+    contexts: Contexts,
+    context: int,
+    matching: PrunedRegretMatching,
+    supports: Sequence[Array],
+    classes: Sequence[EquivalentActions],
+) -> None:
+    """Solves one context on its support, and writes the answer over ``matching``'s if better."""
+    saddle = solve_on_support(
+        contexts.select(np.array([context])).payoff,
+        policies=[policy[[context]] for policy in matching.plans],
+        support=[mask[context] for mask in supports],
+        candidates=[own.representatives[context] for own in classes],
+        target=contexts.targets[context],
+    )
+    if saddle.gap < matching.gaps[context]:
+        for policy, exact in zip(matching.plans, saddle.policies, strict=True):
+            policy[context] = exact[0]

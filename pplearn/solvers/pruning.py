@@ -1,0 +1,112 @@
+"""Regret matching's fast path for players who move once: float32, and only the actions in play."""
+
+import numpy as np
+
+from ppenvs.core.checks import Array
+from ppenvs.payoffs import DensePayoff, TwoPlayerPayoff
+from pplearn.solvers.regret import RegretMatching, Tally
+from pplearn.solvers.simplices import FlatSimplices, one_move_each
+
+FLOAT32_ERROR = 1e-6
+"""The error of a gap computed in float32, as a share of the Q-values: about ten roundings."""
+FLOAT32_RANGE = 1e12
+"""Q-values within this factor of 1, and of each other, leave float32 room for the weights."""
+FLOAT64_FROM = 4
+"""Once a gap is within this many times its error, float32 is about to stall."""
+
+PRUNE_FROM = 2**19
+"""Entries of a dense matrix, from which products cost more than choosing the actions does."""
+PRUNE_MARGIN = 6.0
+"""Keeps actions this many shares of the gap from the best, so that few have to be put back."""
+WORTH_COPYING = 0.6
+"""A smaller matrix must have at most this share of the entries to repay being copied."""
+
+
+class PrunedRegretMatching(RegretMatching):
+    """Regret matching over products of simplices, whose plans are their policies.
+
+    It works in float32 while that has digits to spare. On one large dense matrix, it leaves out
+    the actions that have no regret and are far from best, until they come back into contention.
+
+    Args:
+        payoff: Player 0's, who maximises.
+        scales: The size ``[C]`` of each context's Q-values, which sets how far float32 can go.
+    """
+
+    def __init__(self, payoff: TwoPlayerPayoff, scales: Array) -> None:
+        super().__init__(payoff, one_move_each(payoff))
+        self._exact = payoff
+        self._scales = scales
+        largest = scales.max()
+        in_range = largest < FLOAT32_RANGE and scales.min() > max(1, largest) / FLOAT32_RANGE
+        self._use_precision(np.float32 if in_range else np.float64)
+
+    def run(self, targets: Array) -> Array:
+        """Chooses the precision and the actions, and runs a round as ``RegretMatching`` does."""
+        stalling = (self.gaps < FLOAT64_FROM * self._gap_error) & (self.gaps > targets)
+        if stalling.any():
+            self._use_precision(np.float64)
+        elif self.iterations and self._can_prune():
+            self._prune()
+        return super().run(targets)
+
+    def contenders(self, margin: float) -> list[Array]:
+        """The actions that are in use, or nearly best against the rival's average.
+
+        Args:
+            margin: How near, in multiples of an observation's share of the gap. The shares
+                follow what is at stake at each observation.
+
+        Returns:
+            A mask ``[C, X, A]`` for each player.
+        """
+        masks = []
+        for tally in self._tallies:
+            q = tally.gains / self._total_weight
+            losses = q.max(axis=-1, keepdims=True) - q
+            stakes = losses.mean(axis=-1, keepdims=True)
+            shares = stakes / np.maximum(stakes.sum(axis=-2, keepdims=True), 1e-300)
+            near = losses <= margin * shares * self.gaps[:, None, None]
+            masks.append(near | (tally.regrets > 0))
+        return masks
+
+    def _use_precision(self, dtype: type) -> None:
+        """Recasts the payoff, with every action back in play."""
+        self._dtype = dtype
+        self._payoff = self._exact.astype(dtype)
+        self._gap_error = self._scales * (FLOAT32_ERROR if dtype is np.float32 else 0.0)
+        self._kept = [np.ones(plan[0].shape, bool) for plan in self.plans]
+        self._kept_payoff = self._payoff
+
+    def _can_prune(self) -> bool:
+        one_matrix = isinstance(self._payoff, DensePayoff) and len(self.gaps) == 1
+        return one_matrix and self._payoff.work >= PRUNE_FROM
+
+    def _prune(self) -> None:
+        """Copies out the contenders' matrix, if it is much smaller or a best action is missing."""
+        wanted = [mask[0] for mask in self.contenders(PRUNE_MARGIN)]
+        needed = [mask[0] for mask in self.contenders(0)]
+        missing = any((needed[seat] & ~self._kept[seat]).any() for seat in (0, 1))
+        rows, columns = map(np.flatnonzero, wanted)
+        if missing or len(rows) * len(columns) < WORTH_COPYING * self._kept_payoff.work:
+            block = self._payoff.block(rows, columns)
+            self._kept = wanted
+            self._kept_payoff = DensePayoff(block[None], (1, 1, 1, len(rows), len(columns)))
+
+    def _advance(self, steps: int, targets: Array) -> None:
+        """Iterates on flat copies of the kept actions' tallies, and writes them back."""
+        simplices = [FlatSimplices(kept.sum(axis=-1), self._dtype) for kept in self._kept]
+        flat = [self._flat_tally(seat) for seat in (0, 1)]
+        self._iterate(self._kept_payoff, simplices, flat, steps, targets)
+        for tally, part, kept in zip(self._tallies, flat, self._kept, strict=True):
+            tally.regrets[:, kept] = part.regrets
+            tally.plans[:, kept] = part.plans
+
+    def _flat_tally(self, seat: int) -> Tally:
+        tally, kept = self._tallies[seat], self._kept[seat].ravel()
+
+        def flat(table: Array) -> Array:
+            return table.reshape(len(table), -1).compress(kept, axis=1)
+
+        regrets: Array = flat(tally.regrets).astype(self._dtype)
+        return Tally(regrets, flat(tally.plans), flat(tally.gains))
