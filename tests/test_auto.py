@@ -4,9 +4,9 @@ from oracles import following
 
 import ppenvs
 import pplearn
-from pplearn.models.beliefs import Beliefs
-from pplearn.models.critic import Critic
-from pplearn.models.regression import Posterior
+from pplearn.models.beliefs import SmoothedBeliefs
+from pplearn.models.regression import Regression
+from pplearn.models.rewards import RewardPosterior
 
 
 def suite(name, **arguments):
@@ -63,14 +63,14 @@ def test_many_features_are_summed_into_the_index_that_matters():
         )
 
     game = ppenvs.Game.from_function(payoff, contexts=contexts, noise=0.2, **grids)
-    critic = Critic(ppenvs.generate(game, episodes=4000).counts(), 0, rng)
+    critic = RewardPosterior(ppenvs.generate(game, episodes=4000).counts(), 0, rng)
     assert np.std(critic.tables(np.arange(2000)).mean - game.reward_table()) < 0.06
 
 
 def test_without_structure_each_cell_speaks_for_itself():
     game = ppenvs.make_game("random", seed=4)
     counts = ppenvs.generate(game, episodes=200).counts()
-    known = Critic(counts, 0, np.random.default_rng(0)).tables(np.arange(1))
+    known = RewardPosterior(counts, 0, np.random.default_rng(0)).tables(np.arange(1))
     np.testing.assert_allclose(
         known.mean[counts.codes], game.reward_table()[counts.codes], atol=1e-9
     )
@@ -80,7 +80,9 @@ def test_without_structure_each_cell_speaks_for_itself():
 
 def test_one_row_in_a_noisy_cell_is_not_taken_as_exact():
     counts = ppenvs.generate(ppenvs.make_game("random", noise=1.0), episodes=600).counts()
-    deviations = Critic(counts, 0, np.random.default_rng(0)).predict(counts.codes).deviation
+    deviations = (
+        RewardPosterior(counts, 0, np.random.default_rng(0)).predict(counts.codes).deviation
+    )
     assert deviations[counts.visits == 1].min() > 0.3
 
 
@@ -88,8 +90,8 @@ def test_the_posterior_is_the_gaussian_process_on_the_same_terms():
     counts = ppenvs.generate(
         suite("lottery", types=3, actions=4, noise=0.1), episodes=5000
     ).counts()
-    model = Critic(counts, 0, np.random.default_rng(0)).model
-    model = Posterior(
+    model = RewardPosterior(counts, 0, np.random.default_rng(0)).model
+    model = Regression(
         model.seen,
         model.variances | {type(model.terms[0])((), (2, 3)): 0.01},
         model.noise,
@@ -108,7 +110,7 @@ def test_the_posterior_is_the_gaussian_process_on_the_same_terms():
 def test_smoothed_beliefs_beat_frequencies(name):
     game = ppenvs.make_game(name, types=8, actions=2, contexts=4)
     counts = ppenvs.generate(game, episodes=2000).counts()
-    smoothed = Beliefs(counts).tables(np.arange(4), 0, np.random.default_rng(0))[0] / 4
+    smoothed = SmoothedBeliefs(counts)(np.arange(4)) / 4
     assert (
         np.abs(smoothed - game.prior).sum()
         < 0.9 * np.abs(counts.total([0, 1, 2]) / 2000 - game.prior).sum()

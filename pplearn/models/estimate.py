@@ -9,7 +9,7 @@ from ppenvs.core.checks import Array, normalize
 from ppenvs.payoffs import DensePayoff
 from pplearn.claims import Estimate
 from pplearn.models import large
-from pplearn.models.model import Model
+from pplearn.models.posterior import PosteriorModel
 from pplearn.solvers.minimax import minimax
 from pplearn.task import Task
 
@@ -24,7 +24,7 @@ Table = Callable[[Array], Array]
 """A policy's probabilities in the contexts with these codes."""
 
 
-def _contexts(model: Model, most: int) -> tuple[Array, Array, float]:
+def _contexts(model: PosteriorModel, most: int) -> tuple[Array, Array, float]:
     """Logged contexts, their weights, and the number of draws that those weights rest on."""
     contexts, rows = model.beliefs.contexts, model.beliefs.rows
     if len(contexts) <= most:
@@ -36,28 +36,27 @@ def _contexts(model: Model, most: int) -> tuple[Array, Array, float]:
 
 
 def _dense_scores(
-    model: Model, policy: Table, budget: int, solved: bool
+    model: PosteriorModel, policy: Table, budget: int, solved: bool
 ) -> tuple[Array, Array, float]:
     """``[worlds, contexts]``: the policy's worst-case value, or with ``solved`` its exploitability."""
     count = int(np.clip(budget // (model.context_cells * len(model.beliefs.contexts)), *WORLDS))
     contexts, weights, draws = _contexts(model, max(4, budget // (count * model.context_cells)))
-    beliefs, rewards = model.worlds(contexts, count, wary=True)
-    payoff = DensePayoff.from_tables(
-        *(tables.reshape(-1, *tables.shape[2:]) for tables in (beliefs, rewards))
-    )
-    scores = (
-        payoff.against(1, np.tile(policy(contexts), (len(rewards), 1, 1))).min(axis=2).sum(axis=1)
-    )
+    worlds = model.draws(contexts, count, model.rng)
+    matrices = np.concatenate([world.matrices() for world in worlds])
+    payoff = DensePayoff(matrices, (len(matrices), *worlds[0].shape[1:]))
+    scores = payoff.against(1, np.tile(policy(contexts), (len(worlds), 1, 1)))
+    scores = scores.min(axis=2).sum(axis=1)
     if solved:
-        scores = minimax(payoff, 3e-4 * model.critics[0].unit * len(scores)).upper - scores
-    return scores.reshape(len(rewards), -1), weights, draws
+        scores = minimax(payoff, 3e-4 * model.rewards.unit * len(scores)).upper - scores
+    return scores.reshape(len(worlds), -1), weights, draws
 
 
-def _large_scores(model: Model, policy: Table) -> tuple[Array, Array, float]:
+def _large_scores(model: PosteriorModel, policy: Table) -> tuple[Array, Array, float]:
     """Worst-case values in worlds that differ only in their trend and their beliefs."""
-    (critic,), (contexts, weights, draws) = model.critics, _contexts(model, 4)
-    mean, beliefs = model.beliefs.tables(contexts, WORLDS[0], model.rng, wary=True)
-    rival, table = 1 - model.player, policy(contexts)
+    critic, (contexts, weights, draws) = model.rewards, _contexts(model, 4)
+    mean = model.beliefs(contexts)
+    beliefs = model.beliefs.draws(contexts, WORLDS[0], model.rng, widened=True)
+    rival, table = 1, policy(contexts)
     cells = sum(
         payoff.against(rival, table) for payoff in large.cell_payoff(critic, contexts, mean, 0.0)
     )
@@ -85,13 +84,13 @@ def _interval(scores: Array, weights: Array, draws: float, delta: float) -> tupl
     return float(mean), float(stdtrit(len(scores) - 1, 1 - delta / 2) * np.sqrt(variance))
 
 
-def estimate(task: Task, policy: Table, model: Model | None = None) -> Estimate:
+def estimate(task: Task, policy: Table, model: PosteriorModel | None = None) -> Estimate:
     """Intervals at the nominal level 1 - delta. ``docs/learner.md`` reports how often they really hold."""
-    model = model or Model(task.counts, task.player, np.random.default_rng(task.seed))
+    model = model or PosteriorModel(task.counts, task.player, np.random.default_rng(task.seed))
     model.rng = np.random.default_rng([task.seed, 1])
     low, high = task.spec.reward_ranges[task.player]
     # The solver's error, and an outcome so rare that the log may well have missed it.
-    slack = 3e-4 * model.critics[0].unit + (high - low) / (2 * len(task.data) + 2)
+    slack = 3e-4 * model.rewards.unit + (high - low) / (2 * len(task.data) + 2)
     scores = (
         _dense_scores(model, policy, SCORED_CELLS, False)
         if model.dense

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ppenvs.core.checks import Array, normalize
-from pplearn.models.critic import Critic, Prediction
-from pplearn.offline.tabular import logged_policy
+from pplearn.models.behavior import logged_policy
+from pplearn.models.rewards import Prediction, RewardPosterior
 
 MOST_ENTRIES = 2**23
 RARE = (0.3, 0.6)  # an action is rare below this multiple of the uniform probability
@@ -66,8 +66,12 @@ def _advantages(beliefs: Array, policies: Sequence[Array]) -> Array:
     )
 
 
-def heed(
-    critic: Critic, rewards: Prediction, contexts: Array, beliefs: Array, rng: np.random.Generator
+def given_equilibrium(
+    critic: RewardPosterior,
+    rewards: Prediction,
+    contexts: Array,
+    beliefs: Array,
+    rng: np.random.Generator,
 ) -> tuple[Array, Array] | None:
     """The mean and errors of ``rewards`` given that the logged play is near equilibrium, if the log shows so."""
     counts, size, shape = critic.counts, len(contexts), rewards.mean.shape

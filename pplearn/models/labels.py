@@ -6,7 +6,7 @@ import numpy as np
 
 from ppenvs.core.checks import Array
 from ppenvs.core.grids import Grid
-from pplearn.models.critic import Critic
+from pplearn.models.rewards import RewardPosterior
 
 MOST_CELLS = 2**22
 ROUNDS = 3
@@ -22,7 +22,7 @@ def _positions(table: Array, axes: list[int]) -> Array:
     return np.linalg.eigh(profiles @ profiles.T)[1][:, -1]
 
 
-def place_labels(critic: Critic) -> Critic:
+def place_labels(critic: RewardPosterior) -> RewardPosterior:
     """A critic of the same log with learned numbers for its labels, if the evidence prefers one."""
     spec = critic.counts.spec
     grids = [spec.contexts, *spec.types, *spec.actions]
@@ -44,7 +44,7 @@ def place_labels(critic: Critic) -> Critic:
             for axis in axes:
                 grids[axis] = Grid(_positions(table, axes))
         placed = replace(spec, contexts=grids[0], types=tuple(grids[1:3]), actions=tuple(grids[3:]))
-        latest = Critic(
+        latest = RewardPosterior(
             replace(critic.counts, spec=placed), critic.player, np.random.default_rng(0)
         )
         if latest.model.evidence <= to_beat:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ppenvs.core.checks import Array
 from ppenvs.payoffs import FactoredPayoff, SparsePayoff, TwoPlayerPayoff, tracing
-from pplearn.models.critic import Critic
+from pplearn.models.rewards import RewardPosterior
 from pplearn.models.terms import Points
 
 BLOCK_CELLS = 2**18
@@ -38,7 +38,7 @@ class SumPayoff(TwoPlayerPayoff):
 
 
 def trend_payoff(
-    critic: Critic, contexts: Array, prior: Array, coefficients: Array
+    critic: RewardPosterior, contexts: Array, prior: Array, coefficients: Array
 ) -> FactoredPayoff:
     """The payoff of the regression with these coefficients, in the critic's standardised units."""
     model, shape = critic.model, (len(contexts), *critic.counts.spec.shape[1:])
@@ -53,7 +53,7 @@ def trend_payoff(
 
 
 def cell_payoff(
-    critic: Critic, contexts: Array, prior: Array, caution: float
+    critic: RewardPosterior, contexts: Array, prior: Array, caution: float
 ) -> list[SparsePayoff]:
     """What the logged cells add to the trend: their residuals, and the caution that they make unnecessary."""
     counts, noise = critic.counts, critic.model.noise
@@ -77,7 +77,9 @@ def cell_payoff(
     ]
 
 
-def mean_payoff(critic: Critic, contexts: Array, prior: Array, caution: float) -> TwoPlayerPayoff:
+def mean_payoff(
+    critic: RewardPosterior, contexts: Array, prior: Array, caution: float
+) -> TwoPlayerPayoff:
     """The posterior mean less ``caution`` deviations of each cell's residual, up to a constant."""
     trend = trend_payoff(critic, contexts, prior, critic.model.mean)
     cells = cell_payoff(critic, contexts, prior, caution)

@@ -1,7 +1,8 @@
 """Bayesian linear regression on cell means, with every variance set by the marginal likelihood.
 
-A cell's mean reward is its terms, plus a residual of its own, plus the noise of its rows. The residual
-is what lets the model stop sharing strength: where no term fits, each cell speaks for itself.
+A cell's mean reward is its terms, plus a residual of its own, plus the noise of its rows. The
+residual is what lets the model stop sharing strength: where no term fits, each cell speaks for
+itself. Rewards are standardised, so every variance here is a share of theirs.
 """
 
 from collections import Counter
@@ -16,95 +17,112 @@ from scipy.linalg import cholesky, lapack
 from ppenvs.core.checks import Array
 from pplearn.models.terms import Points, Term
 
-LEAST_VARIANCE = 1e-9  # of rewards scaled to unit variance
-RATIOS = np.geomspace(1e-5, 1e9, 113)  # of the residual's variance to the noise's
-SIGNIFICANT = 2.0  # the log-likelihood that a residual must gain to count as seen
+LEAST_VARIANCE = 1e-9  # a smaller error would leave too few digits in a Cholesky factor
+MOST_VARIANCE = 100.0  # of a coefficient: larger ones only cancel each other
+RATIOS = np.append(0, np.geomspace(1e-5, 1e9, 113))  # residual to noise, eight to a decade
+SIGNIFICANT = 2.0  # the log-likelihood that a residual must gain to count: a 5% test
 
 
 @dataclass(frozen=True)
 class Observations:
-    """Standardised mean rewards in some cells, and the scatter of the rows within all of the log's cells."""
+    """Standardised mean rewards in some cells.
+
+    Attributes:
+        points: The cells.
+        means: ``[cells]``: their mean rewards.
+        visits: ``[cells]``: their rows.
+        scatter: The squared deviations of the rows from their cells' means, over the whole log.
+        repeats: The rows beyond each cell's first: the scatter's degrees of freedom.
+        deterministic: Whether the rewards are declared to have no noise.
+    """
 
     points: Points
     means: Array
     visits: Array
     scatter: float
     repeats: int
-    """The rows beyond each cell's first: the scatter's degrees of freedom."""
     deterministic: bool
 
 
 @dataclass(frozen=True)
 class Noise:
+    """What a regression's terms leave unexplained.
+
+    Attributes:
+        residual: The variance of a cell's own departure from the terms.
+        row: The variance of a row about its cell's mean.
+        plausible_residual: The largest ``residual`` that the log does not speak against.
+    """
+
     residual: float
     row: float
     plausible_residual: float
-    """The largest residual variance that the log does not speak against."""
 
     def weights(self, visits: Array) -> Array:
+        """The precision of the mean of cells with these rows."""
         return 1 / (self.residual + self.row / visits)
 
     @classmethod
     def fit(cls, seen: Observations, errors: Array, freedom: float) -> "Noise":
-        """From the errors of a fit that used up ``freedom`` degrees of freedom."""
+        """The likeliest noise, from the errors of a fit that used ``freedom`` degrees of it."""
         squares = errors**2 * len(errors) / max(len(errors) - freedom, 1)
         if seen.deterministic:
             residual = max(float(squares.mean()), LEAST_VARIANCE)
             return cls(residual, 0.0, residual)
+
+        # At each ratio of the two variances, the likeliest row variance has a closed form.
         visits, groups, sizes = np.unique(seen.visits, return_inverse=True, return_counts=True)
-        ratios = np.append(0, RATIOS)
-        shapes = ratios[:, None] + 1 / visits
+        shapes = RATIOS[:, None] + 1 / visits
         count = len(errors) + seen.repeats
-        rows = ((np.bincount(groups, squares) / shapes).sum(axis=1) + seen.scatter) / count
-        rows = np.maximum(rows, LEAST_VARIANCE)
+        misfit = (np.bincount(groups, squares) / shapes).sum(axis=1) + seen.scatter
+        rows = np.maximum(misfit / count, LEAST_VARIANCE)
+        residuals = RATIOS * rows
         likelihood = -(count * np.log(rows) + np.log(shapes) @ sizes) / 2
         plausible = likelihood >= likelihood.max() - SIGNIFICANT
         best = 0 if plausible[0] else likelihood.argmax()
-        residual, row = float(ratios[best] * rows[best]), float(rows[best])
-        # With few repeated cells a residual looks like noise. It is the less likely, the more the terms explain.
-        return cls(
-            residual, row, max(residual, min(float((ratios * rows)[plausible].max()), row**5))
-        )
+        # With few repeated cells a residual looks like noise. It is the less likely, the more the
+        # terms explain: the fifth power allows all of it if they explain nothing, and 3% at half.
+        largest = min(residuals[plausible].max(), rows[best] ** 5)
+        return cls(float(residuals[best]), float(rows[best]), float(max(residuals[best], largest)))
 
 
 class Design:
-    """The columns of some terms: dense for the single terms, which come first, and sparse for the tables."""
+    """The matrix ``[cells, coefficients]`` of some terms.
+
+    The single terms come first and are dense, and the tables are sparse.
+    """
 
     def __init__(self, points: Points, terms: Sequence[Term]) -> None:
         self.dense = points.columns([term for term in terms if not term.table])
-        cells = len(self.dense)
-        self._entries: list[
-            tuple[Array, Array]
-        ] = []  # of each table: every cell's column and its value
+        cells, self.singles = self.dense.shape
+        self._entries: list[tuple[Array, Array]] = []  # for each table, the cells' columns, values
         width = 0
-        for term in (term for term in terms if term.table):
-            levels = np.broadcast_to(points.level(term.table), points.shape).ravel()
-            self._entries.append((levels + width, points.columns([term])[:, 0]))
-            width += points.vocabulary.size(term)
+        for term in terms:
+            if term.table:
+                levels = np.broadcast_to(points.level(term.table), points.shape).ravel()
+                self._entries.append((levels + width, points.columns([term])[:, 0]))
+                width += points.vocabulary.size(term)
         self.tables = None
         if self._entries:
-            columns, values = (
-                np.stack(part, axis=1).ravel() for part in zip(*self._entries, strict=True)
-            )
-            rows = np.arange(cells + 1) * len(self._entries)
-            self.tables = sparse.csr_array((values, columns, rows), shape=(cells, width))
+            columns = np.stack([column for column, _ in self._entries], axis=1).ravel()
+            values = np.stack([value for _, value in self._entries], axis=1).ravel()
+            starts = np.arange(cells + 1) * len(self._entries)
+            self.tables = sparse.csr_array((values, columns, starts), shape=(cells, width))
+
+    def __matmul__(self, coefficients: Array) -> Array:
+        fitted = self.dense @ coefficients[: self.singles]
+        if self.tables is not None:
+            fitted += self.tables @ coefficients[self.singles :]
+        return fitted
 
     def quadratic(self, matrix: Array) -> Array:
-        """Each row's quadratic form in a symmetric matrix."""
-        singles = self.dense.shape[1]
-        total = np.einsum(
-            "ij,ij->i",
-            self @ np.vstack([matrix[:singles], 2 * matrix[singles:]])[:, :singles],
-            self.dense,
-        )
+        """``[cells]``: each row's quadratic form in a symmetric matrix."""
+        singles = self.singles
+        left = np.vstack([matrix[:singles, :singles], 2 * matrix[singles:, :singles]])
+        total = np.einsum("ij,ij->i", self @ left, self.dense)
         for (row, one), (column, other) in product(self._entries, repeat=2):
             total += one * other * matrix[singles + row, singles + column]
         return total
-
-    def __matmul__(self, coefficients: Array) -> Array:
-        singles = self.dense.shape[1]
-        fitted = self.dense @ coefficients[:singles]
-        return fitted if self.tables is None else fitted + self.tables @ coefficients[singles:]
 
     def project(self, columns: Array) -> Array:
         """The transposed design times ``columns``."""
@@ -112,27 +130,38 @@ class Design:
         return top if self.tables is None else np.concatenate([top, self.tables.T @ columns])
 
     def gram(self, weights: Array) -> Array:
+        """The columns' products with each other, under these weights of the cells."""
         left = self.project(self.dense * weights[:, None])
         if self.tables is None:
             return left
         corner = (self.tables.T @ (self.tables * weights[:, None])).toarray()
-        return np.hstack([left, np.vstack([left[self.dense.shape[1] :].T, corner])])
+        return np.hstack([left, np.vstack([left[self.singles :].T, corner])])
 
 
 def inverse(matrix: Array) -> Array:
-    """Of a positive definite matrix that rounding may have left barely so."""
-    factor = cholesky(
-        matrix + np.diag(1e-13 * matrix.diagonal()),
-        lower=True,
-        overwrite_a=True,
-        check_finite=False,
-    )
+    """The inverse of a positive definite matrix that rounding may have left barely so."""
+    padded = matrix + np.diag(1e-13 * matrix.diagonal())
+    factor = cholesky(padded, lower=True, overwrite_a=True, check_finite=False)
     lower = lapack.dpotri(factor, lower=True, overwrite_c=True)[0]
     return np.asarray(lower + lower.T - np.diag(lower.diagonal()))
 
 
-class Posterior:
-    """The Gaussian posterior of some terms' coefficients. ``variances`` maps each term to its prior variance."""
+class Regression:
+    """The Gaussian posterior of some terms' coefficients.
+
+    Args:
+        seen: The cells to fit.
+        variances: Each term's prior variance, to start from.
+        noise: The noise, to start from.
+        passes: How many times both are refitted, by MacKay's (1992) updates.
+
+    Attributes:
+        terms: The terms, with the tables last.
+        mean: ``[coefficients]``: the posterior mean.
+        covariance: ``[coefficients, coefficients]``: the posterior covariance.
+        errors: ``[cells]``: the mean rewards less the fit.
+        weights: ``[cells]``: their precisions.
+    """
 
     def __init__(
         self, seen: Observations, variances: dict[Term, float], noise: Noise, passes: int = 2
@@ -143,74 +172,83 @@ class Posterior:
         self.starts = self.sizes.cumsum() - self.sizes
         self.design = Design(seen.points, self.terms)
         self.noise = noise
+        self._gram: tuple[Array, Array] | None = None
         prior = np.array([variances[term] for term in self.terms])
-        gram, shape = None, np.ones(1)
-        for remaining in reversed(range(passes + 1)):
-            self.weights = self.noise.weights(seen.visits)
-            each = np.repeat(prior, self.sizes)
-            if gram is None or not np.allclose(self.weights / self.weights[0], shape, rtol=1e-12):
-                shape = (
-                    self.weights / self.weights[0]
-                )  # often a pass changes only the weights' scale
-                gram = self.design.gram(shape)
-            self.covariance = inverse(self.weights[0] * gram + np.diag(1 / each))
-            self.mean = self.covariance @ self.design.project(self.weights * seen.means)
-            self.errors = seen.means - self.design @ self.mean
-            if remaining:  # MacKay's updates
-                freedom = np.add.reduceat(
-                    (1 - self.covariance.diagonal() / each).clip(1e-9), self.starts
-                )
-                prior = (np.add.reduceat(self.mean**2, self.starts) / freedom).clip(1e-12, 100)
-                self.noise = Noise.fit(seen, self.errors, freedom.sum())
+        self._solve(prior)
+        for _ in range(passes):
+            determined = 1 - self.covariance.diagonal() / np.repeat(prior, self.sizes)
+            freedom = np.add.reduceat(determined.clip(1e-9), self.starts)
+            squares = np.add.reduceat(self.mean**2, self.starts)
+            prior = (squares / freedom).clip(1e-12, MOST_VARIANCE)
+            self.noise = Noise.fit(seen, self.errors, freedom.sum())
+            self._solve(prior)
         self.variances = dict(zip(self.terms, prior.tolist(), strict=True))
+
+    def _solve(self, prior: Array) -> None:
+        self.weights = self.noise.weights(self.seen.visits)
+        # Often a pass changes only the weights' scale, and the costly product can be kept.
+        scale = self.weights[0]
+        relative = self.weights / scale
+        if self._gram is None or not np.allclose(relative, self._gram[0], rtol=1e-12):
+            self._gram = relative, self.design.gram(relative)
+        precision = scale * self._gram[1] + np.diag(1 / np.repeat(prior, self.sizes))
+        self.covariance = inverse(precision)
+        self.mean = self.covariance @ self.design.project(self.weights * self.seen.means)
+        self.errors = self.seen.means - self.design @ self.mean
+
+    @property
+    def cost(self) -> float:
+        """The sum of the terms' costs."""
+        return sum(map(self.seen.points.vocabulary.cost, self.terms))
 
     @property
     def evidence(self) -> float:
         """The log marginal likelihood less the terms' costs."""
-        seen, each = self.seen, np.repeat(list(self.variances.values()), self.sizes)
-        misfit = (
-            self.weights @ self.errors**2
-            - np.log(self.weights).sum()
-            + (self.mean**2 / each + np.log(each)).sum()
-        )
-        if not seen.deterministic:
-            misfit += seen.repeats * np.log(self.noise.row) + seen.scatter / self.noise.row
-        cost = sum(map(seen.points.vocabulary.cost, self.terms))
-        return float(np.linalg.slogdet(self.covariance)[1] - misfit) / 2 - cost
+        prior = np.repeat(list(self.variances.values()), self.sizes)
+        misfit = self.weights @ self.errors**2 - np.log(self.weights).sum()
+        misfit += (self.mean**2 / prior + np.log(prior)).sum()
+        if not self.seen.deterministic:
+            misfit += self.seen.repeats * np.log(self.noise.row)
+            misfit += self.seen.scatter / self.noise.row
+        return float(np.linalg.slogdet(self.covariance)[1] - misfit) / 2 - self.cost
 
     def pruned(self) -> dict[Term, float]:
         """The terms that earn their cost, found by dropping the least useful one at a time."""
-        kept, mean, covariance = dict(self.variances), self.mean, self.covariance
+        kept = dict(self.variances)
+        mean, covariance = self.mean, self.covariance
         spans = {
-            term: slice(at, at + size)
-            for term, at, size in zip(self.terms, self.starts, self.sizes, strict=True)
+            term: slice(start, start + size)
+            for term, start, size in zip(self.terms, self.starts, self.sizes, strict=True)
         }
         uses = Counter(factor for term in kept for factor in term.factors)
         shared = {factor for factor, count in uses.items() if count > 1}
-        costs = {
-            term: self.seen.points.vocabulary.cost(term, shared) for term in kept if term != Term()
-        }
+        costs = {term: self.seen.points.vocabulary.cost(term, shared) for term in kept}
 
         def surplus(term: Term) -> float:
             block, own = covariance[spans[term], spans[term]], mean[spans[term]]
-            if not term.table:
-                spread = max(block.item(), 1e-300)
-                return (
-                    float(own.item() ** 2 / spread + np.log(spread / kept[term])) / 2 - costs[term]
-                )
-            fit = own @ np.linalg.solve(block, own)
-            return float(fit + np.linalg.slogdet(block / kept[term])[1]) / 2 - costs[term]
+            if term.table:
+                fit = own @ np.linalg.solve(block, own)
+                shrinkage = np.linalg.slogdet(block / kept[term])[1]
+            else:
+                variance = max(block.item(), 1e-300)
+                fit = own.item() ** 2 / variance
+                shrinkage = np.log(variance / kept[term])
+            return float(fit + shrinkage) / 2 - costs[term]
 
-        scores = {term: surplus(term) for term in costs}
-        while scores and scores[weakest := min(scores, key=scores.__getitem__)] < 0:
+        scores = {term: surplus(term) for term in kept if term != Term()}
+        while scores and min(scores.values()) < 0:
+            weakest = min(scores, key=scores.__getitem__)
+            del kept[weakest], scores[weakest]
+            # Condition on its coefficients being 0, which can only help the other weak terms.
             span = spans[weakest]
             gain = np.linalg.solve(covariance[span, span], covariance[span]).T
-            mean, covariance = mean - gain @ mean[span], covariance - gain @ covariance[span]
-            del kept[weakest], scores[weakest]
-            scores = {term: surplus(term) if score < 0 else score for term, score in scores.items()}
+            mean = mean - gain @ mean[span]
+            covariance = covariance - gain @ covariance[span]
+            scores |= {term: surplus(term) for term, score in scores.items() if score < 0}
         return kept
 
     def draws(self, count: int, rng: np.random.Generator) -> Array:
-        """Deviations from the mean, ``[coefficients, count]``."""
+        """``[coefficients, count]``: plausible deviations from the mean."""
         values, vectors = np.linalg.eigh(self.covariance)
-        return vectors * np.sqrt(values.clip(0)) @ rng.standard_normal((len(values), count))
+        root = vectors * np.sqrt(values.clip(0))
+        return root @ rng.standard_normal((len(values), count))

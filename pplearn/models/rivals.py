@@ -1,13 +1,12 @@
-"""A log as one seat sees it: a game of two, in which all the rivals together are the second player.
+"""A log as one seat sees it: a game of two, in which all the rivals are the second player.
 
-With several rivals, the second player's action is one number that sums theirs up, such as the highest bid.
-Nothing here grows exponentially with the players.
+With several rivals, the second player's action is one number that sums theirs up, such as the
+highest bid. Nothing here grows exponentially with the players.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -15,22 +14,32 @@ from ppenvs.core.checks import Array
 from ppenvs.core.grids import Grid
 from ppenvs.core.priors import MixturePrior
 from ppenvs.core.spec import Spec
-from ppenvs.data.counts import Counts, flat_index
+from ppenvs.data.counts import Counts
 from ppenvs.payoffs import Payoff
+from pplearn.models.views import recount
 
 SUMMARIES = {"highest": np.maximum, "lowest": np.minimum, "total": np.add}
 
 
 @dataclass(frozen=True)
 class Rivals:
+    """One seat's rivals, seen as one player.
+
+    Attributes:
+        spec: The whole game.
+        seat: The seat whose rivals these are.
+        summary: Which of ``SUMMARIES`` stands for their actions.
+        with_type: Whether a lone rival's type is kept, so that nothing is lost.
+    """
+
     spec: Spec
     seat: int
     summary: str = "highest"
     with_type: bool = False
-    """Whether a lone rival's type is kept, so that nothing is lost."""
 
     @property
     def seats(self) -> list[int]:
+        """The rivals' seats."""
         return [seat for seat in range(self.spec.players) if seat != self.seat]
 
     @cached_property
@@ -49,99 +58,98 @@ class Rivals:
     @cached_property
     def grid(self) -> Grid:
         """What the summary can be."""
-        levels, rivals = self._levels[0], len(self.seats)
-        return (
-            Grid(np.arange(rivals * (len(levels) - 1) + 1) / rivals)
-            if self.summary == "total"
-            else levels
-        )
+        levels, _ = self._levels
+        if self.summary != "total":
+            return levels
+        rivals = len(self.seats)
+        return Grid(np.arange(rivals * (len(levels) - 1) + 1) / rivals)
 
     def summarise(self, actions: Sequence[Array]) -> Array:
-        """The summary's codes, given every seat's action codes."""
-        ranks = [
-            levels[actions[seat]] for seat, levels in zip(self.seats, self._levels[1], strict=True)
-        ]
+        """The summary's codes, given every seat's action codes, which broadcast together."""
+        _, places = self._levels
+        ranks = [place[actions[seat]] for seat, place in zip(self.seats, places, strict=True)]
         return SUMMARIES[self.summary].reduce(np.broadcast_arrays(*ranks))
 
     def distribution(self, actions: Sequence[Array]) -> Array:
-        """The summary's distribution, from each independent rival's over its own actions (the last axis)."""
+        """The summary's distribution ``[..., S]``, from independent rivals' own ``[..., A]``."""
+        _, places = self._levels
         size = len(self.grid)
         chances = np.zeros((len(actions), *actions[0].shape[:-1], size))
-        for spread, own, levels in zip(chances, actions, self._levels[1], strict=True):
-            spread[..., levels] = own
+        for spread, own, place in zip(chances, actions, places, strict=True):
+            spread[..., place] = own
         if self.summary == "total":
             return np.fft.irfft(np.fft.rfft(chances).prod(axis=0), size)
         order = 1 if self.summary == "highest" else -1
-        return np.diff(chances[..., ::order].cumsum(axis=-1).prod(axis=0), prepend=0)[..., ::order]
+        none_beyond = chances[..., ::order].cumsum(axis=-1).prod(axis=0)
+        return np.diff(none_beyond, prepend=0)[..., ::order]
+
+    def _codes(self, counts: Counts) -> list[Array]:
+        """The logged cells' codes in the game of two."""
+        context, types, actions = self.spec.axes.split(counts.codes)
+        rival_type = types[self.seats[0]] * self.with_type
+        return [context, types[self.seat], rival_type, actions[self.seat], self.summarise(actions)]
 
     def view(self, counts: Counts, pooled: bool = False) -> Counts:
-        """The counts of the game of two. ``pooled`` adds those of the other seats, which must be alike."""
-        spec, players = self.spec, self.spec.players
-        types = spec.types[self.seat], spec.types[self.seats[0]] if self.with_type else Grid([0])
-        ranges, exact = (spec.reward_ranges[self.seat],) * 2, spec.deterministic and self.with_type
+        """The counts of the game of two, in which this seat is player 0.
+
+        Args:
+            counts: The whole game's counts.
+            pooled: Whether to add what the other seats saw. They must be interchangeable.
+        """
+        spec = self.spec
+        rival_types = spec.types[self.seats[0]] if self.with_type else Grid([0])
         seen = Spec(
-            spec.contexts, types, (spec.actions[self.seat], self.grid), ranges, deterministic=exact
+            spec.contexts,
+            types=(spec.types[self.seat], rival_types),
+            actions=(spec.actions[self.seat], self.grid),
+            reward_ranges=(spec.reward_ranges[self.seat],) * 2,
+            deterministic=spec.deterministic and self.with_type,
+            range_declared=spec.range_declared,
         )
-        keys, moments = [], []
-        for seat in range(players) if pooled else [self.seat]:
-            rivals, actions, mean = (
-                replace(self, seat=seat),
-                counts.codes[1 + players :],
-                counts.mean(seat),
-            )
-            rival_type = counts.codes[1 + rivals.seats[0]] * self.with_type
-            codes = (
-                counts.codes[0],
-                counts.codes[1 + seat],
-                rival_type,
-                actions[seat],
-                rivals.summarise(actions),
-            )
-            keys.append(flat_index(codes, seen.shape))
-            moments.append(
-                [
-                    counts.visits,
-                    counts.visits * mean,
-                    counts.visits * mean**2 + counts.scatter(seat),
-                ]
-            )
-        cells, index = np.unique(np.concatenate(keys), return_inverse=True)
-        visits, sums, squares = (
-            np.bincount(index, np.concatenate(parts)) for parts in zip(*moments, strict=True)
-        )
-        coordinates = np.unravel_index(cells, seen.shape)
-        return Counts(
-            seen, coordinates, visits.astype(np.int64), sums[None], None if exact else squares[None]
+        seats = range(spec.players) if pooled else [self.seat]
+        by_seat = [replace(self, seat=seat)._codes(counts) for seat in seats]
+        return recount(
+            seen,
+            codes=[np.concatenate(axis) for axis in zip(*by_seat, strict=True)],
+            visits=np.tile(counts.visits, len(seats)),
+            means=np.concatenate([counts.mean(seat) for seat in seats]),
+            scatter=np.concatenate([counts.scatter(seat) for seat in seats]),
         )
 
 
 def most_telling(counts: Counts, seat: int) -> Rivals:
-    """The summary whose cells best predict a reward that is left out."""
+    """The summary of a seat's rivals whose cells best predict a reward that is left out."""
 
     def error(rivals: Rivals) -> float:
-        view = rivals.view(counts, counts.spec.symmetric)
-        visits, mean = view.visits, view.mean(0)
-        alone = np.square(mean - view.sums[0].sum() / view.rows)
-        return float(
-            np.where(
-                visits > 1, view.scatter(0) * (visits / (visits - 1).clip(1)) ** 2, alone
-            ).sum()
-        )
+        view = rivals.view(counts, pooled=counts.spec.symmetric)
+        others = view.visits - 1
+        from_cell = view.scatter(0) * (view.visits / others.clip(1)) ** 2
+        from_log = np.square(view.mean(0) - view.sums[0].sum() / view.rows)
+        return float(np.where(others > 0, from_cell, from_log).sum())
 
     return min((Rivals(counts.spec, seat, summary) for summary in SUMMARIES), key=error)
 
 
 class SummaryPayoff(Payoff):
-    """One seat's payoff when its reward ``[C, X, A, summary]`` depends on the rivals through the summary."""
+    """One seat's payoff when its reward depends on the rivals through their summary.
+
+    Args:
+        rivals: The seat and its summary.
+        prior: The distribution of the contexts and types.
+        reward: ``[C, X, A, S]``: the reward at each summary.
+    """
 
     def __init__(self, rivals: Rivals, prior: MixturePrior, reward: Array) -> None:
-        self.shape = rivals.spec.shape
-        self.rivals, self.prior, self.reward = rivals, prior, reward
-        self.joint = (prior.weights[:, :, None] * prior.conditionals[rivals.seat]).mT
+        self.shape = (len(reward), *rivals.spec.shape[1:])
+        self.rivals = rivals
+        self.prior = prior
+        self.reward = reward
+        self._joint = (prior.weights[:, :, None] * prior.conditionals[rivals.seat]).mT
 
-    def q(self, seat: int, policies: Sequence[Any]) -> Array:
+    def q(self, seat: int, policies: Sequence[Array]) -> Array:
+        """``[C, X, A]``: the seat's weighted Q-values against the others' policies."""
         actions = [self.prior.conditionals[rival] @ policies[rival] for rival in self.rivals.seats]
-        met = self.joint @ self.rivals.distribution(actions)
+        met = self._joint @ self.rivals.distribution(actions)
         if not self.reward.strides[0]:  # one table for every context
             return (met.swapaxes(0, 1) @ self.reward[0].mT).swapaxes(0, 1)
         return (self.reward @ met[..., None])[..., 0]

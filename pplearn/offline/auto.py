@@ -9,19 +9,14 @@ from functools import partial
 
 import numpy as np
 
-from ppenvs.core.checks import Array, require_memory
+from ppenvs.core.checks import require_memory
 from ppenvs.core.grids import ProductGrid
-from ppenvs.payoffs import DensePayoff
-from pplearn.models import large
+from pplearn.models.behavior import logged_policy
 from pplearn.models.estimate import estimate
-from pplearn.models.model import Model
-from pplearn.offline.tabular import logged_policy
+from pplearn.models.posterior import PosteriorModel
 from pplearn.solvers.minimax import minimax
 from pplearn.task import Learned, Task
 
-CAUTION = 0.5  # posterior deviations taken off every reward
-WORLDS = (4, 64)  # the fewest and the most
-WORLD_CELLS = 2**23  # over all worlds and contexts, as far as the fewest allow
 BLOCK_CELLS = 2**22
 TOLERANCE = 1e-4  # of the logged rewards' standard deviation
 MOST_LISTED_CELLS = 2**25
@@ -38,24 +33,6 @@ def _needs_features(task: Task) -> bool:
     return grid.values.ndim > 1 and (task.counts.total([0]) == 1).sum() > MOST_UNSEEN * len(
         task.data
     )
-
-
-def _against_worlds(model: Model, contexts: Array, count: int) -> Array:
-    beliefs, rewards = model.worlds(contexts, count, CAUTION)
-    worlds, size, types, _, *actions = rewards.shape
-    # The world is one more thing that the rival knows, so it joins the rival's type.
-    prior = np.moveaxis(beliefs, 0, 2).reshape(size, types, -1) / (worlds * size)
-    payoff = DensePayoff.from_tables(
-        prior, np.moveaxis(rewards, 0, 2).reshape(*prior.shape, *actions)
-    )
-    return minimax(payoff, TOLERANCE * model.critics[0].unit).policies[0]
-
-
-def _against_mean(model: Model, contexts: Array, count: int) -> Array:
-    prior = model.beliefs.tables(contexts, 0, model.rng)[0] * (-1 if model.player else 1)
-    return minimax(
-        large.mean_payoff(model.critics[0], contexts, prior, CAUTION), 3 * TOLERANCE
-    ).policies[model.player]
 
 
 def auto(task: Task) -> Learned:
@@ -75,15 +52,12 @@ def auto(task: Task) -> Learned:
         "a table of every context's policy",
         "use fewer contexts",
     )
-    model = Model(task.counts, task.player, np.random.default_rng(task.seed))
-    count = int(np.clip(WORLD_CELLS // spec.cells, *WORLDS))
-    step, learn = (
-        max(1, BLOCK_CELLS // (count * model.context_cells)),
-        _against_worlds if model.dense else _against_mean,
-    )
+    model = PosteriorModel(task.counts, task.player, np.random.default_rng(task.seed))
+    step = max(1, BLOCK_CELLS // (model.count * model.context_cells))
     blocks = np.split(np.arange(shape[0]), range(step, shape[0], step))
-    table = np.concatenate([learn(model, contexts, count) for contexts in blocks])
-    if imitated := model.critics[0].guessing:
+    tolerance = TOLERANCE if model.dense else 3 * TOLERANCE
+    table = np.concatenate([minimax(model.payoff(each), tolerance).policies[0] for each in blocks])
+    if imitated := model.rewards.guessing:
         logged = task.counts.total([0, 1 + task.player]) > 0
         table[logged] = logged_policy(task.counts, task.player)[logged]
     details = model.describe() | {"imitated": imitated}

@@ -9,19 +9,20 @@ import numpy as np
 from ppenvs.core.checks import Array, TooLargeError, normalize
 from ppenvs.data.counts import Counts
 from ppenvs.payoffs import Payoff, dense_payoff
-from pplearn.models.beliefs import Beliefs
-from pplearn.models.critic import Critic, Prediction
-from pplearn.models.relevance import matters, without_contexts
-from pplearn.models.replay import CAUTION
+from pplearn.models.beliefs import SmoothedBeliefs
+from pplearn.models.relevance import matters
+from pplearn.models.rewards import Prediction, RewardPosterior
 from pplearn.models.rivals import Rivals, SummaryPayoff, most_telling
 from pplearn.models.smoothing import frequencies
 from pplearn.models.type_priors import type_prior
+from pplearn.models.views import without_contexts
 from pplearn.solvers.general import equilibrium
 
+CAUTION = 0.5
 DRAWS = 24
 WELL_TRIED = 5  # rows with an action at an observation
 BLOCK_CELLS = 2**18
-MOST_WHOLE = (
+MOST_TABLED = (
     2**20
 )  # in one context of a game of two, or in all of a larger game, for a table over every player
 MOST_CELLS = 2**24
@@ -33,14 +34,14 @@ def _rivals(counts: Counts, seat: int) -> Rivals:
     spec = counts.spec
     if spec.players > 2:
         return most_telling(counts, seat)
-    whole = spec.cells <= MOST_WHOLE or (
-        spec.cells <= min(MOST_WHOLE * len(spec.contexts), MOST_CELLS)
+    with_type = spec.cells <= MOST_TABLED or (
+        spec.cells <= min(MOST_TABLED * len(spec.contexts), MOST_CELLS)
         and any(matters(Rivals(spec, each, with_type=True).view(counts), 2) for each in (0, 1))
     )
-    return Rivals(spec, seat, with_type=whole)
+    return Rivals(spec, seat, with_type=with_type)
 
 
-class Model:
+class ProfitModel:
     """What a log says about one seat's reward and about its rivals.
 
     ``stay_close`` allows only well-tried actions. Where rivals reacted to an action, no regression can tell
@@ -61,7 +62,7 @@ class Model:
         self.pooled = (
             len(spec.contexts) > 1 and len(seen.visits) > FEW_SEEN and not matters(seen, 0)
         )
-        self.critic = Critic(without_contexts(seen) if self.pooled else seen, 0, self.rng)
+        self.critic = RewardPosterior(without_contexts(seen) if self.pooled else seen, 0, self.rng)
         tried, close = self.view.total([0, 1, 3]), stay_close or self.critic.guessing
         self.allowed = tried >= close * np.minimum(WELL_TRIED, tried.max(axis=2, keepdims=True))
 
@@ -73,14 +74,14 @@ class Model:
             yield (
                 block,
                 self.critic.predict(
-                    np.ix_(block, *map(np.arange, rest)), draws, self.rng, wary=True
+                    np.ix_(block, *map(np.arange, rest)), draws, self.rng, widened=True
                 ),
             )
 
     @cached_property
     def beliefs(self) -> Array:
         """``[C, X, X']`` in a game of two, given the context."""
-        return Beliefs(self.view).tables(np.arange(self.view.spec.shape[0]), 0, self.rng)[0]
+        return SmoothedBeliefs(self.view)(np.arange(self.view.spec.shape[0]))
 
     @cached_property
     def outlook(self) -> tuple[Array, Array]:
@@ -138,7 +139,10 @@ class Model:
         return np.broadcast_to(table.clip(*self.critic.range), self.view.spec.shape)
 
 
-def _whole_table(counts: Counts, rivals: Rivals, summed_up: Array) -> Array:
+Model = ProfitModel
+
+
+def _full_table(counts: Counts, rivals: Rivals, summed_up: Array) -> Array:
     """A reward for every cell: the summary's, moved towards each cell's own mean as far as the cells differ."""
     spec, seat = counts.spec, rivals.seat
     context, *axes = np.ix_(*map(np.arange, spec.shape))
@@ -161,12 +165,14 @@ def _whole_table(counts: Counts, rivals: Rivals, summed_up: Array) -> Array:
     return (table - CAUTION * np.sqrt(variance * (1 - trust))).clip(*spec.reward_ranges[seat])
 
 
-def solve_estimated(own: Model, seed: int, tolerance: float) -> tuple[list[Array], float]:
+def solve_estimated(own: ProfitModel, seed: int, tolerance: float) -> tuple[list[Array], float]:
     """An equilibrium of every player's pessimistic reward, and the gap that was reached."""
     counts, spec = own.counts, own.counts.spec
     seats = range(spec.players)
     models = [
-        own if spec.symmetric or seat == own.seat else Model(counts, seat, seed, own.stay_close)
+        own
+        if spec.symmetric or seat == own.seat
+        else ProfitModel(counts, seat, seed, own.stay_close)
         for seat in seats
     ]
     payoffs: list[Payoff]
@@ -181,13 +187,13 @@ def solve_estimated(own: Model, seed: int, tolerance: float) -> tuple[list[Array
             (Rivals(spec, seat, m.rivals.summary), m.pessimistic[:, :, 0])
             for seat, m in enumerate(models)
         ]
-        if spec.cells > MOST_WHOLE:
+        if spec.cells > MOST_TABLED:
             payoffs = [SummaryPayoff(rivals, mixture, reward) for rivals, reward in views]
         else:
             prior = (
                 counts.total(range(1 + spec.players)) + 10 * mixture.table() * mixture.table().size
             )
             payoffs = [
-                dense_payoff(prior / prior.sum(), _whole_table(counts, *view)) for view in views
+                dense_payoff(prior / prior.sum(), _full_table(counts, *view)) for view in views
             ]
     return equilibrium(payoffs, tolerance, spec.symmetric, [model.allowed for model in models])

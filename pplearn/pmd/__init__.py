@@ -1,4 +1,4 @@
-"""PPA-PMD, section 5 and Algorithm 3 of the paper, as parts that can be swapped. See ``docs/pmd.md``."""
+"""Pessimistic policy mirror descent (PPA-PMD), the paper's Algorithm 3, in swappable parts."""
 
 from pplearn.pmd.actors import Actor, LogLinearActor, TabularActor
 from pplearn.pmd.belief_classes import FiniteBeliefs, empirical_beliefs, log_linear_beliefs

@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import pairwise
 from math import prod
-from typing import Any
 
 import numpy as np
 
@@ -23,6 +22,11 @@ except ModuleNotFoundError:
         'neural parts need PyTorch, the "torch" extra: pip install ".[torch]"'
     ) from None
 
+LEARNING_RATE = 3e-3  # three times Adam's usual rate, as these networks are small and shallow
+MOST_SAMPLED = 2**19  # cells to train a critic on, which is about what its steps can visit
+SAMPLES_A_ROW = 4  # so that drawing the cells misses few of a small log's
+PREDICTED_ROWS = 2048  # at a time, so that the hidden layers stay in the cache
+
 
 @contextmanager
 def one_thread() -> Iterator[None]:
@@ -36,48 +40,77 @@ def one_thread() -> Iterator[None]:
 
 
 class Networks:
-    """Some ReLU networks of one shape, trained side by side. All randomness comes from ``rng``."""
+    """Some ReLU networks of one shape, trained side by side.
+
+    Args:
+        count: The number of networks.
+        widths: The sizes of the input, the hidden layers and the output.
+        device: Where they run.
+        rng: The source of all their randomness.
+
+    Raises:
+        ValueError: If the device is not available.
+    """
 
     def __init__(
-        self, count: int, widths: Sequence[int], device: str, rng: np.random.Generator, rate: float
+        self, count: int, widths: Sequence[int], device: str, rng: np.random.Generator
     ) -> None:
         try:
             self.device = torch.zeros(1, device=device).device
         except (RuntimeError, AssertionError) as error:
-            raise ValueError(
-                f"the device {device!r} is not available: {str(error).splitlines()[0]}"
-            ) from None
-        self.parameters = []
+            reason = str(error).splitlines()[0]
+            raise ValueError(f"the device {device!r} is not available: {reason}") from None
+        self.layers = []
         for inputs, outputs in pairwise(widths):
             weights = rng.standard_normal((count, inputs, outputs)) * np.sqrt(2 / inputs)
-            self.parameters += [
-                self.tensor(part).requires_grad_()
-                for part in (weights, np.zeros((count, 1, outputs)))
-            ]
-        self.optimizer = torch.optim.Adam(self.parameters, rate)
+            biases = np.zeros((count, 1, outputs))
+            self.layers.append([self.tensor(part).requires_grad_() for part in (weights, biases)])
+        parameters = [part for layer in self.layers for part in layer]
+        self.optimizer = torch.optim.Adam(parameters, LEARNING_RATE)
 
-    def tensor(self, values: Any) -> torch.Tensor:
+    def tensor(self, values: Array) -> torch.Tensor:
+        """An array, in single precision on the networks' device."""
         return torch.tensor(np.asarray(values, np.float32), device=self.device)
 
     def __call__(self, values: torch.Tensor) -> torch.Tensor:
-        for index in range(0, len(self.parameters), 2):
-            values = (values.relu() if index else values) @ self.parameters[
-                index
-            ] + self.parameters[index + 1]
-        return values
+        """The outputs ``[count, rows, outputs]``, for shared inputs or each network's own."""
+        *hidden, (weights, biases) = self.layers
+        for hidden_weights, hidden_biases in hidden:
+            values = (values @ hidden_weights + hidden_biases).relu()
+        return values @ weights + biases
 
     def descend(self, loss: torch.Tensor) -> None:
+        """Take one step of Adam."""
         self.optimizer.zero_grad()
         loss.backward()
         self.optimizer.step()
 
 
+def _inputs(vocabulary: Vocabulary, codes: Sequence[Array]) -> Array:
+    """``[..., inputs]``: the regression's variables, and the sign of each difference."""
+    points = Points(vocabulary, codes)
+    columns = [np.ones(1)]
+    for index, variable in enumerate(vocabulary.variables):
+        columns.append(points.values(index))
+        if variable.parity is not None:
+            columns.append(np.sign(points.values(index) - variable.parity))
+    full = [np.broadcast_to(column, points.shape) for column in columns]
+    return np.stack(full, axis=-1, dtype=np.float32)
+
+
 @dataclass(frozen=True)
 class NeuralCritic:
-    """An approximation: the least prediction of a few networks, where equation 11 asks for all of them.
+    """The least prediction of a few networks, where equation 11 asks for all of them.
 
-    Each is fitted from its own random start. Those within β of the best loss count, and by default all do.
-    A finite ensemble lies inside the version space, so this envelope is less pessimistic than the true one.
+    Each is fitted from its own random start. A finite ensemble lies inside the version space, so
+    this envelope is less pessimistic than the true one.
+
+    Attributes:
+        device: Where the networks run.
+        members: The number of networks.
+        width: The size of each of their two hidden layers.
+        steps: The steps of training.
+        batch: The cells in a step.
     """
 
     device: str = "cpu"
@@ -86,66 +119,66 @@ class NeuralCritic:
     steps: int = 2500
     batch: int = 256
 
-    @one_thread()
-    def __call__(self, task: Task, beta: float | None) -> Envelope:
-        counts, rng, vocabulary = (
-            task.counts,
-            np.random.default_rng(task.seed),
-            Vocabulary(task.spec),
-        )
-
-        def inputs(codes: Sequence[Array]) -> Array:
-            """The regression's variables, and the sign of each difference."""
-            points, columns = Points(vocabulary, codes), [np.ones(1)]
-            for index, variable in enumerate(vocabulary.variables):
-                columns.append(points.values(index))
-                if variable.parity is not None:
-                    columns.append(np.sign(points.values(index) - variable.parity))
-            return np.stack(
-                [np.broadcast_to(c, points.shape) for c in columns], axis=-1, dtype=np.float32
-            )
-
-        shares, means = counts.visits / counts.rows, counts.mean(task.player)
-        centre, unit = means.mean(), means.std() or 1.0
-        cells = rng.choice(len(means), min(2**19, 4 * counts.rows), p=shares)
-        sample = inputs([code[cells] for code in counts.codes])
-        networks = Networks(
-            self.members, [sample.shape[1], self.width, self.width, 1], self.device, rng, 3e-3
-        )
-        x, y = networks.tensor(sample), networks.tensor((means[cells, None] - centre) / unit)
+    def _trained(self, inputs: Array, targets: Array, rng: np.random.Generator) -> Networks:
+        widths = [inputs.shape[1], self.width, self.width, 1]
+        networks = Networks(self.members, widths, self.device, rng)
+        x, y = networks.tensor(inputs), networks.tensor(targets[:, None])
         schedule = torch.optim.lr_scheduler.CosineAnnealingLR(networks.optimizer, self.steps)
         for _ in range(self.steps):
-            rows = torch.as_tensor(
-                rng.integers(len(x), size=(self.members, self.batch)), device=networks.device
-            )
+            drawn = rng.integers(len(x), size=(self.members, self.batch))
+            rows = torch.as_tensor(drawn, device=networks.device)
             networks.descend((networks(x[rows]) - y[rows]).square().mean())
             schedule.step()
+        return networks
+
+    @one_thread()
+    def __call__(self, task: Task, beta: float | None) -> Envelope:
+        """Train the networks.
+
+        Args:
+            task: The log and the learner's seat.
+            beta: Networks whose loss is within this of the best count. By default, all do.
+
+        Returns:
+            The envelope.
+        """
+        counts = task.counts
+        rng = np.random.default_rng(task.seed)
+        vocabulary = Vocabulary(task.spec)
+        means = counts.mean(task.player)
+        centre, unit = means.mean(), means.std() or 1.0
+        samples = min(MOST_SAMPLED, SAMPLES_A_ROW * counts.rows)
+        cells = rng.choice(len(means), samples, p=counts.visits / counts.rows)
+        sample = _inputs(vocabulary, [code[cells] for code in counts.codes])
+        networks = self._trained(sample, (means[cells] - centre) / unit, rng)
 
         @torch.no_grad()
-        def predict(features: torch.Tensor) -> Array:
-            outputs = torch.cat([networks(block) for block in features.split(2048)], dim=1)
+        def predict(inputs: Array) -> Array:
+            blocks = networks.tensor(inputs).flatten(0, -2).split(PREDICTED_ROWS)
+            outputs = torch.cat([networks(block) for block in blocks], dim=1)
             return centre + unit * outputs[:, :, 0].cpu().numpy()
 
-        risks = ((predict(x) - means[cells]) ** 2).mean(axis=1)
+        risks = ((predict(sample) - means[cells]) ** 2).mean(axis=1)
         tolerance = float(np.ptp(risks)) if beta is None else beta
         kept = risks - risks.min() <= tolerance
 
         @one_thread()
         def lower(codes: Sequence[Array]) -> Array:
-            features = inputs(codes)
-            return (
-                predict(networks.tensor(features).flatten(0, -2))[kept]
-                .min(axis=0)
-                .reshape(features.shape[:-1])
-            )
+            inputs = _inputs(vocabulary, codes)
+            return predict(inputs)[kept].min(axis=0).reshape(inputs.shape[:-1])
 
         return Envelope(lower, tolerance)
 
 
 class NeuralActor(ParametricActor):
-    """A ReLU network from the context to every type's logits. A step is a few Adam steps on the objective."""
+    """A ReLU network from the context to every type's logits.
 
+    Its hidden layers have ``width`` units, and a step is ``steps`` steps of Adam on the objective.
+    """
+
+    MOST_FEATURES = 8  # the network makes its own products, so it needs few polynomials
     FLOOR = 1e-3  # the weight that keeps the logits of actions no longer played on track
+    LEAST_LOGIT = -20.0  # a target below this is as good as never, and would swamp the loss
 
     def __init__(
         self,
@@ -157,38 +190,40 @@ class NeuralActor(ParametricActor):
         width: int = 64,
         steps: int = 8,
     ) -> None:
-        super().__init__(spec, seat, contexts, rng, most_features=8)
+        super().__init__(spec, seat, contexts, rng, self.MOST_FEATURES)
         self.steps = steps
-        self._network = Networks(
-            1, [self.inputs.shape[1], width, width, prod(self.shape)], device, rng, 3e-3
-        )
-        self._network.parameters[-2].data.zero_()
+        widths = [self.inputs.shape[1], width, width, prod(self.shape)]
+        self._network = Networks(1, widths, device, rng)
+        last_weights, _ = self._network.layers[-1]
+        last_weights.data.zero_()  # so that the policy starts uniform
         self._inputs = self._network.tensor(self.inputs)
 
     def parameters(self) -> list[Array]:
-        parts = [part.detach().cpu().numpy()[0] for part in self._network.parameters]
-        return [part[0] if index % 2 else part for index, part in enumerate(parts)]
+        """Each layer's weights ``[inputs, outputs]`` and then its biases."""
+        parts = []
+        for weights, biases in self._network.layers:
+            parts += [weights[0], biases[0, 0]]
+        return [part.detach().cpu().numpy() for part in parts]
 
     def _log_policy(self, batch: Array) -> torch.Tensor:
-        return self._network(self._inputs[batch]).reshape(-1, *self.shape).log_softmax(dim=2)
+        logits = self._network(self._inputs[batch])
+        return logits.reshape(-1, *self.shape).log_softmax(dim=2)
 
     @one_thread()
     @torch.no_grad()
     def probabilities(self, batch: Array) -> Array:
+        """The current policy in a batch of contexts, ``[B, X, A]``."""
         return self._log_policy(batch).exp().cpu().numpy()
 
     @one_thread()
     def step(self, batch: Array, weights: Array, gains: Array) -> None:
+        """Move towards the tabular step's policy."""
         with torch.no_grad():
-            target = (
-                (self._log_policy(batch) + self._network.tensor(gains))
-                .log_softmax(dim=2)
-                .clamp(min=-20)
-            )
+            logits = self._log_policy(batch) + self._network.tensor(gains)
+            target = logits.log_softmax(dim=2).clamp(min=self.LEAST_LOGIT)
         mass = self._network.tensor(weights[:, :, None])
         for _ in range(self.steps):
             current = self._log_policy(batch)
+            policy = current.clamp(min=2 * self.LEAST_LOGIT).exp()  # denormal numbers are slow
             error = current - target
-            self._network.descend(
-                (mass * (current.clamp(min=-40).exp() * error + self.FLOOR * error.square())).sum()
-            )
+            self._network.descend((mass * (policy * error + self.FLOOR * error.square())).sum())

@@ -10,7 +10,7 @@ from ppenvs.core.checks import Array
 from ppenvs.data.counts import Counts, flat_index
 from ppenvs.engine import blocks
 from pplearn.models.indices import find_indices
-from pplearn.models.regression import Design, Observations, Posterior
+from pplearn.models.regression import Design, Observations, Regression
 from pplearn.models.search import Search
 from pplearn.models.terms import Points, Vocabulary
 from pplearn.solvers.threads import one_blas_thread
@@ -35,11 +35,10 @@ class Prediction(NamedTuple):
     """``[draws, ...]``: joint draws of the truth less ``mean``."""
 
 
-class Critic:
+class RewardPosterior:
     """A regression that shares strength between cells, and a residual in each cell that stops it.
 
-    With ``factored``, only terms that a Kronecker payoff can hold are considered. ``thrift`` scales
-    what a term costs.
+    With ``factored``, only terms that a Kronecker payoff can hold are considered.
     """
 
     @one_blas_thread()
@@ -49,12 +48,11 @@ class Critic:
         player: int,
         rng: np.random.Generator,
         factored: bool = False,
-        thrift: float = 1.0,
     ) -> None:
         self.counts = counts
         self.player = player
         self.range = counts.spec.reward_ranges[player]
-        self.vocabulary = Vocabulary(counts.spec, factored, thrift)
+        self.vocabulary = Vocabulary(counts.spec, factored)
         means = counts.mean(player)
         self.centre = float(means.mean())
         self.unit = max(float(means.std()), 1e-6 * (self.range[1] - self.range[0])) or 1.0
@@ -81,10 +79,10 @@ class Critic:
             counts.spec.deterministic and len(means) == counts.spec.cells
         )
         if indices := find_indices(self.model):
-            self.vocabulary = Vocabulary(counts.spec, factored, thrift, indices)
+            self.vocabulary = Vocabulary(counts.spec, factored, indices)
             self.model = Search(observe(searched)).run()
         if len(means) > searched:
-            self.model = Posterior(
+            self.model = Regression(
                 observe(FITTED_CELLS), self.model.variances, self.model.noise, passes=1
             )
 
@@ -123,11 +121,11 @@ class Critic:
         codes: Sequence[Array],
         draws: Array | None = None,
         rng: np.random.Generator | None = None,
-        wary: bool = False,
+        widened: bool = False,
     ) -> Prediction:
         """At cells whose codes broadcast together. ``draws`` come from ``model.draws``, and need ``rng``.
 
-        With ``wary``, the residual is as large as the log allows and not merely as large as it shows.
+        With ``widened``, the residual is as large as the log allows and not merely as large as it shows.
         """
         model, noise, points = self.model, self.model.noise, Points(self.vocabulary, codes)
         design = Design(points, model.terms)
@@ -135,7 +133,7 @@ class Critic:
         mean, doubt = trend.copy(), np.ones(len(trend))
         # A handful of cells cannot show that the others are like them.
         unknown = ((self.range[1] - self.range[0]) / self.unit / (len(self.means) + 1)) ** 2
-        if residual := max(noise.plausible_residual, unknown) if wary else noise.residual:
+        if residual := max(noise.plausible_residual, unknown) if widened else noise.residual:
             found, cells = self._find(codes)
             doubt[found] = noise.row / (residual * self.counts.visits[cells] + noise.row)
             mean[found] += (1 - doubt[found]) * (self.means[cells] - trend[found])
@@ -169,12 +167,12 @@ class Critic:
         contexts: Array,
         count: int = 0,
         rng: np.random.Generator | None = None,
-        wary: bool = False,
+        widened: bool = False,
     ) -> Prediction:
         """``predict`` at every cell of these contexts, with ``count`` draws, in bounded working memory."""
         shape = (len(contexts), *self.counts.spec.shape[1:])
         draws = None if rng is None else self.model.draws(count, rng)
-        whole = Prediction(
+        tables = Prediction(
             np.empty(shape),
             np.empty(shape),
             np.empty(shape),
@@ -182,6 +180,6 @@ class Critic:
             np.empty((count, *shape)),
         )
         for index, mesh in blocks([contexts, *map(np.arange, shape[1:])]):
-            for table, part in zip(whole, self.predict(mesh, draws, rng, wary), strict=True):
+            for table, part in zip(tables, self.predict(mesh, draws, rng, widened), strict=True):
                 table[(slice(None),) * (table.ndim - len(index)) + index] = part
-        return whole
+        return tables

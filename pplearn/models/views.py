@@ -1,0 +1,93 @@
+"""Regroupings of a log of two players, and the names of its five axes."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ppenvs.core.axes import Axes
+from ppenvs.core.checks import Array
+from ppenvs.core.grids import Grid
+from ppenvs.core.spec import Spec
+from ppenvs.data.counts import Counts
+
+AXES = Axes(players=2)
+CONTEXT = AXES.context
+TYPES = OWN_TYPE, RIVAL_TYPE = AXES.type(0), AXES.type(1)
+ACTIONS = OWN_ACTION, RIVAL_ACTION = AXES.action(0), AXES.action(1)
+SWAPPED = (CONTEXT, RIVAL_TYPE, OWN_TYPE, RIVAL_ACTION, OWN_ACTION)
+"""The order of the axes once the players have changed seats."""
+
+
+def grids(spec: Spec) -> list[Grid]:
+    """The grid of each axis."""
+    return [spec.contexts, *spec.types, *spec.actions]
+
+
+def context_cells(spec: Spec) -> int:
+    """The number of cells in one context."""
+    return spec.cells // len(spec.contexts)
+
+
+def every_code(spec: Spec, contexts: Array | None = None) -> list[Array]:
+    """The codes of each axis, with only these contexts if any are given."""
+    count, *sizes = spec.shape
+    return [np.arange(count) if contexts is None else contexts, *map(np.arange, sizes)]
+
+
+def group(codes: Sequence[Array]) -> tuple[tuple[Array, ...], Array]:
+    """The distinct cells among some, in lexicographic order, and each given cell's place there."""
+    order = np.lexsort(codes[::-1])
+    ordered = [code[order] for code in codes]
+    starts = np.zeros(len(order), bool)
+    starts[:1] = True
+    for code in ordered:
+        starts[1:] |= code[1:] != code[:-1]
+    places = np.empty(len(order), np.int64)
+    places[order] = starts.cumsum() - 1
+    return tuple(code[starts] for code in ordered), places
+
+
+def recount(
+    spec: Spec, codes: Sequence[Array], visits: Array, means: Array, scatter: Array
+) -> Counts:
+    """The counts of one player's reward, from cells that may repeat and are in any order.
+
+    Args:
+        spec: The game that the codes belong to.
+        codes: One array ``[cells]`` for each axis.
+        visits: ``[cells]``: the rows in each cell.
+        means: ``[cells]``: their mean reward.
+        scatter: ``[cells]``: their squared deviations from that mean, summed.
+
+    Returns:
+        Counts in which that reward is player 0's.
+    """
+    cells, places = group(codes)
+    rows = np.bincount(places, visits).astype(np.int64)
+    sums = np.bincount(places, visits * means)
+    squares = np.bincount(places, visits * means**2 + scatter)
+    return Counts(spec, cells, rows, sums[None], None if spec.deterministic else squares[None])
+
+
+def seated_first(counts: Counts, player: int) -> Counts:
+    """A zero-sum log with ``player`` in seat 0."""
+    if player == 0:
+        return counts
+    spec = counts.spec
+    swapped = replace(
+        spec,
+        types=spec.types[::-1],
+        actions=spec.actions[::-1],
+        reward_ranges=spec.reward_ranges[::-1],
+    )
+    codes = [counts.codes[axis] for axis in SWAPPED]
+    return recount(swapped, codes, counts.visits, counts.mean(player), counts.scatter(player))
+
+
+def without_contexts(counts: Counts) -> Counts:
+    """The rows of player 0's reward, as if they were all in one context."""
+    spec = replace(counts.spec, contexts=Grid([0]))
+    codes = list(counts.codes)
+    codes[CONTEXT] = np.zeros_like(codes[CONTEXT])
+    return recount(spec, codes, counts.visits, counts.mean(0), counts.scatter(0))
