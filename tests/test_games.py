@@ -4,7 +4,7 @@ from oracles import brute_q, random_policy
 
 import ppenvs
 from ppenvs.core.sampling import Categorical, stream
-from ppenvs.mechanisms.many_bidders import CrowdPayoff
+from ppenvs.mechanisms.many_bidders import ManyBidderPayoff
 from ppenvs.payoffs import FactoredPayoff
 
 PRIZES = ["first_price", "second_price", "all_pay", "lottery", "procurement"]
@@ -65,7 +65,7 @@ def test_auctions_need_no_table(name):
     assert isinstance(
         ppenvs.make_game(name, objective="relative", contexts=2).payoff(0), FactoredPayoff
     )
-    assert isinstance(ppenvs.make_game(name, players=10).payoff(3), CrowdPayoff)
+    assert isinstance(ppenvs.make_game(name, players=10).payoff(3), ManyBidderPayoff)
 
 
 def test_rules_by_hand():

@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+Values = Array | float
+"""Raw values or rewards: arrays that broadcast together, or plain numbers."""
 
 SUM_TOLERANCE = 1e-5  # admits probabilities that were computed in float32
 ALWAYS_FITS = 2**29

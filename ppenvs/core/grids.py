@@ -8,7 +8,10 @@ from unicodedata import normalize
 
 import numpy as np
 
-from ppenvs.core.checks import Array, finite, require_memory
+from ppenvs.core.checks import Array, Values, finite, require_memory
+
+Context = Values | tuple[Values, ...]
+"""A raw context, or the components of one that is a vector."""
 
 
 def spaced_codes(size: int, most: int) -> Array:
@@ -69,6 +72,13 @@ class Grid:
     def take(self, codes: Any) -> Array:
         """The values of ``codes``; vectors add a last axis."""
         return np.asarray(self._values[codes])
+
+    def raw(self, codes: Any, wrap: Any = np.asarray) -> Any:
+        """The values of ``codes`` as rules take them: a vector is a tuple of its components."""
+        values = self.take(codes)
+        if values.ndim == getattr(codes, "ndim", 0):
+            return wrap(values)
+        return tuple(map(wrap, np.moveaxis(values, -1, 0)))
 
     def features(self, codes: Any = slice(None)) -> Array:
         """The values of ``codes`` as floats ``[n, K]``. The grid must be numeric."""

@@ -262,7 +262,7 @@ class Game(Described):
             payoff = (
                 self._factored(player)
                 if self.players == 2
-                else self.rules.many_player_payoff(self, player)
+                else self.rules.many_player_payoff(self.spec, self.state_prior, player)
             )
             if payoff is None:
                 prior = self.prior

@@ -1,61 +1,87 @@
-"""A game's rules: one vectorised function from a context, types and actions to every player's payoff."""
+"""A game's rules: one vectorised function from a context, types and actions to every reward."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import ClassVar
 
-from ppenvs.core.checks import Array
+from ppenvs.core.checks import Array, Values
+from ppenvs.core.grids import Context
+from ppenvs.core.priors import Prior
+from ppenvs.core.spec import Spec
 from ppenvs.payoffs import Payoff
 
-if TYPE_CHECKING:
-    from ppenvs.engine.game import Game
-
-PayoffFunction = Callable[[Any, Sequence[Any], Sequence[Any]], Any]
+PayoffFunction = Callable[[Context, Sequence[Values], Sequence[Values]], Values | Sequence[Values]]
+"""``payoff(context, types, actions)``: each player's reward, or player 0's in a zero-sum game."""
 
 
 class Rules(ABC):
-    """Arguments are arrays of raw values that broadcast together; a vector's components come first."""
+    """What the players are paid when all have moved once.
 
-    by_code = False
-    """Whether the arguments are integer codes instead."""
+    Attributes:
+        by_code: Whether the rules take integer codes in place of raw values.
+    """
 
-    monotone = False
-    """Whether every reward's extremes lie at the first and last types, with all rivals alike."""
+    by_code: ClassVar[bool] = False
+
+    @property
+    def monotone(self) -> bool:
+        """Whether every reward's extremes lie at the first and last types, with rivals alike."""
+        return False
 
     @abstractmethod
-    def __call__(self, context: Any, types: Sequence[Any], actions: Sequence[Any]) -> Sequence[Any]:
-        """Each player's payoff."""
+    def __call__(
+        self, context: Context, types: Sequence[Values], actions: Sequence[Values]
+    ) -> Sequence[Values]:
+        """Pay the players.
 
-    def many_player_payoff(self, game: "Game", player: int) -> Payoff | None:
+        All arguments are arrays of raw values that broadcast together. A value that is a vector
+        arrives as a tuple of its components.
+
+        Args:
+            context: The public context.
+            types: Each player's type.
+            actions: Each player's action.
+
+        Returns:
+            Each player's own reward, before any objective or noise.
+        """
+
+    def many_player_payoff(self, spec: Spec, prior: Prior, player: int) -> Payoff | None:
         """``player``'s payoff in a form that needs no table over all players, if there is one."""
         return None
 
     def accounts(self) -> dict[str, "Rules"]:
-        """Rules that pay each player its ``profit``, ``payment`` or ``surplus``, where those exist."""
+        """Rules that pay each player its ``profit``, ``payment`` or ``surplus``, if they exist."""
         return {}
 
-    def first_best(self, context: Any, types: Sequence[Any]) -> Any:
+    def first_best(self, context: Context, types: Sequence[Values]) -> Values:
         """The greatest total surplus that any outcome gives. Needed with a ``surplus`` account."""
         raise NotImplementedError
 
 
 @dataclass(frozen=True)
 class FunctionRules(Rules):
-    """A user's function. With two players, a single array is player 0's reward in a zero-sum game."""
+    """A user's function.
+
+    Attributes:
+        function: Returns each player's reward, or just player 0's in a zero-sum game.
+    """
 
     function: PayoffFunction
 
-    def __call__(self, context: Any, types: Sequence[Any], actions: Sequence[Any]) -> Sequence[Any]:
+    def __call__(
+        self, context: Context, types: Sequence[Values], actions: Sequence[Values]
+    ) -> Sequence[Values]:
+        """Call the function, and explain its commonest failures in a ``ValueError``."""
         try:
-            rewards = self.function(context, types, actions)
+            paid = self.function(context, types, actions)
         except (TypeError, ValueError) as error:
             raise ValueError(
-                "the payoff function is called as payoff(context, types, actions) on arrays, so it needs "
-                f"np.where and np.maximum in place of if and max; it raised: {error}"
+                "the payoff function is called as payoff(context, types, actions) on arrays, so it "
+                f"needs np.where and np.maximum in place of if and max; it raised: {error}"
             ) from error
-        if not isinstance(rewards, tuple | list):
-            rewards = (rewards, rewards * -1.0)
+        rewards = paid if isinstance(paid, Sequence) else (paid, paid * -1.0)
         if len(rewards) != len(types):
             raise ValueError(
                 f"the payoff function must return a tuple of {len(types)} rewards, one a player"
@@ -65,11 +91,20 @@ class FunctionRules(Rules):
 
 @dataclass(frozen=True)
 class TableRules(Rules):
-    """One table for each player, or just player 0's in a zero-sum game."""
+    """Rewards that are looked up by code.
+
+    Attributes:
+        tables: Each player's ``[C, X0, X1, ..., A0, A1, ...]``, or player 0's in a zero-sum game.
+    """
 
     tables: tuple[Array, ...]
+
     by_code = True
 
-    def __call__(self, context: Any, types: Sequence[Any], actions: Sequence[Any]) -> Sequence[Any]:
-        rewards = [table[(context, *types, *actions)] for table in self.tables]
+    def __call__(
+        self, context: Context, types: Sequence[Values], actions: Sequence[Values]
+    ) -> Sequence[Values]:
+        """The tables' entries."""
+        cell: tuple = (context, *types, *actions)
+        rewards = [table[cell] for table in self.tables]
         return rewards if len(rewards) > 1 else (rewards[0], 0.0 - rewards[0])

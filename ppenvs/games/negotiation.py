@@ -4,46 +4,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 from math import comb
-from typing import Any, Unpack
+from typing import Unpack
 
 import numpy as np
 
-from ppenvs.core.checks import Array, number, whole_number
+from ppenvs.core.checks import Array, Values, number, whole_number
+from ppenvs.core.grids import Context
 from ppenvs.engine import Game, Rules
-from ppenvs.games.market import Market, Options, Setting, checked_risk_aversion, unit_grid, utility
-from ppenvs.mechanisms.prize import ROUNDING
+from ppenvs.games.from_mechanism import mechanism_game
+from ppenvs.games.setting import Options, Setting, checked_risk_aversion, unit_grid
+from ppenvs.mechanisms import Market
+from ppenvs.mechanisms.double_auction import DoubleAuction
+from ppenvs.mechanisms.values import utility
 
-
-@dataclass(frozen=True)
-class DoubleAuction(Rules):
-    market: Market = Market()  # noqa: RUF009 (it is frozen)
-    split: float = 0.5
-    risk_aversion: float = 0.0
-    measure: str = "profit"
-
-    monotone = True
-
-    def _gains(self, context: Any, types: Sequence[Any]) -> Any:
-        return self.market.quality(context) * types[0] - types[1]
-
-    def __call__(self, context: Any, types: Sequence[Any], actions: Sequence[Any]) -> Sequence[Any]:
-        (value, cost), (bid, ask) = types, actions
-        trade = (
-            (bid >= ask - ROUNDING) & (bid >= self.market.tightening(context) - ROUNDING)
-        ) * 1.0
-        if self.measure == "surplus":
-            return [trade * self._gains(context, types) / 2] * 2
-        price = self.split * bid + (1 - self.split) * ask
-        profits = self.market.quality(context) * value - price, price - cost
-        return [trade * utility(profit, self.risk_aversion) for profit in profits]
-
-    def accounts(self) -> dict[str, Rules]:
-        return {
-            name: replace(self, measure=name, risk_aversion=0.0) for name in ("profit", "surplus")
-        }
-
-    def first_best(self, context: Any, types: Sequence[Any]) -> Any:
-        return np.maximum(self._gains(context, types), 0)
+MOST_ISSUES = 8
+"""More issues would leave the default 16 types far too sparse to cover their simplex."""
 
 
 def double_auction(
@@ -51,92 +26,129 @@ def double_auction(
 ) -> Game:
     """A buyer and a seller make sealed offers, and trade if the bid reaches the ask.
 
-    The price is `split` × bid + (1 - `split`) × ask. Everyone knows the context: the least valid bid, the
-    good's quality and which side's types run higher. The buyer (player 0) alone knows its value, and the
-    seller its cost. One of many equilibria bids 2v/3 + 1/12 and asks 2c/3 + 1/4. Either side can refuse
-    almost any deal, so the relative objective says little here: use `final_offer` or `multi_issue`.
+    The price is `split` × bid + (1 - `split`) × ask. Everyone knows the context: the least valid
+    bid, the good's quality and which side's types run higher. The buyer (player 0) alone knows its
+    value, and the seller its cost. One of many equilibria bids 2v/3 + 1/12 and asks 2c/3 + 1/4.
+    Either side can refuse almost any deal, so the relative objective says little here: use
+    `final_offer` or `multi_issue`.
     """
     setting = Setting(**options)
-    setting.two_players("double_auction")
-    rules = DoubleAuction(
-        setting.market, number("split", split, 0, 1), checked_risk_aversion(risk_aversion)
-    )
-    return setting.build(rules, ("buyer", "seller"), alike=False)
+    setting.require_players("double_auction")
+    mechanism = DoubleAuction.checked(split=split)
+    return mechanism_game(mechanism, setting, risk_aversion, ("buyer", "seller"))
 
 
 @dataclass(frozen=True)
 class FinalOffer(Rules):
+    """The rules of ``final_offer``.
+
+    Attributes:
+        market: How the context moves the arbitrator and the size of the claim.
+        spread: The scale of the logistic noise in the arbitrator's view.
+    """
+
     market: Market
     spread: float
 
-    monotone = True
+    @property
+    def monotone(self) -> bool:
+        """The arbitrator's view rises with both signals."""
+        return True
 
-    def __call__(self, context: Any, types: Sequence[Any], actions: Sequence[Any]) -> Sequence[Any]:
+    def __call__(
+        self, context: Context, types: Sequence[Values], actions: Sequence[Values]
+    ) -> Sequence[Values]:
+        """The expected award, and its opposite."""
         demand, offer = actions
         fair = (types[0] + types[1]) / 2 + self.market.tightening(context) / 2
-        # The demand is the closer of the two when the arbitrator's view falls on its side of their middle.
-        leaning = np.sign(demand - offer) * (fair - (demand + offer) / 2) / self.spread
-        award = self.market.quality(context) * (
-            offer + (demand - offer) * (1 + np.tanh(leaning / 2)) / 2
-        )
+        # The demand is the closer when the arbitrator's view falls on its side of the middle.
+        middle = (demand + offer) / 2
+        leaning = np.sign(demand - offer) * (fair - middle) / self.spread
+        demand_chosen = (1 + np.tanh(leaning / 2)) / 2
+        award = self.market.quality(context) * (offer + (demand - offer) * demand_chosen)
         return award, 0.0 - award
 
 
 def final_offer(spread: float = 0.05, **options: Unpack[Options]) -> Game:
-    """Final-offer arbitration, zero-sum by nature: the arbitrator picks the offer closer to its own view.
+    """Final-offer arbitration, zero-sum by nature: the arbitrator picks the offer nearer its view.
 
-    That view is the mean of the two sides' signals plus logistic noise of scale `spread`. The claimant
-    (player 0) is paid the expected award by the respondent. Everyone knows the context: the arbitrator's
-    lean towards the claimant, the size of the claim and which side's signals run higher. Each side alone
-    knows its own signal about the merits.
+    That view is the mean of the two sides' signals plus logistic noise of scale `spread`. The
+    claimant (player 0) is paid the expected award by the respondent. Everyone knows the context:
+    the arbitrator's lean towards the claimant, the size of the claim and which side's signals run
+    higher. Each side alone knows its own signal about the merits.
     """
     setting = Setting(**options)
-    setting.two_players("final_offer")
+    setting.require_players("final_offer")
     rules = FinalOffer(setting.market, number("spread", spread, 0, strict=True))
     return setting.build(rules, ("claimant", "respondent"), alike=False)
 
 
 @dataclass(frozen=True)
 class MultiIssue(Rules):
+    """The rules of ``multi_issue``.
+
+    Attributes:
+        market: How the context moves player 0's head start and the first issue's size.
+        issues: The number of issues.
+        risk_aversion: Both sides'.
+    """
+
     market: Market
+    issues: int
     risk_aversion: float
 
-    def __call__(self, context: Any, types: Sequence[Any], actions: Sequence[Any]) -> Sequence[Any]:
-        priorities, claims = (
-            [x if isinstance(x, tuple) else (x, 1 - x) for x in xs] for xs in (types, actions)
-        )
-        head_start = self.market.tightening(context)
-        totals: list[Any] = [0.0, 0.0]
-        for issue, (ours, theirs) in enumerate(zip(*claims, strict=True)):
-            ours = ours + head_start if issue == 0 else ours
+    @property
+    def monotone(self) -> bool:
+        """With two issues a type is one number, in which the reward is linear."""
+        return self.issues == 2
+
+    def __call__(
+        self, context: Context, types: Sequence[Values], actions: Sequence[Values]
+    ) -> Sequence[Values]:
+        """What each side's shares of the issues are worth to it."""
+        our_priorities, their_priorities = map(_by_issue, types)
+        our_efforts, their_efforts = map(_by_issue, actions)
+        our_total: Values = 0.0
+        their_total: Values = 0.0
+        for issue in range(self.issues):
+            ours, theirs = our_efforts[issue], their_efforts[issue]
+            size: Values = 1.0
+            if issue == 0:
+                ours = ours + self.market.tightening(context)
+                size = self.market.quality(context)
             idle = (ours + theirs == 0) * 1.0
             share = (ours + idle / 2) / (ours + theirs + idle)
-            size = self.market.quality(context) if issue == 0 else 1.0
-            totals[0] = totals[0] + size * priorities[0][issue] * share
-            totals[1] = totals[1] + size * priorities[1][issue] * (1 - share)
-        return [utility(total, self.risk_aversion) for total in totals]
+            our_total = our_total + size * our_priorities[issue] * share
+            their_total = their_total + size * their_priorities[issue] * (1 - share)
+        return utility(our_total, self.risk_aversion), utility(their_total, self.risk_aversion)
 
     def accounts(self) -> dict[str, Rules]:
+        """Only profit exists here."""
         return {"profit": replace(self, risk_aversion=0.0)}
 
 
-@dataclass(frozen=True)
-class TwoIssues(MultiIssue):
-    monotone = True
+def _by_issue(division: Values | tuple[Values, ...]) -> tuple[Values, ...]:
+    """Each issue's part, given them all or just the first of two."""
+    return division if isinstance(division, tuple) else (division, 1 - division)
 
 
 def _simplex_points(count: int, issues: int) -> Array:
-    """``count`` well-spread ways to divide 1 among the issues, in order of the first issue's part."""
+    """``count`` well-spread ways to divide 1 among the issues, in order of the first's part."""
     if issues == 2:
         return unit_grid(count)
-    parts = next(
-        parts for parts in range(1, count + 1) if comb(parts + issues - 1, issues - 1) >= count
-    )
-    dividers = np.array(list(combinations(range(parts + issues - 1), issues - 1)))
-    lattice = np.diff(dividers, prepend=-1, append=parts + issues - 1) - 1
-    chosen, distance = [0], np.full(len(lattice), np.inf)
+    parts = 1
+    while comb(parts + issues - 1, issues - 1) < count:
+        parts += 1
+    # Every way to share out the parts, as dividers placed among them.
+    places = parts + issues - 1
+    dividers = np.array(list(combinations(range(places), issues - 1)))
+    lattice = np.diff(dividers, prepend=-1, append=places) - 1
+
+    chosen = [0]
+    distance = np.full(len(lattice), np.inf)
     while len(chosen) < count:  # farthest point first
-        distance = np.minimum(distance, ((lattice - lattice[chosen[-1]]) ** 2).sum(axis=1))
+        to_latest = ((lattice - lattice[chosen[-1]]) ** 2).sum(axis=1)
+        distance = np.minimum(distance, to_latest)
         chosen.append(int(distance.argmax()))
     return lattice[sorted(chosen)] / parts
 
@@ -144,18 +156,16 @@ def _simplex_points(count: int, issues: int) -> Array:
 def multi_issue(issues: int = 2, risk_aversion: float = 0.0, **options: Unpack[Options]) -> Game:
     """Two sides divide their bargaining effort among issues, and each issue is split in proportion.
 
-    Everyone knows the context: player 0's head start on the first issue, that issue's size and which side
-    tends to care more about it. Each side alone knows its priorities, which sum to 1. With two issues, a
-    type and an action are the first issue's part; with more they are vectors. Neither side can walk away,
-    so the relative objective is a real contest.
+    Everyone knows the context: player 0's head start on the first issue, that issue's size and
+    which side tends to care more about it. Each side alone knows its priorities, which sum to 1.
+    With two issues, a type and an action are the first issue's part; with more they are vectors.
+    Neither side can walk away, so the relative objective is a real contest.
     """
     setting = Setting(**options)
-    setting.two_players("multi_issue")
-    kind = TwoIssues if whole_number("issues", issues, 2, 8) == 2 else MultiIssue
-    return setting.build(
-        kind(setting.market, checked_risk_aversion(risk_aversion)),
-        "negotiator",
-        [_simplex_points(size, issues) for size in setting.types],
-        [_simplex_points(size, issues) for size in setting.actions],
-        alike="reserve" not in setting.market.vary,
-    )
+    setting.require_players("multi_issue")
+    issues = whole_number("issues", issues, 2, MOST_ISSUES)
+    rules = MultiIssue(setting.market, issues, checked_risk_aversion(risk_aversion))
+    priorities = [_simplex_points(size, issues) for size in setting.types]
+    efforts = [_simplex_points(size, issues) for size in setting.actions]
+    alike = "reserve" not in setting.market.vary
+    return setting.build(rules, "negotiator", priorities, efforts, alike)

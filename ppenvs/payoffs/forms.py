@@ -17,6 +17,8 @@ from ppenvs.core.checks import Array, fits_in_memory, require_memory
 LARGE_TABLE = 2**18  # cells in a context, from which copying a table costs more than using it once
 SPARSE_COST = 12  # a stored entry of a sparse matrix takes as long as this many of a dense one
 
+Profile = Sequence[Any]
+
 
 class Payoff(ABC):
     shape: tuple[int, ...]

@@ -22,6 +22,7 @@ KINDS = {
     "table": "ppenvs.policies.policy:TablePolicy",
     "network": "ppenvs.policies.network:NetworkPolicy",
     "capped": "ppenvs.policies.capped:CappedPolicy",
+    "truthful": "ppenvs.policies.truthful:TruthfulPolicy",
     "uniform": "ppenvs.policies.seating:UniformPolicy",
 }
 

@@ -1,0 +1,63 @@
+"""The game of a mechanism among bidders with private values."""
+
+import inspect
+from collections.abc import Sequence
+from typing import Any, Unpack
+
+from ppenvs.engine import Game
+from ppenvs.games.setting import Options, Setting, checked_risk_aversion
+from ppenvs.mechanisms import MECHANISMS, Mechanism, MechanismRules, make_mechanism
+
+
+def mechanism_game(
+    mechanism: Mechanism,
+    setting: Setting,
+    risk_aversion: float = 0.0,
+    roles: str | Sequence[str] = "bidder",
+    alike: bool = True,
+) -> Game:
+    """Seat bidders at a mechanism. A type is the bidder's own value or cost.
+
+    Args:
+        mechanism: Who wins and who pays.
+        setting: The sizes, the contexts and the prior.
+        risk_aversion: The bidders', from 0 to 0.99.
+        roles: What the agents are called, for all or for each.
+        alike: False if the game treats seats differently although the mechanism does not.
+
+    Returns:
+        The game.
+    """
+    rules = MechanismRules(mechanism, setting.market, checked_risk_aversion(risk_aversion))
+    return setting.build(rules, roles, alike=alike and mechanism.alike)
+
+
+class MechanismFactory:
+    """The game factory of a registered mechanism that has none written for it.
+
+    It takes the mechanism's settings, ``risk_aversion`` and the shared arguments.
+
+    Args:
+        name: A key of ``MECHANISMS``.
+    """
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        kind = MECHANISMS[name]
+        summary = (inspect.getdoc(kind) or name).split("\n\n")[0]
+        self.__doc__ = f"{summary}\n\nEach bidder alone knows its own value or cost."
+        parameter = inspect.Parameter
+        own = kind.defaults() | {"risk_aversion": 0.0}
+        named = [parameter(key, parameter.KEYWORD_ONLY, default=own[key]) for key in own]
+        shared = parameter("options", parameter.VAR_KEYWORD, annotation=Unpack[Options])
+        self.__signature__ = inspect.Signature([*named, shared])
+
+    def __call__(self, risk_aversion: float = 0.0, **arguments: Any) -> Game:
+        """Build the game."""
+        kind = MECHANISMS[self._name]
+        settings = {name: arguments.pop(name) for name in kind.defaults() if name in arguments}
+        mechanism = make_mechanism(self._name, settings)
+        setting = Setting(**{"players": mechanism.players or 2, **arguments})
+        setting.require_players(self._name, mechanism.players)
+        roles = ["seller" if mechanism.sells(seat) else "bidder" for seat in range(setting.players)]
+        return mechanism_game(mechanism, setting, risk_aversion, roles)
