@@ -19,6 +19,7 @@ from ppenvs.core.checks import (
     require_memory,
     whole_number,
 )
+from ppenvs.core.decisions import Decisions, SimplexProduct
 from ppenvs.core.grids import Grid, as_grid
 from ppenvs.core.priors import LazyPrior, Prior, TablePrior
 from ppenvs.core.sampling import Bits, signed_uniform, stream
@@ -170,6 +171,10 @@ class Game(Described):
     def prior(self) -> Array:
         """The dense prior ``[C, X0, X1, ...]``."""
         return self.state_prior.table()
+
+    def decisions(self, seat: int) -> Decisions:
+        """The seat's strategy set."""
+        return SimplexProduct(self.spec.policy_shape(seat))
 
     def raw_values(self, codes: Sequence[Any], wrap: Any = np.asarray) -> list[Any]:
         """What the rules take for codes of the context, the types and (optionally) the actions."""
