@@ -1,0 +1,84 @@
+# The manual and the API reference: pip install ".[docs]" && mkdocs serve
+site_name: pplearn
+docs_dir: . # so that links between the README, docs/ and datasets/ work here and in the repository
+site_dir: site
+strict: true
+exclude_docs: |
+  /*
+  !/README.md
+  !/CHANGELOG.md
+  !/docs/
+  !/datasets/
+  !/examples/
+  !/assets/
+  !/search/
+  *.pyc
+not_in_nav: |
+  /docs/games/
+  /datasets/*/
+validation:
+  links:
+    anchors: warn
+  nav:
+    omitted_files: warn
+
+theme:
+  name: material
+  font: false
+  features: [content.code.copy, navigation.sections]
+
+markdown_extensions:
+  - tables
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - toc:
+      permalink: true
+
+plugins:
+  - same-dir
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [.]
+          options:
+            docstring_style: google
+            filters: ["!^_"]
+            heading_level: 3
+            inherited_members: true
+            members_order: source
+            merge_init_into_class: true
+            separate_signature: true
+            show_root_heading: true
+            show_source: false
+
+nav:
+  - README.md
+  - Tutorials:
+      - docs/tutorial.md
+      - docs/own-log.md
+  - How to:
+      - docs/games.md
+      - docs/environments.md
+      - docs/episodic.md
+      - docs/import.md
+      - docs/evaluation.md
+      - docs/benchmark.md
+      - docs/online.md
+      - docs/integrations.md
+  - Explanations:
+      - docs/learner.md
+      - docs/certificate.md
+      - docs/general-sum.md
+      - docs/pmd.md
+      - docs/paper.md
+      - docs/architecture.md
+  - Reference:
+      - docs/reference/ppenvs.md
+      - docs/reference/pplearn.md
+      - docs/datasets.md
+      - docs/catalogue.md
+      - datasets/README.md
+      - docs/speed.md
+      - docs/online-results.md
+      - CHANGELOG.md
