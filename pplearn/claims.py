@@ -1,43 +1,149 @@
-"""What is said about a learned policy: a proved certificate, and a model-based estimate."""
+"""What is said about a learned policy, what that assumes, and the interface of what proves it."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from enum import Enum, auto
+from typing import ClassVar
 
 
 @dataclass(frozen=True)
 class Certificate:
-    """Bounds that hold together with probability 1 - ``delta``, given ``assumptions`` and nothing else."""
+    """Bounds that hold together with probability 1 - ``delta``.
+
+    Attributes:
+        value_at_least: A bound on the policy's mean reward an episode, in the log's units.
+        exploitability_at_most: A bound on how far its worst case is below the best one. None where
+            that does not exist: in a general-sum game, or against fixed rivals.
+        delta: The greatest chance that a bound is false.
+        assumptions: What the bounds are about and what they assume, in full.
+        trivial: Whether the log certifies nothing. The bounds are then the reward range's.
+        reason: Why the log certifies nothing and what would help, or None if it does certify.
+        scope: What the bounds are limited to, such as the logged actions. It may be empty.
+    """
 
     value_at_least: float
     exploitability_at_most: float | None
-    """None where exploitability does not exist: in a general-sum game, or against fixed rivals."""
     delta: float
     assumptions: str
     trivial: bool
-    """Whether the bounds say no more than the reward range does."""
+    reason: str | None = None
+    scope: str = ""
 
     def __str__(self) -> str:
         if self.trivial:
-            return "The log certifies nothing: the bounds are the trivial ones."
+            return f"The log certifies nothing. {self.reason}"
         bounds = f"value ≥ {self.value_at_least:.4g}"
         if self.exploitability_at_most is not None:
             bounds += f" and exploitability ≤ {self.exploitability_at_most:.4g}"
-        return f"Certified with probability {1 - self.delta:.6g}: {bounds}."
+        return _sentence(f"Certified with probability {1 - self.delta:.6g}: {bounds}", self.scope)
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """A model-based interval for the policy's value. Unlike a certificate, it is wrong if the model is."""
+    """A model-based interval for a policy's value. Unlike a certificate, it fails with the model.
+
+    Attributes:
+        value: The best guess at the policy's mean reward an episode, in the log's units.
+        low: The interval's low end.
+        high: The interval's high end.
+        label: What is estimated, and under which model.
+        exploitability: The same kind of interval for the exploitability, where it exists.
+        scope: What the estimate is limited to, such as the logged actions. It may be empty.
+    """
 
     value: float
     low: float
     high: float
     label: str
-    """What is estimated, and under which model."""
     exploitability: tuple[float, float] | None = None
-    """The same kind of interval for the exploitability, where it exists."""
+    scope: str = ""
 
     def __str__(self) -> str:
-        text = f"Model-based estimate, not a guarantee: value {self.value:.4g} ({self.low:.4g} to {self.high:.4g})"
+        figures = f"value {self.value:.4g} ({self.low:.4g} to {self.high:.4g})"
         if self.exploitability is not None:
-            text += f", exploitability {self.exploitability[0]:.4g} to {self.exploitability[1]:.4g}"
-        return text + "."
+            least, most = self.exploitability
+            figures += f", exploitability {least:.4g} to {most:.4g}"
+        return _sentence(f"Model-based estimate, not a guarantee: {figures}", self.scope)
+
+
+def _sentence(claim: str, scope: str) -> str:
+    return f"{claim}, {scope}." if scope else f"{claim}."
+
+
+class Assumption(Enum):
+    """Something that a bound needs of a log. ``guarantees/assumptions.py`` checks each.
+
+    Where several fail, the user hears of the first, so causes stand before their symptoms.
+    """
+
+    DISTINCT_EPISODES = auto()
+    """No episode is a copy of another, or was drawn with another's random numbers."""
+    UNSELECTED = auto()
+    """Whether an episode is in the log does not depend on how it went."""
+    RIVAL_TYPES_LOGGED = auto()
+    """The log has what the rivals knew."""
+    STEADY_GAME = auto()
+    """Types and rewards are drawn afresh in every episode, from one distribution."""
+    STEADY_RIVALS = auto()
+    """So are the rivals' actions."""
+    FIXED_BEHAVIOR = auto()
+    """Where rewards are noisy, nobody's actions follow earlier rewards."""
+    OWN_BINS_HIDE_NOTHING = auto()
+    """Within a bin of its type or the context, the player's action ignores the raw value."""
+    RIVAL_BINS_HIDE_NOTHING = auto()
+    """So do the rivals' actions."""
+    SIMULTANEOUS = auto()
+    """Each player's action depends only on the context and its own type."""
+    EXACT_OWN_ACTIONS = auto()
+    """The player's actions are not binned."""
+    EXACT_RIVAL_ACTIONS = auto()
+    """Nor are the rivals'."""
+    DECLARED_RANGE = auto()
+    """Rewards lie in a range that was declared, and not read off the log."""
+
+
+@dataclass(frozen=True)
+class Bounds:
+    """What a certifier proved, before it is put into words.
+
+    Attributes:
+        value: A lower bound on the policy's value.
+        floor: What the policy is known to earn with no log at all. A bound must be higher to count.
+        exploitability: An upper bound on the policy's exploitability, if it has one.
+        basis: A sentence on which rows and which method gave the bounds.
+    """
+
+    value: float
+    floor: float
+    exploitability: float | None = None
+    basis: str = ""
+
+
+class Certifier(ABC):
+    """One way to bound one policy's value: it says what stands in the way, or else the bound.
+
+    ``guarantees.verdicts.certify`` checks the log against ``assumes``, asks for an ``obstacle``,
+    and only then for the ``bounds``.
+
+    Attributes:
+        assumes: What the proof needs of the log.
+        worst_case: Whether the value is against the worst rival, or else the logged ones.
+    """
+
+    assumes: ClassVar[frozenset[Assumption]]
+    worst_case: ClassVar[bool]
+
+    @abstractmethod
+    def obstacle(self) -> str | None:
+        """A sentence on what else rules a bound out and what would help, or None."""
+
+    @abstractmethod
+    def bounds(self, delta: float) -> Bounds:
+        """Prove the bounds.
+
+        Args:
+            delta: The greatest chance that any of them is false.
+
+        Returns:
+            The bounds, in the log's units.
+        """

@@ -7,12 +7,14 @@ import pytest
 
 import ppenvs
 import pplearn
-from pplearn.guarantees.certificate import Evidence
 from pplearn.guarantees.gaps import find_gaps
+from pplearn.guarantees.zero_sum import RewardEvidence
 
 
 def imported(frame, **options):
-    return ppenvs.import_log(frame, actions=["action_0", "action_1"], reward="reward_0", **options)
+    return ppenvs.import_log(
+        frame, actions=["action_0", "action_1"], types=[], reward="reward_0", **options
+    )
 
 
 @pytest.mark.parametrize("chances", [(0.5, 0.1, 0.4), (0.02, 0.0, 0.98), (0.9, 0.1, 0.0)])
@@ -39,7 +41,7 @@ def test_the_exponential_moment_is_at_most_one(chances):
                 np.array(sums)[:, cells],
                 np.array(squares)[:, cells],
             )
-            floor, gains = Evidence(counts, 0, 0.05).gains(rate, centre)
+            floor, gains = RewardEvidence(counts, 0, 0.05).gains(rate, centre)
             bound = floor + (gains[0] if played else 0)
             moment += (
                 chance * prod(chances[i] for i in drawn) * np.exp(rate * rows * (bound - truth))

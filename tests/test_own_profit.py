@@ -6,8 +6,10 @@ import pytest
 
 import ppenvs
 import pplearn
-from pplearn.guarantees.assumptions import review
+from pplearn.guarantees.assumptions import violation
 from pplearn.guarantees.betting import mean_at_least
+from pplearn.guarantees.replayed import ReplayCertifier
+from pplearn.guarantees.review import Review
 from pplearn.report.log import log_page
 from pplearn.report.policies import write_policy_csv
 from pplearn.task import Task
@@ -28,6 +30,10 @@ def habit(game, share=0.7, mistakes=0.3):
     values, bids = game.type_values[0], game.action_values[0]
     table = np.eye(len(bids))[np.abs(bids - share * values[:, None]).argmin(axis=1)]
     return [(1 - mistakes) * table[None] + mistakes / len(bids)] * game.players
+
+
+def fault(data):
+    return violation(Review(Task(data, 0, 0.05, 0)), ReplayCertifier.assumes)
 
 
 def mean_bids(result):
@@ -196,7 +202,7 @@ def test_a_mixture_of_profiles_does_not_inflate_the_bound():
     game = ppenvs.Game.from_tables(np.ones((1, 1, 1)), np.eye(2)[None, None, None], noise=0.1)
     pure = np.eye(2)[:, None, None]
     data = ppenvs.generate(game, episodes=5000, behavior=[(0.5, [table] * 2) for table in pure])
-    assert review(Task(data, 0, 0.05, 0)).obstacle is None
+    assert fault(data) is None
     assert 0.3 < pplearn.fit(data, "best_response").certificate.value_at_least <= 0.5
 
 
@@ -212,15 +218,14 @@ def test_clusters_are_the_independent_units():
         auctions(values, values // 2, {"lab": np.arange(3000) % n}, cluster="lab") for n in (5, 500)
     )
     assert pplearn.fit(few, "best_response").certificate.trivial
-    assert review(Task(many, 0, 0.05, 0)).counts.rows == 500
-    clustered, plain = (
-        pplearn.fit(data, "best_response").certificate
-        for data in (many, auctions(values, values // 2))
-    )
-    assert (
-        0 < clustered.value_at_least < plain.value_at_least
-        and "500 clusters" in clustered.assumptions
-    )
+    assert len(Review(Task(many, 0, 0.05, 0)).independent) == 500
+
+    def mean_bound(data):
+        fits = [pplearn.fit(data, "best_response", seed=seed) for seed in range(8)]
+        return np.mean([result.certificate.value_at_least for result in fits])
+
+    assert 0 < mean_bound(many) < mean_bound(auctions(values, values // 2))
+    assert "500 clusters" in pplearn.fit(many, "best_response").certificate.assumptions
 
 
 def test_what_a_real_log_cannot_certify():
@@ -259,9 +264,9 @@ def test_honest_logs_raise_no_alarm():
         )
         habits = rng.dirichlet([0.1] * actions, types).cumsum(axis=1)
         bids = (habits[values] < rng.random((rows, 2, 1))).sum(axis=2)
-        assert review(Task(auctions(values, bids), 0, 0.05, 0)).obstacle is None
+        assert fault(auctions(values, bids)) is None
     values = rng.normal(20, 1, (20_000, 2)) + rng.normal(0, 2, (20_000, 1))
-    assert review(Task(auctions(values, 0.7 * values, bins=5), 0, 0.05, 0)).obstacle is None
+    assert fault(auctions(values, 0.7 * values, bins=5)) is None
 
 
 def test_labels_stay_text_in_the_csv_and_the_report(tmp_path):

@@ -10,71 +10,86 @@ from pplearn.offline.fitting import Result, fit, method_names
 from pplearn.report.policies import policy_rows, write_policy_csv
 from pplearn.report.summary import advice
 
-PRINTED_ROWS = 24
+PRINTED_ROWS = 24  # of the policy, which fill a terminal
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("dataset", help="a dataset's folder or id")
-    parser.add_argument(
-        "--method", default="auto", choices=method_names(), help="default: %(default)s"
-    )
-    parser.add_argument(
-        "--player", type=int, default=0, help="the seat to learn for (default: %(default)s)"
-    )
-    parser.add_argument(
-        "--delta", type=float, default=0.05, help="the certificate's risk (default: %(default)s)"
-    )
-    parser.add_argument("--out", metavar="FILE", help="save the policy here")
-    parser.add_argument("--csv", metavar="FILE", help="write the policy as a table here")
-    parser.add_argument("--report", metavar="FILE", help="write an HTML report here")
+    """Declare the command's arguments on ``parser``."""
+    add = parser.add_argument
+    add("dataset", help="a dataset's folder or id")
+    add("--method", default="auto", choices=method_names(), help="default: %(default)s")
+    add("--player", type=int, default=0, help="the seat to learn for (default: %(default)s)")
+    add("--delta", type=float, default=0.05, help="the certificate's risk (default: %(default)s)")
+    add("--out", metavar="FILE", help="save the policy here")
+    add("--csv", metavar="FILE", help="write the policy as a table here")
+    add("--report", metavar="FILE", help="write an HTML report here")
     options.add_seed(parser)
     add_scheduler(parser)
     options.add_settings(parser, "--option", "an option of the method, such as iterations=500")
 
 
-def _explained(result: Result) -> list[str]:
-    """For a user's own log: the policy itself, and what the figures do and do not say."""
-    spec, rows = result.task.spec, policy_rows(result, PRINTED_ROWS)
+def _policy_lines(result: Result) -> list[str]:
+    rows = policy_rows(result, PRINTED_ROWS)
     lines = ["", table(rows)]
-    if len(rows) < (observations := len(spec.contexts) * len(spec.types[result.task.player])):
+    contexts, types, _ = result.task.spec.policy_shape(result.task.player)
+    observations = contexts * types
+    if len(rows) < observations:
         lines.append(f"These are {len(rows)} of {observations:,} rows; --csv FILE writes them all.")
-    lines += advice(result)
-    return [*lines, "", result.certificate.assumptions]
+    return lines
 
 
-def run(args: Namespace) -> Output:
-    check_targets(policy=args.out, table=args.csv, report=args.report)
-    data = counted_dataset(args)
-    result = fit(
-        data, args.method, args.player, args.delta, args.seed, **options.settings(args.option)
-    )
-    lines = [
-        f"Learned player {args.player}'s policy with {args.method} from {len(data):,} episodes: {data.spec.describe()}"
-    ]
+def _findings(result: Result, sentences: list[str]) -> list[str]:
+    """The claims. A user's own log also gets the policy, and what the figures assume."""
+    certificate, imported = result.certificate, result.data.provenance.imports
+    lines = _policy_lines(result) if imported else []
+    lines += sentences
+    if imported:
+        lines += [""] if certificate.trivial else ["", certificate.assumptions]
+    lines.append(str(certificate))
+    if result.estimate:
+        lines.append(str(result.estimate))
+    return lines
+
+
+def _write_files(result: Result, args: Namespace) -> list[str]:
+    """Write the files that were asked for, and say so."""
+    lines = ["To save the policy, add --out FILE."]
     if args.out:
         result.policy.save(args.out)
-    lines += _explained(result) if "receipt" in data.header.details else []
-    lines += [str(part) for part in (result.certificate, result.estimate) if part]
-    lines.append(
-        f"Saved the policy as {args.out}" if args.out else "To save the policy, add --out FILE."
-    )
+        lines = [f"Saved the policy as {args.out}"]
     if args.csv:
         write_policy_csv(result, args.csv)
         lines.append(f"Wrote the policy's table to {args.csv}")
     if args.report:
-        from pplearn.report.log import log_page
+        from pplearn.report.log import log_page  # Matplotlib is slow to import
 
         log_page(result).save(args.report)
         lines.append(f"Wrote the report to {args.report}")
+    return lines
+
+
+def run(args: Namespace) -> Output:
+    """Learn a policy as ``args`` say, and report what is claimed for it."""
+    check_targets(policy=args.out, table=args.csv, report=args.report)
+    data = counted_dataset(args)
+    settings = options.settings(args.option)
+    result = fit(data, args.method, args.player, args.delta, args.seed, **settings)
+    written = _write_files(result, args)
+    sentences = advice(result)
+    heading = (
+        f"Learned player {args.player}'s policy with {args.method} from "
+        f"{len(result.task.data):,} episodes: {data.spec.describe()}"
+    )
     facts = {
         "method": args.method,
         "player": args.player,
         "objective": data.objective,
-        "episodes": len(data),
+        "episodes": len(result.task.data),
         "policy": args.out,
         "csv": args.csv,
         "report": args.report,
+        "advice": sentences,
         "certificate": result.certificate,
         "estimate": result.estimate,
     }
-    return Output(facts, "\n".join(lines))
+    return Output(facts, "\n".join([heading, *_findings(result, sentences), *written]))

@@ -1,113 +1,229 @@
-"""What may be certified from a log, and given what. Real logs break what generated ones guarantee."""
+"""The one place where a log is checked against what a bound, an estimate or a policy assumes.
 
-from dataclasses import dataclass
-from functools import cached_property
+Each check returns one sentence that says why its assumption fails and what would help, or None.
+"""
 
-import numpy as np
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 
-from ppenvs.data.counts import Counts
-from ppenvs.data.dataset import Dataset
-from pplearn.guarantees.dependence import informed_seat
-from pplearn.task import Task
+from pplearn.claims import Assumption
+from pplearn.guarantees import selection
+from pplearn.guarantees.dependence import acts_within_bins
+from pplearn.guarantees.order import Disorder
+from pplearn.guarantees.review import Review
 
-
-@dataclass(frozen=True)
-class Review:
-    independent: Dataset
-    """Rows that may be treated as i.i.d.: all of them, or one drawn from each cluster."""
-    obstacle: str | None
-    """Why nothing can be certified, if that is so."""
-    text: str
-    """What a bound is about, and what it assumes."""
-    correlated: bool
-    """Whether a player's logged actions went with something that it should not have seen."""
-
-    @cached_property
-    def counts(self) -> Counts:
-        return self.independent.counts()
-
-
-def clustered(data: Dataset) -> bool:
-    return "cluster" in next(data.batches()).column_names
+OF_EVERY_BOUND = frozenset(
+    {
+        Assumption.DISTINCT_EPISODES,
+        Assumption.UNSELECTED,
+        Assumption.STEADY_GAME,
+        Assumption.SIMULTANEOUS,
+        Assumption.DECLARED_RANGE,
+    }
+)
+OF_LOGGED_REWARDS = frozenset(
+    {Assumption.FIXED_BEHAVIOR, Assumption.OWN_BINS_HIDE_NOTHING, Assumption.EXACT_OWN_ACTIONS}
+)
+"""What a bound also assumes if it has no rules, and takes an action's reward from the log."""
 
 
-def _one_from_each_cluster(task: Task) -> Dataset:
-    rows = task.data.to_arrow()
-    shuffled = np.random.default_rng(task.seed).permutation(len(rows))
-    firsts = np.unique(np.asarray(rows["cluster"])[shuffled], return_index=True)[1]
-    return Dataset(task.data.header, [rows.take(np.sort(shuffled[firsts]))])
-
-
-def _obstacle(task: Task, seat: int | None) -> str | None:
-    causes = []
-    if seat is not None:
-        causes.append(
-            f"Player {seat}'s actions are correlated with a rival's actions or types beyond what the context and its "
-            "own type explain, as when players talk, move in turn or see something that was not logged. "
-            "Another action might have met other rivals' actions, so nothing is certified: there are estimates only."
+def _distinct_episodes(review: Review) -> str | None:
+    rows = review.untrusted
+    # A logger's older files do not record their streams, but the rows may show a repeated one.
+    logged = rows is not None and not review.imports
+    one_deal = logged and selection.one_deal(review.task.spec, rows)
+    if review.task.data.provenance.repeated_rows or one_deal:
+        return (
+            "Episodes were dealt from the same random numbers, so they are not independent: "
+            "give reset a seed only once, and another seed to each environment and each run."
         )
-    if not task.spec.range_declared:
-        causes.append(
-            "No reward_range was declared, and without one no bound can rule out a rare large loss."
+    if rows is None:
+        return None
+    copies = selection.copies_of_each_row(review.independent)
+    if copies > 1:
+        return (
+            f"Every row is in the log a multiple of {copies} times, as after a bad join, so the "
+            "rows are not independent: keep one row for each episode that was played."
         )
-    return " ".join(causes) or None
+    return None
 
 
-def _caveats(task: Task, replayed: bool) -> list[str]:
-    spec, details = task.spec, task.data.header.details
-    caveats = []
-    if any(
-        grid.edges is not None or grid.parts for grid in (spec.contexts, *spec.types, *spec.actions)
-    ):
-        caveats.append(
-            "Values are binned: the policy sees its bin and plays an action of the grid exactly, and its rewards "
-            "come from the raw values."
-            if replayed
-            else "Values are binned, so a bound is about the binned game, where an action pays what the logged "
-            "actions in its bin paid on average. A raw action may earn less, and a rival who sees raw values more."
-        )
-    if replayed and spec.symmetric:
-        caveats.append(
-            "The seats are interchangeable, so the policy takes the place of a player drawn at random."
-        )
-    if "columns" in details and not details["columns"]["types"]:
-        caveats.append(
-            "No types were logged, so a bound is about the game in which nobody has private information. "
-            "If the players had some, neither it nor an estimate holds for the real game: a bid is then credited "
-            "with the values of those who chose it, and the policy may lose money."
-        )
-    if "receipt" in details:
-        caveats.append(
-            "The grids are taken as fixed in advance, and nothing is claimed for values outside them."
-        )
-        if any(drop["reason"].startswith("in ") for drop in details["receipt"]["dropped"]):
-            caveats.append(
-                "Some episodes were dropped on import, so a bound is about episodes like those kept."
-            )
-    return caveats
-
-
-def review(task: Task, replayed: bool = False) -> Review:
-    """Checks what the log can show, and puts the rest in words. ``replayed`` bounds use raw values and rules."""
-    if clustered(task.data):
-        independent = _one_from_each_cluster(task)
-        units = (
-            f"The {len(independent):,} clusters are taken as independent draws from one population. "
-            "Each counts once, through one of its episodes drawn at random."
-        )
-    else:
-        independent, units = (
-            task.data,
-            "Episodes are taken as independent draws from one distribution.",
-        )
-    low, high = task.spec.reward_ranges[task.player]
-    paid = f", and rewards as lying in [{low:.6g}, {high:.6g}]" if task.spec.range_declared else ""
-    moves = f"Moves are taken as simultaneous, with nothing unlogged behind both an action and its reward{paid}."
-    # Only an imported log is tested: in any other, an environment made the players move at once.
-    seat = (
-        informed_seat(task.spec, independent.to_arrow())
-        if "receipt" in task.data.header.details
-        else None
+def _unselected(review: Review) -> str | None:
+    for record in review.imports:
+        outcomes = [*record.columns["actions"], *record.columns["reward"]]
+        for name in record.filters:
+            if name in outcomes:
+                return (
+                    f"Episodes were chosen by {name!r}, which is part of how they went: "
+                    "import them without that filter."
+                )
+    spec, rows = review.task.spec, review.untrusted
+    if review.rules is None or rows is None or spec.symmetric:
+        return None
+    seat = selection.unbeaten_seat(spec, replace(review.rules, objective="profit"), rows)
+    if seat is None:
+        return None
+    return (
+        f"Player {seat} wins every episode in the log, with bids that would lose in others, so "
+        "episodes or seats were chosen by their outcome: import the losses too, with the rivals' "
+        "bids, and each player in its own seat."
     )
-    text = " ".join([units, moves, *_caveats(task, replayed)])
-    return Review(independent, _obstacle(task, seat), text, correlated=seat is not None)
+
+
+def _rival_types_logged(review: Review) -> str | None:
+    if not review.unknown_types:
+        return None
+    return (
+        "The rival's types are not in the log, so its best answer is unknown: use the method "
+        "best_response, which needs only yours."
+    )
+
+
+def _in_order(review: Review, what: str, disorder: Disorder | None) -> str | None:
+    """The sentence for a column whose order matters."""
+    if disorder is None:
+        return None
+    if disorder is Disorder.DRIFT:
+        finding = f"{what} differ between earlier and later parts of the log"
+        finding += ", so it does not show what the next episode will be like"
+        remedy = "import only a recent stretch, or name sessions with cluster if it has several"
+    else:
+        finding = f"{what} repeat from one row to another, so the episodes are not independent"
+        remedy = "remove copied rows, or name with cluster what such episodes share"
+    if not review.imports:
+        remedy = "log fixed policies, in an environment that is seeded once"
+    return f"{finding}: {remedy}."
+
+
+def _steady_game(review: Review) -> str | None:
+    timeline = review.timeline
+    if timeline is None:
+        return None
+    finding = _in_order(review, "The players' types", timeline.of_types())
+    # An environment's rewards, and those that rules give, cannot change.
+    if finding or review.rules or not review.imports or review.task.spec.deterministic:
+        return finding
+    return _in_order(review, "The rewards of the same play", timeline.of_rewards())
+
+
+def _steady_rivals(review: Review) -> str | None:
+    if review.timeline is None:
+        return None
+    spec = review.task.spec
+    # Under rules, a policy for interchangeable seats is replayed against each of them.
+    seats = range(spec.players) if review.rules and spec.symmetric else review.rivals
+    return _in_order(review, "The rivals' actions", review.timeline.of_actions(seats))
+
+
+def _fixed_behavior(review: Review) -> str | None:
+    if review.task.spec.deterministic or not review.behavior_changes:
+        return None
+    return (
+        "The play changes along the log, as when players learn from their rewards, and with noisy "
+        "rewards the bound does not cover that: log a stretch in which the policies stay fixed."
+    )
+
+
+def _bins_hide_nothing(review: Review, seats: Sequence[int]) -> str | None:
+    for seat in seats:
+        if review.untrusted is not None and acts_within_bins(review.untrusted, seat):
+            return (
+                f"Within a bin, player {seat}'s actions follow the raw values, so an action's "
+                "logged rewards are not what it would earn across the bin: import with rules, "
+                "or without bins."
+            )
+    return None
+
+
+def _exact_actions(review: Review, seats: Sequence[int]) -> str | None:
+    for seat in seats:
+        if review.task.spec.actions[seat].edges is not None:
+            return (
+                f"Player {seat}'s actions are binned, so the log does not show what any one "
+                "exact action earns: import with rules, or without bins for the actions."
+            )
+    return None
+
+
+def _simultaneous(review: Review) -> str | None:
+    # An environment makes its players move at once, so only an import is in doubt.
+    if not review.imports or review.informed_seat is None:
+        return None
+    return (
+        f"Player {review.informed_seat}'s actions are correlated with a rival's actions or types, "
+        "as when players talk, move in turn or see something unlogged, so another action might "
+        "have met other play: add what they all saw to the context."
+    )
+
+
+def _declared_range(review: Review) -> str | None:
+    if review.task.spec.range_declared:
+        return None
+    return (
+        "No bound can rule out a rare large loss without knowing the least that an episode can "
+        "pay: import with reward_range."
+    )
+
+
+CHECKS: dict[Assumption, Callable[[Review], str | None]] = {
+    Assumption.DISTINCT_EPISODES: _distinct_episodes,
+    Assumption.UNSELECTED: _unselected,
+    Assumption.RIVAL_TYPES_LOGGED: _rival_types_logged,
+    Assumption.STEADY_GAME: _steady_game,
+    Assumption.STEADY_RIVALS: _steady_rivals,
+    Assumption.FIXED_BEHAVIOR: _fixed_behavior,
+    Assumption.OWN_BINS_HIDE_NOTHING: lambda log: _bins_hide_nothing(log, [log.task.player]),
+    Assumption.RIVAL_BINS_HIDE_NOTHING: lambda log: _bins_hide_nothing(log, log.rivals),
+    Assumption.SIMULTANEOUS: _simultaneous,
+    Assumption.EXACT_OWN_ACTIONS: lambda log: _exact_actions(log, [log.task.player]),
+    Assumption.EXACT_RIVAL_ACTIONS: lambda log: _exact_actions(log, log.rivals),
+    Assumption.DECLARED_RANGE: _declared_range,
+}
+
+
+def violation(review: Review, assumptions: Collection[Assumption]) -> str | None:
+    """Check a log against some assumptions.
+
+    Args:
+        review: The log's review, which remembers the findings.
+        assumptions: What a claim assumes.
+
+    Returns:
+        A sentence on the first that fails and what would help, or None if the log shows no fault.
+    """
+    for assumption in Assumption:
+        if assumption not in assumptions:
+            continue
+        if assumption.name not in review.findings:
+            review.findings[assumption.name] = CHECKS[assumption](review)
+        if review.findings[assumption.name]:
+            return review.findings[assumption.name]
+    return None
+
+
+def refusal(review: Review) -> str | None:
+    """Why no learner may advise the player from the reviewed log, or None if one may."""
+    spec, unknown = review.task.spec, review.unknown_types
+    if len(unknown) == spec.players:
+        return (
+            "this log has no types, and advice can lose money if the players knew something that "
+            "it lacks: import it again with their types, or with types=[] (--no-types) if they "
+            "knew nothing else"
+        )
+    if review.task.player in unknown:
+        known = min(set(range(spec.players)) - set(unknown))
+        return (
+            f"the types in this log are player {known}'s, so it cannot advise player "
+            f"{review.task.player}: fit player {known}, or import each player's own types"
+        )
+    if unknown and review.rules and spec.objective == "relative":
+        return (
+            "the relative objective counts the rival's profit, but the rival's types are not in "
+            "this log: import it with the profit objective"
+        )
+    if unknown and spec.symmetric:
+        return (
+            "the rivals' types are not in this log, so the seats are not interchangeable: import "
+            "it with symmetric=False"
+        )
+    return None

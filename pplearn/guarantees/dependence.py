@@ -1,9 +1,10 @@
-"""Tests whether each player's action depends only on what that player sees: the context and its own type.
+"""Tests whether each player's action depends only on what it sees: the context and its own type.
 
-If so, shuffling a player's actions among the rows in which it saw the same changes no distribution. Each
-statistic is held against that shuffle, at a threshold that an honest log passes about once in 10⁵.
+If so, shuffling a player's actions among the rows in which it saw the same changes no
+distribution. Each statistic is held against that shuffle.
 """
 
+from collections.abc import Sequence
 from math import log, sqrt
 
 import numpy as np
@@ -11,51 +12,44 @@ import pyarrow as pa
 
 from ppenvs.core.checks import Array
 from ppenvs.core.spec import Spec
+from pplearn.guarantees.columns import bernstein, codes, groups, ranks, raw, residuals, variances
 
-SURPRISE = 12.0  # minus the log of a statistic's chance of a false alarm
-SHUFFLES = 20
-MOST_ROWS = 30_000
-MOST_SHUFFLED_SEATS = 4
-NEIGHBOURS = 8  # rows that count as having the same value of a binned column
-
-
-def _joint(*columns: Array) -> Array:
-    """One code, below the number of rows, for each combination."""
-    codes = np.zeros(len(columns[0]), np.int64)
-    for column in columns:
-        codes = np.unique(codes * (int(column.max()) + 1) + column, return_inverse=True)[1]
-    return codes
+FALSE_ALARM = 6e-6  # of one statistic; so small that it also covers the slicing of binned values
+BIN_FALSE_ALARM = 0.005  # that test is exact, and a dependence that it misses biases the bound
+SHUFFLES = 20  # enough for a deviation to within about a sixth
+DEVIATIONS = 7  # √(2 log(1 / FALSE_ALARM)) is 4.9; the rest allows for estimating the deviation
+MOST_ROWS = 30_000  # which take about half a second
+RUNS = 100  # a longer log is sampled in this many runs of like contexts
+MOST_SHUFFLED_SEATS = 4  # later seats get only the quick test for a trend
+NEIGHBOURS = 8  # rows that count as having the same value of a binned type
 
 
-def _slices(groups: Array, values: Array, size: int) -> Array:
-    """Each group cut into slices of about ``size`` rows that are next to each other in ``values``."""
-    return _joint(groups, np.lexsort((values, groups)).argsort() // size)
+def _slices(outer: Array, values: Array, size: int) -> Array:
+    """Each group of ``outer`` cut into slices of about ``size`` rows with adjacent ``values``."""
+    places = np.lexsort((values, outer)).argsort()
+    return groups(outer, places // size)
 
 
-def _views(rows: pa.Table, seat: int) -> Array:
+def _observations(rows: pa.Table, seat: int, within: Array) -> Array:
     """A code for what the seat saw. Bins are cut finer, because the player saw the raw value."""
-    views = _joint(np.asarray(rows["context"]))
+    seen = groups(within, codes(rows, "context"))
     if "raw_context" in rows.column_names:
-        views = _slices(views, np.asarray(rows["raw_context"]), int(sqrt(len(rows))))
-    views = _joint(views, np.asarray(rows[f"type_{seat}"]))
-    raw = f"raw_type_{seat}"
-    return _slices(views, np.asarray(rows[raw]), NEIGHBOURS) if raw in rows.column_names else views
+        seen = _slices(seen, raw(rows, "context"), int(sqrt(len(rows))))
+    seen = groups(seen, codes(rows, f"type_{seat}"))
+    if f"raw_type_{seat}" in rows.column_names:
+        seen = _slices(seen, raw(rows, f"type_{seat}"), NEIGHBOURS)
+    return seen
 
 
-def _trend(views: Array, own: Array, others: list[Array]) -> bool:
-    """Whether the action rises or falls with any other column among equal views, by Bernstein's inequality."""
-    sizes = np.bincount(views)
-
-    def centred(codes: Array) -> tuple[Array, Array]:
-        residuals = codes - (np.bincount(views, codes) / sizes)[views]
-        return residuals, np.bincount(views, residuals**2)
-
-    ours, our_squares = centred(own)
-    surprise = SURPRISE + log(len(others))
-    for theirs, their_squares in map(centred, others):
-        variance = our_squares @ (their_squares / np.maximum(sizes - 1, 1))
+def _trend(strata: Array, actions: Array, others: Sequence[Array], chance: float) -> bool:
+    """Whether the action rises or falls with any other column, within the strata."""
+    ours = residuals(actions, strata)
+    our_squares = np.bincount(strata, ours**2)
+    for other in others:
+        theirs = residuals(other, strata)
+        variance = float(our_squares @ variances(theirs, strata))
         step = np.abs(ours).max() * np.abs(theirs).max()
-        if abs(ours @ theirs) > sqrt(2 * surprise * variance) + surprise * step / 3 + 1e-9:
+        if abs(ours @ theirs) > bernstein(variance, step, chance / len(others)):
             return True
     return False
 
@@ -66,48 +60,82 @@ def _crowding(keys: Array) -> float:
     return float(2 * sizes @ np.log(sizes))
 
 
-def _pattern(
-    views: Array, own: Array, rival_type: Array, rival_action: Array, rng: np.random.Generator
-) -> bool:
-    """Whether the action goes with a rival's type or action in any way, over all views or within them."""
-    order, width = np.argsort(views, kind="stable"), int(own.max()) + 1
-    keys = [
-        rival_type,
-        rival_action,
-        _joint(views, rival_type),
-        _joint(views, rival_type, rival_action),
-    ]
-    keys, own, views = [key[order] * np.int64(width) for key in keys], own[order], views[order]
-    actions = [own, *(own[np.argsort(views + rng.random(len(own)))] for _ in range(SHUFFLES))]
-    statistics = np.array([[_crowding(key + action) for key in keys] for action in actions])
-    statistics[:, 3] -= statistics[:, 2]
-    seen, shuffled = statistics[0], statistics[1:]
-    # A G statistic has a gamma-like tail. 7 in place of √24 allows for estimating its deviation.
-    return bool(
-        (seen > shuffled.mean(axis=0) + 7 * shuffled.std(axis=0, ddof=1) + 2 * SURPRISE).any()
-    )
-
-
-def informed_seat(spec: Spec, rows: pa.Table) -> int | None:
-    """A seat whose actions in these independent rows go with a rival's action or type, if there is one."""
+def _pattern(strata: Array, actions: Array, rival_type: Array, rival_action: Array) -> bool:
+    """Whether the action goes with a rival's type or action in any way, in or across strata."""
     rng = np.random.default_rng(0)
-    if (
-        len(rows) > MOST_ROWS
-    ):  # whole runs of one context, so that a log of many contexts keeps its repeats
-        runs = np.lexsort((rng.random(len(rows)), np.asarray(rows["context"])))
-        starts = np.linspace(0, len(rows) - MOST_ROWS // 100, 100).astype(np.int64)
-        rows = rows.take(runs[np.unique(starts[:, None] + np.arange(MOST_ROWS // 100))])
-    types, actions = (
-        [np.asarray(rows[f"{kind}_{i}"]) for i in range(spec.players)]
-        for kind in ("type", "action")
-    )
-    for seat, own in enumerate(actions):
-        views, rival = _views(rows, seat), (seat + 1) % spec.players
-        others = [
-            column[i] for column in (types, actions) for i in range(spec.players) if i != seat
-        ]
-        if _trend(views, own, others):
+    order = np.argsort(strata, kind="stable")
+    width = np.int64(actions.max() + 1)
+    states = groups(strata, rival_type)
+    partners = [rival_type, rival_action, states, groups(states, rival_action)]
+    keys = [partner[order] * width for partner in partners]
+    strata, actions = strata[order], actions[order]
+
+    def statistics(played: Array) -> list[float]:
+        by_type, by_action, by_state, by_cell = (_crowding(key + played) for key in keys)
+        return [by_type, by_action, by_state, by_cell - by_state]
+
+    shuffles = (np.argsort(strata + rng.random(len(strata))) for _ in range(SHUFFLES))
+    shuffled = np.array([statistics(actions[shuffle]) for shuffle in shuffles])
+    # A G statistic has a gamma-like tail, so its threshold has a linear term too.
+    margin = DEVIATIONS * shuffled.std(axis=0, ddof=1) - 2 * log(FALSE_ALARM)
+    return bool((statistics(actions) > shuffled.mean(axis=0) + margin).any())
+
+
+def _sample(rows: pa.Table) -> pa.Table:
+    """Whole runs of one context, so that a log of many contexts keeps its repeats."""
+    if len(rows) <= MOST_ROWS:
+        return rows
+    ties = np.random.default_rng(0).random(len(rows))
+    by_context = np.lexsort((ties, codes(rows, "context")))
+    length = MOST_ROWS // RUNS
+    starts = np.linspace(0, len(rows) - length, RUNS).astype(np.int64)
+    return rows.take(by_context[np.unique(starts[:, None] + np.arange(length))])
+
+
+def informed_seat(spec: Spec, rows: pa.Table, within_clusters: bool = False) -> int | None:
+    """Look for a seat whose actions go with a rival's action or type.
+
+    Args:
+        spec: The log's spec.
+        rows: Independent rows, or rows that are so within each cluster.
+        within_clusters: Whether to compare only rows of the same cluster.
+
+    Returns:
+        The first such seat, or None.
+    """
+    rows = _sample(rows)
+    seats = range(spec.players)
+    types = [codes(rows, f"type_{seat}") for seat in seats]
+    actions = [codes(rows, f"action_{seat}") for seat in seats]
+    within = codes(rows, "cluster") if within_clusters else np.zeros(len(rows), np.int64)
+    for seat in seats:
+        seen = _observations(rows, seat, within)
+        others = types[:seat] + types[seat + 1 :] + actions[:seat] + actions[seat + 1 :]
+        if _trend(seen, actions[seat], others, FALSE_ALARM):
             return seat
-        if seat < MOST_SHUFFLED_SEATS and _pattern(views, own, types[rival], actions[rival], rng):
+        rival = (seat + 1) % spec.players
+        if seat >= MOST_SHUFFLED_SEATS:
+            continue
+        if _pattern(seen, actions[seat], types[rival], actions[rival]):
             return seat
     return None
+
+
+def acts_within_bins(rows: pa.Table, seat: int) -> bool:
+    """Whether a seat's action follows the raw value inside a bin of its type or the context.
+
+    Args:
+        rows: Independent rows.
+        seat: The seat.
+
+    Returns:
+        True if it does, so that a bin's rewards for an action come from only a part of the bin.
+    """
+    names = ["context", f"type_{seat}"]
+    binned = [name for name in names if f"raw_{name}" in rows.column_names]
+    if not binned:
+        return False
+    rows = _sample(rows)
+    bins = groups(*(codes(rows, name) for name in names))
+    values = [ranks(raw(rows, name)) for name in binned]
+    return _trend(bins, ranks(raw(rows, f"action_{seat}")), values, BIN_FALSE_ALARM)

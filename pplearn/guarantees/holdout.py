@@ -1,63 +1,99 @@
-"""Sets some independent episodes aside, so that a policy can be certified on rows that it never saw."""
+"""Sets independent episodes aside, so that a policy can be certified on rows that it never saw."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cached_property
+from math import ceil
 
 import numpy as np
 import pyarrow as pa
 
 from ppenvs.core.checks import Array
 from ppenvs.data import counts
-from pplearn.guarantees.assumptions import Review, clustered
-from pplearn.task import Task
+from ppenvs.data.dataset import Dataset
+from pplearn.claims import Assumption, Bounds, Certifier
+from pplearn.guarantees.assumptions import violation
+from pplearn.guarantees.review import Review
 
-SHARE = 0.3
-LEAST_HELD = 10
-MOST_HELD = 250_000
+SHARE = 0.3  # a policy gains little from the last third of a log, and a bound needs it
+LEAST_HELD = 10  # fewer could hardly lift a bound off its floor
+MOST_HELD = 250_000  # more would tighten a bound by under half a percent of a reward's deviation
 
 
 class Holdout:
-    """Which rows are held out depends on the seed and on their positions or clusters, and on nothing else.
+    """A split of a log that depends only on the seed and on the rows' positions or clusters.
 
-    None are where nothing could be certified anyway.
+    Args:
+        review: The log's review.
+        assumes: What the bound will assume. If the log fails that, nothing is held out.
+
+    Attributes:
+        size: The number of held-out episodes.
     """
 
-    def __init__(self, task: Task, review: Review) -> None:
-        self._data, self._independent = task.data, review.independent
+    def __init__(self, review: Review, assumes: Collection[Assumption]) -> None:
+        self._review = review
         units = len(review.independent)
         size = min(int(SHARE * units), MOST_HELD)
-        self.size = 0 if review.obstacle or size < LEAST_HELD else size
-        self._order = np.random.default_rng([task.seed, 1]).choice(units, self.size, replace=False)
+        self.size = 0 if size < LEAST_HELD or violation(review, assumes) else size
+        rng = np.random.default_rng([review.task.seed, 1])
+        self._order = rng.choice(units, self.size, replace=False)
 
-    def _marked(self, batches: Iterator[pa.RecordBatch]) -> Iterator[tuple[pa.RecordBatch, Array]]:
+    def _marked(self, data: Dataset) -> Iterator[tuple[pa.RecordBatch, Array]]:
+        """Each batch, and which of its rows are held out."""
         positions, start = np.sort(self._order), 0
-        for batch in batches:
+        for batch in data.batches():
+            first, last = positions.searchsorted([start, start + len(batch)])
             held = np.zeros(len(batch), bool)
-            held[positions[slice(*positions.searchsorted([start, start + len(batch)]))] - start] = (
-                True
-            )
+            held[positions[first:last] - start] = True
             start += len(batch)
             yield batch, held
 
     @cached_property
     def held(self) -> pa.Table:
         """The held-out rows, in random order."""
-        rows = pa.Table.from_batches(
-            [batch.filter(held) for batch, held in self._marked(self._independent.batches())]
-        )
-        return rows.take(self._order.argsort().argsort())
+        batches = [batch.filter(held) for batch, held in self._marked(self._review.independent)]
+        return pa.Table.from_batches(batches).take(self._order.argsort().argsort())
 
     def training(self) -> Iterator[pa.RecordBatch]:
         """Every other row, less those that share a cluster with a held-out one."""
-        if not clustered(self._data):
-            return (batch.filter(~held) for batch, held in self._marked(self._data.batches()))
+        data = self._review.task.data
+        if not self._review.clustered:
+            return (batch.filter(~held) for batch, held in self._marked(data))
         clusters = np.asarray(self.held["cluster"])
-        return (
-            batch.filter(~np.isin(batch["cluster"], clusters)) for batch in self._data.batches()
-        )
+        return (batch.filter(~np.isin(batch["cluster"], clusters)) for batch in data.batches())
 
     def counts(self) -> counts.Counts:
         """The counts of the training rows."""
-        spec = self._data.spec
+        spec = self._review.task.spec
         tallies = (counts.tally(spec, batch) for batch in self.training() if len(batch))
         return counts.to_counts(spec, counts.merge(spec, tallies))
+
+    def obstacle(self) -> str | None:
+        """Why too few episodes are held out for a bound, or None."""
+        if self.size:
+            return None
+        units = "clusters" if self._review.clustered else "episodes"
+        return (
+            f"A bound needs at least {ceil(LEAST_HELD / SHARE)} independent {units}, and the log "
+            f"has {len(self._review.independent)}: log more {units}."
+        )
+
+    def basis(self) -> str:
+        """A sentence on which rows a bound comes from."""
+        return f"The bound comes from {self.size:,} episodes that the learner did not see."
+
+
+class NothingHeldOut(Certifier):
+    """Stands for a learner that used every row of a general-sum log, and so has no bound."""
+
+    assumes = frozenset()
+    worst_case = False
+
+    def obstacle(self) -> str:
+        return (
+            "This learner saw every episode, so none is left to certify it: use the method auto "
+            "or best_response, which hold some out."
+        )
+
+    def bounds(self, delta: float) -> Bounds:
+        return Bounds(-np.inf, -np.inf)

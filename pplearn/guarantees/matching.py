@@ -1,53 +1,90 @@
-"""Rewards that a policy would have earned, without the rules: each is a logged reward from a like situation.
+"""A bound against the logged rivals without the rules, from logged rewards in like situations.
 
-Held-out episodes supply the situations in turn, and the policy draws an action for each. The reward is taken
-from a held-out row with that situation and action, and no row is used twice. Where none is left, it is minus
-infinity. So the rewards are independent draws of the policy's own, or less.
+Held-out episodes supply the situations in turn, and the policy draws an action for each. The reward
+is taken from a held-out row with that situation and action, and no row is used twice. Where none is
+left, it is minus infinity. So the rewards are independent draws of the policy's own, or less.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from ppenvs.core.checks import Array
 from ppenvs.core.sampling import Categorical, stream
 from ppenvs.data.format import code_columns
-from pplearn.task import Task
+from pplearn.claims import Assumption, Bounds, Certifier, Estimate
+from pplearn.guarantees.assumptions import OF_EVERY_BOUND, OF_LOGGED_REWARDS
+from pplearn.guarantees.betting import mean_at_least
+from pplearn.guarantees.holdout import Holdout
+from pplearn.guarantees.review import Review
 
 
 def _match(wanted: Sequence[Array], logged: Sequence[Array], rewards: Array, reuse: bool) -> Array:
-    """The k-th request for some codes gets the k-th reward logged with them, or with ``reuse`` the only one."""
-    requests, supply = (pd.DataFrame(dict(enumerate(columns))) for columns in (wanted, logged))
-    for frame in () if reuse else (requests, supply):
-        frame["turn"] = frame.groupby(list(frame), sort=False).cumcount()
-    return (
-        requests.merge(supply.assign(reward=rewards), how="left")["reward"]
-        .fillna(-np.inf)
-        .to_numpy()
-    )
+    """The k-th request for some codes gets the k-th reward logged with them.
 
-
-def matched_rewards(task: Task, held: pa.Table, table: Array, independent: bool) -> list[Array]:
-    """One sequence that matches the whole situation, rivals included, and one that matches what the player saw.
-
-    The second is valid only if logged actions are ``independent`` of the rivals', given what the player saw.
+    With ``reuse``, each combination of codes is logged once, and every request gets its reward.
     """
-    spec, player = task.spec, task.player
-    logged = [np.asarray(held[name]) for name in code_columns(spec)]
-    rewards, own = np.asarray(held[f"reward_{player}"]), [0, 1 + player, 1 + spec.players + player]
-    wanted = list(logged)
-    views = logged[0].astype(np.int64) * table.shape[1] + logged[1 + player]
-    wanted[own[2]] = Categorical(table).draw(stream(task.seed, 1), len(held), views)
-    if spec.deterministic:
-        sequences = [_match(wanted, task.counts.codes, task.counts.mean(player), reuse=True)]
-    else:
-        sequences = [_match(wanted, logged, rewards, reuse=False)]
-    if independent:
-        sequences.append(
-            _match(
-                [wanted[axis] for axis in own], [logged[axis] for axis in own], rewards, reuse=False
-            )
-        )
-    return sequences
+    requests = pd.DataFrame(dict(enumerate(wanted)))
+    supply = pd.DataFrame(dict(enumerate(logged)))
+    if not reuse:
+        for frame in (requests, supply):
+            frame["turn"] = frame.groupby(list(frame), sort=False).cumcount()
+    matched = requests.merge(supply.assign(reward=rewards), how="left")
+    return matched["reward"].fillna(-np.inf).to_numpy()
+
+
+@dataclass(frozen=True)
+class MatchingCertifier(Certifier):
+    """Bounds a policy's mean reward against the logged rivals, by matching held-out episodes.
+
+    Attributes:
+        review: The log's review.
+        holdout: The episodes that the learner did not see.
+        table: The policy ``[C, X, A]``.
+        estimate: Computes a model's estimate of the value, which caps the bound.
+    """
+
+    review: Review
+    holdout: Holdout
+    table: Array
+    estimate: Callable[[], Estimate]
+
+    assumes = OF_EVERY_BOUND | OF_LOGGED_REWARDS | {Assumption.STEADY_RIVALS}
+    worst_case = False
+
+    def obstacle(self) -> str | None:
+        return self.holdout.obstacle()
+
+    def _sequences(self) -> list[Array]:
+        """Rewards that match the whole situation, rivals included, and only what the player saw.
+
+        The second kind is valid only if the player's actions were independent of the rivals'.
+        """
+        task, held = self.review.task, self.holdout.held
+        axes = task.spec.axes
+        logged = [np.asarray(held[name]) for name in code_columns(task.spec)]
+        rewards = np.asarray(held[f"reward_{task.player}"])
+        contexts, types = (logged[axis] for axis in axes.observation(task.player))
+        observations = np.ravel_multi_index((contexts, types), self.table.shape[:2])
+        drawn = Categorical(self.table).draw(stream(task.seed, 1), len(held), observations)
+        wanted = list(logged)
+        wanted[axes.action(task.player)] = drawn
+        if task.spec.deterministic:
+            counts = task.counts
+            sequences = [_match(wanted, counts.codes, counts.mean(task.player), reuse=True)]
+        else:
+            sequences = [_match(wanted, logged, rewards, reuse=False)]
+        if self.review.actions_independent:
+            own_play = [logged[axis] for axis in axes.policy(task.player)]
+            sequences.append(_match([contexts, types, drawn], own_play, rewards, reuse=False))
+        return sequences
+
+    def bounds(self, delta: float) -> Bounds:
+        task = self.review.task
+        floor = task.spec.reward_ranges[task.player][0]
+        sequences = self._sequences()
+        value = max(mean_at_least(rewards, floor, delta / len(sequences)) for rewards in sequences)
+        # Lowering a bound keeps it valid, and this stops it from contradicting the estimate.
+        return Bounds(min(value, self.estimate().value), floor, basis=self.holdout.basis())

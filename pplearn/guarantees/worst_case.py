@@ -1,62 +1,110 @@
-"""A policy's worst case under known zero-sum rules, by replaying it against each action of the rival."""
+"""A policy's worst case under known zero-sum rules, by replaying it against each rival action."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
-import pyarrow as pa
 
 from ppenvs.core.checks import Array
+from pplearn.claims import Assumption, Bounds, Certifier
+from pplearn.guarantees.assumptions import OF_EVERY_BOUND
 from pplearn.guarantees.betting import BETS, highest_refuted
+from pplearn.guarantees.columns import codes, groups
+from pplearn.guarantees.holdout import Holdout
 from pplearn.models.replay import MOST_REPLAYED, Replay
 
+LEAST_WIDTH = 1000  # caps the rows at 50,000, since the bound passes over them 160 times
 
-class Answers:
-    """A policy's rewards ``[rows, A']`` had the rival played each action, and what the rival saw in each row."""
+
+class RivalDeviations:
+    """What a policy would have earned in each episode, had the rival played each of its actions.
+
+    Args:
+        replay: Episodes in random order. Of very many, the first are used.
+        table: The policy ``[C, X, A]``.
+
+    Attributes:
+        floor: The least that the policy can earn in an episode.
+        rewards: ``[episodes, A']``.
+        observations: ``[episodes]``: a code for what the rival saw.
+    """
 
     def __init__(self, replay: Replay, table: Array) -> None:
-        spec, rival = replace(replay.spec, symmetric=False), 1 - replay.player
-        width = np.count_nonzero(table, axis=2).max() * len(replay.actions)
-        replay = replace(
-            replay, spec=spec, rows=replay.rows.slice(0, MOST_REPLAYED // max(width, 1000))
-        )
+        pairs = np.count_nonzero(table, axis=2).max() * len(replay.actions)
+        rows = replay.rows.slice(0, MOST_REPLAYED // max(pairs, LEAST_WIDTH))
+        replay = replace(replay, spec=replace(replay.spec, symmetric=False), rows=rows)
         self.floor = replay.floor(table)
-        self.rewards = np.stack(
-            [replay.rewards(table, answer) for answer in replay.actions], axis=1
-        )
-        rows: pa.Table = replay.rows
-        views = np.asarray(rows["context"], np.int64) * len(spec.types[rival]) + np.asarray(
-            rows[f"type_{rival}"]
-        )
-        self.views = np.unique(views, return_inverse=True)[1]
+        self.rewards = np.stack([replay.rewards(table, bid) for bid in replay.actions], axis=1)
+        self.observations = groups(codes(rows, "context"), codes(rows, f"type_{1 - replay.player}"))
 
     def _totals(self, values: Array) -> Array:
-        return np.stack([np.bincount(self.views, column) for column in values.T], axis=1)
+        """``[observations, A']``: the sums of ``values`` ``[episodes, A']``."""
+        return np.stack([np.bincount(self.observations, column) for column in values.T], axis=1)
 
     def at_least(self, delta: float) -> float:
-        """A bound that holds with probability 1 - ``delta`` if the policy was learned on other rows.
+        """Bound the worst case of a policy that was learned on other rows.
 
-        The rival's true best response is one fixed policy, so the bets of ``betting.py`` are valid against it.
-        Their wealth is at least that against the rival's best answers to these very rows.
+        The rival's true best response is one fixed policy, so the bets of ``betting.py`` are valid
+        against it. Their wealth is at least that against the rival's best answers to these rows.
+
+        Args:
+            delta: The greatest chance that the bound is false.
+
+        Returns:
+            The bound.
         """
         excess = np.maximum(self.rewards - self.floor, 0)
 
-        def wealth(mean: float) -> Array:
-            return np.array(
-                [
-                    [self._totals(np.log1p(bet * (excess / mean - 1))).min(axis=1).sum()]
-                    for bet in BETS
-                ]
-            )
+        def log_wealth(mean: float) -> Array:
+            totals = (self._totals(np.log1p(bet * (excess / mean - 1))) for bet in BETS)
+            return np.array([[total.min(axis=1).sum()] for total in totals])
 
-        return self.floor + highest_refuted(wealth, float(excess.max()), delta)
+        return self.floor + highest_refuted(log_wealth, float(excess.max()), delta)
 
     def bracket(self) -> tuple[float, float, float]:
-        """Means that fall below and above the worst case on average, and their standard error.
+        """Estimate the worst case from both sides.
 
-        The first lets the rival answer the rows that it is scored on, and the second only the other half.
+        Returns:
+            The mean when the rival answers the rows that it is scored on, which is too low on
+            average; the mean when it answers the other half, which is too high; and their
+            standard error.
         """
-        rows = np.arange(len(self.views))
-        halves = [self._totals(self.rewards * (rows % 2 == half)[:, None]) for half in (0, 1)]
-        seen = self.rewards[rows, np.add(*halves).argmin(axis=1)[self.views]]
-        unseen = self.rewards[rows, np.argmin(halves, axis=2)[1 - rows % 2, self.views]]
-        return float(seen.mean()), float(unseen.mean()), float(seen.std() / np.sqrt(len(rows)))
+        episodes = np.arange(len(self.observations))
+        halves = episodes % 2
+        even, odd = (self._totals(self.rewards * (halves == half)[:, None]) for half in (0, 1))
+        answers = (even + odd).argmin(axis=1)[self.observations]
+        blind_answers = np.argmin([even, odd], axis=2)[1 - halves, self.observations]
+        low = self.rewards[episodes, answers]
+        high = self.rewards[episodes, blind_answers]
+        return float(low.mean()), float(high.mean()), float(low.std() / np.sqrt(len(low)))
+
+
+@dataclass(frozen=True)
+class WorstCaseCertifier(Certifier):
+    """Bounds a policy's worst case and exploitability under known zero-sum rules.
+
+    Half of delta bounds the policy's worst case, and half the rival's, and so the game's value.
+
+    Attributes:
+        training: The replay of the rows that the learner saw.
+        holdout: The episodes that it did not see.
+        tables: Both seats' policies ``[C, X, A]``.
+    """
+
+    training: Replay
+    holdout: Holdout
+    tables: Sequence[Array]
+
+    assumes = OF_EVERY_BOUND | {Assumption.RIVAL_TYPES_LOGGED}
+    worst_case = True
+
+    def obstacle(self) -> str | None:
+        return self.holdout.obstacle()
+
+    def bounds(self, delta: float) -> Bounds:
+        held, player = self.training.on(self.holdout.held), self.training.player
+        ours = RivalDeviations(held, self.tables[player])
+        theirs = RivalDeviations(replace(held, player=1 - player), self.tables[1 - player])
+        value = ours.at_least(delta / 2)
+        gap = max(-theirs.at_least(delta / 2) - value, 0.0)
+        return Bounds(value, ours.floor, gap, self.holdout.basis())

@@ -1,7 +1,8 @@
 """Learning under known rules: any action can be replayed against the rivals' logged ones."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -9,163 +10,235 @@ import pyarrow as pa
 from ppenvs.core.checks import Array, require_memory
 from ppenvs.core.grids import Grid
 from ppenvs.core.spec import Spec
-from ppenvs.mechanisms.named import Mechanism
+from ppenvs.mechanisms import KnownRules
 from ppenvs.policies import CappedPolicy, Policy, TablePolicy
+from ppenvs.policies.truthful import TruthfulPolicy, nearest
 from pplearn.models.smoothing import across_actions, smooth
 
-CAUTION = 0.5  # standard errors taken off each estimated reward
+CAUTION = 0.5  # standard errors off each reward: enough to pass over a win that was luck
 TIE = 1e-9  # where the log cannot decide, the action nearest to the value is played
-BLOCK_CELLS = 2**16
-MOST_REPLAYED = 5 * 10**7  # pairs of a row and an action
+BLOCK_CELLS = 2**16  # pairs of a row and an action that stay in the cache
+MOST_REPLAYED = 5 * 10**7  # such pairs in one pass, which take a few seconds
+ENTRY_BYTES = 400.0  # of working memory for each entry of the policy's table
+ROWS_TO_REPEAT = 5  # with fewer rows for each action, bids seldom repeat
+POOLED_SHARE = 0.2  # of the rows: a mean over fewer follows the type, where bids bunch more
 
 
 def type_ends(grid: Grid) -> tuple[Array, Array]:
-    """The least and the greatest raw value that each code stands for."""
-    return (grid.values, grid.values) if grid.edges is None else (grid.edges[:-1], grid.edges[1:])
+    """The least and the greatest raw value that each code of ``grid`` stands for."""
+    if grid.edges is None:
+        return grid.values, grid.values
+    return grid.edges[:-1], grid.edges[1:]
+
+
+def raw_values(rows: pa.Table, role: str, grids: Sequence[Grid]) -> list[Array]:
+    """Read every seat's types or actions in the log's own units.
+
+    Args:
+        rows: Episodes of a log with rules.
+        role: ``type`` or ``action``.
+        grids: Each seat's grid for that role.
+
+    Returns:
+        ``[episodes]`` for each seat.
+    """
+    columns = []
+    for seat, grid in enumerate(grids):
+        name = f"{role}_{seat}"
+        values = grid.take(rows[name]) if grid.edges is None else rows[f"raw_{name}"]
+        columns.append(np.asarray(values, float))
+    return columns
+
+
+class _Block(NamedTuple):
+    """Some consecutive episodes, with the player in one seat. Raw values are ``[n, 1]``."""
+
+    seat: int
+    episodes: slice
+    observations: Array
+    types: list[Array]
+    actions: list[Array]
 
 
 @dataclass(frozen=True)
 class Replay:
-    """Logged episodes, with the player's own action open to change."""
+    """Logged episodes, with the player's own action open to change.
+
+    Attributes:
+        spec: The log's spec.
+        rules: The declared rules.
+        player: The seat.
+        rows: The episodes.
+    """
 
     spec: Spec
-    mechanism: Mechanism
+    rules: KnownRules
     player: int
     rows: pa.Table
 
     @property
-    def seats(self) -> range:
-        """The seats that the player takes in each episode: all of them, if they are interchangeable."""
-        return (
-            range(self.spec.players) if self.spec.symmetric else range(self.player, self.player + 1)
-        )
+    def seats(self) -> Sequence[int]:
+        """The seats that the player takes in each episode: all, if they are interchangeable."""
+        return range(self.spec.players) if self.spec.symmetric else [self.player]
 
     @property
     def actions(self) -> Array:
+        """``[A]``: the actions to choose from."""
         return self.spec.actions[self.player].values.astype(float)
 
-    def on(self, rows: pa.Table) -> "Replay":
+    def on(self, rows: pa.Table) -> Self:
+        """The same replay of other ``rows``."""
         return replace(self, rows=rows)
 
-    def _raw(self, role: str, grids: tuple[Grid, ...]) -> list[Array]:
-        columns = []
-        for seat, grid in enumerate(grids):
-            codes = self.rows[f"{role}_{seat}"]
-            raw = grid.take(codes) if grid.edges is None else self.rows[f"raw_{role}_{seat}"]
-            columns.append(np.asarray(raw, float))
-        return columns
-
-    def _blocks(self, width: int) -> Iterator[tuple[int, slice, Array, list[Array], list[Array]]]:
-        """For each seat and slice of rows: the code of what the seat saw, and columns of raw types and actions."""
-        types, actions = self._raw("type", self.spec.types), self._raw("action", self.spec.actions)
-        contexts, step = np.asarray(self.rows["context"], np.int64), max(BLOCK_CELLS // width, 1)
+    def _blocks(self, width: int) -> Iterator[_Block]:
+        """Blocks small enough to replay ``width`` actions in each episode."""
+        types = raw_values(self.rows, "type", self.spec.types)
+        actions = raw_values(self.rows, "action", self.spec.actions)
+        contexts = np.asarray(self.rows["context"], np.int64)
+        step = max(BLOCK_CELLS // width, 1)
         for seat in self.seats:
-            views = contexts * len(self.spec.types[seat]) + np.asarray(self.rows[f"type_{seat}"])
-            for start in range(0, len(views), step):
+            own_types = np.asarray(self.rows[f"type_{seat}"])
+            observations = contexts * len(self.spec.types[seat]) + own_types
+            for start in range(0, len(observations), step):
                 part = slice(start, start + step)
-                yield (
-                    seat,
-                    part,
-                    views[part],
-                    [x[part, None] for x in types],
-                    [a[part, None] for a in actions],
-                )
+                block_types = [column[part, None] for column in types]
+                block_actions = [column[part, None] for column in actions]
+                yield _Block(seat, part, observations[part], block_types, block_actions)
 
-    def rewards(self, table: Array, answer: float | None = None) -> Array:
-        """What the policy ``table`` would have earned in each episode, on average over its own choice.
+    def _pay(self, block: _Block, own_action: Array, own_type: float | None = None) -> Array:
+        """The seat's reward with another action, and perhaps another type."""
+        types: list[Array | float] = list(block.types)
+        actions = list(block.actions)
+        actions[block.seat] = own_action
+        if own_type is not None:
+            types[block.seat] = own_type
+        return np.asarray(self.rules.pay(block.seat, types, actions))
 
-        With an ``answer``, the rivals play that in place of what they did.
+    def rewards(self, table: Array, rival_action: float | None = None) -> Array:
+        """Replay a policy.
+
+        Args:
+            table: The policy ``[C, X, A]``.
+            rival_action: What every rival plays in place of its logged action, if anything.
+
+        Returns:
+            ``[episodes]``: what the policy would have earned, on average over its own choice.
         """
-        table, total = table.reshape(-1, len(self.actions)), np.zeros(len(self.rows))
-        played = np.argsort(-table, axis=1)[:, : np.count_nonzero(table, axis=1).max()]
+        table = table.reshape(-1, len(self.actions))
+        support = np.count_nonzero(table, axis=1).max()
+        played = np.argsort(-table, axis=1)[:, :support]
         chances = np.take_along_axis(table, played, axis=1)
-        for seat, part, views, types, actions in self._blocks(played.shape[1]):
-            actions = actions if answer is None else [np.array(answer)] * len(actions)
-            actions[seat] = self.actions[played[views]]
-            total[part] += (self.mechanism.pay(seat, types, actions) * chances[views]).sum(axis=1)
+        total = np.zeros(len(self.rows))
+        for block in self._blocks(support):
+            if rival_action is not None:
+                block = block._replace(actions=[np.array(rival_action)] * self.spec.players)
+            paid = self._pay(block, self.actions[played[block.observations]])
+            total[block.episodes] += (paid * chances[block.observations]).sum(axis=1)
         return total / len(self.seats)
 
-    def _line(self, seat: int, types: list[Array], actions: list[Array]) -> tuple[Array, Array]:
-        """Every action's reward as a slope on the player's own type, and an intercept."""
-        actions = [self.actions if i == seat else column for i, column in enumerate(actions)]
-        at_zero, at_one = (
-            self.mechanism.pay(
-                seat, [own if i == seat else column for i, column in enumerate(types)], actions
-            )
-            for own in (0.0, 1.0)
-        )
-        return at_one - at_zero, at_zero
+    def _moments(self) -> tuple[Array, Array, Array]:
+        """Total up every action's reward, as a slope on the player's own type and an intercept.
 
-    def _cautious_rewards(self) -> Array:
-        """``[C, X, A]``: each action's mean reward at each observation, less ``CAUTION`` standard errors."""
+        Returns:
+            The rows ``[C, X]``; the sums ``[C, X, 3A]`` of the slopes, the intercepts and their
+            products; and the sums of the first two's squares, padded to the same shape.
+        """
         from scipy.sparse import csr_array
 
-        contexts, kinds, width = self.spec.policy_shape(self.player)
-        require_memory(
-            400.0 * contexts * kinds * width,
-            "a table of every context's profits",
-            "bin the context",
-        )
-        rows, sums = np.zeros(contexts * kinds), np.zeros((contexts, kinds, 5 * width))
-        for seat, _, views, types, actions in self._blocks(width):
-            slope, intercept = self._line(seat, types, actions)
-            seen, index = np.unique(views, return_inverse=True)
-            members = csr_array((np.ones(len(views)), (index, np.arange(len(views)))))
-            sums[np.divmod(seen, kinds)] += members @ np.hstack(
-                [slope, intercept, slope * intercept, slope**2, intercept**2]
-            )
+        contexts, types, width = self.spec.policy_shape(self.player)
+        size = ENTRY_BYTES * contexts * types * width
+        require_memory(size, "a table of every context's profits", "bin the context")
+        rows = np.zeros(contexts * types)
+        sums = np.zeros((contexts * types, 3 * width))
+        squares = np.zeros_like(sums)
+        for block in self._blocks(width):
+            intercept = self._pay(block, self.actions, own_type=0.0)
+            slope = self._pay(block, self.actions, own_type=1.0) - intercept
+            seen, index = np.unique(block.observations, return_inverse=True)
+            members = csr_array((np.ones(len(index)), (index, np.arange(len(index)))))
+            sums[seen] += members @ np.hstack([slope, intercept, slope * intercept])
+            squares[seen, : 2 * width] += members @ np.hstack([slope**2, intercept**2])
             rows[seen] += np.bincount(index)
-        squares = np.concatenate(
-            [sums[..., 3 * width :], np.zeros((contexts, kinds, width))], axis=2
-        )
-        means, mean_squares, weight = smooth(
-            rows.reshape(contexts, kinds), sums[..., : 3 * width], squares, width
-        )
-        (slope, intercept, cross), (slope_square, intercept_square, _) = (
-            np.split(means, 3, 2),
-            np.split(mean_squares, 3, 2),
-        )
+        shape = (contexts, types, -1)
+        return rows.reshape(contexts, types), sums.reshape(shape), squares.reshape(shape)
+
+    def _cautious_rewards(self) -> Array:
+        """``[C, X, A]``: each action's mean reward, less ``CAUTION`` standard errors."""
+        width = len(self.actions)
+        rows, sums, squares = self._moments()
+        means, mean_squares, weight = smooth(rows, sums, squares, width)
+        slope, intercept, cross = np.split(means, 3, axis=-1)
+        slope_square, intercept_square, _ = np.split(mean_squares, 3, axis=-1)
         value = self.spec.types[self.player].values[:, None].astype(float)
         mean = value * slope + intercept
         variance = value**2 * slope_square + 2 * value * cross + intercept_square - mean**2
-        if (
-            self.spec.actions[self.player].edges is not None or rows.sum() < 5 * width
-        ):  # bids seldom repeat
-            wins = np.abs(sums[..., :width].sum(axis=(0, 1))) / rows.sum()
-            pooled = (
-                weight > rows.sum() / 5
-            )  # elsewhere the rivals' bids follow the type, and bunch more than these
-            mean = np.where(pooled, mean @ across_actions(self.actions, wins, rows.sum()).T, mean)
-        cautious, margin = (
-            mean - CAUTION * np.sqrt(variance.clip(0) / weight),
-            np.abs(self.actions - value),
-        )
-        if self.mechanism.capped and self.mechanism.name not in ("all_pay", "lottery"):
-            # Only a winner pays, so no sensible action loses money, and none earns any without a margin.
-            cautious, margin = cautious.clip(0), np.where(margin, margin, margin.max())
+        total = rows.sum()
+        if self.spec.actions[self.player].edges is not None or total < ROWS_TO_REPEAT * width:
+            wins = np.abs(sums[..., :width].sum(axis=(0, 1))) / total
+            smoothed = mean @ across_actions(self.actions, wins, total).T
+            mean = np.where(weight > POOLED_SHARE * total, smoothed, mean)
+        cautious = mean - CAUTION * np.sqrt(variance.clip(0) / weight)
+        margin = np.abs(self.actions - value)
+        if self.rules.capped and not self.rules.mechanism.losers_pay:
+            # Only a winner pays, so no sensible action loses, and none earns without a margin.
+            cautious = cautious.clip(0)
+            margin = np.where(margin, margin, margin.max())
         return cautious - TIE * margin
 
     def best_response(self) -> Array:
-        """The sensible action with the highest cautious reward, at each observation."""
+        """``[C, X, A]``: the sensible action with the highest cautious reward."""
         most = MOST_REPLAYED // (len(self.actions) * len(self.seats))
         sample = self
         if len(self.rows) > most:
-            sample = self.on(
-                self.rows.take(np.random.default_rng(0).choice(len(self.rows), most, replace=False))
-            )
-        sensible = self.mechanism.sensible(
-            self.player, *type_ends(self.spec.types[self.player]), self.actions
-        )
-        best = np.where(sensible, sample._cautious_rewards(), -np.inf).argmax(axis=2)
+            chosen = np.random.default_rng(0).choice(len(self.rows), most, replace=False)
+            sample = self.on(self.rows.take(chosen))
+        lows, highs = type_ends(self.spec.types[self.player])
+        sensible = self.rules.sensible(self.player, lows, highs, self.actions)
+        best = np.where(sensible, sample._cautious_rewards(), -np.inf).argmax(axis=-1)
         return np.eye(len(self.actions))[best]
 
     def floor(self, table: Array) -> float:
-        """The least that the policy can earn in an episode, whatever the rivals do."""
-        kinds, played = np.nonzero(table.any(axis=0))
-        ends = np.stack(type_ends(self.spec.types[self.player]))[:, kinds]
-        return self.mechanism.extremes(self.spec, self.player, ends, self.actions[played])[0]
+        """The least that the policy ``table`` can earn in an episode, whatever the rivals do."""
+        types, played = np.nonzero(table.any(axis=0))
+        ends = np.stack(type_ends(self.spec.types[self.player]))[:, types]
+        return self.rules.extremes(self.spec, self.player, ends, self.actions[played])[0]
 
     def policy(self, table: Array) -> Policy:
-        if self.mechanism.capped:
-            return CappedPolicy(self.spec, self.player, table, self.mechanism.sells(self.player))
+        """The policy that acts on raw values as ``table`` does on their codes."""
+        if self.rules.capped:
+            sells = self.rules.mechanism.sells(self.player)
+            return CappedPolicy(self.spec, self.player, table, sells)
         return TablePolicy(self.spec, self.player, table)
+
+
+class TruthfulReplay(Replay):
+    """The replay of rules under which the best bid is the raw value, whatever the log shows.
+
+    There is only one policy to replay, so the methods ignore their ``table``.
+    """
+
+    def best_response(self) -> Array:
+        """``[C, X, A]``: the action nearest to each type's value."""
+        bids = nearest(self.actions, self.spec.types[self.player].values)
+        return np.tile(np.eye(len(self.actions))[bids], (len(self.spec.contexts), 1, 1))
+
+    def rewards(self, table: Array, rival_action: float | None = None) -> Array:
+        """``[episodes]``: what bidding the raw value would have earned against the logged bids."""
+        total = np.zeros(len(self.rows))
+        for block in self._blocks(1):
+            bids = self.actions[nearest(self.actions, block.types[block.seat])]
+            total[block.episodes] += self._pay(block, bids)[:, 0]
+        return total / len(self.seats)
+
+    def floor(self, table: Array) -> float:
+        """Minus the most by which the nearest action can exceed a value."""
+        grid = self.spec.types[self.player]
+        if grid.edges is None:
+            excess = self.actions[nearest(self.actions, grid.values)] - grid.values
+        else:
+            excess = np.append(np.diff(self.actions) / 2, self.actions[0] - grid.edges[0])
+        return -float(excess.max(initial=0))
+
+    def policy(self, table: Array) -> Policy:
+        """The policy that bids the raw value."""
+        return TruthfulPolicy(self.spec, self.player, table)

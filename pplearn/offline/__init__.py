@@ -1,1 +1,1 @@
-"""Learners that work from a log alone. Each is a critic (log to payoff) followed by a solver."""
+"""Learners that work from a log alone, and ``fit``, which runs one and vets its claims."""

@@ -3,19 +3,24 @@
 import copy
 import inspect
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from pkgutil import resolve_name
-from typing import Any
+from typing import TypeAlias
 
 from ppenvs.core.checks import choice, number, whole_number
 from ppenvs.core.files import PathLike
 from ppenvs.data.dataset import Dataset, load_dataset
 from ppenvs.policies import FunctionPolicy, Policy, TablePolicy
-from pplearn.claims import Certificate, Estimate
+from pplearn.claims import Certificate, Certifier, Estimate
+from pplearn.guarantees import verdicts
+from pplearn.guarantees.assumptions import refusal
+from pplearn.guarantees.holdout import NothingHeldOut
+from pplearn.guarantees.review import Review
+from pplearn.guarantees.zero_sum import ZeroSumCertifier
 from pplearn.task import Learned, Task
 
 LEARNERS = {
-    "auto": "pplearn.offline.auto:auto",
+    "auto": "pplearn.offline.routing:auto",
     "ppa_exact": "pplearn.offline.tabular:ppa_exact",
     "ppa_learning": "pplearn.offline.tabular:ppa_learning",
     "ppa_pmd": "pplearn.pmd.learner:ppa_pmd",
@@ -23,82 +28,144 @@ LEARNERS = {
     "plug_in": "pplearn.offline.tabular:plug_in",
     "cloning": "pplearn.offline.tabular:cloning",
 }
+"""Each is a function of a ``Task`` and its own options that returns a ``Learned``."""
+
+LEAST_FRESH_SHARE = 0.1  # with fewer fresh draws, a policy is better for learning from the repeats
+
+OwnLearner: TypeAlias = Callable[..., object]
+"""``learner(data, player, seed, **options)``, which returns a policy, its table or a result."""
+
+
+class NoAdviceError(ValueError):
+    """The log lacks types that any advice to the player would need."""
 
 
 def method_names() -> list[str]:
+    """The names that ``fit`` takes as its ``method``."""
     return list(LEARNERS)
 
 
 class Result:
-    """A learned policy. Its certificate and estimate are computed from the log when first asked for."""
+    """A learned policy. Its certificate and estimate are computed when first asked for.
 
-    def __init__(self, method: str, task: Task, learned: Learned) -> None:
+    Attributes:
+        method: The learner's name.
+        data: The log as it was given.
+        task: What the learner was given, from which nothing leads to the game.
+        policy: The policy.
+        details: Whatever else the learner reported, as plain values.
+    """
+
+    def __init__(self, method: str, data: Dataset, task: Task, learned: Learned) -> None:
         self.method = method
+        self.data = data
         self.task = task
         self.details = learned.details
         self._learned = learned
-        policy: Any = learned.policy
-        if not isinstance(policy, Policy):
-            kind = FunctionPolicy if callable(policy) else TablePolicy
-            policy = kind(task.spec, task.player, policy)
-        self.policy: Policy = copy.copy(policy)
-        self.policy.game = task.data.game_name
+        self.policy = _as_policy(task, learned.policy)
+        self.policy.game = data.game_name
+
+    @cached_property
+    def certifier(self) -> Certifier:
+        """The proof behind the certificate: the learner's own, or else the log's default."""
+        if self._learned.certifier:
+            return self._learned.certifier
+        if self.task.spec.zero_sum:
+            return ZeroSumCertifier(Review.of(self.task), self.policy)
+        return NothingHeldOut()
 
     @cached_property
     def certificate(self) -> Certificate:
-        if self._learned.certify:
-            return self._learned.certify()
-        if self.task.spec.zero_sum:
-            from pplearn.guarantees.certificate import certify
-
-            return certify(self.task, self.policy)
-        from pplearn.offline.profit import uncertified
-
-        return uncertified(self.task)
+        """What the log proves about the policy, or why it proves nothing."""
+        return verdicts.certify(Review.of(self.task), self.certifier)
 
     @cached_property
     def estimate(self) -> Estimate | None:
-        if self._learned.estimate:
-            return self._learned.estimate()
-        if not self.task.spec.zero_sum:
-            return None
-        from pplearn.models.estimate import estimate
+        """A model's interval for the value that the certificate bounds.
 
-        return estimate(self.task, self.policy.at)
+        It is None where the learner has no model of a general-sum log, and where the log shows
+        that an estimate would mislead, which ``certificate.reason`` then explains.
+        """
+        review, compute = Review.of(self.task), self._learned.estimate
+        if self._learned.certifier is None and self.task.spec.zero_sum:
+            from pplearn.models.estimate import estimate  # which is slow to import
+
+            if compute is None or review.representative is not self.task:
+                compute = partial(estimate, review.representative, self.policy.at)
+        if compute is None:
+            return None
+        return verdicts.vet_estimate(review, self.certifier, compute)
 
     def __repr__(self) -> str:
-        return f"<Result of {self.method} for player {self.task.player} on {len(self.task.data):,} episodes>"
+        episodes = f"{len(self.task.data):,} episodes"
+        return f"<Result of {self.method} for player {self.task.player} on {episodes}>"
+
+
+def _as_policy(task: Task, policy: object) -> Policy:
+    """A learner's policy, table or function as a policy that the learner does not hold."""
+    if isinstance(policy, Policy):
+        return copy.copy(policy)
+    if callable(policy):
+        return FunctionPolicy(task.spec, task.player, policy)
+    return TablePolicy(task.spec, task.player, policy)
+
+
+def _for_learning(data: Dataset) -> Dataset:
+    """The rows with each random draw counted once, and with nothing that leads to their game."""
+    fresh = len(data) - data.provenance.repeated_rows
+    if fresh >= LEAST_FRESH_SHARE * len(data):
+        data = data.without_repeats()
+    return data.anonymous()
+
+
+def _built_in(method: str, options: dict[str, object]) -> Callable[..., Learned]:
+    learner: Callable[..., Learned] = resolve_name(LEARNERS[choice("method", method, LEARNERS)])
+    _, *known = inspect.signature(learner).parameters
+    for name in options:
+        if name not in known:
+            takes = ", ".join(known) or "none"
+            raise ValueError(f"{method} has no option {name!r}; it takes {takes}")
+    return learner
 
 
 def fit(
     data: Dataset | PathLike,
-    method: str | Callable[..., Any] = "auto",
+    method: str | OwnLearner = "auto",
     player: int = 0,
     delta: float = 0.05,
     seed: int = 0,
-    **options: Any,
+    **options: object,
 ) -> Result:
-    """Learn ``player``'s policy from a log. The certificate fails with probability at most ``delta``.
+    """Learn one player's policy from a log.
 
-    ``method`` is one of ``method_names()``, whose own arguments go in ``options``, or a function
-    ``learner(data, player, seed) -> policy``, which gets the log without its game's identity.
+    Args:
+        data: A dataset, its folder or its id in the catalogue.
+        method: One of ``method_names()``, or a function ``learner(data, player, seed)`` that
+            returns a policy or its table ``[C, X, A]``. No learner can reach the log's game.
+        player: The seat to learn for.
+        delta: The greatest chance that the certificate is false.
+        seed: The seed of every random choice.
+        **options: The method's own arguments.
+
+    Returns:
+        The policy, with its certificate and estimate.
+
+    Raises:
+        NoAdviceError: If the log lacks types that any advice would need.
+        ValueError: If an argument is invalid, or the method does not suit the log.
     """
     data = load_dataset(data)
     task = Task(
-        data,
+        _for_learning(data),
         data.spec.seat(player),
         number("delta", delta, 0, 1, strict=True),
         whole_number("seed", seed, 0),
     )
-    if callable(method):
-        policy = method(data.anonymous(), task.player, task.seed, **options)
-        return Result(
-            getattr(method, "__name__", "custom"), task, Learned(getattr(policy, "policy", policy))
-        )
-    learner = resolve_name(LEARNERS[choice("method", method, LEARNERS)])
-    known = list(inspect.signature(learner).parameters)[1:]
-    if unknown := [name for name in options if name not in known]:
-        raise ValueError(
-            f"{method} has no option {unknown[0]!r}; it takes {', '.join(known) or 'none'}"
-        )
-    return Result(method, task, learner(task, **options))
+    reason = refusal(Review.of(task))
+    if reason:
+        raise NoAdviceError(reason)
+    if not callable(method):
+        return Result(method, data, task, _built_in(method, options)(task, **options))
+    answer = method(task.data.anonymous(), task.player, task.seed, **options)
+    policy = _as_policy(task, getattr(answer, "policy", answer))
+    return Result(getattr(method, "__name__", "custom"), data, task, Learned(policy))

@@ -9,58 +9,86 @@ import numpy as np
 from ppenvs.core.checks import Array, TooLargeError
 from ppenvs.core.grids import Grid
 from ppenvs.core.priors import Prior, TablePrior
+from ppenvs.core.spec import Spec
 from ppenvs.data.counts import Counts
 from ppenvs.engine import Game
-from ppenvs.mechanisms.named import Mechanism
+from ppenvs.mechanisms import KnownRules
 from ppenvs.payoffs import TwoPlayerPayoff
-from pplearn.models.beliefs import Beliefs
+from pplearn.limits import MOST_EQUILIBRIUM_ENTRIES
+from pplearn.models.beliefs import SmoothedBeliefs
 from pplearn.models.replay import type_ends
 from pplearn.models.type_priors import type_prior, types_alike
 from pplearn.solvers.general import equilibrium
 from pplearn.solvers.minimax import minimax
 
-MOST_POINTS = 128  # finer grids are solved on this many of their types and actions
-MOST_ENTRIES = 2**20  # of one player's policy
+MOST_POINTS = 128  # finer grids are solved on this many types and actions, a step of under 1%
 
 
-def _beliefs(counts: Counts, symmetric: bool) -> Prior:
+def _prior(counts: Counts, symmetric: bool) -> Prior:
+    """The distribution of the types, as the log suggests it."""
     if counts.spec.players > 2:
         return type_prior(counts, symmetric)
-    table = Beliefs(counts).tables(np.arange(counts.spec.shape[0]), 1, np.random.default_rng(0))[0]
-    table = table + table.mT if symmetric else table
+    contexts = np.arange(len(counts.spec.contexts))
+    table = SmoothedBeliefs(counts)(contexts)
+    if symmetric:
+        table = table + table.mT
     return TablePrior(table / table.sum())
 
 
-def solve_rules(
-    counts: Counts, mechanism: Mechanism, tolerance: float
-) -> tuple[list[Array], float]:
-    """Each player's equilibrium policy, and the gap that was reached. All seats share their grids."""
-    spec, players = counts.spec, counts.spec.players
-    types, actions = spec.types[0], spec.actions[0].values.astype(float)
-    groups = np.arange(len(types)) * min(len(types), MOST_POINTS) // len(types)
-    kept = np.linspace(0, len(actions) - 1, min(len(actions), MOST_POINTS)).round().astype(int)
-    bids = actions[kept]
+def _solved_actions(spec: Spec, rules: KnownRules) -> tuple[Array, Array]:
+    """The bids to solve on, and the code of the action that stands for each."""
+    actions = spec.actions[0].values.astype(float)
+    count = min(len(actions), MOST_POINTS)
     if (
-        mechanism.name == "lottery" and players > 2
-    ):  # its payoff needs even steps; the nearest action stands in
-        bids = np.linspace(0, actions[-1], len(kept))
-        kept = np.abs(bids[:, None] - actions).argmin(axis=1)
-    grid = Grid(np.bincount(groups, types.values) / np.bincount(groups))
-    if prod(shape := (len(spec.contexts), len(grid), len(kept))) > MOST_ENTRIES:
+        rules.mechanism.rivals_count_by == "total" and spec.players > 2
+    ):  # its payoff needs even steps
+        bids = np.linspace(0, actions[-1], count)
+        return bids, np.abs(bids[:, None] - actions).argmin(axis=1)
+    kept = np.linspace(0, len(actions) - 1, count).round().astype(int)
+    return actions[kept], kept
+
+
+def _merge_types(counts: Counts, merged: Array) -> Counts:
+    """The counts in which each type has the code ``merged[type]``."""
+    spec = counts.spec
+    grid = Grid(np.bincount(merged, spec.types[0].values) / np.bincount(merged))
+    contexts, types, actions = spec.axes.split(counts.codes)
+    codes = (contexts, *(merged[column] for column in types), *actions)
+    return replace(counts, spec=replace(spec, types=(grid,) * spec.players), codes=codes)
+
+
+def solve_rules(counts: Counts, rules: KnownRules, tolerance: float) -> tuple[list[Array], float]:
+    """Find an equilibrium of declared rules.
+
+    Args:
+        counts: The log's counts. All seats share their grids.
+        rules: The rules.
+        tolerance: The gap to aim for, in the log's currency.
+
+    Returns:
+        Each seat's policy ``[C, X, A]``, and the gap that was reached.
+
+    Raises:
+        TooLargeError: If the policies would have too many entries.
+    """
+    spec, seats = counts.spec, range(counts.spec.players)
+    types, actions = spec.types[0], spec.actions[0].values.astype(float)
+    levels = min(len(types), MOST_POINTS)
+    bids, kept = _solved_actions(spec, rules)
+    shape = (len(spec.contexts), levels, len(bids))
+    if prod(shape) > MOST_EQUILIBRIUM_ENTRIES:
         raise TooLargeError(
             f"an equilibrium with policies of shape {shape} would take too long; use fewer bins"
         )
-    codes = tuple(
-        groups[code] if 1 <= axis <= players else code for axis, code in enumerate(counts.codes)
-    )
-    coarse = replace(counts, spec=replace(spec, types=(grid,) * players), codes=codes)
-    symmetric = spec.symmetric or (mechanism.alike and types_alike(coarse))
+    merged = np.arange(len(types)) * levels // len(types)
+    coarse = _merge_types(counts, merged)
+    symmetric = spec.symmetric or (rules.mechanism.alike and types_alike(coarse))
     game = Game(
-        _beliefs(coarse, symmetric),
-        mechanism.rules,
+        _prior(coarse, symmetric),
+        rules.rules,
         np.arange(len(spec.contexts)),
-        [grid] * players,
-        [bids] * players,
+        coarse.spec.types,
+        [bids] * spec.players,
         objective=spec.objective,
         symmetric=symmetric,
     )
@@ -69,13 +97,12 @@ def solve_rules(
         tables, gap = list(saddle.policies), saddle.gap
     else:
         lows, highs = type_ends(types)
-        ends = (
-            lows[groups.searchsorted(np.arange(len(grid)))],
-            highs[np.bincount(groups).cumsum() - 1],
-        )
-        allowed = [mechanism.sensible(seat, *ends, actions[kept]) for seat in range(players)]
-        tables, gap = equilibrium(
-            [game.payoff(seat) for seat in range(players)], tolerance, symmetric, allowed
-        )
+        firsts = merged.searchsorted(np.arange(levels))
+        lasts = np.bincount(merged).cumsum() - 1
+        allowed = [
+            rules.sensible(seat, lows[firsts], highs[lasts], actions[kept]) for seat in seats
+        ]
+        payoffs = [game.payoff(seat) for seat in seats]
+        tables, gap = equilibrium(payoffs, tolerance, symmetric, allowed)
     placed = np.eye(len(actions))[kept]
-    return [table[:, groups] @ placed for table in tables], gap
+    return [table[:, merged] @ placed for table in tables], gap

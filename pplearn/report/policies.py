@@ -2,148 +2,183 @@
 
 import csv
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ppenvs.core.checks import Array, TooLargeError
 from ppenvs.core.files import PathLike, replacing
 from ppenvs.core.grids import Grid
+from pplearn.limits import MOST_CSV_ENTRIES
 from pplearn.offline.fitting import Result
+from pplearn.report.authorship import record_table
+from pplearn.report.text import Row
 
-MOST_CSV_ENTRIES = 10**8  # of the policy's table
-BLOCK_ENTRIES = 2**20
-LEAST_WRITTEN = 1e-6
-LEAST_SHOWN = 0.03
+BLOCK_ENTRIES = 2**20  # of the policy's table, which are in memory at once
+DECIMALS = 6  # of a probability in the CSV; an action that rounds to 0 is left out
+LEAST_SHOWN = 0.03  # a less likely action would only clutter a table or a figure
+MOST_SHOWN = 4  # actions that fit in one cell of a printed table
 
 
-class Names(NamedTuple):
+class ColumnNames(NamedTuple):
+    """What the user's file called the context, and the player's type and action."""
+
     context: str
     type: str
     action: str
 
 
-def column_names(result: Result) -> Names:
-    """What the user's file called the context, and the player's type and action."""
-    given, seat = result.task.data.header.details.get("columns", {}), result.task.player
-    found = [
-        given.get(role) or [plain]
-        for role, plain in zip(("context", "types", "actions"), Names._fields, strict=True)
-    ]
-    return Names(", ".join(found[0]), *(names[min(seat, len(names) - 1)] for names in found[1:]))
+def column_names(result: Result) -> ColumnNames:
+    """The names in the file behind ``result``, or plain ones where there was none."""
+    imports = result.task.data.provenance.imports
+    columns = imports[0].columns if imports else {}
+
+    def own(role: str, plain: str) -> str:
+        names = columns.get(role) or [plain]
+        return names[min(result.task.player, len(names) - 1)]
+
+    context = ", ".join(columns.get("context") or ["context"])
+    return ColumnNames(context, own("types", "type"), own("actions", "action"))
 
 
-def exact(value: Any) -> str:
+def exact(value: object) -> str:
     """A number with all the digits that a price needs, a label as it is, or a vector of either."""
-    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
     if isinstance(value, list):
         return ", ".join(map(exact, value))
     return f"{value:.10g}" if isinstance(value, float) else str(value)
 
 
-def _bin_ends(grid: Grid, values: Array) -> tuple[Array, Array]:
-    edges, codes = np.asarray(grid.edges), np.searchsorted(grid.values, values.astype(float))
-    return edges[codes], edges[codes + 1]
+def _value_or_ends(grid: Grid | None, values: Array) -> tuple[Array, ...]:
+    """Some values of a grid, or the two ends of their bins."""
+    if grid is None or grid.edges is None:
+        return (values,)
+    codes = np.searchsorted(grid.values, values.astype(float))
+    return grid.edges[codes], grid.edges[codes + 1]
 
 
-def _components(name: str, grid: Grid, codes: Array) -> list[tuple[str, tuple[Array, ...]]]:
+def _components(name: str, grid: Grid, codes: Array) -> Iterator[tuple[str, tuple[Array, ...]]]:
     """Each component's name with its values, or with the two ends of its bins."""
     values = grid.take(codes)
     if values.ndim == 1:
-        return [(name, (values,) if grid.edges is None else _bin_ends(grid, values))]
-    names = grid.names or [f"{name} {index}" for index in range(values.shape[1])]
-    return [
-        (each, _bin_ends(grid.parts[each], column) if each in grid.parts else (column,))
-        for each, column in zip(names, values.T, strict=True)
-    ]
+        yield name, _value_or_ends(grid, values)
+        return
+    titles = grid.names or [f"{name} {index}" for index in range(values.shape[1])]
+    for title, column in zip(titles, values.T, strict=True):
+        yield title, _value_or_ends(grid.parts.get(title), column)
 
 
-def describe(name: str, grid: Grid, code: int) -> str:
-    """One value of a grid in words."""
-    return ", ".join(
-        " to ".join(exact(end[0]) for end in ends)
-        for _, ends in _components(name, grid, np.array([code]))
-    )
+def describe(grid: Grid, code: int) -> str:
+    """The value or bin of ``grid`` that ``code`` stands for, in words."""
+    components = []
+    for _, ends in _components("", grid, np.array([code])):
+        components.append(" to ".join(exact(end[0]) for end in ends))
+    return ", ".join(components)
 
 
 def busiest_contexts(result: Result, most: int) -> Array:
-    """The codes of the contexts with the most rows, in order."""
+    """The codes of the ``most`` contexts with the most rows in the log of ``result``, in order."""
     contexts, rows = result.task.counts.contexts()
     return np.sort(contexts[np.argsort(-rows, kind="stable")[:most]])
 
 
-def policy_rows(result: Result, most: int = 200) -> list[dict[str, Any]]:
-    """At most ``most`` rows, one for each observation: the busiest contexts, and types spread over their grid."""
-    spec, seat, counts, names = (
-        result.task.spec,
-        result.task.player,
-        result.task.counts,
-        column_names(result),
-    )
-    kinds, actions = spec.types[seat], spec.actions[seat].values
-    types = np.unique(np.linspace(0, len(kinds) - 1, most).round().astype(int))
-    contexts, rows = busiest_contexts(result, most // len(types)), []
+def _times_logged(result: Result, context: int) -> Array:
+    """``[X]``: how often each type was logged in a context, in any seat like the player's."""
+    spec, counts, player = result.task.spec, result.task.counts, result.task.player
+    contexts, types, _ = spec.axes.split(counts.codes)
+    here = contexts == context
+    times = np.zeros(len(spec.types[player]))
+    for seat in range(spec.players) if spec.symmetric else [player]:
+        times += np.bincount(types[seat][here], counts.visits[here], len(times))
+    return times
+
+
+def _play(actions: Array, chances: Array) -> str:
+    """The likely actions at one observation, with their probabilities if there are several."""
+    likeliest = np.argsort(-chances, kind="stable")
+    played = likeliest[chances[likeliest] >= min(LEAST_SHOWN, chances.max())]
+    if len(played) == 1:
+        return exact(actions[played[0]])
+    shown = [f"{exact(actions[code])} ({chances[code]:.0%})" for code in played[:MOST_SHOWN]]
+    return "; ".join(shown if len(played) <= MOST_SHOWN else [*shown, "..."])
+
+
+def policy_rows(result: Result, most: int = 200) -> list[Row]:
+    """Tabulate a policy for people.
+
+    Args:
+        result: The fit.
+        most: The most rows. They cover the busiest contexts, and types spread over their grid.
+
+    Returns:
+        One row for each observation.
+    """
+    spec, player, names = result.task.spec, result.task.player, column_names(result)
+    types, actions = spec.types[player], spec.actions[player].values
+    shown_types = np.unique(np.linspace(0, len(types) - 1, most).round().astype(int))
+    contexts = busiest_contexts(result, most // len(shown_types))
+    rows: list[Row] = []
     for context, table in zip(contexts, result.policy.at(contexts), strict=True):
-        here = counts.codes[0] == context
-        seats = range(spec.players) if spec.symmetric else [seat]
-        logged = sum(
-            np.bincount(counts.codes[1 + i][here], counts.visits[here], len(kinds)) for i in seats
-        )
-        for kind in types:
-            chances = table[kind]
-            played = [
-                a
-                for a in np.argsort(-chances, kind="stable")
-                if chances[a] >= min(LEAST_SHOWN, chances.max())
-            ]
-            advice = [
-                exact(actions[a]) + (f" ({chances[a]:.0%})" if len(played) > 1 else "")
-                for a in played[:4]
-            ]
-            row: dict[str, Any] = {}
+        times = _times_logged(result, context)
+        for code in shown_types:
+            row: dict[str, object] = {}
             if len(spec.contexts) > 1:
-                row[names.context] = describe(names.context, spec.contexts, context)
-            if len(kinds) > 1:
-                row[names.type] = describe(names.type, kinds, kind)
-            row[f"learned {names.action}"] = "; ".join(advice) + (
-                "; ..." if len(played) > 4 else ""
-            )
-            rows.append(row | {"times logged": int(np.asarray(logged)[kind])})
+                row[names.context] = describe(spec.contexts, context)
+            if len(types) > 1:
+                row[names.type] = describe(types, code)
+            row[f"learned {names.action}"] = _play(actions, table[code])
+            row["times logged"] = int(times[code])
+            rows.append(row)
     return rows
 
 
 def _inert(text: str) -> str:
     """Text that a spreadsheet will not run as a formula."""
-    return (
-        f"'{text}"
-        if text.lstrip().startswith(("=", "+", "-", "@")) or text.startswith(("\t", "\r"))
-        else text
-    )
+    formula = text.lstrip().startswith(("=", "+", "-", "@")) or text.startswith(("\t", "\r"))
+    return f"'{text}" if formula else text
+
+
+def _observed_columns(name: str, grid: Grid, codes: Array) -> Iterator[tuple[str, Array]]:
+    """The CSV's columns for the context or the type. A grid of one value needs none."""
+    if len(grid) == 1:
+        return
+    for title, ends in _components(name, grid, codes):
+        titles = [title] if len(ends) == 1 else [f"{title} from", f"{title} to"]
+        yield from zip(titles, ends, strict=True)
 
 
 def _csv_columns(result: Result, contexts: Array) -> Iterator[tuple[str, Array]]:
-    spec, seat, names = result.task.spec, result.task.player, column_names(result)
+    spec, player, names = result.task.spec, result.task.player, column_names(result)
     table = result.policy.at(contexts)
-    where = np.nonzero(table >= LEAST_WRITTEN)
-    for name, grid, codes in (
-        (names.context, spec.contexts, contexts[where[0]]),
-        (names.type, spec.types[seat], where[1]),
-    ):
-        for title, ends in _components(name, grid, codes) if len(grid) > 1 else ():
-            yield from zip(
-                [title] if len(ends) == 1 else [f"{title} from", f"{title} to"], ends, strict=True
-            )
-    for title, (values,) in _components(names.action, Grid(spec.actions[seat].values), where[2]):
+    positions, types, actions = np.nonzero(table >= 10.0**-DECIMALS)
+    yield from _observed_columns(names.context, spec.contexts, contexts[positions])
+    yield from _observed_columns(names.type, spec.types[player], types)
+    exact_actions = Grid(spec.actions[player].values)  # a policy plays a bin's value
+    for title, (values,) in _components(names.action, exact_actions, actions):
         yield title, values
-    yield "probability", table[where].round(6)
+    yield "probability", table[positions, types, actions].round(DECIMALS)
+
+
+def _cells(column: Array) -> Iterator[str]:
+    return map(_inert if column.dtype.kind == "U" else exact, column.tolist())
 
 
 def write_policy_csv(result: Result, path: PathLike) -> None:
-    """One row for each context, type and action that the policy may play, with its probability."""
+    """Write a row for each context, type and action that a policy may play, with its probability.
+
+    Args:
+        result: The fit.
+        path: The file, which is replaced if it exists.
+
+    Raises:
+        TooLargeError: If the policy's table has too many entries.
+    """
     contexts, types, actions = result.task.spec.policy_shape(result.task.player)
     if contexts * types * actions > MOST_CSV_ENTRIES:
         raise TooLargeError(
-            f"a policy for {contexts:,} contexts is too large for a CSV; save it and call probabilities"
+            f"a policy for {contexts:,} contexts is too large for a CSV; save it and call "
+            "probabilities"
         )
     step = max(BLOCK_ENTRIES // (types * actions), 1)
     with (
@@ -152,13 +187,9 @@ def write_policy_csv(result: Result, path: PathLike) -> None:
     ):
         writer = csv.writer(file)
         for start in range(0, contexts, step):
-            titles, columns = zip(
-                *_csv_columns(result, np.arange(start, min(start + step, contexts))), strict=True
-            )
+            block = np.arange(start, min(start + step, contexts))
+            titles, columns = zip(*_csv_columns(result, block), strict=True)
             if not start:
                 writer.writerow(map(_inert, titles))
-            cells = [
-                map(_inert if column.dtype.kind == "U" else exact, column.tolist())
-                for column in columns
-            ]
-            writer.writerows(zip(*cells, strict=True))
+            writer.writerows(zip(*map(_cells, columns), strict=True))
+    record_table(path)

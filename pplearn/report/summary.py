@@ -1,21 +1,33 @@
-"""The plain facts about a dataset, and how a policy compares with it."""
+"""The plain facts about a dataset, and what to know before using a policy learned from it."""
 
-from typing import Any
+from collections.abc import Sequence
+
+import numpy as np
 
 from ppenvs.data.counts import Counts
 from ppenvs.data.dataset import Dataset
+from pplearn.guarantees.columns import groups
+from pplearn.guarantees.review import Review
+from pplearn.guarantees.verdicts import estimate_obstacle
 from pplearn.offline.fitting import Result
 
 
 def _actions_seen(counts: Counts, seat: int) -> float:
     """The share of a seat's actions that the log shows, at the observation of an average row."""
-    pairs = counts.pooled([0, 1 + seat, 1 + counts.spec.players + seat])
-    shown = (counts.visits / pairs) @ counts.pooled([0, 1 + seat]) / counts.rows
+    axes = counts.spec.axes
+    # A cell's share of the rows with its observation and action adds up to 1 for each action.
+    shares = counts.visits / counts.pooled(axes.policy(seat))
+    shown = shares @ counts.pooled(axes.observation(seat)) / counts.rows
     return float(shown) / len(counts.spec.actions[seat])
 
 
-def describe_dataset(data: Dataset) -> dict[str, Any]:
-    spec, counts = data.spec, data.counts()
+def _mean_reward(counts: Counts, seat: int) -> float:
+    return float(counts.mean(seat) @ counts.visits) / counts.rows
+
+
+def describe_dataset(data: Dataset) -> dict[str, object]:
+    """The sizes, mean rewards and coverage of ``data``, by name."""
+    spec, counts, seats = data.spec, data.counts(), range(data.players)
     return {
         "game": data.game_name or "not named",
         "episodes": len(data),
@@ -27,43 +39,71 @@ def describe_dataset(data: Dataset) -> dict[str, Any]:
         "actions": [len(grid) for grid in spec.actions],
         "reward_range": list(data.reward_range),
         "deterministic_rewards": spec.deterministic,
-        "mean_rewards": [
-            float(counts.mean(seat) @ counts.visits) / len(data) for seat in range(spec.players)
-        ],
+        "mean_rewards": [_mean_reward(counts, seat) for seat in seats],
         "cells": spec.cells,
         "cells_seen": len(counts.visits),
-        "share_of_actions_seen": [_actions_seen(counts, seat) for seat in range(spec.players)],
+        "share_of_actions_seen": [_actions_seen(counts, seat) for seat in seats],
     }
 
 
 def logged_reward(result: Result) -> float:
-    """What the logged play earned an episode, in the seats that the policy's estimate is for."""
+    """What the logged play earned an episode, in the seats and with the weights of the estimate."""
+    task, review = result.task, Review.of(result.task)
+    seats: Sequence[int] = [task.player]
+    if task.spec.symmetric and review.rules:
+        seats = range(task.spec.players)
+    if not review.clustered:
+        return float(np.mean([_mean_reward(task.counts, seat) for seat in seats]))
+    rows = task.data.to_arrow([f"reward_{seat}" for seat in seats])
+    rewards = np.mean([np.asarray(column) for column in rows.columns], axis=0)
+    clusters = groups(task.data.clusters())
+    return float((np.bincount(clusters, rewards) / np.bincount(clusters)).mean())
+
+
+def _kind_of_policy(result: Result) -> str | None:
+    solution = result.details.get("solution")
+    if solution == "dominant":
+        return "Under these rules, bid your value: nothing earns more, whatever the rivals do."
+    if solution == "equilibrium" and not result.task.spec.zero_sum:
+        return (
+            "This is an equilibrium policy. To answer rivals as they were logged, use the method "
+            "best_response."
+        )
+    if solution == "best_response" and result.method != "best_response":
+        return (
+            "The rivals' types are not in the log, so this is the best response to their logged "
+            "play, and they may gain by changing it."
+        )
+    return None
+
+
+def _repeats(result: Result) -> str | None:
+    repeats = len(result.data) - len(result.task.data)
+    if not repeats:
+        return None
+    return f"{repeats:,} episodes repeat the random draws of others, and were left out."
+
+
+def _doubt(result: Result) -> str | None:
+    """A warning that the policy rests on a failed assumption, or seems worse than the log's."""
     task = result.task
-    seats = (
-        range(task.spec.players)
-        if task.spec.symmetric and "rules" in task.data.header.details
-        else [task.player]
-    )
-    return (
-        sum(float(task.counts.mean(seat) @ task.counts.visits) for seat in seats)
-        / len(seats)
-        / len(task.data)
-    )
+    if estimate_obstacle(Review.of(task), result.certifier):
+        return (
+            "Do not rely on this policy: the log fails an assumption that it rests on, so what it "
+            "earns cannot even be estimated. The certificate says why."
+        )
+    if result.details.get("solution") != "best_response" or result.estimate is None:
+        return None
+    if result.estimate.high >= logged_reward(result):
+        return None
+    warning = "This policy is estimated to earn less than the logged play did."
+    if task.spec.types[task.player].edges is None:
+        return warning
+    remedy = "Bins may be too coarse: use more, or divide values and bids by each sale's size."
+    return f"{warning} {remedy}"
 
 
 def advice(result: Result) -> list[str]:
-    """What to know before using a policy that was learned for profit."""
-    spec = result.task.spec
-    if result.method == "auto" and not spec.zero_sum:
-        return [
-            "This is an equilibrium policy. To answer rivals as they were logged, use the method best_response."
-        ]
-    if (
-        result.method == "best_response"
-        and result.estimate
-        and result.estimate.high < logged_reward(result)
-    ):
-        coarse = " Bins may be too coarse: use more, or divide values and bids by each sale's size."
-        binned = spec.types[result.task.player].edges is not None
-        return ["This policy is estimated to earn less than the logged play did." + coarse * binned]
-    return []
+    """Sentences on what to know before using the policy of ``result``."""
+    sentences = (_kind_of_policy(result), _repeats(result), _doubt(result))
+    return [sentence for sentence in sentences if sentence]

@@ -1,0 +1,62 @@
+"""A log's rows as arrays, and ways to group them, for the tests of its assumptions."""
+
+from math import log, sqrt
+
+import numpy as np
+import pyarrow as pa
+
+from ppenvs.core.checks import Array
+
+ROUNDING = 1e-9  # so that a sum which is zero but for rounding passes a threshold of zero
+
+
+def codes(rows: pa.Table, name: str) -> Array:
+    """The column ``name`` of ``rows``, such as ``type_0``."""
+    return np.asarray(rows[name])
+
+
+def raw(rows: pa.Table, name: str) -> Array:
+    """The column ``name`` before it was binned, or else its codes."""
+    return codes(rows, f"raw_{name}" if f"raw_{name}" in rows.column_names else name)
+
+
+def ranks(values: Array) -> Array:
+    """The share of ``values`` that lies below each, with ties counting half."""
+    _, index, sizes = np.unique(values, return_inverse=True, return_counts=True)
+    return (sizes.cumsum() - sizes / 2)[index] / len(values)
+
+
+def groups(*columns: Array) -> Array:
+    """A code for each row, counted from 0, that is equal where all the ``columns`` are."""
+    joint = np.zeros(len(columns[0]), np.int64)
+    for column in columns:
+        if column.dtype.kind == "f" or column.max() >= len(column):
+            column = np.unique(column, return_inverse=True)[1]
+        joint = np.unique(joint * (int(column.max()) + 1) + column, return_inverse=True)[1]
+    return joint
+
+
+def residuals(values: Array, strata: Array) -> Array:
+    """Each of ``values`` less the mean of its stratum. ``strata`` come from ``groups``."""
+    means = np.bincount(strata, values) / np.bincount(strata)
+    return values - means[strata]
+
+
+def variances(centred: Array, strata: Array) -> Array:
+    """The sample variance in each stratum of some ``residuals``, and 0 in a stratum of one row."""
+    return np.bincount(strata, centred**2) / np.maximum(np.bincount(strata) - 1, 1)
+
+
+def bernstein(variance: float, step: float, chance: float) -> float:
+    """How far from its mean a sum strays with at most some chance, by Bernstein's inequality.
+
+    Args:
+        variance: The sum's variance.
+        step: The greatest size of one term.
+        chance: The chance of straying further, in one direction.
+
+    Returns:
+        The distance.
+    """
+    surprise = -log(chance)
+    return sqrt(2 * surprise * variance) + surprise * step / 3 + ROUNDING

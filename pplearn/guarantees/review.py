@@ -1,0 +1,154 @@
+"""What a log shows about itself. Each fact is worked out once, and only when something asks."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import cast
+
+import numpy as np
+import pyarrow as pa
+
+from ppenvs.core.checks import Array
+from ppenvs.data.dataset import Dataset
+from ppenvs.mechanisms import KnownRules
+from pplearn.guarantees.clusters import from_each_cluster, nearly_independent_rows
+from pplearn.guarantees.dependence import informed_seat
+from pplearn.guarantees.order import Timeline
+from pplearn.task import Task
+
+RUNS = 50  # a long log is tested on this many runs of rows, spread evenly over it
+RUN_ROWS = 1000  # so that the tests take a few tenths of a second at any size
+FEW_CLUSTERS = 300  # one row from each of fewer would miss even a strong dependence
+
+
+class Review:
+    """The facts about one task's log that its checks and certifiers share.
+
+    Attributes:
+        task: The task.
+        imports: The imports that made any of the rows.
+        rivals: The other seats.
+        clustered: Whether the log marks clusters of episodes.
+        findings: For each assumption checked so far, by name, why it fails or else None.
+    """
+
+    def __init__(self, task: Task) -> None:
+        self.task = task
+        self.imports = task.data.provenance.imports
+        self.rivals = [seat for seat in range(task.spec.players) if seat != task.player]
+        self.clustered = task.data.provenance.clustered
+        self.findings: dict[str, str | None] = {}
+
+    @classmethod
+    def of(cls, task: Task) -> "Review":
+        """The one review of ``task``."""
+        if "review" not in task.shared:
+            task.shared["review"] = cls(task)
+        return cast(Review, task.shared["review"])
+
+    @cached_property
+    def rules(self) -> KnownRules | None:
+        """The rules that were declared for the log, if any were."""
+        declared = self.task.data.provenance.rules
+        if declared is None:
+            return None
+        return KnownRules(declared.name, declared.settings, self.task.spec.objective)
+
+    @cached_property
+    def independent(self) -> Dataset:
+        """The rows that a bound may take for independent: all, or one from each cluster."""
+        if not self.clustered:
+            return self.task.data
+        return from_each_cluster(self.task.data, 1, self.task.seed)
+
+    @cached_property
+    def representative(self) -> Task:
+        """The task on the rows that an estimate may take for independent.
+
+        Like a bound's, they weigh every cluster alike.
+        """
+        if not self.clustered:
+            return self.task
+        data = self.task.data
+        thinned = from_each_cluster(data, nearly_independent_rows(data), self.task.seed)
+        return replace(self.task, data=thinned)
+
+    @cached_property
+    def untrusted(self) -> pa.Table | None:
+        """Runs of the independent rows that no known, fixed behaviour played, or None.
+
+        The other rows came from ``generate``, which draws each afresh, so they need no test.
+        """
+        provenance = self.independent.provenance
+        unknown = np.array([segment.played_by is None for segment in provenance.segments])
+        if not unknown.any():
+            return None
+        starts, sizes = provenance.boundaries[:-1], np.diff(provenance.boundaries)
+        return self.independent.take(_spread_runs(starts[unknown], sizes[unknown])).to_arrow()
+
+    @cached_property
+    def timeline(self) -> Timeline | None:
+        """The untrusted rows in their order, or None if there are none."""
+        if self.untrusted is None:
+            return None
+        return Timeline(self.task.spec, self.untrusted, self.task.player)
+
+    @cached_property
+    def behavior_changes(self) -> bool:
+        """Whether some seat's play differs from one stretch of the log to another."""
+        seats = range(self.task.spec.players)
+        return bool(self.timeline and self.timeline.of_actions(seats, echoes=False))
+
+    @cached_property
+    def informed_seat(self) -> int | None:
+        """A seat whose actions go with a rival's action or type, if there is one."""
+        spec = self.task.spec
+        if not self.imports:
+            return None if self.untrusted is None else informed_seat(spec, self.untrusted)
+        seat = informed_seat(spec, self.independent.to_arrow())
+        if seat is None and self.clustered and len(self.independent) < FEW_CLUSTERS:
+            return informed_seat(spec, self.task.data.to_arrow(), within_clusters=True)
+        return seat
+
+    @cached_property
+    def behaviors(self) -> int:
+        """The number of known profiles of policies that played the log."""
+        segments = self.task.data.provenance.segments
+        profiles = {segment.played_by: segment.profiles or 0 for segment in segments}
+        return sum(profiles.values())
+
+    @property
+    def actions_independent(self) -> bool:
+        """Whether the player's logged actions tell nothing of the rivals', given what it saw."""
+        if self.untrusted is None:
+            return self.behaviors == 1
+        return not self.behaviors and not self.behavior_changes and self.informed_seat is None
+
+    @property
+    def unknown_types(self) -> list[int]:
+        """The seats whose private information is neither in the log nor declared absent."""
+        seats = range(self.task.spec.players)
+        if not any(record.columns["types"] for record in self.imports):
+            return []
+        return [s for s in seats if any(record.types[s] == "unknown" for record in self.imports)]
+
+    @property
+    def dropped(self) -> int:
+        """The number of episodes that imports dropped for an empty cell."""
+        episodes = 0.0
+        for record in self.imports:
+            rows_each = record.receipt["rows_kept"] / record.receipt["episodes"]
+            episodes += sum(record.gaps.values()) / rows_each
+        return int(np.ceil(episodes))
+
+
+def _spread_runs(starts: Array, sizes: Array) -> Array:
+    """The positions of all the rows in some stretches of a log, or of ``RUNS`` runs among them."""
+    total = int(sizes.sum())
+    if total <= RUNS * RUN_ROWS:
+        chosen = np.arange(total)
+    else:
+        firsts = np.linspace(0, total - RUN_ROWS, RUNS).astype(np.int64)
+        chosen = (firsts[:, None] + np.arange(RUN_ROWS)).ravel()
+    offsets = sizes.cumsum() - sizes
+    stretches = offsets.searchsorted(chosen, side="right") - 1
+    return chosen - offsets[stretches] + starts[stretches]

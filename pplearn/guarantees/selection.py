@@ -1,0 +1,65 @@
+"""Signs that a log's episodes were copied, or chosen by how they went."""
+
+from math import log
+
+import numpy as np
+import pyarrow as pa
+
+from ppenvs.core.checks import Array
+from ppenvs.core.spec import Spec
+from ppenvs.data.dataset import Dataset
+from ppenvs.mechanisms import KnownRules
+from pplearn.guarantees.columns import codes
+from pplearn.models.replay import raw_values
+
+COINCIDENCE = 1e-3  # counts that share a factor less often than this by chance are copies
+MISSING_LOSSES = 10  # a log that should have this many has none about once in 20,000
+FEWEST_DEALS = 20  # equal deals in a row that no prior worth playing would give
+
+
+def copies_of_each_row(data: Dataset) -> int:
+    """How many times over every row is in ``data``, where that is no coincidence, or else 1."""
+    if np.gcd.reduce(data.counts().visits) == 1:
+        return 1
+    rows = data.to_arrow()
+    repeats = rows.group_by(rows.column_names).aggregate([([], "count_all")])["count_all"]
+    factor = int(np.gcd.reduce(np.asarray(repeats)))
+    # Given their total, all but one of the counts are each a multiple of it once in ``factor``.
+    return factor if (len(repeats) - 1) * log(factor) > -log(COINCIDENCE) else 1
+
+
+def one_deal(spec: Spec, rows: pa.Table) -> bool:
+    """Whether all ``rows`` have the same context and types, though the game has others."""
+    if len(rows) < FEWEST_DEALS or all(spec.shape[axis] == 1 for axis in spec.axes.state):
+        return False
+    names = ["context", *(f"type_{seat}" for seat in range(spec.players))]
+    return not any(np.ptp(codes(rows, name)) for name in names)
+
+
+def unbeaten_seat(spec: Spec, rules: KnownRules, rows: pa.Table) -> int | None:
+    """Look for a seat that wins every episode, though its bids would lose in others.
+
+    Args:
+        spec: The log's spec.
+        rules: The rules, under the profit objective.
+        rows: The episodes.
+
+    Returns:
+        The first such seat, or None.
+    """
+    contexts = codes(rows, "context")
+    ties = np.random.default_rng(0).random(len(rows))
+    shuffled = np.empty(len(rows), np.int64)
+    shuffled[np.argsort(contexts, kind="stable")] = np.lexsort((ties, contexts))
+    actions = raw_values(rows, "action", spec.actions)
+
+    def losses(seat: int, bids: list[Array]) -> int:
+        """A seat has lost where its type makes no difference to its reward."""
+        low, high = (rules.pay(seat, [own] * spec.players, bids) for own in (0.0, 1.0))
+        return int((low == high).sum())
+
+    for seat in range(spec.players):
+        moved = [*actions[:seat], actions[seat][shuffled], *actions[seat + 1 :]]
+        if not losses(seat, actions) and losses(seat, moved) >= MISSING_LOSSES:
+            return seat
+    return None

@@ -1,0 +1,132 @@
+"""Every certificate and estimate is issued here, once the log has passed its assumptions."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from math import inf, sqrt
+
+import numpy as np
+from scipy.special import betaincinv
+
+from pplearn.claims import Assumption, Bounds, Certificate, Certifier, Estimate
+from pplearn.guarantees import wording
+from pplearn.guarantees.assumptions import violation
+from pplearn.guarantees.review import Review
+
+DROPPED_RISK = 0.1  # of delta, for the share of dropped episodes, which is far surer than a value
+ROUNDING = 1e-9  # of the reward range: a bound no further above its floor says nothing
+BINNED_ACTIONS = {Assumption.EXACT_OWN_ACTIONS, Assumption.EXACT_RIVAL_ACTIONS}
+ESTIMATE_TOLERATES = BINNED_ACTIONS | {
+    Assumption.DECLARED_RANGE,
+    Assumption.FIXED_BEHAVIOR,
+    Assumption.SIMULTANEOUS,
+}
+"""Failures that a model can allow for, or that its scope can state. Any other rules it out."""
+TOO_LITTLE = (
+    "It has too few episodes like the policy's play to show more than the least that the policy "
+    "could earn: log more, with more varied actions."
+)
+
+
+def obstacle(review: Review, certifier: Certifier) -> str | None:
+    """What stands between the reviewed log and ``certifier``'s bound, or None."""
+    return violation(review, certifier.assumes) or certifier.obstacle()
+
+
+def _bounds_with_dropped(review: Review, certifier: Certifier) -> Bounds:
+    """The bounds, had every dropped episode paid the least."""
+    task, dropped = review.task, review.dropped
+    if not dropped:
+        return certifier.bounds(task.delta)
+    kept = certifier.bounds((1 - DROPPED_RISK) * task.delta)
+    # The Clopper-Pearson bound on the chance that an episode is dropped.
+    share = float(betaincinv(dropped + 1, len(task.data), 1 - DROPPED_RISK * task.delta))
+    gap = kept.exploitability
+    if gap is not None:
+        low, high = task.spec.reward_ranges[task.player]
+        gap += share * (high - low - gap)
+    return replace(kept, value=kept.value - share * (kept.value - kept.floor), exploitability=gap)
+
+
+def _nothing(review: Review, certifier: Certifier, reason: str) -> Certificate:
+    task = review.task
+    low, high = task.spec.reward_ranges[task.player] if task.spec.range_declared else (-inf, inf)
+    gap = high - low if certifier.worst_case else None
+    text = f"{reason} {wording.assumptions(review)}"
+    return Certificate(low, gap, task.delta, text, trivial=True, reason=reason)
+
+
+def certify(review: Review, certifier: Certifier) -> Certificate:
+    """Issue a certificate.
+
+    Args:
+        review: The log's review.
+        certifier: The proof, for the policy in question.
+
+    Returns:
+        The bounds in words, or a trivial certificate with its reason.
+    """
+    reason = obstacle(review, certifier)
+    if reason:
+        return _nothing(review, certifier, reason)
+    task = review.task
+    bounds = _bounds_with_dropped(review, certifier)
+    low, high = task.spec.reward_ranges[task.player]
+    if bounds.value <= bounds.floor + ROUNDING * (high - low):
+        return _nothing(review, certifier, TOO_LITTLE)
+    scope = ", ".join(wording.scope(review, certifier.worst_case))
+    subject = wording.AGAINST_LOGGED
+    if certifier.worst_case:
+        subject = f"{wording.WORST_CASE}, {scope}" if scope else wording.WORST_CASE
+    sentences = [f"The value is the policy's {subject}.", bounds.basis, wording.assumptions(review)]
+    text = " ".join(filter(None, sentences))
+    return Certificate(bounds.value, bounds.exploitability, task.delta, text, False, scope=scope)
+
+
+def estimate_obstacle(review: Review, certifier: Certifier) -> str | None:
+    """What rules out even an estimate of the value that ``certifier`` bounds, or None."""
+    return violation(review, certifier.assumes - ESTIMATE_TOLERATES)
+
+
+def _widened_for_bins(review: Review, estimate: Estimate) -> Estimate:
+    """Allow for an exact action's earning less or more than its bin did on average.
+
+    The allowance is what a reward would change across one bin, if it changed by its standard
+    deviation across them all.
+    """
+    task, counts = review.task, review.task.counts
+    means = counts.mean(task.player)
+    deviations = means - np.average(means, weights=counts.visits)
+    squares = counts.visits @ deviations**2 + counts.scatter(task.player).sum()
+    bins = min(len(grid) for grid in task.spec.actions if grid.edges is not None)
+    allowance = sqrt(squares / counts.rows) / bins
+    gap = estimate.exploitability
+    if gap is not None:
+        gap = max(gap[0] - allowance, 0.0), gap[1] + allowance
+    low, high = estimate.low - allowance, estimate.high + allowance
+    return replace(estimate, low=low, high=high, exploitability=gap)
+
+
+def vet_estimate(
+    review: Review, certifier: Certifier, compute: Callable[[], Estimate]
+) -> Estimate | None:
+    """Issue an estimate of the value that a certifier bounds.
+
+    Args:
+        review: The log's review.
+        certifier: Says which value it is, and what it assumes.
+        compute: Computes the model's estimate.
+
+    Returns:
+        The estimate with its scope, or None if the log shows that it would mislead.
+    """
+    if estimate_obstacle(review, certifier):
+        return None
+    estimate = compute()
+    if violation(review, certifier.assumes & BINNED_ACTIONS):
+        estimate = _widened_for_bins(review, estimate)
+    limits = wording.scope(review, certifier.worst_case)
+    if review.dropped:
+        limits.append("in episodes like those that were not dropped")
+    if violation(review, {Assumption.SIMULTANEOUS}):
+        limits.append("and perhaps far too high, since the logged actions were correlated")
+    return replace(estimate, scope=", ".join(limits))

@@ -1,0 +1,102 @@
+"""Estimates of what the learners of profit will earn. Like the bounds, they weigh clusters alike."""
+
+from math import inf
+
+import numpy as np
+from scipy.special import ndtri, stdtrit
+
+from ppenvs.core.checks import Array
+from pplearn.claims import Estimate
+from pplearn.guarantees.columns import groups
+from pplearn.guarantees.review import Review
+from pplearn.guarantees.wording import AGAINST_LOGGED, WORST_CASE
+from pplearn.guarantees.worst_case import RivalDeviations
+from pplearn.models.replay import Replay
+from pplearn.offline.unknown_rules import ProfitModel
+
+FOLDS = 5  # each refit sees 80% of the log, near the learner's own 70%
+MOST_CROSS_VALIDATED = 20_000  # rows; on more, a policy's own training rows hardly flatter it
+
+
+def _interval(review: Review, value: float, error: float, source: str) -> Estimate:
+    """Student's interval around a mean against the logged rivals."""
+    task, units = review.task, len(review.independent)
+    low, high = task.spec.reward_ranges[task.player]
+    margin = inf
+    if units > 1:
+        margin = float(stdtrit(units - 1, 1 - task.delta / 2)) * error
+    # An outcome so rare that the log may well have missed it, such as a win by a low bid.
+    margin = max(margin, (high - low) / (2 * units + 2))
+    label = f"The policy's {AGAINST_LOGGED}, from {source}."
+    return Estimate(value, max(value - margin, low), min(value + margin, high), label)
+
+
+def _replaying(replay: Replay) -> str:
+    return f"replaying the log under the {replay.rules.name} rules"
+
+
+def replayed_estimate(review: Review, replay: Replay, table: Array, responded: bool) -> Estimate:
+    """Estimate a policy's mean reward against the logged rivals, under known rules.
+
+    Args:
+        review: The log's review.
+        replay: A replay of any of its rows.
+        table: The policy ``[C, X, A]``.
+        responded: Whether the policy is a best response, which its training rows flatter. The
+            estimate is then cross-validated.
+
+    Returns:
+        The estimate.
+    """
+    data = review.task.data
+    rows = data.to_arrow()
+    units = groups(data.clusters()) if review.clustered else np.arange(len(rows))
+    sizes = np.bincount(units)
+    rewards = replay.on(rows).rewards(table)
+    if responded and FOLDS <= len(rows) <= MOST_CROSS_VALIDATED:
+        folds = (units if len(sizes) >= FOLDS else np.arange(len(rows))) % FOLDS
+        for fold in range(FOLDS):
+            scored = folds == fold
+            refitted = replay.on(rows.filter(~scored)).best_response()
+            rewards[scored] = replay.on(rows.filter(scored)).rewards(refitted)
+    means = np.bincount(units, rewards) / sizes
+    error = means.std() / np.sqrt(max(len(means) - 1, 1))
+    return _interval(review, float(means.mean()), float(error), _replaying(replay))
+
+
+def worst_case_estimate(review: Review, replay: Replay, table: Array) -> Estimate:
+    """Estimate a policy's worst case under known zero-sum rules.
+
+    Args:
+        review: The log's review.
+        replay: A replay of any of its rows.
+        table: The policy ``[C, X, A]``.
+
+    Returns:
+        The estimate.
+    """
+    task = review.task
+    rows = review.representative.data.to_arrow()
+    shuffled = rows.take(np.random.default_rng(task.seed).permutation(len(rows)))
+    low, high, error = RivalDeviations(replay.on(shuffled), table).bracket()
+    margin = float(ndtri(1 - task.delta / 2)) * error
+    label = f"The policy's {WORST_CASE}, from {_replaying(replay)}."
+    return Estimate((low + high) / 2, low - margin, high + margin, label)
+
+
+def regression_estimate(review: Review, model: ProfitModel, table: Array) -> Estimate:
+    """Estimate a policy's mean reward against the logged rivals, without the rules.
+
+    Args:
+        review: The log's review.
+        model: The model that the policy was learned from.
+        table: The policy ``[C, X, A]``.
+
+    Returns:
+        The estimate.
+    """
+    task = review.representative
+    if review.clustered:  # the learner's model took every episode for an independent one
+        model = ProfitModel(task.counts, task.player, task.seed, stay_close=False)
+    value, error = model.value(table, len(task.data))
+    return _interval(review, value, error, "a regression on the logged rewards")
