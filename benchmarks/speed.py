@@ -2,16 +2,19 @@
 
     python benchmarks/speed.py [--seed N] [--cpu] [--only WORD ...]
 
-Each side's time is the best of a few runs in this process, after a first run that pays for imports. Every
-pair of answers is checked. The seed draws the random tables, the logs and the "drawn" auctions, so a new
-seed gives games that nothing was tuned on. It needs highspy, LiteEFG and open-spiel, and Linux for memory.
+Each side's time is the best of a few runs in this process, after a first run that pays for imports.
+Every pair of answers is checked. The seed draws the random tables, the logs and the "drawn"
+auctions, so a new seed gives games that nothing was tuned on. It needs highspy, LiteEFG and
+open-spiel, and Linux for memory.
 """
 
 import argparse
 import sys
+from itertools import chain, tee
 
 import speed_data
 import speed_solvers
+from markdown import print_table
 from speed_rows import Clock
 
 SECTIONS = {
@@ -37,13 +40,10 @@ def main() -> int:
     )
     args = parser.parse_args()
     Clock.cpu = args.cpu
-    print("| Work | pplearn | Against | Result | Target |\n|---|---|---|---|---|")
-    missed = 0
-    for name in args.only:
-        for row in SECTIONS[name](args.seed):
-            missed += not row.met
-            print(row, flush=True)
-    return int(missed > 0)
+    rows = chain.from_iterable(SECTIONS[name](args.seed) for name in args.only)
+    shown, checked = tee(rows)
+    print_table(row.cells() for row in shown)
+    return 0 if all(row.met for row in checked) else 1
 
 
 if __name__ == "__main__":

@@ -1,16 +1,17 @@
 """Other people's solvers, given a prior ``[C, X0, X1]`` and a reward ``[C, X0, X1, A0, A1]``.
 
-Each returns its time and the game's value. No peer is charged for building its model or for measuring its
-gap, except that the NumPy loop makes its matrix from the tables, as ``solve`` does.
+Each returns its time and the game's value. No peer is charged for building its model or for
+measuring its gap, except that the NumPy loop makes its matrix from the tables, as ``solve`` does.
 """
 
 import contextlib
+import importlib
 import io
 import tempfile
 from collections.abc import Callable, Iterator
-from itertools import product
+from itertools import count, product
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -20,41 +21,51 @@ from speed_rows import Clock
 from ppenvs.core.checks import Array
 
 Timing = tuple[float, float]
+"""Seconds, and the value that was found."""
+
+STEPS_PER_CHECK = 5
+"""An iterative peer overshoots by at most so many steps, of the hundreds that it takes."""
 
 
 def matrix(prior: Array, reward: Array) -> Array:
     """One context's ``[X0·A0, X1·A1]``."""
     types, _, actions, _ = reward.shape
-    return (prior[:, :, None, None] * reward).transpose(0, 2, 1, 3).reshape(types * actions, -1)
+    weighted = prior[:, :, None, None] * reward
+    return np.einsum("xyab->xayb", weighted).reshape(types * actions, -1)
 
 
 def bounds(prior: Array, reward: Array, first: Array, second: Array) -> tuple[float, float]:
     """What player 0's policy guarantees and player 1's concedes, straight from the tables."""
-    lower = (
-        np.einsum("cxy,cxyb->cyb", prior, np.einsum("cxa,cxyab->cxyb", first, reward))
-        .min(axis=2)
-        .sum()
-    )
-    upper = (
-        np.einsum("cxy,cxya->cxa", prior, np.einsum("cyb,cxyab->cxya", second, reward))
-        .max(axis=2)
-        .sum()
-    )
+    against_first = np.einsum("cxa,cxyab->cxyb", first, reward)
+    against_second = np.einsum("cyb,cxyab->cxya", second, reward)
+    lower = np.einsum("cxy,cxyb->cyb", prior, against_first).min(axis=-1).sum()
+    upper = np.einsum("cxy,cxya->cxa", prior, against_second).max(axis=-1).sum()
     return lower, upper
 
 
-def _programs(prior: Array, reward: Array) -> Iterator[tuple[float, Array, Any, Array, Array]]:
-    """Each context's probability, and its whole program: costs, rows, the rows' limits, the variables' floors."""
+class Program(NamedTuple):
+    """One context's linear program, over player 0's policy and the value of each rival type."""
+
+    probability: float
+    cost: Array
+    rows: sparse.csc_array
+    row_floors: Array
+    row_ceilings: Array
+    variable_floors: Array
+
+
+def _programs(prior: Array, reward: Array) -> Iterator[Program]:
     _, x0, x1, a0, a1 = reward.shape
-    values, sums = (
-        sparse.kron(sparse.eye(x1), np.ones((a1, 1))),
-        sparse.kron(sparse.eye(x0), np.ones((1, a0))),
-    )
-    cost, floors = (np.r_[np.zeros(x0 * a0), np.full(x1, end)] for end in (-1, -np.inf))
-    limits = np.array([np.r_[np.full(x1 * a1, end), np.ones(x0)] for end in (-np.inf, 0)])
-    for belief, table in zip(prior, reward, strict=True):
-        rows = sparse.bmat([[-matrix(belief / belief.sum(), table).T, values], [sums, None]], "csc")
-        yield belief.sum(), cost, rows, limits, floors
+    values = sparse.kron(sparse.eye(x1), np.ones((a1, 1)))
+    sums = sparse.kron(sparse.eye(x0), np.ones((1, a0)))
+    cost = np.r_[np.zeros(x0 * a0), np.full(x1, -1)]
+    variable_floors = np.r_[np.zeros(x0 * a0), np.full(x1, -np.inf)]
+    row_floors = np.r_[np.full(x1 * a1, -np.inf), np.ones(x0)]
+    row_ceilings = np.r_[np.zeros(x1 * a1), np.ones(x0)]
+    for weights, table in zip(prior, reward, strict=True):
+        earnings = matrix(weights / weights.sum(), table).T
+        rows = sparse.bmat([[-earnings, values], [sums, None]], "csc")
+        yield Program(weights.sum(), cost, rows, row_floors, row_ceilings, variable_floors)
 
 
 def highs(prior: Array, reward: Array, solver: str) -> Timing:
@@ -62,50 +73,51 @@ def highs(prior: Array, reward: Array, solver: str) -> Timing:
     import highspy
 
     seconds = value = 0.0
-    for weight, cost, rows, limits, floors in _programs(prior, reward):
-        model, lp = highspy.Highs(), highspy.HighsLp()
-        lp.num_row_, lp.num_col_ = rows.shape
-        lp.col_cost_, lp.col_lower_, lp.col_upper_ = cost, floors, np.full(len(cost), np.inf)
-        lp.row_lower_, lp.row_upper_ = limits
-        lp.a_matrix_.start_, lp.a_matrix_.index_, lp.a_matrix_.value_ = (
-            rows.indptr,
-            rows.indices,
-            rows.data,
-        )
+    for program in _programs(prior, reward):
+        lp = highspy.HighsLp()
+        lp.num_row_, lp.num_col_ = program.rows.shape
+        lp.col_cost_ = program.cost
+        lp.col_lower_ = program.variable_floors
+        lp.col_upper_ = np.full(len(program.cost), np.inf)
+        lp.row_lower_ = program.row_floors
+        lp.row_upper_ = program.row_ceilings
+        lp.a_matrix_.start_ = program.rows.indptr
+        lp.a_matrix_.index_ = program.rows.indices
+        lp.a_matrix_.value_ = program.rows.data
+        model = highspy.Highs()
         model.setOptionValue("output_flag", False)
         model.setOptionValue("solver", solver)
         model.passModel(lp)
         start = Clock.now()
         model.run()
         seconds += Clock.now() - start
-        value -= weight * model.getObjectiveValue()
+        value -= program.probability * model.getObjectiveValue()
     return seconds, value
 
 
 def highs_in_scipy(prior: Array, reward: Array) -> Timing:
     """HiGHS as most scripts call it. Only ``linprog`` is timed."""
+    _, _, x1, _, a1 = reward.shape
     seconds = value = 0.0
-    for weight, cost, rows, (_, limits), floors in _programs(prior, reward):
-        dense, last, ranges = (
-            rows.toarray(),
-            -reward.shape[1],
-            np.c_[floors, np.full(len(cost), np.inf)],
-        )
+    for program in _programs(prior, reward):
+        a_ub, a_eq = np.split(program.rows.toarray(), [x1 * a1])
+        b_ub, b_eq = np.split(program.row_ceilings, [x1 * a1])
+        ranges = np.c_[program.variable_floors, np.full(len(program.cost), np.inf)]
         start = Clock.now()
-        result = linprog(cost, dense[:last], limits[:last], dense[last:], limits[last:], ranges)
+        result = linprog(program.cost, a_ub, b_ub, a_eq, b_eq, ranges)
         seconds += Clock.now() - start
-        value -= weight * result.fun
+        value -= program.probability * result.fun
     return seconds, value
 
 
 def _iterated(
-    step: Callable[[], object], measure: Callable[[], Timing], gap: float, limit: float
+    step: Callable[[], object], measure: Callable[[], tuple[float, float]], gap: float, limit: float
 ) -> Timing:
-    """Steps until ``measure()``, a gap and a value, is close enough. Past ``limit`` seconds, the time is inf."""
+    """Steps until ``measure()``, a gap and a value, is close enough, or for ``limit`` seconds."""
     seconds = 0.0
     while seconds < limit:
         start = Clock.now()
-        for _ in range(5):
+        for _ in range(STEPS_PER_CHECK):
             step()
         seconds += Clock.now() - start
         reached, value = measure()
@@ -115,104 +127,104 @@ def _iterated(
 
 
 def discounted_loop(prior: Array, reward: Array, gap: float) -> Timing:
-    """A plain dense float32 loop of discounted regret matching (α = 1.5, β = 0, γ = 2), with alternating updates."""
+    """A plain float32 loop of alternating discounted regret matching (α = 1.5, β = 0, γ = 2)."""
     _, x0, x1, a0, a1 = reward.shape
     start = Clock.now()
     table = matrix(prior[0], reward[0]).astype(np.float32)
     building = Clock.now() - start
-    policies = [np.full(shape, 1 / shape[1], np.float32) for shape in ((x0, a0), (x1, a1))]
-    regrets, averages = ([np.zeros_like(policy) for policy in policies] for _ in range(2))
-    clock = iter(range(1, 10**9))
+    policies = [np.full((x0, a0), 1 / a0, np.float32), np.full((x1, a1), 1 / a1, np.float32)]
+    regrets = [np.zeros_like(policy) for policy in policies]
+    averages = [np.zeros_like(policy) for policy in policies]
+    iterations = count(1)
 
     def gains(seat: int, rival: Array) -> Array:
-        return (-(rival.ravel() @ table) if seat else table @ rival.ravel()).reshape(
-            policies[seat].shape
-        )
+        flat = -(rival.ravel() @ table) if seat else table @ rival.ravel()
+        return flat.reshape(policies[seat].shape)
 
     def step() -> None:
-        t = next(clock)
+        t = next(iterations)
+        discount = np.float32(t**1.5 / (t**1.5 + 1))
         for seat, (regret, average) in enumerate(zip(regrets, averages, strict=True)):
             q = gains(seat, policies[1 - seat])
             regret += q - (q * policies[seat]).sum(axis=1, keepdims=True)
-            regret *= np.where(regret > 0, np.float32(t**1.5 / (t**1.5 + 1)), np.float32(0.5))
+            regret *= np.where(regret > 0, discount, np.float32(0.5))
             positive = np.maximum(regret, np.float32(1e-20))
             policies[seat] = positive / positive.sum(axis=1, keepdims=True)
             average += t**2 * policies[seat]
 
-    def measure() -> Timing:
-        means = [average / average.sum(axis=1, keepdims=True) for average in averages]
-        upper, least = (gains(seat, means[1 - seat]).max(axis=1).sum() for seat in (0, 1))
-        return upper + least, (upper - least) / 2
+    def measure() -> tuple[float, float]:
+        first, second = (average / average.sum(axis=1, keepdims=True) for average in averages)
+        upper = gains(0, second).max(axis=1).sum()
+        lower = -gains(1, first).max(axis=1).sum()
+        return upper - lower, (upper + lower) / 2
 
     seconds, value = _iterated(step, measure, gap, np.inf)
     return building + seconds, value
 
 
-def open_spiel(prior: Array, reward: Array, gap: float, limit: float) -> Timing:
-    """OpenSpiel's C++ CFR+ on the game as a tree."""
-    import pyspiel
-
-    _, x0, x1, a0, a1 = reward.shape
-    deals, moves = (
-        list(product(range(x0), range(x1))),
-        [" ".join(f'"{a}"' for a in range(n)) for n in (a0, a1)],
-    )
-    chances = " ".join(f'"{x}-{y}" {prior[0, x, y]:.17f}' for x, y in deals)
+def _efg_text(prior: Array, reward: Array) -> str:
+    """One context as a tree in Gambit's format."""
+    x0, x1, a0, a1 = reward.shape
+    deals = list(product(range(x0), range(x1)))
+    first_moves = " ".join(f'"{a}"' for a in range(a0))
+    second_moves = " ".join(f'"{b}"' for b in range(a1))
+    chances = " ".join(f'"{x}-{y}" {prior[x, y]:.17f}' for x, y in deals)
     lines = ['EFG 2 R "game" { "0" "1" }', f'c "" 1 "" {{ {chances} }} 0']
     for x, y in deals:
-        lines.append(f'p "" 1 {x + 1} "x{x}" {{ {moves[0]} }} 0')
-        for row in reward[0, x, y]:
-            lines.append(f'p "" 2 {y + 1} "y{y}" {{ {moves[1]} }} 0')
-            lines += [
-                f't "" {len(lines) + b} "" {{ {r:.17f} {-r:.17f} }}' for b, r in enumerate(row)
-            ]
-    game = pyspiel.load_efg_game("\n".join(lines))
+        lines.append(f'p "" 1 {x + 1} "x{x}" {{ {first_moves} }} 0')
+        for row in reward[x, y]:
+            lines.append(f'p "" 2 {y + 1} "y{y}" {{ {second_moves} }} 0')
+            for paid in row:
+                lines.append(f't "" {len(lines)} "" {{ {paid:.17f} {-paid:.17f} }}')
+    return "\n".join(lines)
+
+
+def open_spiel(prior: Array, reward: Array, gap: float, limit: float) -> Timing:
+    """OpenSpiel's C++ CFR+ on the game as a tree. Past ``limit`` seconds, its time is infinite."""
+    import pyspiel
+
+    game = pyspiel.load_efg_game(_efg_text(prior[0], reward[0]))
     solver = pyspiel.CFRPlusSolver(game)
 
-    def measure() -> Timing:
+    def measure() -> tuple[float, float]:
         policy = solver.average_policy()
-        return pyspiel.nash_conv(game, policy), pyspiel.expected_returns(
-            game.new_initial_state(), policy, -1, True
-        )[0]
+        returns = pyspiel.expected_returns(game.new_initial_state(), policy, -1, True)
+        return pyspiel.nash_conv(game, policy), returns[0]
 
     return _iterated(solver.evaluate_and_update_policy, measure, gap, limit)
 
 
-def lite_efg(prior: Array, reward: Array, gap: float, limit: float, method: str) -> Timing:
-    """One of LiteEFG's own baselines on the game as a tree."""
-    import importlib
+def _lite_efg_text(prior: Array, reward: Array) -> str:
+    """One context as a tree in LiteEFG's format."""
+    x0, x1, a0, a1 = reward.shape
+    deals = list(product(range(x0), range(x1)))
+    chances = " ".join(f"n{x}_{y}={prior[x, y]:.17g}" for x, y in deals)
+    lines = ["# Opt {", "#     openspiel,", "#     players: 2,", "# }"]
+    lines.append(f"node n chance actions {chances}")
+    for x, y in deals:
+        children = " ".join(f"n{x}_{y}_{a}" for a in range(a0))
+        lines.append(f"node n{x}_{y} player 1 actions {children}")
+        for a, row in enumerate(reward[x, y]):
+            children = " ".join(f"n{x}_{y}_{a}_{b}" for b in range(a1))
+            lines.append(f"node n{x}_{y}_{a} player 2 actions {children}")
+            for b, paid in enumerate(row):
+                lines.append(f"node n{x}_{y}_{a}_{b} leaf payoffs 1={paid:.17g} 2={-paid:.17g}")
+    for x in range(x0):
+        nodes = " ".join(f"n{x}_{y}" for y in range(x1))
+        lines.append(f"infoset pl1_{x} nodes {nodes}")
+    for y in range(x1):
+        nodes = " ".join(f"n{x}_{y}_{a}" for x, a in product(range(x0), range(a0)))
+        lines.append(f"infoset pl2_{y} nodes {nodes}")
+    return "\n".join(lines) + "\n"
 
+
+def lite_efg(prior: Array, reward: Array, gap: float, limit: float, method: str) -> Timing:
+    """One of LiteEFG's own baselines on the game as a tree, with a ``limit`` as for OpenSpiel."""
     import LiteEFG
 
-    _, x0, x1, a0, a1 = reward.shape
-    deals = list(product(range(x0), range(x1)))
-    lines = ["# Opt {", "#     openspiel,", "#     players: 2,", "# }"]
-    lines.append(
-        "node n chance actions " + " ".join(f"n{x}_{y}={prior[0, x, y]:.17g}" for x, y in deals)
-    )
-    for x, y in deals:
-        lines.append(
-            f"node n{x}_{y} player 1 actions " + " ".join(f"n{x}_{y}_{a}" for a in range(a0))
-        )
-        for a, row in enumerate(reward[0, x, y]):
-            lines.append(
-                f"node n{x}_{y}_{a} player 2 actions "
-                + " ".join(f"n{x}_{y}_{a}_{b}" for b in range(a1))
-            )
-            lines += [
-                f"node n{x}_{y}_{a}_{b} leaf payoffs 1={r:.17g} 2={-r:.17g}"
-                for b, r in enumerate(row)
-            ]
-    lines += [
-        f"infoset pl1_{x} nodes " + " ".join(f"n{x}_{y}" for y in range(x1)) for x in range(x0)
-    ]
-    for y in range(x1):
-        lines.append(
-            f"infoset pl2_{y} nodes "
-            + " ".join(f"n{x}_{y}_{a}" for x, a in product(range(x0), range(a0)))
-        )
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
-        (path := Path(folder, "game.openspiel")).write_text("\n".join(lines) + "\n")
+        path = Path(folder, "game.openspiel")
+        path.write_text(_lite_efg_text(prior[0], reward[0]))
         env = LiteEFG.FileEnv(str(path), traverse_type="Enumerate")
         graph = importlib.import_module(f"LiteEFG.baselines.{method}").graph()
     env.set_graph(graph)
@@ -225,9 +237,7 @@ def lite_efg(prior: Array, reward: Array, gap: float, limit: float, method: str)
         graph.update_graph(env)
         env.update_strategy(strategy)
 
-    return _iterated(
-        step,
-        lambda: (sum(env.exploitability(strategy, average)), env.utility(strategy, average)[0]),
-        gap,
-        limit,
-    )
+    def measure() -> tuple[float, float]:
+        return sum(env.exploitability(strategy, average)), env.utility(strategy, average)[0]
+
+    return _iterated(step, measure, gap, limit)

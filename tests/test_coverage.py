@@ -96,3 +96,24 @@ def test_the_dearest_context_decides(monkeypatch):
         assert getattr(whole, name) == pytest.approx(
             max(getattr(part, name) for part in parts), rel=1e-5
         )
+
+
+@pytest.mark.parametrize("family", ["unique", "ties", "repeated action", "impossible type"])
+def test_the_shortcut_for_large_contexts_agrees_with_the_program(family, monkeypatch):
+    rng = np.random.default_rng(0)
+    prior, reward = random_tables(rng, (3, 3, 4, 5, 4))
+    if family == "ties":
+        prior, reward = np.full_like(prior, 1 / prior.size), reward.round()
+    if family == "repeated action":
+        reward[:, :, :, 3:] = reward[:, :, :, :2]
+    if family == "impossible type":
+        prior[:, 0] = 0
+    game = ppenvs.Game.from_tables(prior / prior.sum(), reward)
+    behavior = [random_policy(rng, game, seat) for seat in (0, 1)]
+    by_program = pplearn.coverage(game, behavior).prescriptive
+
+    monkeypatch.setattr("pplearn.evaluation.best_covered.BATCH_CELLS", 1)
+    monkeypatch.setattr("pplearn.evaluation.best_covered.LARGE_CELLS", 1)
+    if family == "unique":
+        monkeypatch.delattr("pplearn.evaluation.best_covered.linprog")
+    assert pplearn.coverage(game, behavior).prescriptive == pytest.approx(by_program, rel=1e-4)

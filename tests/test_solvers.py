@@ -11,6 +11,7 @@ import ppenvs
 import pplearn
 from ppenvs.payoffs import DensePayoff, FactoredPayoff, SparsePayoff, TablePayoff
 from pplearn.solvers import interior
+from pplearn.solvers.logit_path import follow_logit_path
 from pplearn.solvers.minimax import minimax
 from pplearn.solvers.solving import ConvergenceWarning
 
@@ -208,3 +209,45 @@ def test_solves_in_threads_agree_and_leave_blas_as_it_was():
 
 def test_a_game_with_nothing_at_stake():
     assert pplearn.solve(auction(1)).gap == 0
+
+
+def true_nash_conv(game, policies):
+    total = 0.0
+    for seat, policy in enumerate(policies):
+        q = brute_q(game.prior, game.reward_table(seat), policies, seat)
+        total += q.max(axis=2).sum() - (q * policy).sum()
+    return total
+
+
+def test_a_game_in_which_learning_cycles_is_solved():
+    game = ppenvs.make_game("random", players=3)
+    solution = pplearn.solve(game)
+    assert solution.converged
+    assert solution.gap == pytest.approx(true_nash_conv(game, solution.policies))
+
+
+def logit_path_from_uniform(game, tolerance):
+    payoffs = [game.payoff(seat) for seat in range(game.players)]
+    uniform = [game.decisions(seat).uniform() for seat in range(game.players)]
+    return follow_logit_path(payoffs, tolerance, uniform)
+
+
+def test_the_logit_path_finds_the_only_equilibrium_of_unequal_pennies():
+    # Each mixes so that the other is indifferent: 9p = 1 - p, and 3q = 1 - q.
+    rewards = np.reshape([[[3, 0], [0, 1]], [[0, 9], [1, 0]]], (2, 1, 1, 1, 2, 2))
+    game = ppenvs.Game.from_tables(np.ones((1, 1, 1)), rewards)
+    (first, second), _ = logit_path_from_uniform(game, 1e-7)
+    assert (first[0, 0, 0], second[0, 0, 0]) == pytest.approx((1 / 10, 1 / 4), abs=1e-6)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_logit_path_in_degenerate_games(family):
+    rng = np.random.default_rng(len(family))
+    shape = (3, 2, 3, 3, 2)
+    prior, first = FAMILIES[family](rng, *random_tables(rng, shape))
+    _, second = FAMILIES[family](rng, *random_tables(rng, shape))
+    game = ppenvs.Game.from_tables(prior, [first, second])
+    policies, gap = logit_path_from_uniform(game, 1e-5)
+    assert gap <= 1e-5
+    assert gap == pytest.approx(true_nash_conv(game, policies), abs=1e-11)

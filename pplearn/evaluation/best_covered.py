@@ -15,6 +15,7 @@ from ppenvs.core.axes import Axes
 from ppenvs.core.checks import Array, normalize
 from ppenvs.payoffs import DensePayoff
 from pplearn.evaluation.densities import ratio
+from pplearn.evaluation.uniqueness import forced_policy
 from pplearn.solvers.minimax import minimax
 
 AXES = Axes(players=2)
@@ -24,6 +25,9 @@ FEASIBILITY = 1e-7
 """HiGHS's own tolerance, below which a program cannot improve a coefficient."""
 BATCH_CELLS = 2**13
 """Contexts share a program up to this many cells, where solving starts to outweigh calling."""
+LARGE_CELLS = 2**16
+"""From here a context's program takes longer than showing that its equilibrium is unique. That is
+tried only where the tolerance is too fine for a program to resolve."""
 VALUE_BOUND = 2
 """Wider than any value of rewards in [-1, 1]. HiGHS is steadier with no free variable."""
 INFEASIBLE = 2
@@ -74,23 +78,34 @@ def best_covered(prior: Array, reward: Array, density: Array, tolerance: float) 
     rarest = density.min(axis=AXES.action(1))
     costs = ratio(prior[..., None], rarest).max(axis=AXES.type(1))
     costs = np.where(playable, costs, inf)
-    at_most = (np.where(policy > 0, costs, 0) * policy).max(axis=(-2, -1))
+    at_most = _coefficients(policy, costs)
     # No playable policy beats the one that plays each action in inverse proportion to its cost.
     coefficient = float(ratio(1.0, ratio(1.0, costs).sum(axis=-1)).max())
 
     # Dearest first, so that most contexts are under the coefficient before they need a program.
     order = np.argsort(-at_most)
     batch_size = max(1, BATCH_CELLS // reward[0].size)
+    try_uniqueness = reward[0].size >= LARGE_CELLS and tolerance <= FEASIBILITY
     for start in range(0, len(order), batch_size):
         batch = np.sort(order[start : start + batch_size])
         batch = batch[at_most[batch] > coefficient * (1 + FEASIBILITY)]
         if not len(batch):
             continue
-        found = _search_upwards(payoff.select(batch), required[batch], costs[batch], coefficient)
+        part = payoff.select(batch)
+        forced = forced_policy(part, costs[batch]) if try_uniqueness else None
+        if forced is None:
+            found = _search_upwards(part, required[batch], costs[batch], coefficient)
+        else:
+            found = Optimum(max(coefficient, _coefficients(forced, costs[batch]).item()), forced)
         if found.policy is None:
             return found
         coefficient, policy[batch] = found
     return Optimum(coefficient, policy if coefficient < inf else None)
+
+
+def _coefficients(policy: Array, costs: Array) -> Array:
+    """A policy's coefficient ``[C]`` in each context."""
+    return (np.where(policy > 0, costs, 0) * policy).max(axis=(-2, -1))
 
 
 def _search_upwards(payoff: DensePayoff, required: Array, costs: Array, floor: float) -> Optimum:

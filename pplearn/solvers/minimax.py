@@ -10,13 +10,13 @@ from math import prod
 import numpy as np
 
 from ppenvs.core.checks import Array, normalize
-from ppenvs.core.decisions import Decisions, SimplexProduct
+from ppenvs.core.decisions import Decisions
 from ppenvs.payoffs import TwoPlayerPayoff
 from pplearn.solvers.equivalence import ROUNDING
 from pplearn.solvers.one_move import Contexts, solve_contexts
 from pplearn.solvers.regret import MOST_ITERATIONS, RegretMatching
 from pplearn.solvers.saddle import Saddle
-from pplearn.solvers.simplices import one_move_each
+from pplearn.solvers.simplices import are_free_simplices, one_move_each
 
 EXACT_CELLS = 2**23
 """Up to this many cells, an exact solve takes about a second even with no structure."""
@@ -72,7 +72,7 @@ def minimax(
     noise = ROUNDING * scales
     targets = np.maximum(TARGET_SHARE * tolerance * shares, noise)
 
-    if all(isinstance(own, SimplexProduct) and own.legal is None for own in decisions):
+    if are_free_simplices(decisions):
         contexts = Contexts(quick, targets, scales, probes)
         first, second = solve_contexts(contexts, np.flatnonzero(stakes > noise))
     else:

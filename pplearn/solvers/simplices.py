@@ -4,6 +4,8 @@ The fast paths use this form, because it lets them leave actions out. ``N`` is t
 actions over all ``G`` observations.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ppenvs.core.checks import Array
@@ -25,6 +27,11 @@ def one_move_each(payoff: Payoff, players: int = 2) -> list[Decisions]:
         For each seat, a product of simplices in which every action is legal.
     """
     return [SimplexProduct(payoff.policy_shape(seat)) for seat in range(players)]
+
+
+def are_free_simplices(decisions: Sequence[Decisions]) -> bool:
+    """Whether under ``decisions`` each player moves once, with every action legal."""
+    return all(isinstance(own, SimplexProduct) and own.legal is None for own in decisions)
 
 
 class FlatSimplices:

@@ -5,14 +5,16 @@ from dataclasses import dataclass
 from typing import cast
 
 from ppenvs.core.checks import Array, number
-from ppenvs.core.decisions import Decisions, SimplexProduct
+from ppenvs.core.decisions import Decisions
 from ppenvs.engine import Game
 from ppenvs.games.registry import as_game
 from ppenvs.payoffs import TwoPlayerPayoff
 from ppenvs.policies import TablePolicy
 from pplearn.solvers.general import equilibrium
+from pplearn.solvers.logit_path import follow_logit_path, is_affordable
 from pplearn.solvers.minimax import default_tolerance, minimax
 from pplearn.solvers.saddle import Saddle
+from pplearn.solvers.simplices import are_free_simplices
 
 GENERAL_TOLERANCE = 1e-4
 """Of the reward range. Learning rules reach it within a second in the suite's auctions."""
@@ -66,7 +68,7 @@ def context_probabilities(game: Game) -> Array:
 
 def all_decisions(game: Game) -> list[Decisions]:
     """Each player's strategy set in ``game``."""
-    return [SimplexProduct(game.spec.policy_shape(seat)) for seat in range(game.players)]
+    return [game.decisions(seat) for seat in range(game.players)]
 
 
 def usual_tolerance(game: Game) -> float:
@@ -92,6 +94,19 @@ def solve_zero_sum(game: Game, tolerance: float) -> Saddle:
 
 def _first_payoff(game: Game) -> TwoPlayerPayoff:
     return cast(TwoPlayerPayoff, game.payoff(0))
+
+
+def _solve_general_sum(game: Game, tolerance: float) -> tuple[list[Array], float]:
+    """Learning rules first. Where they miss in a small game, the logit path."""
+    payoffs = [game.payoff(seat) for seat in range(game.players)]
+    decisions = all_decisions(game)
+    symmetric = game.spec.symmetric
+    tables, gap = equilibrium(payoffs, tolerance, symmetric, decisions=decisions)
+    # Rounding could give the seats of a symmetric game different policies along the path.
+    has_path = not symmetric and are_free_simplices(decisions)
+    if gap > tolerance and has_path and is_affordable(payoffs):
+        return follow_logit_path(payoffs, tolerance, tables)
+    return tables, gap
 
 
 def solve(game: Game | str, tolerance: float | None = None) -> Solution:
@@ -121,9 +136,7 @@ def solve(game: Game | str, tolerance: float | None = None) -> Solution:
         saddle = saddle.without_traces(_first_payoff(game), tolerance, all_decisions(game))
         tables, value, gap = list(saddle.policies), saddle.value, saddle.gap
     else:
-        payoffs = [game.payoff(seat) for seat in range(game.players)]
-        symmetric = game.spec.symmetric
-        tables, gap = equilibrium(payoffs, tolerance, symmetric, decisions=all_decisions(game))
+        tables, gap = _solve_general_sum(game, tolerance)
         value = None
     warn_if_missed(gap, tolerance)
     policies = [
