@@ -111,7 +111,7 @@ def test_a_games_class_predicts_exact_values_and_explains_its_rewards(name, opti
         weighted[learner.context]
     )
     assert np.allclose(problem.stage(learner.context).likelihood.sum(axis=2), 1)
-    assert not learner.evidence.refuted[5]
+    assert not learner.model_test.refuted[5]
 
 
 def test_a_dataset_narrows_the_rivals_and_play_goes_through_gymnasium(tmp_path):

@@ -10,7 +10,7 @@ from ppenvs.episodic import EpisodicEnv, campaign
 from ppenvs.episodic.recording import rollout
 from pplearn import online
 from pplearn.online import instances
-from pplearn.online.estimators import SplitSample
+from pplearn.online.learners.estimators import SplitSample
 
 
 def random_bandit(seed):

@@ -5,22 +5,24 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from ppenvs.core.checks import Array, choice, require_memory, whole_number
-from pplearn.online.classless import EXP3, UCB1
-from pplearn.online.digdec import DigDec, OptimisticE2D
-from pplearn.online.guarded import MisspecifiedWarning, Thompson
-from pplearn.online.learner import Learner
-from pplearn.online.problem import Problem
+from pplearn.limits import MOST_WARM_START_EPISODES
+from pplearn.online.learners.base import OnlineLearner
+from pplearn.online.learners.baselines import EXP3, UCB1
+from pplearn.online.learners.digdec import DigDec, OptimisticE2D
+from pplearn.online.learners.guarded import MisspecifiedWarning
+from pplearn.online.learners.thompson import Thompson
+from pplearn.online.problems.base import Problem, Truth
+from pplearn.solvers.threads import one_blas_thread
 
-Maker = Callable[..., Learner]
+LearnerFactory = Callable[..., OnlineLearner]
+"""Called as ``(problem, rounds, seed)``, and with ``log=`` for a warm start."""
 
-LEARNERS: dict[str, Maker] = {
+LEARNERS: dict[str, LearnerFactory] = {
     "dig_dec": DigDec,
     "dig_dec_average": partial(DigDec, estimator="average"),
     "dig_dec_scaled": partial(DigDec, estimator="scaled"),
@@ -31,68 +33,121 @@ LEARNERS: dict[str, Maker] = {
     "ucb1": UCB1,
     "exp3": EXP3,
 }
-CLASSLESS = ("ucb1", "exp3")
 
 
-def regret(learner: Learner, truth: Any, seed: int = 0) -> Array:
-    """Plays ``learner.rounds`` rounds, and returns the regret after each against the best fixed policy so far.
+def regret(learner: OnlineLearner, truth: Truth, seed: int = 0) -> Array:
+    """Play a learner for its ``rounds`` rounds in a simulation.
 
-    Regret is in expected rewards. ``truth`` is a model's index, or anything else that could be true: a bandit's
-    ``[arms, outcomes]`` table, a game's opponent or an episodic environment.
+    Args:
+        learner: Any online learner.
+        truth: A model's index, or anything else that could be true: a bandit's table
+            ``[arms, outcomes]``, a game's opponent or an episodic environment.
+        seed: Fixes the simulation's draws.
+
+    Returns:
+        ``[rounds]``: the expected reward lost so far, against the best fixed policy so far.
+
+    Raises:
+        ValueError: If the truth does not suit the problem, or the curve would not fit in memory.
     """
-    world = learner.problem.world(truth, whole_number("seed", seed, 0))
+    play_round = learner.problem.simulate(truth, whole_number("seed", seed, 0))
     require_memory(8.0 * learner.rounds, "this regret curve", "play fewer rounds")
-    curve, forgone = np.zeros(learner.rounds), {}
+    curve = np.zeros(learner.rounds)
+    # The best fixed policy takes the best arm in each context, so regret is a sum over contexts.
+    regrets_by_context: dict[int, Array] = {}
     total = 0.0
     for index in range(learner.rounds):
-        values = world(learner)
-        if learner.context not in forgone:
-            forgone[learner.context] = np.zeros(len(values))
-        gains = forgone[learner.context]
-        total -= gains.max()
-        gains += values - values[learner.arm]
-        curve[index] = total = total + gains.max()
+        values = play_round(learner)
+        if learner.context not in regrets_by_context:
+            regrets_by_context[learner.context] = np.zeros(len(values))
+        arm_regrets = regrets_by_context[learner.context]
+        total -= arm_regrets.max()
+        arm_regrets += values - values[learner.arm]
+        total += arm_regrets.max()
+        curve[index] = total
     return curve
 
 
 @dataclass(frozen=True)
 class Runs:
-    """One learner's results."""
+    """One learner's results.
+
+    Attributes:
+        curves: ``[runs, rounds]``: regret so far.
+        misspecified: The number of runs in which it found the truth to be outside the class.
+        seconds: CPU time a round, with the simulation's.
+    """
 
     curves: Array
-    """``[runs, rounds]``: regret so far."""
     misspecified: int
-    """The runs in which the learner found the truth to be outside the class."""
     seconds: float
-    """CPU time a round, with the simulation's."""
 
     @property
     def mean(self) -> Array:
+        """``[rounds]``: the mean over the runs."""
         return self.curves.mean(axis=0)
 
     @property
     def error(self) -> Array:
-        """The standard error of ``mean``; NaN with a single run."""
-        runs = len(self.curves)
-        return (
-            self.curves.std(axis=0, ddof=1) / np.sqrt(runs)
-            if runs > 1
-            else np.full(self.curves.shape[1], np.nan)
-        )
+        """``[rounds]``: the standard error of ``mean``. It is NaN with a single run."""
+        runs, rounds = self.curves.shape
+        if runs == 1:
+            return np.full(rounds, np.nan)
+        return self.curves.std(axis=0, ddof=1) / np.sqrt(runs)
 
 
-def default_learners(problem: Problem) -> list[str]:
-    return (
-        ["dig_dec", "air", "exp3"]
-        if problem.adversarial
-        else ["dig_dec", "e2d", "thompson", "ucb1", "exp3"]
-    )
+def _factories(
+    problem: Problem, learners: Sequence[str] | Mapping[str, LearnerFactory] | None
+) -> Mapping[str, LearnerFactory]:
+    if isinstance(learners, Mapping):
+        return learners
+    if learners:
+        names = learners
+    elif problem.adversarial:
+        names = ["dig_dec", "air", "exp3"]
+    else:
+        names = ["dig_dec", "e2d", "thompson", "ucb1", "exp3"]
+    return {name: LEARNERS[choice("learner", name, LEARNERS)] for name in names}
+
+
+def _truth_of_each_run(truths: Sequence[Truth], runs: int) -> list[Truth]:
+    if not len(truths):
+        raise ValueError("there must be at least one truth")
+    if runs >= len(truths):
+        return [truths[run % len(truths)] for run in range(runs)]
+    return [truths[run * len(truths) // runs] for run in range(runs)]
+
+
+def _run_learner(
+    factory: LearnerFactory,
+    problem: Problem,
+    truths: Sequence[Truth],
+    rounds: int,
+    logged: int,
+    seed: int,
+    bar: tqdm,
+) -> Runs:
+    """One run for each of ``truths``, from a log of ``logged`` episodes unless that is 0."""
+    runs = len(truths)
+    curves = np.zeros((runs, rounds))
+    misspecified = 0
+    seconds = 0.0
+    for run, truth in enumerate(truths):
+        run_seed = seed * runs + run
+        options = {"log": problem.sample_log(truth, logged, run_seed)} if logged else {}
+        learner = factory(problem, rounds, run_seed, **options)
+        began = time.process_time()
+        curves[run] = regret(learner, truth, run_seed)
+        seconds += time.process_time() - began
+        misspecified += learner.misspecified
+        bar.update()
+    return Runs(curves, misspecified, seconds / curves.size)
 
 
 def compare(
     problem: Problem,
-    truths: Sequence[Any],
-    learners: Sequence[str] | Mapping[str, Maker] | None = None,
+    truths: Sequence[Truth],
+    learners: Sequence[str] | Mapping[str, LearnerFactory] | None = None,
     *,
     rounds: int = 2000,
     runs: int = 12,
@@ -100,49 +155,51 @@ def compare(
     seed: int = 0,
     progress: bool = False,
 ) -> dict[str, Runs]:
-    """Each learner's regret over ``runs`` simulations, which take ``truths`` in turn, or evenly if they are more.
+    """Measure several learners' regret on the same simulations.
 
-    ``learners`` are names in ``LEARNERS``, or labelled functions ``(problem, rounds, seed)``. With ``logged``,
-    each that uses the class also runs from a log of so many uniformly random episodes, as ``NAME_warm``.
+    Args:
+        problem: The model class.
+        truths: What holds in each run, as in ``regret``. The runs take them in turn, or take
+            evenly spaced ones if there are more truths than runs.
+        learners: Names in ``LEARNERS``, or labelled functions ``(problem, rounds, seed)``. The
+            default is Dig-DEC and the baselines that suit the problem.
+        rounds: The length of a run.
+        runs: The number of runs for each learner.
+        logged: If not 0, each learner but UCB1 and EXP3 also runs from a log of so many uniformly
+            random episodes, as ``NAME_warm``.
+        seed: Fixes every draw.
+        progress: Whether to show a progress bar.
+
+    Returns:
+        Each learner's results, by its name.
+
+    Raises:
+        ValueError: If a learner is unknown or cannot play the problem, a number is out of range,
+            or the curves would not fit in memory.
     """
-    rounds, runs = whole_number("rounds", rounds), whole_number("runs", runs)
-    logged, seed = whole_number("logged", logged, 0, 10**7), whole_number("seed", seed, 0)
-    if not isinstance(learners, Mapping):
-        learners = {
-            name: LEARNERS[choice("learner", name, LEARNERS)]
-            for name in learners or default_learners(problem)
-        }
-    if not len(truths):
-        raise ValueError("there must be at least one truth")
-    entries = [(name, make, False) for name, make in learners.items()]
-    entries += [
-        (f"{name}_warm", make, True)
-        for name, make in learners.items()
-        if logged and name not in CLASSLESS
-    ]
-    require_memory(
-        16.0 * len(entries) * runs * rounds, "this comparison", "use fewer runs or rounds"
-    )
-    for make in learners.values():
-        make(
-            problem, rounds, seed
-        )  # one that cannot play this problem says so before the others have run
+    rounds = whole_number("rounds", rounds)
+    runs = whole_number("runs", runs)
+    logged = whole_number("logged", logged, 0, MOST_WARM_START_EPISODES)
+    seed = whole_number("seed", seed, 0)
+    factories = _factories(problem, learners)
+    # The float64 curves of a cold and a warm start, and a copy of each for their statistics.
+    size = 16.0 * len(factories) * (2 if logged else 1) * runs * rounds
+    require_memory(size, "this comparison", "use fewer runs or rounds")
+    truths = _truth_of_each_run(truths, runs)
+
+    cold_starts, warm_starts = [], []
+    for name, factory in factories.items():
+        # A learner that cannot play this problem says so here, before the others have run.
+        learner = factory(problem, rounds, seed)
+        cold_starts.append((name, factory, 0))
+        if logged and not isinstance(learner, UCB1 | EXP3):
+            warm_starts.append((f"{name}_warm", factory, logged))
+    entries = cold_starts + warm_starts
+
     results = {}
     bar = tqdm(total=len(entries) * runs, unit="run", leave=False, disable=not progress)
-    with bar, threadpool_limits(1), warnings.catch_warnings():
+    with bar, one_blas_thread(), warnings.catch_warnings():
         warnings.simplefilter("ignore", MisspecifiedWarning)
-        for name, make, warm in entries:
-            curves, flagged, seconds = np.zeros((runs, rounds)), 0, 0.0
-            for run in range(runs):
-                truth, own = (
-                    truths[run * max(len(truths), runs) // runs % len(truths)],
-                    seed * runs + run,
-                )
-                options = {"log": problem.sample_log(truth, logged, own)} if warm else {}
-                learner, began = make(problem, rounds, own, **options), time.process_time()
-                curves[run] = regret(learner, truth, own)
-                seconds += time.process_time() - began
-                flagged += learner.misspecified
-                bar.update()
-            results[name] = Runs(curves, flagged, seconds / (runs * rounds))
+        for name, factory, episodes in entries:
+            results[name] = _run_learner(factory, problem, truths, rounds, episodes, seed, bar)
     return results

@@ -1,0 +1,1 @@
+"""Episodic Markov decision processes (MDPs) as model classes."""

@@ -1,0 +1,1 @@
+"""The zero-sum game that a learner solves in each round, and its solver."""
