@@ -1,10 +1,8 @@
-import copy
 import json
 import subprocess
 import sys
 import time
 
-import gymnasium
 import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
@@ -77,35 +75,6 @@ def test_a_dataset_rebuilds_its_game(tmp_path):
         ppenvs.load_dataset(tmp_path / "a1").anonymous().game()
 
 
-def test_the_logger_and_its_copies_lose_no_row(duel, tmp_path):
-    env = ppenvs.ParquetLogger(ppenvs.parallel_env(duel), tmp_path)
-    rewards = play(env, 5)
-    copies = [copy.deepcopy(env) for _ in range(2)]
-    for each in (env, *copies):
-        rewards += play(each, 20)
-        each.close()
-        each.close()
-    frame = pd.read_parquet(tmp_path)
-    assert len(list(tmp_path.glob("*.parquet"))) == 3
-    assert frame.reward_0.tolist() == rewards
-    assert frame.dtypes.equals(ppenvs.generate(duel, episodes=1).to_pandas().dtypes)
-    assert len(ppenvs.generate(duel, tmp_path, episodes=5, append=True)) == 70
-
-
-def test_gymnasium_environments_log_too(duel, tmp_path):
-    vector = gymnasium.make_vec("ppenvs/FirstPrice-v0", num_envs=100, game=duel, player=1)
-    with ppenvs.ParquetLogger(vector, tmp_path / "vector", shard_rows=200) as env:
-        env.reset(seed=0)
-        rewards = np.concatenate([env.step(np.full(100, bid))[1] for bid in range(5)])
-    np.testing.assert_array_equal(pd.read_parquet(tmp_path / "vector").reward_1, rewards)
-    with ppenvs.ParquetLogger(
-        gymnasium.make("ppenvs/FirstPrice-v0", game=duel), tmp_path / "one"
-    ) as env:
-        env.reset(seed=0)
-        reward = env.step(3)[1]
-    assert pd.read_parquet(tmp_path / "one").reward_0.tolist() == [reward]
-
-
 def test_nothing_is_overwritten_or_mixed_unless_asked(duel, tmp_path):
     other = ppenvs.make_game(
         "first_price", types=8, actions=8, objective="relative", correlation=0.2
@@ -146,7 +115,8 @@ def test_a_killed_writer_leaves_only_whole_shards(tmp_path):
         while process.poll() is None and not list(tmp_path.glob("*.parquet")):
             time.sleep(0.01)
         process.kill()
-    data = ppenvs.load_dataset(tmp_path)
+    with pytest.warns(UserWarning, match="incomplete: it is missing .* of the 200,000,000"):
+        data = ppenvs.load_dataset(tmp_path)
     assert data.counts().rows == len(pd.read_parquet(tmp_path, columns=["context"]))
     assert len(data) % 2**20 == 0
 

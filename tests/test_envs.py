@@ -188,3 +188,68 @@ def test_rendering():
     assert before.dtype == np.uint8
     assert before.shape == picture.render().shape
     assert (before != picture.render()).any()
+
+
+def test_copies_with_seeds_of_their_own_play_the_single_seats_episodes():
+    options = {"types": 50, "contexts": 3, "noise": 0.1}
+    vector = gymnasium.make_vec("ppenvs/FirstPrice-v0", num_envs=3, **options)
+    singles = {seat: gymnasium.make("ppenvs/FirstPrice-v0", **options) for seat in (0, 2)}
+    observations, _ = vector.reset(seed=[1, None, 2])
+    expected = {0: singles[0].reset(seed=1)[0], 2: singles[2].reset(seed=2)[0]}
+    for _ in range(8):
+        following, rewards, *_ = vector.step(np.full(3, 9))
+        for seat, single in singles.items():
+            np.testing.assert_array_equal(observations[seat], expected[seat])
+            assert rewards[seat] == single.step(9)[1]
+            expected[seat] = single.reset()[0]
+        observations = following
+    with pytest.raises(ValueError, match="a list of 3"):
+        vector.reset(seed=[1, 2])
+
+
+def test_a_reset_mask_leaves_the_other_copies_as_they_were():
+    vector = gymnasium.make_vec("ppenvs/FirstPrice-v0", num_envs=40, types=100)
+    mask = np.arange(40) % 2 == 0
+    before, _ = vector.reset(seed=0)
+    after, _ = vector.reset(options={"reset_mask": mask})
+    np.testing.assert_array_equal(after[~mask], before[~mask])
+    assert (after[mask] != before[mask]).any()
+    vector.step(np.zeros(40, int))
+    np.testing.assert_array_equal(vector.record[1], vector.layout.decode(after)[1])
+    with pytest.raises(ValueError, match="reset_mask"):
+        vector.reset(options={"reset_mask": mask[:3]})
+
+
+def test_a_reset_mask_under_next_step_does_as_gymnasiums_own_vector():
+    ours = gymnasium.make_vec("ppenvs/AllPay-v0", num_envs=3, autoreset_mode="NextStep")
+    theirs = gymnasium.make_vec("ppenvs/AllPay-v0", num_envs=3, vectorization_mode="sync")
+
+    def run(env):
+        results = [env.reset(seed=[5, 6, 7])[:1], env.step(np.full(3, 4))[:4]]
+        results.append(env.reset(seed=1, options={"reset_mask": np.array([0, 1, 0], bool)})[:1])
+        return results + [env.step(np.full(3, 4))[:4] for _ in range(3)]
+
+    np.testing.assert_equal(run(ours), run(theirs))
+
+
+@pytest.mark.parametrize("bits", [np.random.PCG64, np.random.MT19937])
+def test_a_generator_that_is_set_draws_the_episodes(bits):
+    drawn = []
+    for _ in range(2):
+        env = gymnasium.make("ppenvs/FirstPrice-v0", types=4)
+        env.reset(seed=len(drawn))
+        env.np_random = np.random.Generator(bits(5))
+        drawn.append(states(env, 1000))
+    np.testing.assert_array_equal(*drawn)
+    assert chisquare(np.bincount(drawn[0][:, 1] * 4 + drawn[0][:, 2])).pvalue > 1e-4
+
+
+def test_episode_statistics_are_the_rewards():
+    vector = gymnasium.make_vec("ppenvs/AllPay-v0", num_envs=5)
+    env = gymnasium.wrappers.vector.RecordEpisodeStatistics(vector)
+    env.reset(seed=0)
+    for _ in range(3):
+        _, rewards, _, _, info = env.step(np.full(5, 4))
+        assert rewards.any()
+        np.testing.assert_array_equal(info["episode"]["r"], rewards)
+        assert info["episode"]["l"].tolist() == [1] * 5

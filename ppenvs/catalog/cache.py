@@ -11,7 +11,7 @@ import platformdirs
 from filelock import FileLock
 
 from ppenvs.catalog.entries import ROWS, Entry
-from ppenvs.data.dataset import Dataset, load_dataset
+from ppenvs.data.dataset import Dataset, open_dataset
 from ppenvs.data.format import DatasetError, code_columns, reward_columns
 from ppenvs.data.generation import generate
 
@@ -50,7 +50,7 @@ def cache_folder() -> Path:
 def _sound(entry: Entry, folder: Path) -> Dataset | None:
     """The dataset in ``folder``, if it is the entry's."""
     try:
-        data = load_dataset(folder)
+        data = open_dataset(folder)
         made = data.header.game or {}
         same_game = (made.get("name"), made.get("arguments")) == (
             entry.recipe.game,
@@ -87,4 +87,4 @@ def fetch(entry: Entry) -> Dataset:
             )
             shutil.rmtree(folder)
         staging.rename(folder)
-    return load_dataset(folder)
+    return open_dataset(folder)

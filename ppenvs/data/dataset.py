@@ -1,9 +1,8 @@
 """A dataset: full-state rows in Parquet shards or in memory, and the header that describes them."""
 
 import copy
-import os
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
 from functools import partial
@@ -15,27 +14,27 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike
 
-from ppenvs.catalog.entries import ENTRIES, ID_PATTERN, select
 from ppenvs.core.checks import Array, require_memory, whole_number
 from ppenvs.core.files import PathLike
 from ppenvs.core.spec import Described
-from ppenvs.data import counts, inference
+from ppenvs.data import appending, counts, inference
+from ppenvs.data.folder import Folder, Listing
 from ppenvs.data.format import (
     SHARD_ROWS,
     DatasetError,
     Header,
+    Shard,
     code_columns,
     read_shard,
     reward_columns,
-    shard_paths,
 )
 from ppenvs.data.provenance import Provenance
 from ppenvs.data.sources import Source, hide, source_batches, tally_source
 from ppenvs.data.stored_game import rebuild_game
+from ppenvs.data.transitions import transitions
 from ppenvs.data.workers import ordered_map
 from ppenvs.data.writer import Writer
 from ppenvs.engine import Game
-from ppenvs.exports.arrays import transitions
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -84,6 +83,13 @@ class Dataset(Described):
         self._episodes = sum(self._sizes)
         self._game = game
         self._counted: list[counts.Counts] = []  # a list, so that views of these rows share it
+
+    @classmethod
+    def of_shards(cls, shards: Sequence[Shard]) -> "Dataset":
+        """The dataset that these shards, all of one game, make up."""
+        paths = [shard.path for shard in shards]
+        sizes = [shard.rows for shard in shards]
+        return cls(shards[0].header, paths, provenance=inference.of_shards(shards), sizes=sizes)
 
     def __len__(self) -> int:
         return self._episodes
@@ -142,7 +148,7 @@ class Dataset(Described):
             TooLargeError: If they do not fit in memory.
         """
         self._require_memory(len(self), columns)
-        return pa.Table.from_batches(self.batches(columns)).replace_schema_metadata()
+        return _table(self.batches(columns))
 
     def _require_memory(self, rows: int, columns: Sequence[str] | None = None) -> None:
         width = len(columns or code_columns(self.spec) + reward_columns(self.spec))
@@ -165,7 +171,7 @@ class Dataset(Described):
             ``states``, and D4RL's ``observations``, ``actions``, ``rewards``,
             ``next_observations``, ``terminals`` and ``timeouts``.
         """
-        return transitions(self, player)
+        return transitions(self.spec, len(self), self.to_arrow, player)
 
     def head(self, rows: int) -> "Dataset":
         """The first episodes, in memory.
@@ -184,7 +190,7 @@ class Dataset(Described):
             missing -= len(kept[-1])
             if not missing:
                 break
-        return self._in_memory(pa.Table.from_batches(kept), self.provenance.slice(0, rows))
+        return self._in_memory(_table(kept), self.provenance.slice(0, rows))
 
     def sample(self, rows: int, seed: int = 0) -> "Dataset":
         """Distinct episodes spread over the whole log, in memory and in the log's order.
@@ -227,7 +233,7 @@ class Dataset(Described):
             low, high = chosen.searchsorted([start, start + len(batch)])
             kept.append(batch.take(chosen[low:high] - start))
             start += len(batch)
-        table = pa.Table.from_batches(kept).combine_chunks()
+        table = _table(kept).combine_chunks()
         return self._in_memory(table, self.provenance.take(chosen))
 
     def without_repeats(self) -> "Dataset":
@@ -243,16 +249,21 @@ class Dataset(Described):
         """
         if not self.provenance.clustered:
             return np.arange(len(self))
-        stored = np.asarray(self.to_arrow(["cluster"])["cluster"]).astype(np.int64)
         segments = self.provenance.segments
         sources = np.unique([segment.source or "" for segment in segments], return_inverse=True)[1]
         row_sources = np.repeat(sources, [segment.rows for segment in segments])
-        return np.unique(row_sources * (stored.max() + 1) + stored, return_inverse=True)[1]
+
+        everywhere = all(segment.clustered for segment in segments)
+        rows = self.to_arrow(["cluster"] if everywhere else None)
+        numbers = np.array(rows["cluster"], np.float64)
+        alone = np.isnan(numbers)
+        numbers[alone] = np.nanmax(numbers) + 1 + np.arange(alone.sum())
+        ranks = np.unique(numbers, return_inverse=True)[1]
+        return np.unique(row_sources * len(self) + ranks, return_inverse=True)[1]
 
     def _in_memory(self, table: pa.Table, provenance: Provenance) -> "Dataset":
         game = self.game() if self.header.stores_tables else self._game
-        sources = [table.replace_schema_metadata()]
-        return Dataset(self.header, sources, provenance=provenance, game=game)
+        return Dataset(self.header, [table], provenance=provenance, game=game)
 
     def anonymous(self) -> "Dataset":
         """The same rows, with nothing that names their game, behaviour, seed or folder.
@@ -284,11 +295,29 @@ class Dataset(Described):
         return self._counted[0]
 
     def save(self, path: PathLike, *, append: bool = False, overwrite: bool = False) -> "Dataset":
-        """Write the rows to a folder, and return the dataset that is then there."""
+        """Write the rows to a folder.
+
+        Args:
+            path: The folder.
+            append: Add to the dataset there, which must have the same game, grids, declared rules
+                and columns, and none of these episodes.
+            overwrite: Replace the dataset there, once all these rows are written.
+
+        Returns:
+            The dataset that is then in the folder.
+
+        Raises:
+            DatasetError: If the folder holds other files, or a dataset that may not be written to.
+        """
         game = self.game() if self.header.stores_tables else None
         writer = Writer(path, self.header, game, append=append, overwrite=overwrite)
-        writer.publish_all(writer.stage(*shard) for shard in self._shards())
-        return load_dataset(writer.folder)
+        shift = appending.cluster_shift(self.provenance, writer.earlier)
+        guard = partial(appending.refuse_repeats, self.provenance)
+        with writer.writing(len(self)):
+            for rows, provenance in self._shards():
+                rows, provenance = appending.shift_clusters(rows, provenance, shift)
+                writer.publish(writer.stage(rows, provenance), guard)
+        return Dataset.of_shards(writer.folder.read().shards)
 
     def _shards(self) -> Iterator[tuple[pa.Table, Provenance]]:
         held = []
@@ -297,12 +326,18 @@ class Dataset(Described):
             held.append(batch)
             stop += len(batch)
             if stop > start and (stop - start >= SHARD_ROWS or stop == len(self)):
-                yield pa.Table.from_batches(held), self.provenance.slice(start, stop)
+                yield _table(held), self.provenance.slice(start, stop)
                 held = []
                 start = stop
 
     def __repr__(self) -> str:
         return f"<Dataset of {len(self):,} episodes: {self.spec.describe()}>"
+
+
+def _table(batches: Iterable[pa.RecordBatch]) -> pa.Table:
+    """One table with no metadata. A column that only some shards have is blank in the others."""
+    tables = [pa.Table.from_batches([batch]) for batch in batches]
+    return pa.concat_tables(tables, promote_options="default").replace_schema_metadata()
 
 
 def _shuffled(total: int, first: int, count: int) -> Array:
@@ -315,46 +350,38 @@ def _shuffled(total: int, first: int, count: int) -> Array:
     return np.add.outer(leaps, steps).ravel()[:count] % total
 
 
-def load_dataset(path: PathLike | Dataset) -> Dataset:
-    """Open a dataset's folder or one of its shards, or a catalogue id, which is built on first use."""
-    if isinstance(path, Dataset):
-        return path
-    if not isinstance(path, str | os.PathLike):
-        raise ValueError(
-            f"expected a dataset or its path, not {type(path).__name__}; import_log reads a table"
-        )
-    folder = Path(path).absolute()
-    if isinstance(path, str) and (
-        path in ENTRIES or (ID_PATTERN.fullmatch(path) and not folder.exists())
-    ):
-        from ppenvs.catalog.cache import fetch  # which builds on this module
+def open_dataset(path: PathLike) -> Dataset:
+    """Open a dataset's folder or one of its shards. ``load_dataset`` also knows the catalogue.
 
-        if folder.exists():
-            warnings.warn(
-                f"{path} means the catalogue's dataset; for the folder, write ./{path}",
-                stacklevel=2,
-            )
-        return fetch(select(path)[0])
-    if not folder.exists():
+    Raises:
+        FileNotFoundError: If there is nothing at the path.
+        DatasetError: If a shard is missing, damaged, foreign or of a newer format.
+    """
+    location = Path(path).absolute()
+    if not location.exists():
         raise FileNotFoundError(f"there is no dataset at {path}")
-    if folder.is_file() and folder.suffix != ".parquet":
+    if location.is_dir():
+        listing = Folder(location).read()
+    elif location.suffix == ".parquet":
+        listing = Listing([read_shard(location)], [])
+    else:
         raise DatasetError(
-            f"{path} is a file, but a dataset is a folder; pplearn import or import_log reads a table"
+            f"{path} is a file, but a dataset is a folder; "
+            "pplearn import or import_log reads a table"
         )
-    known: dict[bytes, Header] = {}
-    paths = shard_paths(folder) if folder.is_dir() else [folder]
-    shards = [shard for shard in (read_shard(each, known) for each in paths) if shard.rows]
-    if not shards:
+    if not any(shard.rows for shard in listing.shards):
         raise DatasetError(f"{path} holds no rows: it has no *.parquet shard, or only empty ones")
-    first = shards[0].header
-    for shard in shards:
-        if shard.header is not first and not first.matches(shard.header):
-            raise DatasetError(
-                f"{shard.path} and {shards[0].path.name} hold rows of different games"
-            )
-    return Dataset(
-        first,
-        [shard.path for shard in shards],
-        provenance=inference.of_shards(shards),
-        sizes=[shard.rows for shard in shards],
-    )
+    for note in listing.notes:
+        warnings.warn(note, stacklevel=3)
+
+    data = Dataset.of_shards(listing.shards)
+    if location.is_dir():
+        data.path = location  # an unfinished overwrite may have left shards in a subfolder
+    return data
+
+
+def load_dataset(path: PathLike | Dataset) -> Dataset:
+    """TEMPORARY, until its importers have moved to ``ppenvs.load_dataset``."""
+    from ppenvs.catalog import loading
+
+    return loading.load_dataset(path)

@@ -183,10 +183,21 @@ def shard_paths(folder: Path) -> list[Path]:
     return [folder / name for name in sorted(visible)]
 
 
+def shard_name(number: int, token: str) -> str:
+    """A shard's file name. The number orders the shards, and the token keeps writers apart."""
+    return f"part-{number:06d}-{token}.parquet"
+
+
 def shard_number(name: str) -> int | None:
     """The number in a shard's file name, or None if the file was given another name."""
     match = re.match(r"part-(\d+)-", name)
     return int(match[1]) if match else None
+
+
+def shard_token(name: str) -> str | None:
+    """The token in a shard's file name, or None if the file was given another name."""
+    match = re.fullmatch(r"part-\d+-(\w+)\.parquet", name)
+    return match[1] if match else None
 
 
 @contextmanager

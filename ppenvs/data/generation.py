@@ -1,9 +1,11 @@
 """Plays a game in bulk and logs it."""
 
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from functools import partial
+from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -11,14 +13,16 @@ from tqdm import tqdm
 
 from ppenvs.core.checks import Array, require_memory, whole_number
 from ppenvs.core.files import PathLike
+from ppenvs.core.limits import MOST_EPISODES
 from ppenvs.core.sampling import Bits, Categorical, stream
-from ppenvs.data.dataset import Dataset, load_dataset
-from ppenvs.data.format import SHARD_ROWS, Header, to_table
+from ppenvs.data import inference
+from ppenvs.data.dataset import Dataset
+from ppenvs.data.format import SHARD_ROWS, DatasetError, Header, Shard, to_table
 from ppenvs.data.provenance import Provenance, Segment
 from ppenvs.data.stored_game import behavior_label, describe_behavior
 from ppenvs.data.streams import generated_id
 from ppenvs.data.workers import ordered_map
-from ppenvs.data.writer import Writer
+from ppenvs.data.writer import Writer, stage
 from ppenvs.engine import Game
 from ppenvs.games.registry import as_game
 from ppenvs.policies import (
@@ -30,74 +34,83 @@ from ppenvs.policies import (
     as_behavior,
 )
 
-BLOCK_ROWS = 2**16  # small enough to stay in the cache; part of what a seed means, like SHARD_ROWS
-MOST_EPISODES = 10**11
+BLOCK_ROWS = 2**16
+"""Episodes drawn at a time, which stay in the cache. It is part of what a seed means."""
+MOST_TABULATED_OBSERVATIONS = 2**14
+"""A function is asked at every observation in advance if there are at most this many, which
+takes under a second. It is part of what a seed means."""
+
+
+class Job(NamedTuple):
+    """One shard to play: the number of its stream under the seed, and its episodes."""
+
+    stream_number: int
+    episodes: int
 
 
 class Simulator:
-    """Plays shards of episodes. Each has its own stream, so the rows do not depend on who plays them."""
+    """Plays shards. Each has its own stream, so the rows do not depend on which worker plays it."""
 
     def __init__(self, game: Game, behavior: Behavior, seed: int) -> None:
         self.game = game
         self.seed = seed
-        self.profiles = [[ActionSampler(policy) for policy in profile] for _, profile in behavior]
-        self.chooser = Categorical(np.array([weight for weight, _ in behavior]))
-        self.played_by = behavior_label(behavior)
+        self._profiles = [list(map(ActionSampler, profile)) for _, profile in behavior]
+        self._chooser = Categorical(np.array([weight for weight, _ in behavior]))
+        self._played_by = behavior_label(behavior)
 
-    def provenance(self, shard: tuple[int, int]) -> Provenance:
-        number, rows = shard
-        segment = Segment(rows, "generated", self.played_by, len(self.profiles))
-        return Provenance.single(segment, generated_id(self.seed, number))
+    def provenance(self, job: Job) -> Provenance:
+        """The origin of the job's rows."""
+        segment = Segment(job.episodes, "generated", self._played_by, len(self._profiles))
+        return Provenance.single(segment, generated_id(self.seed, job.stream_number))
 
-    def _block(self, bits: Bits, count: int) -> list[Array]:
-        contexts, types = self.game.state_prior.sample(bits, count)
-        if len(self.profiles) == 1:
-            actions = [
-                sampler.draw(bits, contexts, x)
-                for sampler, x in zip(self.profiles[0], types, strict=True)
-            ]
-        else:
-            chosen = self.chooser.draw(bits, count)
-            actions = [np.empty(count, np.int32) for _ in types]
-            for index, profile in enumerate(self.profiles):
-                rows = np.flatnonzero(chosen == index)
-                for sampler, x, column in zip(profile, types, actions, strict=True):
-                    column[rows] = sampler.draw(bits, contexts[rows], x[rows])
-        codes = [contexts, *types, *actions]
-        return codes + self.game.draw_rewards(bits, codes)
-
-    def __call__(self, shard: tuple[int, int]) -> pa.Table:
-        number, rows = shard
-        bits = stream(self.seed, number)
+    def play(self, job: Job) -> pa.Table:
+        """The job's rows."""
+        bits = stream(self.seed, job.stream_number)
         columns: list[Array] = []
         tables = []
-        for start in range(0, rows, BLOCK_ROWS):
-            block = self._block(bits, min(BLOCK_ROWS, rows - start))
-            # Arrow's pool reuses the last shard's memory, where NumPy would fault in fresh pages.
-            columns = columns or [
-                np.frombuffer(pa.allocate_buffer(rows * a.itemsize), a.dtype) for a in block
-            ]
+        for start in range(0, job.episodes, BLOCK_ROWS):
+            block = self._block(bits, min(BLOCK_ROWS, job.episodes - start))
+            if not columns:
+                columns = [_pooled_array(job.episodes, values.dtype) for values in block]
             places = [column[start : start + BLOCK_ROWS] for column in columns]
             for place, values in zip(places, block, strict=True):
                 place[:] = values
             tables.append(to_table(self.game.spec, places))
         return pa.concat_tables(tables)
 
+    def stage(self, folder: Path, header: Header, job: Job) -> Shard:
+        """Play the job, and write its rows as a shard that readers do not see yet."""
+        return stage(folder, header, self.play(job), self.provenance(job))
 
-@dataclass(frozen=True)
-class _Staging:
-    simulator: Simulator
-    writer: Writer
+    def _block(self, bits: Bits, episodes: int) -> list[Array]:
+        contexts, types = self.game.state_prior.sample(bits, episodes)
+        codes = [contexts, *types, *self._actions(bits, contexts, types)]
+        return codes + self.game.draw_rewards(bits, codes)
 
-    def __call__(self, shard: tuple[int, int]) -> Path:
-        return self.writer.stage(self.simulator(shard), self.simulator.provenance(shard))
+    def _actions(self, bits: Bits, contexts: Array, types: Sequence[Array]) -> list[Array]:
+        if len(self._profiles) == 1:
+            seats = zip(self._profiles[0], types, strict=True)
+            return [sampler.draw(bits, contexts, own_types) for sampler, own_types in seats]
+
+        chosen = self._chooser.draw(bits, len(contexts))
+        actions = [np.empty(len(contexts), np.int32) for _ in types]
+        for index, profile in enumerate(self._profiles):
+            rows = np.flatnonzero(chosen == index)
+            for sampler, own_types, column in zip(profile, types, actions, strict=True):
+                column[rows] = sampler.draw(bits, contexts[rows], own_types[rows])
+        return actions
+
+
+def _pooled_array(length: int, dtype: np.dtype[np.generic]) -> Array:
+    """Arrow's pool reuses the last shard's memory, where NumPy would fault in fresh pages."""
+    return np.frombuffer(pa.allocate_buffer(length * dtype.itemsize), dtype)
 
 
 def generate(
     game: Game | str,
     path: PathLike | None = None,
     episodes: int = 10_000,
-    behavior: Any = None,
+    behavior: Sequence[object] | Array | None = None,
     seed: int = 0,
     *,
     append: bool = False,
@@ -105,43 +118,109 @@ def generate(
     progress: bool = False,
     executor: Executor | None = None,
 ) -> Dataset:
-    """Log ``episodes`` of a game to the folder ``path``, in bounded memory; with no path, keep them in memory.
+    """Play a game many times under a fixed behaviour, and log every episode.
 
-    ``behavior`` is one policy for each player (None is uniform), or ``[(weight, profile), ...]`` to draw a
-    profile for each episode. Where ``path`` already holds a dataset, pass ``append=True`` (same game only;
-    the new rows are independent of the old, even under the same seed) or ``overwrite=True``.
+    Args:
+        game: A game, or its registered name.
+        path: The folder to write, in bounded memory. With None, the rows stay in memory.
+        episodes: How many to play.
+        behavior: One policy for each player, where None is uniform; or
+            ``[(weight, profile), ...]``, to draw such a profile for each episode.
+        seed: The same seed gives the same rows on every machine.
+        append: Add to the dataset in ``path``, which must be of the same game. The new rows are
+            independent of the old, even under the same seed.
+        overwrite: Replace the dataset in ``path``, once all the new rows are written.
+        progress: Show a progress bar.
+        executor: Where to play the shards. By default, on this machine's threads.
+
+    Returns:
+        The dataset, with any rows that were there before an append.
+
+    Raises:
+        DatasetError: If ``path`` holds other files, or a dataset that may not be written to.
+        TooLargeError: If there is no ``path`` and the rows do not fit in memory.
     """
-    game, episodes, seed = (
-        as_game(game),
-        whole_number("episodes", episodes, 1, MOST_EPISODES),
-        whole_number("seed", seed, 0),
-    )
+    game = as_game(game)
+    episodes = whole_number("episodes", episodes, 1, MOST_EPISODES)
+    seed = whole_number("seed", seed, 0)
     profiles = [
         (weight, list(map(_tabulated, profile))) for weight, profile in as_behavior(game, behavior)
     ]
     header = Header.of(game, behavior=describe_behavior(profiles), seed=seed)
     simulator = Simulator(game, profiles, seed)
     sizes = [min(SHARD_ROWS, episodes - start) for start in range(0, episodes, SHARD_ROWS)]
+
     if path is None:
-        require_memory(
-            16.0 * game.players * episodes, f"a log of {episodes:,} episodes", "give a path"
-        )
-        shards = list(enumerate(sizes))
-        tables = list(ordered_map(simulator, shards, executor))
-        provenance = Provenance.join([simulator.provenance(shard) for shard in shards])
+        size = 16.0 * game.players * episodes  # a type, an action and a reward for each seat
+        require_memory(size, f"a log of {episodes:,} episodes", "give a path")
+        jobs = [Job(number, rows) for number, rows in enumerate(sizes)]
+        tables = list(ordered_map(simulator.play, jobs, executor))
+        provenance = Provenance.join([simulator.provenance(job) for job in jobs])
         return Dataset(header, tables, provenance=provenance, game=game)
+
     writer = Writer(path, header, game, append=append, overwrite=overwrite)
-    shards = list(enumerate(sizes, writer.earlier_shards))
-    staging = ordered_map(_Staging(simulator, writer), shards, executor)
-    writer.publish_all(
-        tqdm(staging, "generating", len(shards), leave=False, unit="shard", disable=not progress)
-    )
-    return load_dataset(writer.folder).with_game(game)
+    with writer.writing(episodes):
+        _write(simulator, writer, sizes, executor, progress)
+    return Dataset.of_shards(writer.folder.read().shards).with_game(game)
+
+
+class _StreamTakenError(DatasetError):
+    """Another writer with the same seed has published a shard's stream first."""
+
+
+class _UsedStreams:
+    """The streams that a folder's generated rows came from, which no new shard may draw again."""
+
+    def __init__(self, seed: int, shards: Sequence[Shard]) -> None:
+        self._seed = seed
+        self._ids: set[int] = set()
+        self._note(shards)
+
+    def _note(self, shards: Sequence[Shard]) -> None:
+        if shards:
+            self._ids.update(inference.of_shards(shards).streams.ids.tolist())
+
+    def _has(self, number: int) -> bool:
+        return generated_id(self._seed, number) in self._ids
+
+    def free_numbers(self, first: int) -> Iterator[int]:
+        """The numbers of unused streams, from ``first`` on."""
+        return (number for number in count(first) if not self._has(number))
+
+    def require_free(self, number: int, others: Sequence[Shard]) -> None:
+        """Take note of other writers' shards, and raise if the stream is now in use."""
+        self._note(others)
+        if self._has(number):
+            raise _StreamTakenError
+
+
+def _write(
+    simulator: Simulator,
+    writer: Writer,
+    sizes: Sequence[int],
+    executor: Executor | None,
+    progress: bool,
+) -> None:
+    used = _UsedStreams(simulator.seed, writer.earlier)
+    numbers = used.free_numbers(len(writer.earlier))
+    jobs = [Job(next(numbers), rows) for rows in sizes]
+    stage_job = partial(simulator.stage, writer.folder.path, writer.header)
+    shards = ordered_map(stage_job, jobs, executor)
+    shown = tqdm(shards, "generating", len(jobs), leave=False, unit="shard", disable=not progress)
+
+    for job, staged in zip(jobs, shown, strict=True):
+        while True:
+            try:
+                writer.publish(staged, partial(used.require_free, job.stream_number))
+                break
+            except _StreamTakenError:
+                job = Job(next(numbers), job.episodes)
+                staged = stage_job(job)
 
 
 def _tabulated(policy: Policy) -> Policy:
     """A function as a table where that is small, so that it is not called once for every row."""
     contexts, types, _ = policy.spec.policy_shape(policy.player)
-    if isinstance(policy, FunctionPolicy) and contexts * types <= 2**14:
+    if isinstance(policy, FunctionPolicy) and contexts * types <= MOST_TABULATED_OBSERVATIONS:
         return TablePolicy(policy.spec, policy.player, policy.table)
     return policy

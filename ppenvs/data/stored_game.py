@@ -18,6 +18,8 @@ from ppenvs.engine import Game, TableRules, probes
 from ppenvs.games.registry import in_suite, make_game
 from ppenvs.policies import Behavior, FunctionPolicy, Policy, TablePolicy
 
+TABLES_PATTERN = "_game-*.npz"
+
 MOST_STORED_CELLS = 2**25
 MOST_INLINE_CELLS = 2**12
 

@@ -30,6 +30,11 @@ def fresh_id() -> int:
     return secrets.randbits(ID_BITS)
 
 
+def seeded_id(seed: int) -> int:
+    """The id of an environment's stream under ``seed``: the seed itself, if that fits."""
+    return int(seed) if seed < 2**ID_BITS else stream_id("environment", int(seed))
+
+
 def generated_id(seed: int, number: int) -> int:
     """The id of the stream from which ``generate`` draws shard ``number`` under ``seed``."""
     return stream_id("generate", seed, number)

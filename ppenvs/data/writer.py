@@ -1,30 +1,60 @@
 """Writes shards so that a crash, a full disk or another writer never leaves a wrong dataset."""
 
-import uuid
-from collections.abc import Iterable, Sequence
+import secrets
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
-from filelock import FileLock
 
 from ppenvs.core.files import PathLike, staging
-from ppenvs.data.format import (
-    DatasetError,
-    Header,
-    read_shard,
-    shard_paths,
-    write_shard,
-)
+from ppenvs.data import inference
+from ppenvs.data.folder import Folder
+from ppenvs.data.format import DatasetError, Header, Shard, shard_paths, write_shard
 from ppenvs.data.provenance import Provenance
 from ppenvs.data.stored_game import store_game
 from ppenvs.engine import Game
 
+Guard = Callable[[Sequence[Shard]], None]
+"""Is shown each shard of other writers once, and may raise to keep a new shard out."""
+
+
+def fresh_token() -> str:
+    """Text for the names of shards and subfolders, which no other writer has."""
+    return secrets.token_hex(6)
+
+
+def stage(folder: Path, header: Header, rows: pa.Table, provenance: Provenance) -> Shard:
+    """Write a shard under a name that readers pass over. Any thread or process may do this."""
+    with staging(folder, folder) as path:
+        write_shard(path, header, rows, provenance)
+    return Shard(path, header, provenance.rows, tuple(rows.column_names), provenance)
+
 
 class Writer:
-    """A shard is staged under a hidden name, and published by renaming it once it is whole.
+    """One run of writing to a folder. It knows shards, and nothing of what their columns mean.
 
-    A writer holds no open file, so copies of it can write to one folder from any process. With
-    ``overwrite``, the shards that were there at the start stay until the first new ones are published.
+    Shards for a new dataset, or an append, come into view one by one. Shards that are to replace
+    a dataset gather in a subfolder until ``finish``. A writer holds no open file, so copies of it
+    can write from any process.
+
+    Args:
+        path: The folder.
+        header: The header of the new shards.
+        game: The game, if the header says that its tables are stored.
+        append: Whether to add to a dataset that is there.
+        overwrite: Whether to replace a dataset that is there.
+
+    Attributes:
+        folder: The folder.
+        header: The header of the new shards.
+        earlier: The shards that an append found.
+        successor: Where new shards gather while there is a dataset to replace, and else None.
+
+    Raises:
+        DatasetError: If the folder holds other files, or a dataset that may not be written to.
     """
 
     def __init__(
@@ -35,73 +65,211 @@ class Writer:
         append: bool = False,
         overwrite: bool = False,
     ) -> None:
-        self.folder = Path(path).absolute()
-        self.header = header
-        self._game = game
         if append and overwrite:
             raise ValueError("pass append=True or overwrite=True, not both")
-        if self.folder.exists() and not self.folder.is_dir():
+        self.folder = Folder(Path(path).absolute())
+        self.header = header
+        self.earlier: list[Shard] = []
+        self.successor: Folder | None = None
+        self._game = game
+        self._append = append
+        self._run = fresh_token()
+        self._edition: bytes | None = None  # of the manifest that this writer has joined
+        self._shards_seen = 0
+        self._planned: int | None = None
+        self._old_shards: list[Path] = []  # of the dataset that is to be replaced
+
+        if self.folder.path.exists() and not self.folder.path.is_dir():
             raise DatasetError(f"{path} is a file, but a dataset is a folder")
-        existing = shard_paths(self.folder)
-        headers = [
-            read_shard(shard).header for shard in existing
-        ]  # so overwrite never deletes a foreign file
-        if existing and not (append or overwrite):
+        if shard_paths(self.folder.path):
+            self._meet_dataset(overwrite)
+        else:
+            self._require_own_folder()
+        self.folder.path.mkdir(parents=True, exist_ok=True)
+
+    def _meet_dataset(self, overwrite: bool) -> None:
+        if self._append:
+            self.earlier = self.folder.read().shards
+            self._require_same_game(self.earlier)
+        elif overwrite:
+            with self.folder.locked():
+                self._old_shards = shard_paths(self.folder.path)
+                for path in self._old_shards:
+                    self.folder.shard(path)  # refuses a foreign file before any work is done
+            self.successor = Folder(self.folder.successor(self._run))
+        else:
+            raise self._occupied()
+
+    def _occupied(self) -> DatasetError:
+        return DatasetError(
+            f"{self.folder.path} already holds a dataset; "
+            "choose another folder, or append or overwrite"
+        )
+
+    def _require_own_folder(self) -> None:
+        visible = self.folder.path.glob("[!_.]*")
+        strays = [path.name for path in visible if path.suffix != ".parquet"]
+        if strays:
             raise DatasetError(
-                f"{path} already holds a dataset; choose another folder, or append or overwrite"
+                f"{self.folder.path} holds other files, such as {min(strays)}; "
+                "a dataset needs its own folder"
             )
-        if not existing and (strays := [file.name for file in self.folder.glob("[!_.]*")]):  # noqa: SIM102
-            if not all(
-                name.endswith(".parquet") for name in strays
-            ):  # those are a concurrent writer's
+
+    def _require_same_game(self, shards: Sequence[Shard]) -> None:
+        headers = {id(shard.header): shard.header for shard in shards}
+        for header in headers.values():
+            if not self.header.matches(header):
+                imported = header.game is None and self.header.game is None
+                cause = ": their grids, reward ranges or settings differ" if imported else ""
                 raise DatasetError(
-                    f"{path} holds other files, such as {min(strays)}; a dataset needs its own folder"
+                    f"{self.folder.path} holds rows of another game{cause}; choose another folder"
                 )
-        if append:
-            self._require_same_game(headers)
-        self._replaced = existing if overwrite else []
-        self.earlier_shards = len(existing) if append else 0
-        self.folder.mkdir(parents=True, exist_ok=True)
 
-    def _require_same_game(self, headers: Sequence[Header]) -> None:
-        if not all(self.header.matches(header) for header in headers):
-            raise DatasetError(f"{self.folder} holds rows of another game; choose another folder")
+    def _require_fit(self, staged: Shard, others: Sequence[Shard]) -> None:
+        """Rows share a dataset only if they have one game, the same columns and the same rules."""
+        if not others:
+            return
+        self._require_same_game(others)
+        for other in others:
+            differing = set(other.columns) ^ set(staged.columns)
+            if differing:
+                raise DatasetError(
+                    f"only some of the rows would have the column {min(differing)}, so these "
+                    f"cannot join {self.folder.path}; import both alike, or choose another folder"
+                )
+        ours = inference.of_shards([staged]).rules
+        theirs = inference.of_shards(others).rules
+        if ours != theirs:
+            raise DatasetError(
+                f"{self.folder.path} holds rows under other rules ({theirs or 'none declared'}) "
+                f"than these ({ours or 'none declared'}); choose another folder"
+            )
 
-    def stage(self, rows: pa.Table, provenance: Provenance) -> Path:
+    def stage(self, rows: pa.Table, provenance: Provenance) -> Shard:
         """Write a shard that readers do not see yet."""
-        with staging(self.folder, self.folder) as path:
-            write_shard(path, self.header, rows, provenance)
-        return path
+        return stage(self.folder.path, self.header, rows, provenance)
 
-    def publish(self, staged: Sequence[Path]) -> None:
-        """Make staged shards part of the dataset, after all that is there."""
-        try:
-            if self._game is not None and self.header.game is not None:
-                store_game(self.folder, self._game, self.header.game)
-            with FileLock(self.folder / "_lock"):
-                present = [
-                    shard for shard in shard_paths(self.folder) if shard not in self._replaced
-                ]
-                self._require_same_game([read_shard(shard).header for shard in present[:1]])
-                for shard in self._replaced:
-                    shard.unlink(missing_ok=True)
-                self._replaced = []
-                for number, path in enumerate(staged, len(present)):
-                    path.rename(self.folder / f"part-{number:06d}-{uuid.uuid4().hex[:8]}.parquet")
-        finally:
-            for path in staged:
-                path.unlink(missing_ok=True)
+    @contextmanager
+    def writing(self, episodes: int) -> Iterator[None]:
+        """Write a known number of episodes with ``publish``, and finish if the block succeeds.
 
-    def publish_all(self, staged: Iterable[Path]) -> None:
-        """Publish each shard as it is staged. When replacing a dataset, wait until all are staged."""
-        waiting: list[Path] = []
+        If it fails, a dataset that was to be replaced stays. Otherwise the shards that were
+        published stay, and readers are told how many episodes are missing.
+        """
+        self._planned = episodes
         try:
-            for path in staged:
-                waiting.append(path)
-                if not self._replaced:
-                    self.publish([waiting.pop()])
-            if waiting:
-                self.publish(waiting)
+            yield
+            self.finish()
+        except BaseException:
+            # Once the successor has given up its manifest, its shards are the dataset.
+            if self.successor and not self._took_over():
+                shutil.rmtree(self.successor.path, ignore_errors=True)
+            raise
+
+    def _took_over(self) -> bool:
+        self.folder.manifest.refresh()
+        return self.folder.manifest.begun_by == self._run
+
+    def publish(self, staged: Shard, guard: Guard | None = None) -> None:
+        """Make a staged shard part of the dataset, after all that is there.
+
+        Raises:
+            DatasetError: If it does not fit in, or another writer has taken the folder.
+        """
+        with self._admitting(staged, guard) as target:
+            if self._planned is not None and self._run not in target.manifest.planned:
+                target.manifest.add_plan(self._run, self._planned)
+            target.add(staged, self._run)
+
+    def grow(self, staged: Shard, token: str, final: bool) -> None:
+        """Publish a shard in place of the one with the same ``token``, whose rows it begins with.
+
+        Args:
+            staged: The shard.
+            token: From ``fresh_token``. The first shard under it is added after all the others.
+            final: Whether it has stopped growing, so that the manifest should have its size.
+
+        Raises:
+            DatasetError: If the folder has come to hold rows of another game.
+        """
+        with self._admitting(staged, None) as target:
+            name = target.manifest.latest.get(token)
+            if name is None:
+                target.add(staged, token)
+                return
+            staged.path.replace(target.path / name)
+            if final:
+                target.manifest.add_shard(name, staged.rows)
+
+    @contextmanager
+    def _admitting(self, staged: Shard, guard: Guard | None) -> Iterator[Folder]:
+        """Lock the folder, check the shard against what others wrote, and yield where it goes."""
+        try:
+            with self.folder.locked():
+                target = self._target()
+                others = self._unseen_shards(target)
+                self._require_fit(staged, others)
+                if guard is not None:
+                    guard(others)
+                if self._game is not None and self.header.game is not None:
+                    store_game(target.path, self._game, self.header.game)
+                if self._edition != target.manifest.edition:
+                    target.adopt(others, self._run)
+                    self._edition = target.manifest.edition
+                self._shards_seen = len(target.manifest.names)
+                yield target
+                self._shards_seen = len(target.manifest.names)
         finally:
-            for path in waiting:
-                path.unlink(missing_ok=True)
+            staged.path.unlink(missing_ok=True)
+
+    def _target(self) -> Folder:
+        self._notice_replacement()
+        if self.successor is None:
+            return self.folder
+        self.successor.path.mkdir(exist_ok=True)
+        self.successor.manifest.refresh()
+        return self.successor
+
+    def _notice_replacement(self) -> None:
+        """Loggers that set out to replace one dataset all add to the first one's replacement."""
+        if self.successor is None or any(path.exists() for path in self._old_shards):
+            return
+        if self._took_over():
+            self.successor = None
+        elif self._planned is None:
+            shards = self.folder.listing().shards
+            if shards and self.header.matches(shards[0].header):
+                self.folder.absorb(self._run)
+                self.successor = None
+
+    def _unseen_shards(self, target: Folder) -> list[Shard]:
+        """The folder is listed once. After that, the manifest says what is new."""
+        if self._edition == target.manifest.edition:
+            names = target.manifest.names[self._shards_seen :]
+            return [target.shard(target.path / name) for name in names]
+
+        shards = target.listing().shards
+        if self._planned is not None and self._edition is not None:
+            raise DatasetError(f"{target.path} was replaced while these rows were being written")
+        if self._planned is not None and shards and not self._append:
+            raise self._occupied()
+        return shards
+
+    def finish(self) -> None:
+        """Replace the old dataset, if that is due and any new rows were published."""
+        if self.successor is None:
+            return
+        with self.folder.locked():
+            self._notice_replacement()
+            if self.successor and shard_paths(self.successor.path):
+                self.folder.replace(self._run)
+                self.successor = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy belongs to the same run, and reads the folder afresh."""
+        return vars(self) | {
+            "folder": Folder(self.folder.path),
+            "successor": self.successor and Folder(self.successor.path),
+            "earlier": [],
+            "_edition": None,
+        }

@@ -1,6 +1,7 @@
 """Deals and settles episodes one at a time, for the PettingZoo and the single-seat environment."""
 
 from collections.abc import Sequence
+from itertools import repeat
 from operator import index
 from typing import Any
 
@@ -9,21 +10,29 @@ from gymnasium import spaces
 
 from ppenvs.core.checks import Array
 from ppenvs.core.observations import Layout
-from ppenvs.core.sampling import Bits
+from ppenvs.core.sampling import Bits, set_apart, stream
+from ppenvs.data.streams import fresh_id, seeded_id
 from ppenvs.engine import Game
 from ppenvs.policies import ActionSampler, FunctionPolicy
 
+LARGEST_BLOCK = 4096
+"""Episodes drawn ahead, past which NumPy's overhead no longer shows. Part of what a seed means."""
+BLOCK_ENTRIES = 2**18
+"""Numbers in a seat's block of observations: a megabyte. Part of what a seed means."""
+BLOCK_GROWTH = 4
+"""Blocks grow from one episode by this factor, so that a seed for each episode wastes no draws."""
+
 
 def vector_space(size: int) -> spaces.Box:
+    """The space of observations or states with ``size`` entries."""
     return spaces.Box(0.0, 1.0, (size,), np.float32)
 
 
 def action_code(action: Any, count: int, agent: str) -> int:
-    """``action`` as an integer below ``count``."""
+    """``action`` as an integer below ``count``, or a ValueError that names ``agent``."""
+    is_scalar_array = isinstance(action, np.ndarray) and action.size == 1
     try:
-        code = index(
-            action.item() if isinstance(action, np.ndarray) and action.size == 1 else action
-        )
+        code = index(action.item() if is_scalar_array else action)
     except TypeError:
         code = -1
     if not 0 <= code < count:
@@ -34,86 +43,117 @@ def action_code(action: Any, count: int, agent: str) -> int:
 
 
 class Dealer:
-    """Draws states in growing blocks, because one draw at a time would cost more than the episode."""
+    """Draws episodes in growing blocks, because one draw would cost more than the episode.
 
-    BLOCK_ENTRIES = 2**18
+    Args:
+        game: The game.
+        rivals: The seats that the dealer plays itself, and their policies.
+        largest_block: The most episodes to draw ahead.
 
-    def __init__(self, game: Game, rivals: dict[int, ActionSampler] | None = None) -> None:
+    Attributes:
+        layout: How observations and states are encoded.
+        state: The codes of the current context and types.
+        record: The last settled episode: its ``row``, the id of the stream that drew it, and its
+            position in that stream.
+    """
+
+    def __init__(
+        self,
+        game: Game,
+        rivals: dict[int, ActionSampler] | None = None,
+        largest_block: int = LARGEST_BLOCK,
+    ) -> None:
         self.game = game
-        self._rivals = rivals or {}
-        # A function may change its mind between episodes, as in self-play, so it is asked only when due.
-        self._asks_late = any(
-            isinstance(rival.policy, FunctionPolicy) for rival in self._rivals.values()
-        )
         self.layout = Layout(game.spec)
         self.state: tuple[int, ...] = ()
-        """The codes of the current context and types."""
-        self.row: tuple[Any, ...] = ()
-        """The last settled episode, in the order of a dataset's columns."""
-        self._sizes = game.spec.shape[game.players + 1 :]
-        self._largest = max(1, min(4096, self.BLOCK_ENTRIES // self.layout.size))
-        self.restart(None)
+        self.record: tuple[float, ...] = ()
+        self._rivals = rivals or {}
+        # A function may change its mind between episodes, as in self-play, so it is asked when due.
+        policies = [rival.policy for rival in self._rivals.values()]
+        self._asks_late = any(isinstance(policy, FunctionPolicy) for policy in policies)
+        _, _, self._action_counts = game.spec.axes.split(game.spec.shape)
+        self._largest = max(1, min(largest_block, LARGEST_BLOCK, BLOCK_ENTRIES // self.layout.size))
+        self.restart(None, 0)
 
-    def restart(self, bits: Bits | None) -> None:
-        """Forget what was drawn ahead, and draw from ``bits`` (None: fresh entropy) from now on."""
+    @property
+    def row(self) -> tuple[float, ...]:
+        """The last settled episode, in the order of a dataset's columns."""
+        return self.record[:-2]
+
+    def seed(self, seed: int) -> None:
+        """Deal the episodes of ``seed`` from now on."""
+        self.restart(set_apart(stream(seed)), seeded_id(seed))
+
+    def restart(self, bits: Bits | None, stream_id: int) -> None:
+        """Forget what was drawn ahead, and draw from ``bits``, or from fresh entropy if None."""
         self._bits = bits
+        self._stream_id = stream_id
+        self._drawn = 0
         self._ahead: list[Any] = []
         self._block = 1
 
     def _stream(self) -> Bits:
-        self._bits = self._bits or np.random.PCG64()
+        if self._bits is None:
+            self._bits = np.random.PCG64()
+            self._stream_id = fresh_id()
         return self._bits
 
     def _draw_rivals(self, contexts: Array, types: Sequence[Array]) -> list[list[int]]:
-        drawn = [
-            rival.draw(self._stream(), contexts, types[seat])
-            for seat, rival in self._rivals.items()
-        ]
+        bits = self._stream()
+        drawn = [rival.draw(bits, contexts, types[seat]) for seat, rival in self._rivals.items()]
         actions: list[list[int]] = np.transpose(drawn).tolist()
         return actions
 
     def _refill(self) -> None:
-        game, count, bits = self.game, self._block, self._stream()
-        self._block = min(4 * count, self._largest)
-        contexts, types = game.state_prior.sample(bits, count)
-        states = zip(*(codes.tolist() for codes in (contexts, *types)), strict=True)
-        views = zip(
-            *(self.layout.observations(i, contexts, x) for i, x in enumerate(types)), strict=True
-        )
-        cells = [0] * count
-        if game.lookup is not None:
-            cells = np.ravel_multi_index((contexts, *types), game.state_prior.shape).tolist()
-        noise = (
-            np.transpose(game.draw_noise(bits, count)).tolist() if game.noise else [None] * count
-        )
-        moves = (
-            self._draw_rivals(contexts, types)
-            if self._rivals and not self._asks_late
-            else [None] * count
-        )
-        self._ahead = list(zip(states, views, cells, noise, moves, strict=True))
+        game = self.game
+        bits = self._stream()
+        count = self._block
+        self._block = min(BLOCK_GROWTH * count, self._largest)
 
-    def deal(self) -> Any:
+        contexts, types = game.state_prior.sample(bits, count)
+        codes = (contexts, *types)
+        states = zip(*(column.tolist() for column in codes), strict=True)
+        views = [self.layout.observations(seat, contexts, own) for seat, own in enumerate(types)]
+        cells = noise = moves = [None] * count
+        if game.lookup is not None:
+            cells = np.ravel_multi_index(codes, game.state_prior.shape).tolist()
+        if game.noise:
+            noise = np.transpose(game.draw_noise(bits, count)).tolist()
+        if self._rivals and not self._asks_late:
+            moves = self._draw_rivals(contexts, types)  # type: ignore[assignment]
+
+        positions = reversed(range(self._drawn, self._drawn + count))  # it deals from the end
+        self._drawn += count
+        draws = zip(repeat(self._stream_id), positions)
+        episodes = zip(states, zip(*views, strict=True), cells, noise, moves, draws, strict=True)
+        self._ahead = list(episodes)
+
+    def deal(self) -> Sequence[Array]:
         """Start an episode, and return each seat's observation."""
         if not self._ahead:
             self._refill()
-        self.state, views, self._cell, self._noise, self._moves = self._ahead.pop()
+        views: Sequence[Array]
+        self.state, views, self._cell, self._noise, self._moves, self._draw = self._ahead.pop()
         return views
 
-    def rival_actions(self) -> list[int]:
-        """What the rivals do in this episode, in the order of their seats."""
+    def settle_against_rivals(self, seat: int, action: int) -> list[float]:
+        """``settle``, with the rivals' policies playing every other seat."""
         if self._moves:
-            return list(self._moves)
-        context, *types = np.array(self.state)[:, None]
-        return self._draw_rivals(context, types)[0]
+            actions = list(self._moves)
+        else:
+            context, *types = np.array(self.state)[:, None]
+            actions = self._draw_rivals(context, types)[0]
+        actions.insert(seat, action)
+        return self.settle(actions)
 
     def settle(self, actions: Sequence[int]) -> list[float]:
-        """Each seat's reward. An action past a seat's last, which padding allows, means its last."""
-        cell, codes = self._cell, []
-        for action, size in zip(actions, self._sizes, strict=True):
-            code = action if action < size else size - 1
+        """Each seat's reward. An action past a seat's last, as padding allows, means its last."""
+        cell = self._cell or 0
+        codes = []
+        for action, count in zip(actions, self._action_counts, strict=True):
+            code = action if action < count else count - 1
             codes.append(code)
-            cell = cell * size + code
+            cell = cell * count + code
         lookup = self.game.lookup
         if lookup is None:
             rewards = self.game.mean_reward([*self.state, *codes])
@@ -121,13 +161,14 @@ class Dealer:
             rewards = [table.item(cell) for table in lookup]
         if self._noise:
             rewards = [reward + noise for reward, noise in zip(rewards, self._noise, strict=True)]
-        self.row = (*self.state, *codes, *rewards)
+        self.record = (*self.state, *codes, *rewards, *self._draw)
         return rewards
 
     def full_state(self) -> Array:
+        """The current context and types, encoded."""
         context, *types = np.array(self.state)[:, None]
         return self.layout.states(context, types)[0]
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy keeps the current episode, and draws its own stream after it."""
-        return vars(self) | {"_bits": None, "_ahead": [], "_block": 1}
+        return vars(self) | {"_bits": None, "_ahead": [], "_block": 1, "_drawn": 0}

@@ -1,107 +1,69 @@
 """Wrappers that record every episode's full state in a dataset."""
 
-import os
-import struct
-import weakref
-from collections.abc import Sequence
-from typing import Any
+import sys
+import threading
+import traceback
+from types import TracebackType
+from typing import Any, Self, cast
 
 import gymnasium
-import numpy as np
 from gymnasium.vector import VectorEnv, VectorWrapper
 from pettingzoo import ParallelEnv
 from pettingzoo.utils import BaseParallelWrapper
 
 from ppenvs.core.checks import Array, whole_number
 from ppenvs.core.files import PathLike
-from ppenvs.data.format import SHARD_ROWS, Header, to_table
-from ppenvs.data.provenance import Provenance, Segment
-from ppenvs.data.streams import fresh_id
+from ppenvs.data.format import SHARD_ROWS, Header
 from ppenvs.data.writer import Writer
-from ppenvs.engine import Game
 from ppenvs.envs.parallel import GameEnv
+from ppenvs.envs.recorder import Recorder
 from ppenvs.envs.single import SingleSeatEnv
 from ppenvs.envs.vector import VectorSeatEnv
 
-
-class Recorder:
-    """Holds up to one shard of rows. A copy starts empty and writes shards of its own."""
-
-    def __init__(self, writer: Writer, shard_rows: int) -> None:
-        self.writer = writer
-        self.shard_rows = shard_rows
-        players = writer.header.spec.players
-        kinds = "q" * (1 + 2 * players) + "d" * players
-        self.pack = struct.Struct(kinds).pack
-        self.capacity = shard_rows * struct.calcsize(kinds)
-        self.numbers = bytearray()  # single episodes, row after row
-        self.batches: list[Sequence[Array]] = []  # a vector environment's columns
-        self._parts = writer, self.numbers, self.batches, np.dtype(",".join(kinds))
-        weakref.finalize(self, _write, *self._parts)  # for a program that ends without close()
-        _RECORDERS.add(self)
-
-    @classmethod
-    def open(
-        cls,
-        game: Game,
-        path: PathLike,
-        append: bool = False,
-        overwrite: bool = False,
-        shard_rows: int = SHARD_ROWS,
-    ) -> "Recorder":
-        shard_rows = whole_number("shard_rows", shard_rows, 1, 16 * SHARD_ROWS)
-        return cls(
-            Writer(path, Header.of(game), game, append=append, overwrite=overwrite), shard_rows
-        )
-
-    def flush(self) -> None:
-        _write(*self._parts)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Recorder, (self.writer, self.shard_rows)
+LARGEST_SHARD = 16 * SHARD_ROWS
+"""Rows that a logger may hold in memory: about a gigabyte."""
 
 
-def _write(
-    writer: Writer, numbers: bytearray, batches: list[Sequence[Array]], row: np.dtype[Any]
-) -> None:
-    rows = np.frombuffer(bytes(numbers), row)
-    columns = list(map(np.concatenate, zip(*batches, strict=True))) or [
-        rows[name] for name in row.names or ()
-    ]
-    if len(columns[0]):
-        provenance = Provenance.single(Segment(len(columns[0]), "logged"), fresh_id())
-        writer.publish([writer.stage(to_table(writer.header.spec, columns), provenance)])
-        del numbers[:], batches[:]
-
-
-_RECORDERS: "weakref.WeakSet[Recorder]" = weakref.WeakSet()
-
-
-def _forget_parent_rows() -> None:
-    for recorder in _RECORDERS:
-        del recorder.numbers[:], recorder.batches[:]
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_forget_parent_rows)
+def _is_failure(error: BaseException | None) -> bool:
+    if isinstance(error, SystemExit):
+        return error.code not in (None, 0)
+    return error is not None and not isinstance(error, GeneratorExit)
 
 
 class _Logging:
-    """Mixed into each library's wrapper class."""
+    """What the loggers share. It is mixed into each library's wrapper class."""
 
     env: Any
 
-    def __init__(self, env: Any, path: PathLike, **options: Any) -> None:
+    def __init__(
+        self,
+        env: Any,
+        path: PathLike,
+        *,
+        append: bool = False,
+        overwrite: bool = False,
+        shard_rows: int = SHARD_ROWS,
+    ) -> None:
         super().__init__(env)  # type: ignore[call-arg]
-        self._base = env.unwrapped
-        self._recorder = Recorder.open(self._base.game, path, **options)
+        shard_rows = whole_number("shard_rows", shard_rows, 1, LARGEST_SHARD)
+        game = env.unwrapped.game
+        writer = Writer(path, Header.of(game), game, append=append, overwrite=overwrite)
+        self._recorder = Recorder(writer, shard_rows)
+        self._dealer = getattr(env.unwrapped, "dealer", None)
+        self._earlier_error = repr(sys.exception())  # a whole run may lie in an except block
 
     def step(self, actions: Any) -> Any:
+        """Step the environment, and log the episode if the step settled one."""
+        dealer: Any = self._dealer
+        previous = dealer.record
         result = self.env.step(actions)
-        recorder = self._recorder
-        recorder.numbers += recorder.pack(*self._base.dealer.row)
-        if len(recorder.numbers) >= recorder.capacity:
-            recorder.flush()
+        record = dealer.record
+        if record is not previous:  # under an autoreset wrapper, some steps only reset
+            recorder = self._recorder
+            buffer = recorder.buffer
+            buffer += recorder.pack(*record)
+            if len(buffer) >= recorder.alarm:
+                recorder.attend()
         return result
 
     def flush(self) -> None:
@@ -109,39 +71,79 @@ class _Logging:
         self._recorder.flush()
 
     def close(self, **options: Any) -> None:
-        self.flush()
-        self.env.close(**options)
+        """Write the remaining rows, and close the environment.
 
-    def __enter__(self) -> Any:
+        With ``overwrite``, the new rows replace the old unless the program is failing.
+
+        Args:
+            **options: For the environment's ``close``.
+        """
+        try:
+            self._recorder.close(succeeded=not self._is_cleaning_up())
+        finally:
+            self.env.close(**options)
+
+    def _is_cleaning_up(self) -> bool:
+        """Whether ``close`` was called because of an error, or by the garbage collector."""
+        error = sys.exception()
+        if _is_failure(error) and repr(error) != self._earlier_error:
+            return True
+        if hasattr(sys, "last_value") and not threading.main_thread().is_alive():
+            return True  # an exit handler, after an error that nothing caught
+        callers = traceback.walk_stack(sys._getframe())
+        return any(frame.f_code.co_name == "__del__" for frame, _ in callers)
+
+    def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *error: Any) -> Any:
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        trace: TracebackType | None,
+    ) -> Any:
+        if _is_failure(error):
+            self._recorder.close(succeeded=False)
         self.close()
 
 
-class SingleSeatLogger(_Logging, gymnasium.Wrapper[Any, Any, Any, Any]):
-    pass
+class SingleSeatLogger(_Logging, gymnasium.Wrapper[Any, Any, Any, Any]):  # type: ignore[misc]
+    """What ``ParquetLogger`` gives for a single-seat environment."""
 
 
 class VectorLogger(_Logging, VectorWrapper):
-    def __init__(self, env: Any, path: PathLike, **options: Any) -> None:
+    """What ``ParquetLogger`` gives for a vector environment."""
+
+    def __init__(self, env: VectorEnv[Any, Any, Any], path: PathLike, **options: Any) -> None:
         super().__init__(env, path, **options)
+        self._base = cast(VectorSeatEnv, env.unwrapped)
         self.autoreset_mode = self._base.autoreset_mode
 
     def step(self, actions: Any) -> Any:
+        """Step every copy, and log the episodes that were settled."""
+        previous = self._base.record
         result = self.env.step(actions)
-        if self._base.columns:
-            self._recorder.batches.append(self._base.columns)
-            if len(self._recorder.batches) * max(self.num_envs, 64) >= self._recorder.shard_rows:
-                self.flush()
+        if self._base.record is not previous:
+            self._recorder.add_columns(self._base.record)
         return result
 
 
 class ParquetLogger(_Logging, BaseParallelWrapper[str, Array, int]):
-    """Wraps a PettingZoo parallel, Gymnasium or vector environment of ppenvs, and logs it to ``path``.
+    """Logs every episode of an environment to a dataset.
 
-    Rows reach the disk every ``shard_rows`` episodes and on ``close()``. Where ``path`` already holds a
-    dataset, pass ``append=True`` (same game only) or ``overwrite=True``.
+    Rows reach the disk within a few seconds, and when the logger is closed or its process ends.
+
+    Args:
+        env: A PettingZoo parallel, Gymnasium or vector environment of ppenvs, which may be
+            wrapped. The logger is an environment of the same kind.
+        path: The dataset's folder.
+        append: Add to the dataset there, which must be of the same game.
+        overwrite: Replace the dataset there, once the logger is closed without an error.
+        shard_rows: The episodes in a full shard.
+
+    Raises:
+        ValueError: If the environment is of another kind.
+        DatasetError: If the folder holds other files, or a dataset that may not be written to.
     """
 
     def __new__(cls, env: Any = None, *arguments: Any, **options: Any) -> Any:
@@ -150,19 +152,20 @@ class ParquetLogger(_Logging, BaseParallelWrapper[str, Array, int]):
             return VectorLogger(env, *arguments, **options)
         if isinstance(base, SingleSeatEnv):
             return SingleSeatLogger(env, *arguments, **options)
-        if env is None or (
-            isinstance(base, GameEnv) and isinstance(env, ParallelEnv)
-        ):  # None: being copied
+        being_copied = env is None
+        if being_copied or (isinstance(base, GameEnv) and isinstance(env, ParallelEnv)):
             return super().__new__(cls)
         raise ValueError(
-            f"ParquetLogger wraps a parallel, single-seat or native vector environment of ppenvs, not "
-            f"{type(env).__name__}; wrap one of those first, then convert or vectorise it"
+            "ParquetLogger wraps a parallel, single-seat or native vector environment of ppenvs, "
+            f"not {type(env).__name__}; wrap one of those first, then convert or vectorise it"
         )
 
     @property
     def agents(self) -> list[str]:  # type: ignore[override]
+        """The agents of the episode that is under way."""
         agents: list[str] = self.env.agents
         return agents
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
+        """Start an episode, as the wrapped environment does."""
         return self.env.reset(seed, options)

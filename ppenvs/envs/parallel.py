@@ -8,15 +8,21 @@ from pettingzoo import AECEnv, ParallelEnv
 from pettingzoo.utils import parallel_to_aec
 
 from ppenvs.core.checks import Array
-from ppenvs.core.sampling import set_apart, stream
 from ppenvs.engine import Game
 from ppenvs.envs import rendering
 from ppenvs.envs.dealer import Dealer, action_code, vector_space
 from ppenvs.games.registry import as_game
 
+Infos = dict[str, dict[str, Any]]
+
 
 class GameEnv(ParallelEnv[str, Array, int]):
-    """One episode is one simultaneous move. The final observation is all zeros, and infos are empty."""
+    """A game in which every player is an agent. An episode is one simultaneous move.
+
+    Args:
+        game: The game.
+        render_mode: None, ``ansi`` or ``rgb_array``.
+    """
 
     def __init__(self, game: Game, render_mode: str | None = None) -> None:
         self.game = game
@@ -29,26 +35,35 @@ class GameEnv(ParallelEnv[str, Array, int]):
         self.observation_spaces = {agent: vector_space(self.layout.size) for agent in game.agents}
         self.action_spaces = {agent: spaces.Discrete(self.layout.actions) for agent in game.agents}
         self.state_space = vector_space(self.layout.state_size)
-        self._ended, self._truncated = (
-            dict.fromkeys(game.agents, True),
-            dict.fromkeys(game.agents, False),
-        )
+        self._ended = dict.fromkeys(game.agents, True)
+        self._truncated = dict.fromkeys(game.agents, False)
         self._blank = np.zeros(self.layout.size, np.float32)
 
     def observation_space(self, agent: str) -> spaces.Space[Array]:
+        """The agent's observations: the context, its own type and its seat."""
         return self.observation_spaces[agent]
 
     def action_space(self, agent: str) -> spaces.Space[Any]:
+        """The codes of the agent's actions."""
         return self.action_spaces[agent]
 
     def reset(
         self, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[dict[str, Array], dict[str, dict[str, Any]]]:
+    ) -> tuple[dict[str, Array], Infos]:
+        """Deal an episode.
+
+        Args:
+            seed: Start this seed's episodes. With None, the current stream goes on.
+            options: Not used.
+
+        Returns:
+            Each agent's observation, and its empty info.
+        """
         if seed is not None:
-            self.dealer.restart(set_apart(stream(seed)))
+            self.dealer.seed(seed)
         self.agents = self.possible_agents.copy()
         observations: dict[str, Array] = {}
-        infos: dict[str, dict[str, Any]] = {}
+        infos: Infos = {}
         for seat, view in enumerate(self.dealer.deal()):
             agent = self.agents[seat]
             observations[agent] = view
@@ -56,20 +71,34 @@ class GameEnv(ParallelEnv[str, Array, int]):
         return observations, infos
 
     def step(self, actions: dict[str, int]) -> tuple[dict[str, Any], ...]:  # type: ignore[override]
-        agents, count, codes = self.agents, self.layout.actions, []
+        """Play the episode's one move.
+
+        Args:
+            actions: The code of each agent's action.
+
+        Returns:
+            For each agent: an observation of zeros, its reward, True for terminated, False for
+            truncated, and an empty info.
+
+        Raises:
+            ValueError: If an action is missing or outside the space, or no episode is under way.
+        """
+        agents = self.agents
         if not agents:
             raise ValueError("no episode is under way; call reset() first")
+        count = self.layout.actions
+        codes = []
         for agent in agents:
             action = actions.get(agent)
-            codes.append(
-                action
-                if type(action) is int and 0 <= action < count
-                else action_code(action, count, agent)
-            )
+            if type(action) is not int or not 0 <= action < count:
+                action = action_code(action, count, agent)
+            codes.append(action)
         if len(actions) > len(agents):
             raise ValueError(f"actions were given for {list(actions)}, but the agents are {agents}")
-        observations, rewards = {}, {}
-        infos: dict[str, dict[str, Any]] = {}
+
+        observations = {}
+        rewards = {}
+        infos: Infos = {}
         for seat, reward in enumerate(self.dealer.settle(codes)):
             agent = agents[seat]
             observations[agent] = self._blank.copy()
@@ -79,25 +108,45 @@ class GameEnv(ParallelEnv[str, Array, int]):
         return observations, rewards, self._ended.copy(), self._truncated.copy(), infos
 
     def state(self) -> Array:
-        """The context and every type, for centralised training. It stays valid after the last step."""
+        """The context and every type, for centralised training. It stays valid after the step."""
         if not self.dealer.state:
             raise ValueError("there is no state before reset()")
         return self.dealer.full_state()
 
     def render(self) -> Any:
-        return rendering.render(
-            self.render_mode, self.game, self.dealer.state if self.agents else self.dealer.row
-        )
+        """Show a spectator the current episode, as text or as an array ``[height, width, 3]``."""
+        episode = self.dealer.state if self.agents else self.dealer.row
+        return rendering.render(self.render_mode, self.game, episode)
 
 
 def parallel_env(
     game: Game | str = "first_price", render_mode: str | None = None, **arguments: Any
 ) -> GameEnv:
-    """A PettingZoo parallel environment for a Game, or for a name and ``make_game``'s arguments."""
+    """Make a PettingZoo parallel environment, in which every player is an agent.
+
+    Args:
+        game: A game, or its registered name.
+        render_mode: None, ``ansi`` or ``rgb_array``.
+        **arguments: For ``make_game``, if ``game`` is a name.
+
+    Returns:
+        The environment.
+
+    Raises:
+        ValueError: If the name or an argument is not known.
+    """
     return GameEnv(as_game(game, **arguments), render_mode)
 
 
 def aec_env(game: Game | str = "first_price", **arguments: Any) -> AECEnv[str, Array, Any]:
-    """``parallel_env`` behind PettingZoo's turn-based interface. No agent sees an earlier one's move."""
+    """Make a PettingZoo turn-based environment. No agent sees an earlier one's move.
+
+    Args:
+        game: A game, or its registered name.
+        **arguments: For ``parallel_env``.
+
+    Returns:
+        The environment.
+    """
     env: AECEnv[str, Array, Any] = parallel_to_aec(parallel_env(game, **arguments))
     return env

@@ -1,23 +1,40 @@
-"""What the single-seat and the vector environment share: one learning seat, and rivals with policies."""
-
-from typing import Any
+"""What the single-seat and the vector environment share: one learning seat, among fixed rivals."""
 
 import numpy as np
 
+from ppenvs.core.sampling import Bits
+from ppenvs.data.streams import stream_id
 from ppenvs.engine import Game
 from ppenvs.policies import ActionSampler, Policy, as_policy, as_profile
 
+POLICY_DIMENSIONS = 3
+"""A policy's table is ``[C, X, A]``."""
 
-def rival_samplers(game: Game, player: int, opponent: Any) -> dict[int, ActionSampler]:
-    """``opponent`` is one policy for every rival (None is uniform), or a list with one for each."""
-    seats = [seat for seat in range(game.players) if seat != game.spec.seat(player)]
-    if isinstance(opponent, list | tuple) and all(_is_policy(item) for item in opponent):
+
+def rival_samplers(game: Game, player: int, opponent: object) -> dict[int, ActionSampler]:
+    """The seats other than ``player``, each with a sampler of its actions.
+
+    ``opponent`` is one policy for every rival, where None is uniform, or a list with one for each.
+    """
+    own_seat = game.spec.seat(player)
+    seats = [seat for seat in range(game.players) if seat != own_seat]
+    if isinstance(opponent, list | tuple) and all(map(_is_policy, opponent)):
         policies = as_profile(game, opponent, seats)
     else:
         policies = [as_policy(game, opponent, seat) for seat in seats]
     return {seat: ActionSampler(policy) for seat, policy in zip(seats, policies, strict=True)}
 
 
-def _is_policy(item: Any) -> bool:
+def _is_policy(item: object) -> bool:
     """Tells a list of policies from one policy written as nested lists."""
-    return item is None or isinstance(item, Policy) or callable(item) or np.ndim(item) == 3
+    if item is None or isinstance(item, Policy) or callable(item):
+        return True
+    return np.asarray(item).ndim == POLICY_DIMENSIONS
+
+
+def generator_stream(generator: np.random.Generator) -> tuple[Bits, int]:
+    """The bits to draw from a user's generator, and an id that generators in one state share."""
+    bits = generator.bit_generator
+    if not isinstance(bits, np.random.PCG64):  # others may fill only half of each 64-bit word
+        bits = np.random.PCG64(generator.integers(2**63, size=2))
+    return bits, stream_id("state", bits.state["state"])

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from ppenvs.catalog.loading import load_dataset
 from ppenvs.core.checks import TooLargeError
 from ppenvs.core.files import PathLike
 from ppenvs.core.observations import Layout
-from ppenvs.data.dataset import Dataset, load_dataset
+from ppenvs.data.dataset import Dataset
 from ppenvs.data.format import reward_columns
 from ppenvs.envs.dealer import vector_space
 

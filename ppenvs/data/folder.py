@@ -1,0 +1,296 @@
+"""A dataset's folder: which shards it holds, and how they change in steps that may be cut short.
+
+Adding a shard is one rename. Replacing the dataset takes several, so it goes as follows.
+
+1. The new dataset is written whole to a hidden subfolder, with a manifest of its own.
+2. A barrier appears: a file that other Parquet readers fail on, so that none reads a mixture.
+3. The old shards move to another hidden subfolder.
+4. The new manifest takes the place of the old. This one rename decides which dataset it is.
+5. The shards of that dataset move into view, the barrier goes, and the rest is deleted.
+
+Whoever next finds a barrier does step 5, which undoes the change or completes it.
+"""
+
+import os
+import shutil
+import threading
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock
+
+from ppenvs.core.files import replacing
+from ppenvs.data.format import (
+    DatasetError,
+    Header,
+    Shard,
+    read_shard,
+    shard_name,
+    shard_paths,
+    shard_token,
+)
+from ppenvs.data.manifest import MANIFEST, Manifest
+from ppenvs.data.stored_game import TABLES_PATTERN
+
+BARRIER = "overwrite-unfinished.parquet"
+BARRIER_TEXT = "This folder is being overwritten, or was when its writer was stopped.\n"
+BARRIER_ADVICE = "Opening it with ppenvs.load_dataset puts it in order.\n"
+
+READER_PATIENCE = 10.0
+"""Seconds that a reader waits for the lock, which a running writer holds for far less."""
+
+_THIS_THREAD = threading.local()
+
+
+def holds_a_lock() -> bool:
+    """Whether this thread holds a folder's lock, so that it must not wait for one."""
+    return getattr(_THIS_THREAD, "holds_a_lock", False)
+
+
+@dataclass(frozen=True)
+class Listing:
+    """What a folder holds.
+
+    Attributes:
+        shards: The shards with rows, in order, and each once.
+        notes: What a reader should be told: copies that were left out, and unfinished runs.
+    """
+
+    shards: list[Shard]
+    notes: list[str]
+
+
+class Folder:
+    """The files of one dataset. The methods that change them are called under ``locked``.
+
+    Attributes:
+        path: The folder.
+        manifest: Its list of shards.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.manifest = Manifest(path)
+        self._barrier = path / BARRIER
+        self._headers: dict[bytes, Header] = {}
+        self._footers: dict[tuple[Path, int, int, int], Shard] = {}
+
+    def successor(self, run: str) -> Path:
+        """The subfolder in which ``run`` writes the dataset that is to replace this one."""
+        return self.path / f"_unfinished-{run}"
+
+    def _retired(self, run: str) -> Path:
+        return self.path / f"_replaced-{run}"
+
+    @contextmanager
+    def locked(self, timeout: float = -1) -> Iterator[None]:
+        """Keep other writers out, put right what a stopped one left, and read the manifest."""
+        held_before = holds_a_lock()
+        try:
+            _THIS_THREAD.holds_a_lock = True
+            with FileLock(self.path / "_lock", timeout=timeout):
+                self._settle()
+                yield
+        finally:
+            _THIS_THREAD.holds_a_lock = held_before
+
+    def read(self) -> Listing:
+        """List the shards as they were at one moment, whatever writers are doing.
+
+        Raises:
+            DatasetError: If a shard is missing, damaged or of another game.
+        """
+        with suppress(DatasetError, FileNotFoundError):
+            self.manifest.refresh()
+            edition = self.manifest.edition
+            undisturbed = not self._barrier.exists()
+            listing = self.listing()
+            undisturbed &= not self._barrier.exists()
+            self.manifest.refresh()
+            if undisturbed and edition == self.manifest.edition:
+                return listing
+
+        # An overwrite came between, or the fault is real and will show again.
+        with ExitStack() as stack:
+            if (self._barrier.exists() or self.manifest.edition) and not holds_a_lock():
+                with suppress(OSError):  # a folder that may not be changed is read as it lies
+                    stack.enter_context(self.locked(READER_PATIENCE))
+            self.manifest.refresh()
+            return self.listing()
+
+    def listing(self) -> Listing:
+        """List the shards, and check them against the manifest as it was last read."""
+        shards = [self.shard(path) for path in self._shard_paths()]
+        if not self.is_stale(shards):
+            self._require_listed(shards)
+        shards = [shard for shard in shards if shard.rows]
+        for shard in shards:
+            first = shards[0]
+            if shard.header is not first.header and not first.header.matches(shard.header):
+                raise DatasetError(
+                    f"{shard.path} and {first.path.name} hold rows of different games; "
+                    "move one of them away"
+                )
+        shards, notes = self._without_copies(shards)
+        return Listing(shards, notes + self._unfinished_runs(shards))
+
+    def shard(self, path: Path) -> Shard:
+        """A shard's footer, which is read again only if the file has changed."""
+        status = path.stat()
+        key = (path, status.st_ino, status.st_size, status.st_mtime_ns)
+        if key not in self._footers:
+            self._footers[key] = read_shard(path, self._headers)
+        return self._footers[key]
+
+    def _shard_paths(self) -> list[Path]:
+        paths = [path for path in shard_paths(self.path) if path.name != BARRIER]
+        if self._barrier.exists():
+            paths += shard_paths(self._out_of_view())
+        return sorted(paths, key=lambda path: path.name)
+
+    def is_stale(self, shards: Sequence[Shard]) -> bool:
+        """Whether none of the manifest's shards remain: it then describes another dataset."""
+        return not any(shard.path.name in self.manifest.rows for shard in shards)
+
+    def _require_listed(self, shards: Sequence[Shard]) -> None:
+        found = {shard.path.name: shard.rows for shard in shards}
+        listed = self.manifest.rows
+        short = [name for name, rows in listed.items() if found.get(name, 0) < rows]
+        if short:
+            lost = sum(listed[name] - found.get(name, 0) for name in short)
+            others = f" and {len(short) - 1:,} more" if len(short) > 1 else ""
+            raise DatasetError(
+                f"{self.path} is missing {lost:,} episodes, which were in {short[0]}{others}; "
+                f"put them back, or delete {MANIFEST} to use the shards that are there"
+            )
+
+    def _without_copies(self, shards: Sequence[Shard]) -> tuple[list[Shard], list[str]]:
+        """Shards that were put here by hand join the dataset, unless it has their rows."""
+        listed = [shard for shard in shards if shard.path.name in self.manifest.rows]
+        unlisted = [shard for shard in shards if shard.path.name not in self.manifest.rows]
+        if not unlisted:
+            return listed, []
+
+        originals: dict[bytes, Shard] = {}
+        copies = {}
+        for shard in listed + unlisted:
+            if shard.provenance is not None:
+                original = originals.setdefault(shard.provenance.encode(), shard)
+                if original is not shard and shard.path.name not in self.manifest.rows:
+                    copies[shard.path] = original.path.name
+        notes = [
+            f"{path} is a copy of {original}, so its rows are counted once; "
+            "delete it, or other readers will count them twice"
+            for path, original in copies.items()
+        ]
+        return [shard for shard in shards if shard.path not in copies], notes
+
+    def _unfinished_runs(self, shards: Sequence[Shard]) -> list[str]:
+        written: Counter[str | None] = Counter()
+        for shard in shards:
+            written[shard_token(shard.path.name)] += shard.rows
+        return [
+            f"{self.path} is incomplete: it is missing {planned - written[token]:,} of the "
+            f"{planned:,} episodes of a writer that was interrupted or is still running; "
+            f"write it again, or delete {MANIFEST} to accept it as it is"
+            for token, planned in self.manifest.planned.items()
+            if 0 < written[token] < planned
+        ]
+
+    def adopt(self, shards: Sequence[Shard], run: str) -> None:
+        """Make the manifest list ``shards``, which are all that the folder holds."""
+        if self.is_stale(shards):
+            self.manifest.begin(run)
+        for shard in shards:
+            if shard.path.name not in self.manifest.rows:
+                self.manifest.add_shard(shard.path.name, shard.rows)
+
+    def add(self, staged: Shard, token: str) -> str:
+        """Bring a staged shard into view after all the others, and return its name."""
+        name = shard_name(self.manifest.next_number, token)
+        try:
+            # In this order a kill leaves a whole shard unlisted, and readers take that in.
+            staged.path.replace(self.path / name)
+            self.manifest.add_shard(name, staged.rows)
+        except BaseException:
+            self.manifest.refresh()
+            if name not in self.manifest.rows and (self.path / name).exists():
+                (self.path / name).replace(staged.path)
+            raise
+        return name
+
+    def absorb(self, run: str) -> None:
+        """Add the shards in ``successor(run)`` to this dataset, which is of the same game."""
+        successor = self.successor(run)
+        self.adopt(self.listing().shards, run)
+        (successor / MANIFEST).unlink(missing_ok=True)  # so that what remains always opens
+        for path in shard_paths(successor):
+            self.add(self.shard(path), shard_token(path.name) or run)
+        shutil.rmtree(successor, ignore_errors=True)
+
+    def replace(self, run: str) -> None:
+        """Put the dataset in ``successor(run)`` in the place of this one.
+
+        Raises:
+            DatasetError: If the folder holds a Parquet file that ppenvs did not write.
+        """
+        old = [self.shard(path).path for path in shard_paths(self.path)]
+        successor = self.successor(run)
+        for tables in successor.glob(TABLES_PATTERN):
+            if not (self.path / tables.name).exists():
+                with replacing(self.path / tables.name) as temporary:
+                    shutil.copyfile(tables, temporary)
+        _sync(successor / MANIFEST)
+
+        try:
+            with replacing(self._barrier) as temporary:
+                temporary.write_text(f"{run}\n{BARRIER_TEXT}{BARRIER_ADVICE}", "ascii")
+            self._retired(run).mkdir(exist_ok=True)
+            _move(old, self._retired(run))
+            (successor / MANIFEST).replace(self.manifest.path)
+        finally:
+            self._settle()
+
+    def _out_of_view(self) -> Path:
+        """While there is a barrier: the subfolder with the rest of the dataset's shards."""
+        run = self._barrier_run()
+        return self.successor(run) if self.manifest.begun_by == run else self._retired(run)
+
+    def _barrier_run(self) -> str:
+        run = self._barrier.read_text("ascii", "replace").partition("\n")[0]
+        if not run.isalnum():
+            raise DatasetError(f"{self._barrier} is damaged")
+        return run
+
+    def _settle(self) -> None:
+        """Read the manifest, and if there is a barrier, take step 5."""
+        self.manifest.refresh()
+        if not self._barrier.exists():
+            return
+        run = self._barrier_run()
+        _move(shard_paths(self._out_of_view()), self.path)
+        self._barrier.unlink()
+        if self.manifest.begun_by == run:
+            shutil.rmtree(self.successor(run), ignore_errors=True)
+        for retired in self.path.glob(self._retired("*").name):
+            shutil.rmtree(retired, ignore_errors=True)
+
+
+def _move(paths: Sequence[Path], folder: Path) -> None:
+    for path in paths:
+        path.replace(folder / path.name)
+    if os.name == "posix":  # elsewhere a folder cannot be opened
+        with suppress(OSError):  # and some network file systems refuse to flush one
+            _sync(folder, os.O_RDONLY)
+
+
+def _sync(path: Path, mode: int = os.O_RDWR) -> None:
+    """Flush to the disk, so that a power cut cannot keep a later step and lose this one."""
+    descriptor = os.open(path, mode)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,237 @@
+"""Holds a logger's latest rows, and gets them to the disk however the process ends."""
+
+import atexit
+import copy
+import logging
+import multiprocessing
+import multiprocessing.util
+import os
+import signal
+import struct
+import threading
+import weakref
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from types import FrameType
+
+import numpy as np
+
+from ppenvs.core.checks import Array
+from ppenvs.data.folder import holds_a_lock
+from ppenvs.data.format import code_dtype, shard_paths, to_table
+from ppenvs.data.provenance import Provenance, Segment, fresh_label
+from ppenvs.data.streams import Streams
+from ppenvs.data.writer import Writer, fresh_token
+
+SAVE_SECONDS = 4.0
+"""How long a row waits to be saved. A kill may cost ten seconds, and this leaves six of them for
+the write on a busy machine. Rewriting a nearly full shard takes a twentieth of this."""
+
+_LOG = logging.getLogger("ppenvs")
+_RECORDERS: "weakref.WeakSet[Recorder]" = weakref.WeakSet()
+_WRITING = threading.RLock()
+"""Held during any recorder's write, so that neither a fork nor the process's end splits one."""
+
+
+class Recorder:
+    """The rows of the shard that a logger is filling.
+
+    A timer saves them while the shard fills, each time to the same file, so a slow run leaves no
+    more files than a quick one. A copy, or a forked process, starts a shard of its own.
+
+    To add a row, extend ``buffer`` with ``pack(*codes, *rewards, stream, position)``, and call
+    ``attend`` if its length has reached ``alarm``. A method for that would cost a tenth of an
+    episode's time.
+
+    Args:
+        writer: Where the shards go.
+        shard_rows: The rows in a full shard.
+        is_copy: Whether it was copied from another recorder.
+    """
+
+    def __init__(self, writer: Writer, shard_rows: int, is_copy: bool = False) -> None:
+        spec = writer.header.spec
+        codes = "".join("i" if code_dtype(size) is np.int32 else "q" for size in spec.shape)
+        letters = codes + "d" * spec.players + "qq"
+        self.pack = struct.Struct(f"={letters}").pack
+        self._row = np.dtype(",".join(letters))
+        self._writer = writer
+        self._shard_rows = shard_rows
+        self._is_copy = is_copy
+        self._failed = False
+        self._start_afresh()
+        _RECORDERS.add(self)
+
+    def _start_afresh(self) -> None:
+        self.buffer = bytearray()
+        self.alarm = 0
+        self._token = fresh_token()
+        self._source = fresh_label()
+        self._saved = (self._token, 0)
+        self._timer: threading.Timer | None = None
+
+    def add_columns(self, columns: Sequence[Array]) -> None:
+        """Add many rows, given as the columns that ``pack`` takes."""
+        rows = np.empty(len(columns[0]), self._row)
+        for name, column in zip(self._row.names or (), columns, strict=True):
+            rows[name] = column
+        self.buffer += rows.data
+        if len(self.buffer) >= self.alarm:
+            self.attend()
+
+    def attend(self) -> None:
+        """Write the shard if it is full, and otherwise see that the new rows are saved soon."""
+        capacity = self._shard_rows * self._row.itemsize
+        if len(self.buffer) >= capacity:
+            self.flush()
+            return
+        _guard_worker()
+        self.alarm = capacity
+        self._timer = threading.Timer(SAVE_SECONDS, _save_on_time, [weakref.ref(self)])
+        self._timer.daemon = True
+        with suppress(RuntimeError):  # no thread starts while Python exits, which saves the rows
+            self._timer.start()
+
+    def save(self, final: bool = False) -> None:
+        """Write the shard as it stands, and keep it open. Any thread may do this."""
+        with _WRITING:
+            content = bytes(self.buffer)
+            progress = (self._token, len(content))
+            if not content or (progress == self._saved and not final):
+                return
+            rows = np.frombuffer(content, self._row)
+            *columns, streams, positions = (rows[name] for name in self._row.names or ())
+            segment = Segment(len(rows), "logged", source=self._source)
+            provenance = Provenance((segment,), Streams.merged(streams, positions))
+            table = to_table(self._writer.header.spec, columns)
+            self._writer.grow(self._writer.stage(table, provenance), self._token, final)
+            self._saved = progress
+
+    def flush(self) -> None:
+        """Write the shard, and begin the next."""
+        with _WRITING:
+            self.save(final=True)
+            # In one statement: new rows under the old token would replace the shard just written.
+            self.buffer, self._token = bytearray(), fresh_token()
+
+    def close(self, succeeded: bool) -> None:
+        """Write what is held. If the run succeeded, it replaces a dataset that it was to."""
+        with _WRITING:
+            self._stop_timer()
+            newly_failed = not (succeeded or self._failed)
+            self._failed |= newly_failed
+            self.flush()
+            if not self._failed:
+                self._writer.finish()
+            elif newly_failed:
+                self._report_unfinished()
+
+    def _stop_timer(self) -> None:
+        if self._timer is not None:
+            self._timer.cancel()
+        self.alarm = 0
+
+    def _report_unfinished(self) -> None:
+        successor = self._writer.successor
+        if successor is not None and shard_paths(successor.path):
+            _LOG.warning(
+                "%s keeps its old rows, because the logger that was to overwrite them failed or "
+                "was not closed. Its own rows are a dataset in %s",
+                self._writer.folder.path,
+                successor.path,
+            )
+
+    def abandon(self) -> None:
+        """Save the rows of a run that was never closed. Another thread may still be adding some."""
+        with _WRITING:
+            self.save()
+            if not self._failed:
+                self._failed = True
+                self._report_unfinished()
+
+    def __del__(self) -> None:
+        if self._failed and self._saved == (self._token, len(self.buffer)):
+            return
+        if holds_a_lock():  # the garbage collector has interrupted a write in this thread
+            threading.Thread(target=self._drop).start()
+        else:
+            self._drop()
+
+    def _drop(self) -> None:
+        # SuperSuit's workers answer close() by dropping their copies, and never close them.
+        self._stop_timer()
+        if self._is_copy and multiprocessing.parent_process() is not None:
+            self.close(succeeded=True)
+        else:
+            self.abandon()
+
+    def __reduce__(self) -> tuple[Callable[..., "Recorder"], tuple[Writer, int, bool]]:
+        return Recorder, (self._writer, self._shard_rows, True)
+
+    def leave_parent(self) -> None:
+        """After a fork: the rows held so far are the parent's to write."""
+        self._writer = copy.copy(self._writer)
+        self._start_afresh()
+
+
+def _save_on_time(reference: "weakref.ref[Recorder]") -> None:
+    recorder = reference()
+    if recorder is None:
+        return
+    recorder.alarm = 0  # before the rows are read, so that any later row starts a new timer
+    try:
+        recorder.save()
+    except (OSError, ValueError) as error:
+        _LOG.warning("A logger could not save its rows, and keeps them in memory: %s", error)
+
+
+def _save_all() -> None:
+    for recorder in list(_RECORDERS):
+        try:
+            recorder.abandon()
+        except (OSError, ValueError) as error:
+            _LOG.error("A logger's last rows could not be saved: %s", error)
+
+
+_guarded_processes: set[int] = set()
+
+
+def _guard_worker() -> None:
+    """``multiprocessing`` skips ``atexit`` in its workers, and ends a pool's with SIGTERM."""
+    if os.getpid() in _guarded_processes or multiprocessing.parent_process() is None:
+        return
+    _guarded_processes.add(os.getpid())
+    multiprocessing.util.Finalize(None, _save_all, exitpriority=0)
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    if in_main_thread and signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:
+        signal.signal(signal.SIGTERM, _on_termination)
+
+
+def _on_termination(number: int, frame: FrameType | None) -> None:
+    """The signal may have interrupted a write, so another thread waits for it and then saves."""
+
+    def save_and_end() -> None:
+        with _WRITING:
+            try:
+                _save_all()
+            finally:
+                os.kill(os.getpid(), number)
+
+    signal.signal(number, signal.SIG_DFL)
+    threading.Thread(target=save_and_end).start()
+
+
+def _after_fork() -> None:
+    global _WRITING
+    _WRITING = threading.RLock()
+    for recorder in _RECORDERS:
+        recorder.leave_parent()
+
+
+atexit.register(_save_all)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=lambda: _WRITING.acquire(),
+        after_in_parent=lambda: _WRITING.release(),
+        after_in_child=_after_fork,
+    )
