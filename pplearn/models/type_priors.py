@@ -6,9 +6,9 @@ import numpy as np
 from scipy.special import ndtri
 
 from ppenvs.core.checks import Array, normalize
+from ppenvs.core.copula import copula
 from ppenvs.core.priors import MixturePrior
 from ppenvs.data.counts import Counts
-from ppenvs.games.market import copula
 from pplearn.models.smoothing import frequencies
 
 FALSE_ALARMS = 0.04  # the chance that seats which are alike are told apart
