@@ -2,6 +2,7 @@ from . import episodic as episodic
 from .catalog.entries import dataset_ids as dataset_ids
 from .catalog.loading import load_dataset as load_dataset
 from .core.checks import TooLargeError as TooLargeError
+from .core.decisions import Decisions as Decisions
 from .core.grids import Grid as Grid
 from .core.grids import ProductGrid as ProductGrid
 from .core.observations import Layout as Layout

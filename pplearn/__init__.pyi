@@ -3,8 +3,9 @@ from . import pmd as pmd
 from .claims import Certificate as Certificate
 from .claims import Estimate as Estimate
 from .evaluation.concentrability import Coverage as Coverage
+from .evaluation.concentrability import ReferenceCoverage as ReferenceCoverage
 from .evaluation.concentrability import coverage as coverage
-from .evaluation.scoring import Evaluation as Evaluation
+from .evaluation.scores import Evaluation as Evaluation
 from .evaluation.scoring import best_response as best_response
 from .evaluation.scoring import evaluate as evaluate
 from .evaluation.scoring import nash_conv as nash_conv
