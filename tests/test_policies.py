@@ -40,7 +40,7 @@ def test_a_damaged_policy_is_named(policy, tmp_path, damage):
 
 def test_a_newer_policy_is_refused(policy, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("ppenvs.policies.policy.FORMAT_VERSION", 2)
+        patch.setattr("ppenvs.policies.archive.FORMAT_VERSION", 2)
         policy.save(tmp_path / "p")
     with pytest.raises(ValueError, match="newer"):
         ppenvs.load_policy(tmp_path / "p")

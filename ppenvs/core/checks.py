@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 Values = Array | float
 """Raw values or rewards: arrays that broadcast together, or plain numbers."""
+Json = dict[str, Any]
+"""An object as JSON holds it."""
 
 SUM_TOLERANCE = 1e-5  # admits probabilities that were computed in float32
 ALWAYS_FITS = 2**29

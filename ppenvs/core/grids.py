@@ -7,9 +7,12 @@ from typing import Any
 from unicodedata import normalize
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ppenvs.core.checks import Array, Values, finite, require_memory
 
+Codes = Array | int
+"""Positions on a grid."""
 Context = Values | tuple[Values, ...]
 """A raw context, or the components of one that is a vector."""
 
@@ -206,6 +209,10 @@ class ProductGrid(Grid):
 
     def to_json(self) -> dict[str, Any]:
         return {"levels": [axis.values.tolist() for axis in self.axes], "names": list(self.names)}
+
+
+GridLike = Grid | ArrayLike
+"""A grid, or its values."""
 
 
 def as_grid(values: Any) -> Grid:

@@ -50,6 +50,12 @@ def invert(weights: Array, points: Array) -> tuple[Array, Array]:
     return outcomes, points - (ends[rows, outcomes] - weights[rows, outcomes])
 
 
+def draw_rows(probabilities: Array, bits: Bits) -> Array:
+    """One outcome ``[n]`` from each row of ``[n, outcomes]``."""
+    points = uniform(bits, len(probabilities)) * probabilities.sum(axis=1)
+    return invert(probabilities, points)[0]
+
+
 class Categorical:
     """Draws from the rows of a table of weights by inverting their distribution functions.
 

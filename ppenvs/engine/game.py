@@ -1,14 +1,16 @@
-"""A one-shot game with a public context and private types."""
+"""The definition of a one-shot game with a public context and private types."""
 
 import copy
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from math import prod
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from ppenvs.core.axes import Axes
 from ppenvs.core.checks import (
     Array,
     TooLargeError,
@@ -16,36 +18,78 @@ from ppenvs.core.checks import (
     distribution,
     finite,
     number,
-    require_memory,
     whole_number,
 )
 from ppenvs.core.decisions import Decisions, SimplexProduct
-from ppenvs.core.grids import Grid, as_grid
-from ppenvs.core.priors import LazyPrior, Prior, TablePrior
-from ppenvs.core.sampling import Bits, signed_uniform, stream
+from ppenvs.core.grids import Codes, GridLike, as_grid
+from ppenvs.core.limits import MOST_SAMPLED_CONTEXTS
+from ppenvs.core.priors import Prior, TablePrior
+from ppenvs.core.sampling import Bits, stream
 from ppenvs.core.spec import OBJECTIVES, Described, Spec
+from ppenvs.engine import sampling
+from ppenvs.engine.cells import probes
+from ppenvs.engine.compiling import compile_payoff
+from ppenvs.engine.fingerprints import Fingerprints
+from ppenvs.engine.rewards import MeanRewards
 from ppenvs.engine.rules import FunctionRules, PayoffFunction, Rules, TableRules
-from ppenvs.engine.survey import blocks, probes, survey
-from ppenvs.payoffs import Payoff, dense_payoff, require_table, tracing
+from ppenvs.engine.survey import survey
+from ppenvs.payoffs import Payoff, require_table
 
-LOOKUP_CELLS = 2**21  # up to this size, episodes read their rewards from a table
+CONTEXT_STREAM = 2**31
+"""The stream that samples contexts. A dataset's shards count theirs from 0, and never get here."""
+CACHES = ("lookup", "fingerprints", "_other_fingerprints", "_payoffs")
+"""What a game works out when first asked, and its copies work out afresh."""
+
+
+class GameOptions(TypedDict, total=False):
+    """The keyword arguments of ``Game``."""
+
+    objective: str
+    noise: float
+    symmetric: bool
+    roles: Sequence[str] | None
+    reward_range: tuple[float, float] | None
 
 
 class Game(Described):
-    """Each episode draws a context and types, shows each player the context and its own type, and pays
-    everyone for their simultaneous actions.
+    """A game in which chance deals a context and types, and everyone then moves at once.
 
-    Build one with ``make_game``, ``Game.from_tables`` or ``Game.from_function``. ``noise`` adds to each
-    reward a uniform draw from [-noise, noise]; in a zero-sum game the two players get opposite draws.
+    Each player sees the context and its own type. Build one with ``make_game``,
+    ``Game.from_tables`` or ``Game.from_function``.
+
+    Args:
+        state_prior: The distribution of the context and the types.
+        rules: What each player is paid.
+        contexts: The values of the contexts.
+        types: Each player's type values.
+        actions: Each player's action values.
+        objective: ``"profit"`` pays each player its own reward. ``"relative"`` pays each of two
+            its own less the rival's.
+        noise: Adds a uniform draw from ±``noise`` to each reward. In a zero-sum game the two
+            players get opposite draws.
+        symmetric: Declares the seats interchangeable, which is checked.
+        roles: What each seat's agent is called, such as ``"buyer"``.
+        reward_range: The range of expected rewards: player 0's in a zero-sum game, and otherwise
+            everyone's. By default it is searched for.
+
+    Attributes:
+        spec: What a learner may know about the game.
+        agents: Each seat's name in an environment.
+        identity: The registered name, version and arguments that rebuild the game, or None.
+        selected_from: The game of whose contexts this one has a selection, or None.
+
+    Raises:
+        ValueError: The parts do not fit together, or a declaration does not hold.
+        TooLargeError: The game is too large to search, and has no ``reward_range``.
     """
 
     def __init__(
         self,
         state_prior: Prior,
         rules: Rules,
-        contexts: Any,
-        types: Sequence[Any],
-        actions: Sequence[Any],
+        contexts: GridLike,
+        types: Sequence[GridLike],
+        actions: Sequence[GridLike],
         *,
         objective: str = "profit",
         noise: float = 0.0,
@@ -56,97 +100,118 @@ class Game(Described):
         players = len(state_prior.shape) - 1
         if players < 2 or len(types) != players or len(actions) != players:
             raise ValueError(
-                f"a game needs two or more players, each with types and actions, but the prior has "
+                "a game needs two or more players, each with types and actions, but the prior has "
                 f"{players} type axes for {len(types)} type grids and {len(actions)} action grids"
             )
-        if choice("objective", objective, OBJECTIVES) == "relative" and players != 2:
+        relative = choice("objective", objective, OBJECTIVES) == "relative"
+        if relative and players != 2:
             raise ValueError(
                 f"the relative objective needs two players, not {players}; use objective='profit'"
             )
         self.state_prior = state_prior
-        self.rules = rules
         self.noise = number("noise", noise, 0)
+        self.agents = _agent_names(roles or ["player"] * players)
         self.identity: dict[str, Any] | None = None
-        """The registered name, version and arguments that rebuild this game, if it has them."""
-        roles = list(roles or ["player"] * players)
-        self.agents = tuple(f"{role}_{roles[:seat].count(role)}" for seat, role in enumerate(roles))
-        grids = as_grid(contexts), tuple(map(as_grid, types)), tuple(map(as_grid, actions))
-        self.spec = Spec(*grids, (), objective, deterministic=not noise, symmetric=symmetric)
-        if self.spec.shape[: players + 1] != state_prior.shape:
+        self.selected_from: Game | None = None
+
+        spec = Spec(
+            contexts=as_grid(contexts),
+            types=tuple(map(as_grid, types)),
+            actions=tuple(map(as_grid, actions)),
+            reward_ranges=(),
+            objective=objective,
+            deterministic=not noise,
+            symmetric=symmetric,
+        )
+        states = tuple(spec.shape[axis] for axis in spec.axes.state)
+        if states != state_prior.shape:
             raise ValueError(
-                f"the prior has shape {state_prior.shape}, but the grids give {self.spec.shape[: players + 1]}"
+                f"the prior has shape {state_prior.shape}, but the grids give {states}"
             )
-        self._relative = objective == "relative"
-        self._payoffs: dict[int, Payoff] = {}
-        ranges, constant_sum = survey(self, reward_range)
-        ranges = tuple((low - self.noise, high + self.noise) for low, high in ranges)
-        self.spec = replace(self.spec, reward_ranges=ranges, constant_sum=constant_sum)
+        self._rewards = MeanRewards(spec, rules, relative)
+        ranges, constant_sum = survey(state_prior, self._rewards, reward_range)
+        noisy = tuple((low - self.noise, high + self.noise) for low, high in ranges)
+        self.spec = replace(spec, reward_ranges=noisy, constant_sum=constant_sum)
 
     @classmethod
     def from_tables(
         cls,
-        prior: Any,
-        reward: Any,
+        prior: ArrayLike,
+        reward: ArrayLike,
         *,
-        contexts: Any = None,
-        types: Sequence[Any] | None = None,
-        actions: Sequence[Any] | None = None,
-        **options: Any,
+        contexts: GridLike | None = None,
+        types: Sequence[GridLike] | None = None,
+        actions: Sequence[GridLike] | None = None,
+        **options: Unpack[GameOptions],
     ) -> "Game":
-        """A game from a prior ``[C, X0, X1]`` and player 0's zero-sum reward ``[C, X0, X1, A0, A1]``.
+        """A game from its tables.
 
-        For a general-sum game or more players, ``reward`` is a list with each player's table. The
-        optional grids say what the codes mean. ``options`` are ``Game``'s keyword arguments.
+        Args:
+            prior: The probabilities ``[C, X0, X1, ...]``, which sum to 1.
+            reward: Player 0's reward ``[C, X0, X1, A0, A1]`` in a zero-sum game, or a list with
+                each player's table.
+            contexts: What the context codes mean. By default a code is its own value.
+            types: The same for each player's types.
+            actions: The same for each player's actions.
+            **options: The keyword arguments of ``Game``.
+
+        Returns:
+            The game, with its own copy of the tables.
+
+        Raises:
+            ValueError: The shapes do not fit, or the prior is not a distribution.
         """
-        prior = distribution("the prior", prior, axis=None)
-        reward = finite("the reward", reward).copy()
-        reward.flags.writeable = False
-        players = prior.ndim - 1
-        tables = tuple(reward) if reward.ndim == 2 * players + 2 else (reward,)
-        if (
-            players < 2
-            or len(tables) not in ((1, 2) if players == 2 else (players,))
-            or tables[0].ndim != 2 * players + 1
-            or tables[0].shape[: players + 1] != prior.shape
-            or reward.size == 0
-        ):
+        weights = distribution("the prior", prior, axis=None)
+        tables = _reward_tables(weights.shape, reward)
+        shape = tables[0].shape
+        codes = [np.arange(size) for size in shape]
+        context_codes, type_codes, action_codes = Axes(weights.ndim - 1).split(codes)
+        contexts = context_codes if contexts is None else contexts
+        types = type_codes if types is None else types
+        actions = action_codes if actions is None else actions
+        sizes = tuple(len(as_grid(grid)) for grid in actions)
+        if sizes != tuple(map(len, action_codes)):
             raise ValueError(
-                "expected a prior [C, X0, X1] and a reward [C, X0, X1, A0, A1] (or one reward for each "
-                f"player), not shapes {prior.shape} and {reward.shape}"
+                f"the action grids have sizes {sizes}, but the reward has shape {shape}"
             )
-        codes = [np.arange(size) for size in tables[0].shape]
-        contexts = codes[0] if contexts is None else contexts
-        types = codes[1 : players + 1] if types is None else types
-        actions = codes[players + 1 :] if actions is None else actions
-        if (sizes := tuple(map(len, actions))) != tables[0].shape[players + 1 :]:
-            raise ValueError(
-                f"the action grids have sizes {sizes}, but the reward has shape {reward.shape}"
-            )
-        return cls(TablePrior(prior), TableRules(tables), contexts, types, actions, **options)
+        return cls(TablePrior(weights), TableRules(tables), contexts, types, actions, **options)
 
     @classmethod
     def from_function(
         cls,
         payoff: PayoffFunction,
         *,
-        types: Sequence[Any],
-        actions: Sequence[Any],
-        contexts: Any = (0,),
-        prior: Any = None,
-        **options: Any,
+        types: Sequence[GridLike],
+        actions: Sequence[GridLike],
+        contexts: GridLike = (0,),
+        prior: ArrayLike | Prior | None = None,
+        **options: Unpack[GameOptions],
     ) -> "Game":
-        """A game from each player's grids, a prior (by default uniform) and one vectorised function.
+        """A game from each player's grids and one vectorised function.
 
-        ``payoff(context, types, actions)`` gets arrays of raw values that broadcast together, and returns
-        a tuple with each player's reward, or player 0's alone in a zero-sum game. ``options`` are
-        ``Game``'s keyword arguments. Past 2×10⁸ cells, they must include ``reward_range``.
+        Args:
+            payoff: ``payoff(context, types, actions)`` gets arrays of raw values that broadcast
+                together. It returns a tuple with each player's reward, or player 0's alone in a
+                zero-sum game.
+            types: Each player's type values.
+            actions: Each player's action values.
+            contexts: The values of the contexts.
+            prior: The probabilities ``[C, X0, X1, ...]``. By default they are uniform.
+            **options: The keyword arguments of ``Game``. Past 2×10⁸ cells, they must include
+                ``reward_range``.
+
+        Returns:
+            The game.
+
+        Raises:
+            ValueError: The function is random or cannot take arrays, or the parts do not fit.
         """
         if not callable(payoff):
             raise ValueError(
                 "the first argument must be a function payoff(context, types, actions)"
             )
         if prior is None:
-            shape = tuple(len(as_grid(grid)) for grid in (contexts, *types))
+            shape = tuple(len(as_grid(grid)) for grid in [contexts, *types])
             require_table(shape)
             prior = np.full(shape, 1 / prod(shape))
         if not isinstance(prior, Prior):
@@ -159,194 +224,243 @@ class Game(Described):
             )
         return game
 
+    # What the game is
+
     @property
     def registered_name(self) -> str | None:
+        """The name under which ``make_game`` built it, if it did."""
         return self.identity["name"] if self.identity else None
 
     @property
     def name(self) -> str:
+        """The registered name, or ``"custom"``."""
         return self.registered_name or "custom"
+
+    @property
+    def rules(self) -> Rules:
+        """What each player is paid, before the objective and the noise."""
+        return self._rewards.rules
 
     @property
     def prior(self) -> Array:
         """The dense prior ``[C, X0, X1, ...]``."""
         return self.state_prior.table()
 
+    @cached_property
+    def fingerprints(self) -> Fingerprints:
+        """The digests of the prior and the expected rewards."""
+        return Fingerprints(self.state_prior, self._rewards)
+
+    @cached_property
+    def _other_fingerprints(self) -> Fingerprints:
+        """The same under the other objective, for two players."""
+        rewards = MeanRewards(self.spec, self.rules, not self._rewards.relative)
+        return Fingerprints(self.state_prior, rewards)
+
+    def has_fingerprint(self, fingerprint: str, objective: str) -> bool:
+        """Whether a fingerprint is of this game, whatever the noise and the objective.
+
+        Args:
+            fingerprint: One that a dataset or a policy holds.
+            objective: The objective of the game that it was taken from.
+
+        Returns:
+            False if it is of a game with another prior or other rewards.
+        """
+        candidates = [self.fingerprints]
+        if objective != self.objective and self.players == 2:
+            if self.objective == "relative" and not self._rewards.relative:
+                return True  # a dataset's stored margins do not give back each player's profit
+            candidates.append(self._other_fingerprints)
+        if any(fingerprint == each.quick or fingerprint == each.sampled for each in candidates):
+            return True
+        return any(each.covers_tables(fingerprint) for each in candidates)
+
+    # Expected rewards
+
+    def raw_values(self, codes: Sequence[Codes]) -> list:
+        """What the rules take for codes of the context, the types and (optionally) the actions."""
+        return self._rewards.raw_values(codes)
+
+    def mean_rewards(self, codes: Sequence[Codes]) -> list[Array]:
+        """Each player's expected reward in some cells.
+
+        Args:
+            codes: Codes of the context, each type and each action, which broadcast together.
+
+        Returns:
+            An array of their common shape for each player.
+        """
+        return self._rewards.at(codes)
+
+    def mean_reward(self, codes: Sequence[int]) -> list[float]:
+        """``mean_rewards`` in one cell."""
+        rewards = self._rewards.pay(self._rewards.raw_values(codes))
+        return [float(reward) for reward in rewards]
+
+    def reward_blocks(self) -> Iterator[tuple[tuple[slice, ...], list[Array]]]:
+        """Every player's reward table in blocks of bounded size, each with its slices."""
+        return self._rewards.blocks()
+
+    def reward_table(self, player: int = 0) -> Array:
+        """A player's expected reward in every cell.
+
+        Args:
+            player: The seat.
+
+        Returns:
+            The table ``[C, X0, X1, ..., A0, A1, ...]``.
+
+        Raises:
+            TooLargeError: It does not fit in memory.
+        """
+        return self._rewards.table(self.spec.seat(player))
+
+    # Episodes
+
+    @cached_property
+    def lookup(self) -> list[Array] | None:
+        """Each player's flattened reward table, in a game small enough for that to be quickest."""
+        return sampling.lookup_tables(self._rewards)
+
+    def draw_noise(self, bits: Bits, count: int) -> list[Array]:
+        """Each player's reward noise ``[count]``, drawn from ``bits``."""
+        return sampling.draw_noise(self.spec, self.noise, bits, count)
+
+    def draw_rewards(self, bits: Bits, codes: Sequence[Array]) -> list[Array]:
+        """Pay many episodes.
+
+        Args:
+            bits: The source of the noise.
+            codes: A column ``[n]`` for the context, each type and each action.
+
+        Returns:
+            Each player's realised reward ``[n]``.
+        """
+        if self.lookup is None:
+            rewards = [np.array(reward) for reward in self.mean_rewards(codes)]
+        else:
+            rewards = sampling.look_up(self.lookup, self.spec.shape, codes)
+        if self.noise:
+            noises = self.draw_noise(bits, len(rewards[0]))
+            for reward, noise in zip(rewards, noises, strict=True):
+                reward += noise
+        return rewards
+
+    # What solvers see
+
     def decisions(self, seat: int) -> Decisions:
         """The seat's strategy set."""
         return SimplexProduct(self.spec.policy_shape(seat))
 
-    def raw_values(self, codes: Sequence[Any], wrap: Any = np.asarray) -> list[Any]:
-        """What the rules take for codes of the context, the types and (optionally) the actions."""
-        if self.rules.by_code:
-            return list(codes)
-
-        def raw(grid: Grid, code: Any) -> Any:
-            values = grid.take(code)
-            if values.ndim == getattr(code, "ndim", 0):
-                return wrap(values)
-            return tuple(map(wrap, np.moveaxis(values, -1, 0)))
-
-        grids = (self.spec.contexts, *self.spec.types, *self.spec.actions)
-        return [raw(grid, code) for grid, code in zip(grids, codes, strict=False)]
-
-    def _pay(self, values: Sequence[Any]) -> Sequence[Any]:
-        rewards = self.rules(values[0], values[1 : self.players + 1], values[self.players + 1 :])
-        if self._relative:
-            margin = rewards[0] * 1.0 - rewards[1]
-            return margin, 0.0 - margin
-        return rewards
-
-    def mean_rewards(self, codes: Sequence[Any]) -> list[Array]:
-        """Each player's expected reward at broadcast codes of the context, the types and the actions."""
-        shape = np.broadcast_shapes(*map(np.shape, codes))
-        return [
-            np.broadcast_to(np.asarray(r, np.float64), shape)
-            for r in self._pay(self.raw_values(codes))
-        ]
-
-    def mean_reward(self, codes: Sequence[int]) -> list[float]:
-        """``mean_rewards`` in one cell."""
-        return [float(reward) for reward in self._pay(self.raw_values(codes))]
-
     @cached_property
-    def lookup(self) -> list[Array] | None:
-        """Each player's flattened reward table, in a game small enough for that to be the quickest."""
-        if self.spec.cells > LOOKUP_CELLS:
-            return None
-        tables = np.empty((self.players, *self.spec.shape))
-        for index, rewards in self.reward_blocks():
-            for table, reward in zip(tables, rewards, strict=True):
-                table[index] = reward
-        return list(tables.reshape(self.players, -1))
-
-    def draw_noise(self, bits: Bits, count: int) -> list[Array]:
-        """Each player's reward noise in ``count`` episodes."""
-        draws = [
-            self.noise * signed_uniform(bits, count)
-            for _ in range(1 if self.zero_sum else self.players)
-        ]
-        return [draws[0], -draws[0]] if self.zero_sum else draws
-
-    def draw_rewards(self, bits: Bits, codes: Sequence[Array]) -> list[Array]:
-        """Each player's realised reward in the episodes with these columns of codes."""
-        if self.lookup is None:
-            rewards = [np.array(reward) for reward in self.mean_rewards(codes)]
-        else:
-            cell = codes[0].astype(np.int32)
-            for size, code in zip(self.spec.shape[1:], codes[1:], strict=True):
-                cell *= size
-                cell += code
-            cell = cell.astype(np.intp)  # once, where each `take` would do it again
-            rewards = [table.take(cell) for table in self.lookup]
-        if self.noise:
-            for reward, noise in zip(rewards, self.draw_noise(bits, len(codes[0])), strict=True):
-                reward += noise
-        return rewards
-
-    def reward_blocks(self) -> Iterator[tuple[tuple[slice, ...], list[Array]]]:
-        """Every player's reward table, in slices of bounded size."""
-        for index, codes in blocks([np.arange(size) for size in self.spec.shape]):
-            yield index, self.mean_rewards(codes)
-
-    def reward_table(self, player: int = 0) -> Array:
-        """A player's dense expected reward ``[C, X0, X1, ..., A0, A1, ...]``."""
-        player = self.spec.seat(player)
-        if isinstance(self.rules, TableRules) and not self._relative:
-            tables = self.rules.tables
-            return tables[player] if player < len(tables) else 0.0 - tables[0]
-        require_table(self.spec.shape, copies=1)
-        table = np.empty(self.spec.shape)
-        for index, rewards in self.reward_blocks():
-            table[index] = rewards[player]
-        return table
+    def _payoffs(self) -> dict[int, Payoff]:
+        return {}
 
     def payoff(self, player: int = 0) -> Payoff:
-        """A player's expected reward as a function of the policies, in the smallest form available."""
+        """A player's expected reward as a function of the policies.
+
+        Args:
+            player: The seat.
+
+        Returns:
+            The payoff in the smallest form available, which is built once.
+
+        Raises:
+            TooLargeError: It does not fit in memory.
+        """
         if player not in self._payoffs:
-            payoff = (
-                self._factored(player)
-                if self.players == 2
-                else self.rules.many_player_payoff(self.spec, self.state_prior, player)
-            )
-            if payoff is None:
-                prior = self.prior
-                require_table(self.spec.shape)
-                payoff = dense_payoff(prior, self.reward_table(player))
-            self._payoffs[player] = payoff
+            self._payoffs[player] = compile_payoff(self.state_prior, self._rewards, player)
         return self._payoffs[player]
 
-    def _factored(self, player: int) -> Payoff | None:
-        if self.rules.by_code:
-            return None
-        shape = self.spec.shape
-        if (
-            not isinstance(self.state_prior, LazyPrior) or shape[0] <= LazyPrior.MOST_LISTED
-        ):  # that has its own refusal
-            size = (32.0 * shape[0] + 64) * sum(shape[i] * shape[j] for i, j in tracing.PAIRS)
-            require_memory(
-                size,
-                f"the payoff of a game of shape {shape}",
-                "use fewer types, actions or contexts",
-            )
-        prior, checked = self.prior, probes(shape)
-        expected = self.mean_rewards(checked)[player]
-        try:
-            with np.errstate(all="ignore"):
-                axes = np.ix_(*map(np.arange, shape))
-                reward = self._pay(self.raw_values(axes, tracing.Traced.of))[player]
-                error = np.abs(tracing.evaluate_at(reward, checked, shape) - expected).max()
-                agrees = error <= 1e-12 * np.abs(expected).max()
-                return tracing.factored_payoff(reward, prior, shape) if agrees else None
-        except (tracing.NoStructureError, TypeError, AttributeError, IndexError, ValueError):
-            return (
-                None  # the function ran on real arrays above, so only the symbolic ones failed it
-            )
-
-    def _variant(self, **changes: Any) -> "Game":
-        game = copy.copy(self)
-        vars(game).update(changes)
-        return game
+    # Related games
 
     def accounts(self) -> dict[str, "Game"]:
-        """Games that pay each player its ``profit``, ``payment`` or ``surplus``, where those exist."""
-        spec = replace(self.spec, objective="profit", constant_sum=None)
-        measures = self.rules.accounts().items()
-        return {
-            name: self._variant(rules=rules, spec=spec, _relative=False) for name, rules in measures
-        }
+        """Games that pay each player its ``profit``, ``payment`` or ``surplus``, if they exist."""
+        games = {}
+        for measure, rules in self.rules.accounts().items():
+            game = games[measure] = copy.copy(self)
+            game.spec = replace(self.spec, objective="profit", constant_sum=None)
+            game._rewards = MeanRewards(game.spec, rules, relative=False)
+        return games
 
-    def select_contexts(self, codes: Any) -> "Game":
-        """The game in which just these contexts occur, equally often."""
-        codes = np.asarray(codes).reshape(-1)
-        if (
-            codes.dtype.kind not in "iu"
-            or not codes.size
-            or codes.min() < 0
-            or codes.max() >= self.spec.shape[0]
-        ):
-            raise ValueError(f"contexts must be integer codes from 0 to {self.spec.shape[0] - 1}")
+    def select_contexts(self, codes: ArrayLike) -> "Game":
+        """The game in which just some contexts occur, equally often.
+
+        Args:
+            codes: The codes of those contexts.
+
+        Returns:
+            A game with no registered name, whose contexts are numbered in this order.
+
+        Raises:
+            ValueError: A code is not one of this game's.
+        """
+        chosen = np.asarray(codes).reshape(-1)
+        count = len(self.spec.contexts)
+        integers = chosen.dtype.kind in "iu" and chosen.size
+        if not integers or chosen.min() < 0 or chosen.max() >= count:
+            raise ValueError(f"contexts must be integer codes from 0 to {count - 1}")
         rules = self.rules
         if isinstance(rules, TableRules):
-            rules = TableRules(tuple(table[codes] for table in rules.tables))
-        spec = replace(self.spec, contexts=self.spec.contexts.select(codes))
-        return self._variant(
-            state_prior=self.state_prior.select(codes), rules=rules, spec=spec, identity=None
-        )
+            rules = TableRules(tuple(table[chosen] for table in rules.tables))
+        game = copy.copy(self)
+        game.identity = None
+        game.selected_from = self
+        game.state_prior = self.state_prior.select(chosen)
+        game.spec = replace(self.spec, contexts=self.spec.contexts.select(chosen))
+        game._rewards = MeanRewards(game.spec, rules, self._rewards.relative)
+        return game
 
     def sample_contexts(self, count: int, seed: int = 0) -> "Game":
-        """The game restricted to ``count`` contexts drawn from the prior."""
-        if whole_number("count", count) > 2**20:
-            raise TooLargeError(f"a sample holds at most {2**20:,} contexts, not {count:,}")
-        return self.select_contexts(self.state_prior.sample_contexts(stream(seed, 2**31), count))
+        """The game restricted to contexts drawn from the prior.
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "lookup"} | {
-            "_payoffs": {}
-        }
+        Args:
+            count: The number of contexts.
+            seed: Fixes the draw.
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> "Game":
-        return self
+        Returns:
+            ``select_contexts`` of the sample.
+
+        Raises:
+            TooLargeError: ``count`` is over 2²⁰.
+        """
+        if whole_number("count", count) > MOST_SAMPLED_CONTEXTS:
+            raise TooLargeError(
+                f"a sample holds at most {MOST_SAMPLED_CONTEXTS:,} contexts, not {count:,}"
+            )
+        bits = stream(seed, CONTEXT_STREAM)
+        return self.select_contexts(self.state_prior.sample_contexts(bits, count))
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name not in CACHES}
+
+    def __deepcopy__(self, memo: dict[int, object]) -> "Game":
+        return self  # it never changes, so copies of an environment share it
 
     def __repr__(self) -> str:
         return f"<Game {self.name}: {self.spec.describe()}>"
+
+
+def _agent_names(roles: Sequence[str]) -> tuple[str, ...]:
+    """Each role with its number among the seats that share it, as in ``bidder_1``."""
+    roles = list(roles)
+    return tuple(f"{role}_{roles[:seat].count(role)}" for seat, role in enumerate(roles))
+
+
+def _reward_tables(states: tuple[int, ...], reward: ArrayLike) -> tuple[Array, ...]:
+    """A read-only copy of a user's table or tables, which must fit a prior of shape ``states``."""
+    values = finite("the reward", reward).copy()
+    values.flags.writeable = False
+    players = len(states) - 1
+    table_axes = 1 + 2 * players
+    tables = tuple(values) if values.ndim == table_axes + 1 else (values,)
+    counted = len(tables) == players or (len(tables) == 1 and players == 2)
+    if players >= 2 and counted and values.size:
+        shape = tables[0].shape
+        if len(shape) == table_axes and shape[: len(states)] == states:
+            return tables
+    raise ValueError(
+        "expected a prior [C, X0, X1] and a reward [C, X0, X1, A0, A1] (or one reward for each "
+        f"player), not shapes {states} and {values.shape}"
+    )

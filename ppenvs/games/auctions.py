@@ -63,7 +63,7 @@ def procurement(
     risk_aversion: float = 0.0,
     **options: Unpack[Options],
 ) -> Game:
-    """A reverse auction: among asks within the budget, the best score wins the contract at its own ask.
+    """A reverse auction: of the asks within the budget, the best score wins and is paid its ask.
 
     A supplier's score is `quality_weight` × its `quality` - its ask. Everyone knows the qualities
     and the context: the budget cap, supplier 0's quality edge and which side tends to have the

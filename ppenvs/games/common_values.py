@@ -57,7 +57,7 @@ def common_value(
     risk_aversion: float = 0.0,
     **options: Unpack[Options],
 ) -> Game:
-    """An auction for an item that is worth the same to all, where winning is bad news about its value.
+    """An auction for an item that is worth the same to all, where winning is bad news about it.
 
     Everyone knows the context: the reserve and the item's quality. Each bidder alone sees a noisy
     signal. `payment` is "first" or "second" price, and `model` is one of:

@@ -70,7 +70,7 @@ class FinalOffer(Rules):
 
 
 def final_offer(spread: float = 0.05, **options: Unpack[Options]) -> Game:
-    """Final-offer arbitration, zero-sum by nature: the arbitrator picks the offer closer to its own view.
+    """Final-offer arbitration, zero-sum by nature: the arbitrator picks the offer nearer its view.
 
     That view is the mean of the two sides' signals plus logistic noise of scale `spread`. The
     claimant (player 0) is paid the expected award by the respondent. Everyone knows the context:

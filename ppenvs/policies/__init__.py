@@ -1,16 +1,17 @@
-"""What a player does with what it sees, and the files that hold that."""
+"""What a player does with what it sees, and the files that hold that.
 
+A new kind of policy is a subclass of ``Policy`` and a line in ``files.KINDS``.
+"""
+
+from ppenvs.core.sampling import draw_rows
+from ppenvs.policies.base import Policy
 from ppenvs.policies.capped import CappedPolicy
+from ppenvs.policies.files import load_policy
+from ppenvs.policies.function import FunctionPolicy
 from ppenvs.policies.network import ContextFeatures, NetworkPolicy
-from ppenvs.policies.policy import Policy, TablePolicy, draw_rows
-from ppenvs.policies.seating import (
-    ActionSampler,
-    Behavior,
-    FunctionPolicy,
-    as_behavior,
-    as_policy,
-    as_profile,
-)
+from ppenvs.policies.sampler import ActionSampler
+from ppenvs.policies.seating import Behavior, as_behavior, as_policy, as_profile
+from ppenvs.policies.table import TablePolicy, UniformPolicy
 
 __all__ = [
     "ActionSampler",
@@ -21,8 +22,10 @@ __all__ = [
     "NetworkPolicy",
     "Policy",
     "TablePolicy",
+    "UniformPolicy",
     "as_behavior",
     "as_policy",
     "as_profile",
     "draw_rows",
+    "load_policy",
 ]

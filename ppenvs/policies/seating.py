@@ -1,170 +1,150 @@
-"""Puts whatever a user offers as a policy in a seat of a game: a Policy, an array, a function or None."""
+"""Puts what a user offers as a policy in a seat of a game, if it was made for that game."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from numbers import Real
-from typing import Any
+from typing import cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from ppenvs.core.checks import Array, distribution, normalize
-from ppenvs.core.sampling import Bits, Categorical
-from ppenvs.core.spec import Spec
+from ppenvs.core.checks import distribution
 from ppenvs.engine import Game
-from ppenvs.policies.policy import Policy, TablePolicy, draw_rows
+from ppenvs.policies.base import Policy
+from ppenvs.policies.function import FunctionPolicy
+from ppenvs.policies.table import TablePolicy, UniformPolicy
 
 Behavior = list[tuple[float, list[Policy]]]
 """Weighted profiles of policies. Each episode draws one profile."""
 
 
-class UniformPolicy(Policy):
-    """Every action equally often, with no table behind it."""
+def as_policy(game: Game, policy: object, player: int, strict: bool = False) -> Policy:
+    """Seat one policy.
 
-    kind = "uniform"
+    A ``Policy`` must have been made for this game, whatever its noise, and for this seat unless
+    the game is symmetric. A table or a function is taken on trust.
 
-    def at(self, contexts: Array) -> Array:
-        return normalize(np.ones((len(contexts), *self.spec.policy_shape(self.player)[1:])))
+    Args:
+        game: The game.
+        policy: What the user gave: a ``Policy``, a table ``[C, X, A]``, a function of one
+            observation, or None for uniform play.
+        player: The seat.
+        strict: Whether a ``Policy`` must also have been made for this very objective and seat.
 
-    def arrays(self) -> dict[str, Array]:
-        return {}
+    Returns:
+        The policy.
 
-
-class FunctionPolicy(Policy):
-    """A function from one observation to an action or to the probabilities of the actions.
-
-    A function that returns actions may be drawing them at random. ``at`` asks it several times, and if
-    its answers vary, averages ``SAMPLES`` of them and sets ``sampled``.
-    """
-
-    kind = "function"
-    TRIALS = (
-        1024  # calls in all, and at least 4 for each observation, before it counts as deterministic
-    )
-    SAMPLES = 1000
-
-    def __init__(self, spec: Spec, player: int, function: Callable[[Array], Any]) -> None:
-        super().__init__(spec, player)
-        self.function = function
-        self.sampled = False
-
-    def _ask(self, observations: Array) -> Array:
-        count, padded = len(self.spec.actions[self.player]), self.layout.actions
-        table = np.zeros((len(observations), padded))
-        for row, observation in zip(table, observations, strict=True):
-            answer = self.function(observation.copy())
-            if isinstance(answer, tuple) and len(answer) == 2 and answer[1] is None:
-                answer = answer[0]  # Stable-Baselines3's predict returns (action, None)
-            answer = np.asarray(answer).reshape(-1)
-            if len(answer) == 1 and answer.dtype.kind in "iu" and 0 <= answer[0] < padded:
-                row[answer[0]] = 1
-            elif len(answer) in (count, padded):
-                row[: len(answer)] = distribution("the policy function's answer", answer)
-            else:
-                raise ValueError(
-                    f"a policy function must return an integer action from 0 to {padded - 1} "
-                    f"or {count} probabilities, not {answer.tolist()}"
-                )
-        table[:, count - 1] += table[:, count:].sum(axis=1)
-        return table[:, :count]
-
-    def rows(self, contexts: Array, types: Array) -> Array:
-        return self._ask(self.layout.observations(self.player, contexts, types))
-
-    def at(self, contexts: Array) -> Array:
-        observations = self.layout.every_observation(self.player, contexts)
-        table = self._ask(observations)
-        trials = max(4, self.TRIALS // len(table)) if (table.max(axis=1) == 1).all() else 1
-        if any(not np.allclose(self._ask(observations), table) for _ in range(trials)):
-            self.sampled = True
-            table = (
-                sum((self._ask(observations) for _ in range(1, self.SAMPLES)), table) / self.SAMPLES
-            )
-        return table.reshape(len(contexts), -1, table.shape[1])
-
-    def arrays(self) -> dict[str, Array]:
-        raise ValueError("a function cannot be saved as a policy; save a TablePolicy of its table")
-
-
-def as_policy(game: Game, policy: Any, player: int, strict: bool = False) -> Policy:
-    """``policy`` as a Policy for this seat; None is uniform.
-
-    A Policy must have the game's name and grids, and its seat too unless the game is symmetric. With ``strict``
-    it must have been made for this very objective and seat.
+    Raises:
+        ValueError: The policy does not fit the seat, or was made for something else.
     """
     spec = game.spec
     if policy is None:
         return UniformPolicy(spec, player)
+    if callable(policy) and not isinstance(policy, Policy):
+        return FunctionPolicy(spec, player, policy)
     if not isinstance(policy, Policy):
-        return (
-            FunctionPolicy(spec, player, policy)
-            if callable(policy)
-            else TablePolicy(spec, player, policy)
-        )
-    policy = policy.over(spec.contexts)
-    made, seat = policy.spec, policy.player
-    named = policy.game is not None and game.identity is not None
-    if made.policy_shape(seat) != spec.policy_shape(player):
+        return TablePolicy(spec, player, cast(ArrayLike, policy))
+
+    seated = policy.over(spec.contexts)
+    shape = seated.spec.policy_shape(seated.player)
+    if shape != spec.policy_shape(player):
         raise ValueError(
-            f"the policy was made for another game or seat: it has shape {made.policy_shape(seat)} "
+            f"the policy was made for another game or seat: it has shape {shape} "
             f"(contexts, types, actions), and player {player} needs {spec.policy_shape(player)}"
         )
-    grids = (made.contexts, made.types[seat], made.actions[seat])
+    cause = _other_purpose(game, seated, player, strict)
+    if cause is None and not _same_rules(game, policy, moved=seated is not policy):
+        cause = "another game, with other rewards or another prior"
+    if cause is not None:
+        raise ValueError(
+            f"the policy was made for {cause}; to use it here anyway, pass policy.table"
+        )
+    return seated
+
+
+def _other_purpose(game: Game, policy: Policy, player: int, strict: bool) -> str | None:
+    """What the policy's seat, game name, objective or grids show it to be for, if not this."""
+    spec, made, seat = game.spec, policy.spec, policy.player
+    named = policy.game is not None and game.identity is not None
     if seat != player and (strict or not spec.symmetric):
-        cause = f"player {seat}, not player {player}"
-    elif named and policy.game != game.name:
-        cause = f"the game {policy.game}, not {game.name}"
-    elif strict and named and made.objective != spec.objective:
-        cause = f"the {made.objective} objective, not {spec.objective}"
-    elif strict and made.zero_sum != spec.zero_sum:
-        cause = f"another objective ({made.describe()})"
-    elif named and grids != (spec.contexts, spec.types[player], spec.actions[player]):
-        cause = "a game with other contexts, types or actions"
-    else:
-        return policy
-    raise ValueError(f"the policy was made for {cause}; to use it here anyway, pass policy.table")
+        return f"player {seat}, not player {player}"
+    if named and policy.game != game.name:
+        return f"the game {policy.game}, not {game.name}"
+    if strict and named and made.objective != spec.objective:
+        return f"the {made.objective} objective, not {spec.objective}"
+    if strict and made.zero_sum != spec.zero_sum:
+        return f"another objective ({made.describe()})"
+    grids = made.contexts, made.types[seat], made.actions[seat]
+    if named and grids != (spec.contexts, spec.types[player], spec.actions[player]):
+        return "a game with other contexts, types or actions"
+    return None
 
 
-def as_profile(game: Game, policies: Any, seats: Sequence[int] | None = None) -> list[Policy]:
-    """One Policy for each of ``seats``, which defaults to every seat."""
+def _same_rules(game: Game, policy: Policy, moved: bool) -> bool:
+    """Whether the policy's fingerprint is the game's, or that of one whose contexts it selects.
+
+    A policy that was ``moved`` to other contexts is compared with a game on its own contexts. If
+    there is none, nothing can be told, and it passes.
+    """
+    if policy.fingerprint is None:
+        return True
+    candidates = [] if moved else [game]
+    source = game.selected_from
+    while source is not None:
+        if source.spec.contexts == (policy if moved else game).spec.contexts:
+            candidates.append(source)
+        source = source.selected_from
+    if not candidates:
+        return True
+    objective = policy.spec.objective
+    return any(each.has_fingerprint(policy.fingerprint, objective) for each in candidates)
+
+
+def as_profile(game: Game, policies: object, seats: Sequence[int] | None = None) -> list[Policy]:
+    """Seat several policies, as ``as_policy`` does.
+
+    Args:
+        game: The game.
+        policies: One for each of ``seats``.
+        seats: The seats to fill. By default, all of them.
+
+    Returns:
+        The policies, in the order of ``seats``.
+
+    Raises:
+        ValueError: There are too few or too many, or one does not fit.
+    """
     seats = range(game.players) if seats is None else seats
     if not isinstance(policies, Sequence | np.ndarray) or len(policies) != len(seats):
         raise ValueError(f"expected a list of {len(seats)} policies, for player(s) {list(seats)}")
     return [as_policy(game, policy, seat) for policy, seat in zip(policies, seats, strict=True)]
 
 
-def as_behavior(game: Game, behavior: Any) -> Behavior:
-    """None (uniform), one profile, or ``[(weight, profile), ...]``, as weighted profiles."""
+def as_behavior(game: Game, behavior: object) -> Behavior:
+    """Seat the players of a log.
+
+    Args:
+        game: The game.
+        behavior: None (uniform), one profile, or ``[(weight, profile), ...]``.
+
+    Returns:
+        Weighted profiles.
+
+    Raises:
+        ValueError: The weights are not a distribution, or a profile does not fit.
+    """
     if behavior is None:
         behavior = [None] * game.players
-    first = behavior[0] if isinstance(behavior, Sequence) and behavior else None
-    if not (isinstance(first, Sequence) and len(first) == 2 and isinstance(first[0], Real)):
+    if not _is_mixture(behavior):
         return [(1.0, as_profile(game, behavior))]
-    weights = distribution("the behavior's weights", [weight for weight, _ in behavior])
-    return [
-        (float(w), as_profile(game, profile))
-        for w, (_, profile) in zip(weights, behavior, strict=True)
-    ]
+    mixture = cast(Sequence[tuple[float, object]], behavior)
+    weights = distribution("the behavior's weights", [weight for weight, _ in mixture])
+    profiles = [as_profile(game, profile) for _, profile in mixture]
+    return list(zip(weights.tolist(), profiles, strict=True))
 
 
-class ActionSampler:
-    """Draws a policy's actions for many episodes at once."""
-
-    BLOCK = 4096
-
-    def __init__(self, policy: Policy) -> None:
-        self.policy = policy
-        _, self._types, self._actions = policy.spec.policy_shape(policy.player)
-        self._table = None
-        if isinstance(policy, TablePolicy):
-            self._table = Categorical(policy.table)
-        elif isinstance(policy, UniformPolicy):
-            self._table = Categorical(np.ones(self._actions))
-
-    def draw(self, bits: Bits, contexts: Array, types: Array) -> Array:
-        if self._table is not None:
-            rows = (
-                None if isinstance(self.policy, UniformPolicy) else contexts * self._types + types
-            )
-            return self._table.draw(bits, len(types), rows)
-        cuts = range(self.BLOCK, len(types), self.BLOCK)
-        blocks = zip(np.split(contexts, cuts), np.split(types, cuts), strict=True)
-        return np.concatenate([draw_rows(self.policy.rows(*block), bits) for block in blocks])
+def _is_mixture(behavior: object) -> bool:
+    """Whether it starts with a pair of a weight and a profile."""
+    if not isinstance(behavior, Sequence) or not behavior:
+        return False
+    first = behavior[0]
+    return isinstance(first, Sequence) and len(first) == 2 and isinstance(first[0], Real)

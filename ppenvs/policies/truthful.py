@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ppenvs.core.checks import Array
-from ppenvs.policies.policy import TablePolicy
+from ppenvs.policies.table import TablePolicy
 
 
 def nearest(actions: Array, values: Array) -> Array:
