@@ -1,13 +1,13 @@
-"""The figures of docs/online.md: ``python benchmarks/online.py [STUDY ...] [--share 0.25]``.
+"""The figures of docs/online-results.md: ``python benchmarks/online.py [STUDY ...]``.
 
 ``--share`` scales the number of runs. Times are CPU time on one thread.
 """
 
 import argparse
 from functools import partial
-from itertools import product
 
 import numpy as np
+from markdown import print_table
 
 import ppenvs
 from ppenvs.episodic import EpisodicEnv, campaign, negotiation
@@ -15,117 +15,132 @@ from pplearn import online
 from pplearn.online import instances
 from pplearn.online.simulation import LEARNERS
 
-EXP3_RATES = (0.015, 0.05, 0.15, 0.5)
+EXP3_RATES = (0.015, 0.05, 0.15, 0.5)  # about a factor of 3 apart, up from the textbook rate
+MOST_EXP3_RUNS = 12  # each rate needs runs of its own
+MOST_ATOMS_FOR_A_WHOLE_RUN = 3500  # past this, 2,000 rounds take minutes
 
 
-def row(*cells):
-    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
-
-
-def header(*names):
-    print()
-    row(*names)
-    row(*["---"] * len(names))
+def scaled(runs, share):
+    """A share of the usual number of runs, with enough for a standard error."""
+    return max(2, round(runs * share))
 
 
 def score(runs):
-    digits = 2 if abs(runs.mean[-1]) + runs.error[-1] < 1 else 1 if runs.mean[-1] < 100 else 0
-    return f"{runs.mean[-1]:.{digits}f} ± {runs.error[-1]:.{digits}f}"
+    """The final regret and its standard error, to about three digits."""
+    mean = runs.mean[-1]
+    error = runs.error[-1]
+    if abs(mean) + error < 1:
+        return f"{mean:.2f} ± {error:.2f}"
+    if mean < 100:
+        return f"{mean:.1f} ± {error:.1f}"
+    return f"{mean:.0f} ± {error:.0f}"
 
 
-def tuned_exp3(instance, **options):
-    """The best of a few rates, chosen on the very runs that are reported."""
-    rates = {str(rate): partial(online.EXP3, rate=rate) for rate in EXP3_RATES}
-    return min(online.compare(*instance, rates, **options).values(), key=lambda runs: runs.mean[-1])
+def coins(seed, models, arms):
+    """A class of Bernoulli bandits with uniformly random means."""
+    means = np.random.default_rng(seed).uniform(0, 1, (models, arms))
+    likelihood = np.stack([1 - means, means], axis=-1)
+    return instances.Instance(online.bandit(likelihood, [0, 1]), range(models))
 
 
-def coins(seed, models, arms, low, high):
-    means = np.random.default_rng(seed).uniform(low, high, (models, arms))
-    return instances.Instance(
-        online.bandit(np.stack([1 - means, means], axis=2), [0, 1]), range(models)
-    )
+def game_instance(name):
+    return instances.linear_rivals(ppenvs.make_game(name))
 
 
-def values(count):
-    header("Instance", "η = 0.1", "η = 1", "η = 10", "Largest gap")
-    for name, schedule in (
-        ("three_arm", "stochastic"),
-        ("auction", "stochastic"),
-        ("campaign", "steady"),
-    ):
-        problem = instances.named(name, schedule, 100).problem
-        found = [online.dig_dec(problem, eta, "uniform", weight=0) for eta in (0.1, 1, 10)]
-        row(name, *(f"{one.value:.6f}" for one in found), f"{max(one.gap for one in found):.0e}")
-    rng, margins, gaps = np.random.default_rng(0), [], []
-    for _ in range(count(300)):
+def values(share):
+    """The games' values at uniform ρ with no divergence."""
+    schedules = {"three_arm": "stochastic", "auction": "stochastic", "campaign": "steady"}
+    for name, schedule in schedules.items():
+        problem = instances.named(name, schedule, rounds=100).problem
+        row = {"Instance": name}
+        gaps = []
+        for eta in (0.1, 1, 10):
+            found = online.dig_dec(problem, eta, "uniform", weight=0)
+            row[f"η = {eta}"] = f"{found.value:.6f}"
+            gaps.append(found.gap)
+        yield row | {"Largest gap": f"{max(gaps):.0e}"}
+
+
+def ordering(share):
+    """Theorem 13 on random bandits, with both coefficients at the same random ρ."""
+    rng = np.random.default_rng(0)
+    margins = []
+    gaps = []
+    for _ in range(scaled(300, share)):
         models, arms, outcomes = rng.integers(2, 9, 3)
-        problem = online.bandit(
-            rng.dirichlet(np.full(outcomes, 0.5), (models, arms)), np.linspace(0, 1, outcomes)
-        )
-        eta, rho = 10 ** rng.uniform(-2, 1), rng.dirichlet(np.full(models, 0.3))
-        dig, optimistic = (
-            online.dig_dec(problem, eta, rho),
-            online.optimistic_dec(problem, eta, rho),
-        )
+        likelihood = rng.dirichlet(np.full(outcomes, 0.5), (models, arms))
+        problem = online.bandit(likelihood, np.linspace(0, 1, outcomes))
+        eta = 10 ** rng.uniform(-2, 1)
+        rho = rng.dirichlet(np.full(models, 0.3))
+        dig = online.dig_dec(problem, eta, rho)
+        optimistic = online.optimistic_dec(problem, eta, rho)
         margins.append((dig.upper - optimistic.lower) / eta)
         gaps += [dig.gap, optimistic.gap]
-    print(
-        f"\n{len(margins)} random classes: (dig-dec - o-dec) / η ≤ {max(margins):.3f}, gaps ≤ {max(gaps):.0e}"
-    )
+    yield {
+        "Classes": len(margins),
+        "Largest (dig-dec − o-dec) / η": f"{max(margins):.3f}",
+        "Largest gap": f"{max(gaps):.0e}",
+    }
 
 
-def separation(count):
-    header("T", "Dig-DEC", "Optimistic E2D", "E2D / √T")
+def separation(share):
+    """Theorem 14: constant regret against √T."""
     for rounds in 100, 400, 1600, 6400, 25600:
-        found = online.compare(
-            *instances.three_arm(rounds), ["dig_dec", "e2d"], rounds=rounds, runs=count(4)
-        )
-        row(
-            f"{rounds:,}",
-            *map(score, found.values()),
-            f"{found['e2d'].mean[-1] / np.sqrt(rounds):.2f}",
-        )
+        instance = instances.three_arm(rounds)
+        found = online.compare(*instance, ["dig_dec", "e2d"], rounds=rounds, runs=scaled(4, share))
+        yield {
+            "T": f"{rounds:,}",
+            "Dig-DEC": score(found["dig_dec"]),
+            "Optimistic E2D": score(found["e2d"]),
+            "E2D / √T": f"{found['e2d'].mean[-1] / np.sqrt(rounds):.2f}",
+        }
 
 
-def regrets(cases, names, count):
-    header("Instance", "Runs", *names, "exp3, tuned")
-    for label, instance, runs, rounds in cases:
-        problem, options = instance.problem, {"runs": count(runs), "rounds": rounds, "seed": 100}
-        barred = ["e2d", "thompson"] * problem.adversarial + ["average"] * (problem.contexts > 1)
-        barred += ["scaled"] * (problem.stage().steps > 1)
-        usable = [name for name in names if not any(word in name for word in barred)]
-        found = online.compare(*instance, usable, **options)
-        tuned = tuned_exp3(instance, **options | {"runs": count(min(runs, 12))})
-        row(
-            label,
-            count(runs),
-            *(score(found[name]) if name in found else "–" for name in names),
-            score(tuned),
-        )
+def can_play(name, problem):
+    try:
+        LEARNERS[name](problem)
+    except ValueError:
+        return False
+    return True
 
 
-def tuned(count):
-    cases = [("auction", instances.auction(), 72, 2000)]
-    for name, schedule in product(
-        ("campaign", "negotiation"), ("stochastic", "steady", "adversarial")
-    ):
-        runs = (39 if schedule == "stochastic" else 12) if name == "campaign" else 8
-        cases.append((f"{name}, {schedule}", instances.named(name, schedule), runs, 2000))
-    regrets(cases, [name for name in LEARNERS if name != "exp3"], count)
+def regret_row(label, instance, names, runs, share, rounds=2000):
+    """Each learner's regret, and EXP3's at the best of a few rates on the very runs reported."""
+    compare = partial(online.compare, *instance, rounds=rounds, seed=100)
+    usable = [name for name in names if can_play(name, instance.problem)]
+    found = compare(usable, runs=scaled(runs, share))
+    row = {"Instance": label, "Runs": scaled(runs, share)}
+    for name in names:
+        row[name] = score(found[name]) if name in found else "–"
+
+    rates = {str(rate): partial(online.EXP3, rate=rate) for rate in EXP3_RATES}
+    by_rate = compare(rates, runs=scaled(min(runs, MOST_EXP3_RUNS), share))
+    best = min(by_rate.values(), key=lambda result: result.mean[-1])
+    return row | {"exp3, tuned": score(best)}
 
 
-def unseen(count):
+def tuned(share):
+    """The instances on which the defaults were chosen."""
+    names = [name for name in LEARNERS if name != "exp3"]
+    yield regret_row("auction", instances.auction(), names, 72, share)
+    cases = {"campaign": (39, 12, 12), "negotiation": (8, 8, 8)}
+    for name, counts in cases.items():
+        for schedule, runs in zip(("stochastic", "steady", "adversarial"), counts, strict=True):
+            instance = instances.named(name, schedule)
+            yield regret_row(f"{name}, {schedule}", instance, names, runs, share)
+
+
+def unseen(share):
     """No default was chosen with a look at any of these."""
     rng = np.random.default_rng(2027)
-    auction = instances.auction(
-        zip(rng.uniform(0.05, 0.7, 24), rng.uniform(0.05, 0.3, 24), strict=True), bids=16
-    )
+    means = rng.uniform(0.05, 0.7, 24)
+    deviations = rng.uniform(0.05, 0.3, 24)
+    auction = instances.auction(zip(means, deviations, strict=True), bids=16)
     prizes = online.bandit(rng.dirichlet(np.ones(6), (24, 7)), [-30, -5, 0, 10, 25, 70])
-    longer = [campaign(np.sort(rng.uniform(0.1, 0.95, 2)), items=4) for _ in range(12)]
-    sellers = [
-        negotiation(*rng.uniform(0.05, [0.8, 0.9, 0.5]), prices=(0.2, 0.5, 0.6)) for _ in range(12)
-    ]
-    markets = [campaign(np.sort(rng.uniform(0.1, 0.95, 2))) for _ in range(4)]
+    longer = [campaign(rates, items=4) for rates in np.sort(rng.uniform(0.1, 0.95, (12, 2)))]
+    tempers = rng.uniform(0.05, [0.8, 0.9, 0.5], (12, 3))
+    sellers = [negotiation(*temper, prices=(0.2, 0.5, 0.6)) for temper in tempers]
+    markets = [campaign(rates) for rates in np.sort(rng.uniform(0.1, 0.95, (4, 2)))]
     phases = rng.random((4, 3)).repeat(500, axis=0) ** 2
     cases = [
         ("auction, 24 rivals, 16 bids", auction, 24, 2000),
@@ -136,104 +151,116 @@ def unseen(count):
         ("negotiation, random sellers", instances.episodic(sellers), 12, 2000),
         ("campaign, adversarial", instances.episodic(markets, "adversarial"), 8, 2000),
         ("campaign, 4 phases, fractional", instances.episodic(markets, phases), 8, 2000),
-        *(
-            (name, instances.linear_rivals(ppenvs.make_game(name)), 12, 2000)
-            for name in ("all_pay", "double_auction")
-        ),
+        ("all_pay", game_instance("all_pay"), 12, 2000),
+        ("double_auction", game_instance("double_auction"), 12, 2000),
     ]
-    regrets(cases, ["dig_dec", "dig_dec_average", "e2d", "thompson"], count)
+    names = ["dig_dec", "dig_dec_average", "e2d", "thompson"]
+    for label, instance, runs, rounds in cases:
+        yield regret_row(label, instance, names, runs, share, rounds)
 
 
-def warm(count):
-    header("Instance", "Runs", "Cold", "From 1,000 logged episodes")
-    cases = {
-        "auction": (instances.auction(), 24),
-        "campaign, stochastic": (instances.named("campaign"), 13),
-        "first_price": (instances.linear_rivals(ppenvs.make_game("first_price")), 12),
-        "campaign, steady": (instances.named("campaign", "steady"), 8),
-        "campaign, adversarial": (instances.named("campaign", "adversarial"), 8),
-    }
-    for label, (instance, runs) in cases.items():
-        found = online.compare(*instance, ["dig_dec"], runs=count(runs), logged=1000, seed=200)
-        row(label, count(runs), *map(score, found.values()))
+def warm(share):
+    """Dig-DEC with and without a log."""
+    cases = [
+        ("auction", instances.auction(), 24),
+        ("campaign, stochastic", instances.named("campaign"), 13),
+        ("first_price", game_instance("first_price"), 12),
+        ("campaign, steady", instances.named("campaign", "steady"), 8),
+        ("campaign, adversarial", instances.named("campaign", "adversarial"), 8),
+    ]
+    for label, instance, usual_runs in cases:
+        runs = scaled(usual_runs, share)
+        found = online.compare(*instance, ["dig_dec"], runs=runs, logged=1000, seed=200)
+        yield {
+            "Instance": label,
+            "Runs": runs,
+            "Cold": score(found["dig_dec"]),
+            "From 1,000 logged episodes": score(found["dig_dec_warm"]),
+        }
 
 
-def outside(count):
-    header("Class", "Refuted in", "Dig-DEC", "`guard=False`", "UCB1")
-    rng, game = np.random.default_rng(1), ppenvs.make_game("first_price")
-    rivals = zip(rng.uniform(0, 0.9, 12), rng.uniform(0.03, 0.4, 12), strict=True)
+def outside(share):
+    """Truths that are drawn from outside the class."""
+    rng = np.random.default_rng(1)
+    means = rng.uniform(0, 0.9, 12)
+    deviations = rng.uniform(0.03, 0.4, 12)
+    other_auctions = instances.auction(zip(means, deviations, strict=True))
     markets = [campaign(rates) for rates in rng.uniform(0.05, 0.95, (12, 2))]
-    cases = {
-        "auction": (instances.auction(), instances.auction(rivals).problem.likelihood),
-        "20 random coin models": (
-            coins(10, 20, 8, 0, 1),
-            coins(11, 12, 8, 0, 1).problem.likelihood,
-        ),
-        "first_price": (
-            instances.linear_rivals(game),
-            rng.dirichlet(np.full(16, 0.2), (12, 1, 16)),
-        ),
-    }
+    random_rivals = rng.dirichlet(np.full(16, 0.2), (12, 1, 16))
+    cases = [
+        ("auction", instances.auction(), other_auctions.problem.likelihood),
+        ("20 random coin models", coins(10, 20, 8), coins(11, 12, 8).problem.likelihood),
+        ("first_price", game_instance("first_price"), random_rivals),
+    ]
     for schedule in "stochastic", "adversarial":
         truths = [EpisodicEnv(mdp, schedule) for mdp in markets]
-        cases[f"campaign, {schedule}"] = instances.named("campaign", schedule), truths
+        cases.append((f"campaign, {schedule}", instances.named("campaign", schedule), truths))
     learners = {
-        "guarded": online.DigDec,
-        "bare": partial(online.DigDec, guard=False),
-        "ucb1": online.UCB1,
+        "Dig-DEC": online.DigDec,
+        "`guard=False`": partial(online.DigDec, guard=False),
+        "UCB1": online.UCB1,
     }
-    for label, (instance, truths) in cases.items():
-        found = online.compare(instance.problem, truths, learners, runs=count(12), seed=300)
-        row(label, f"{found['guarded'].misspecified} of {count(12)}", *map(score, found.values()))
+    runs = scaled(12, share)
+    for label, instance, truths in cases:
+        found = online.compare(instance.problem, truths, learners, runs=runs, seed=300)
+        row = {"Class": label, "Refuted in": f"{found['Dig-DEC'].misspecified} of {runs}"}
+        yield row | {name: score(result) for name, result in found.items()}
 
 
-def timing(count):
-    header("Class", "Infosets / atoms / arms", "First 50 rounds, ms", "2,000 rounds, ms")
-    rates = [(0.2, 0.9), (0.5, 0.6), (0.7, 0.9), (0.1, 0.4)]
+def planning_for_2000(problem, rounds, seed):
+    """Dig-DEC with the settings of 2,000 rounds, however many it plays."""
+    usual = online.DigDec(problem, 2000)
+    return online.DigDec(problem, rounds, seed, eta=usual.eta, tolerance=usual.tolerance)
+
+
+def milliseconds(instance, rounds, share):
+    learners = {"dig_dec": planning_for_2000}
+    found = online.compare(*instance, learners, rounds=rounds, runs=scaled(2, share))
+    return f"{1000 * found['dig_dec'].seconds:.2f}"
+
+
+def timing(share):
+    """The time of a round, as the class grows."""
     cases = {
         "three_arm": instances.three_arm(),
         "auction": instances.auction(),
         "campaign, stochastic": instances.named("campaign"),
         "campaign, adversarial": instances.named("campaign", "adversarial"),
-        "first_price, 16 types": instances.linear_rivals(ppenvs.make_game("first_price")),
-        **{
-            f"coins, {m} × {k}": coins(0, m, k, 0, 1)
-            for m, k in [(192, 10), (768, 10), (3072, 10), (12, 160), (12, 640)]
-        },
-        "campaign, adversarial, 4 items": instances.episodic(
-            [campaign(pair, 4) for pair in rates], "adversarial"
-        ),
+        "first_price, 16 types": game_instance("first_price"),
     }
-    for label, (problem, truths) in cases.items():
-        # A whole run of the largest class takes minutes, so it is timed only while it is slowest.
-        horizons = (50,) if problem.members.size > 3500 else (50, 2000)
-        learner = {"dig_dec": planning_for_2000}
-        spent = [
-            online.compare(problem, truths, learner, rounds=rounds, runs=count(2))
-            for rounds in horizons
-        ]
-        times = [f"{1000 * found['dig_dec'].seconds:.2f}" for found in spent]
-        sizes = f"{len(problem.members):,} / {problem.members.size:,} / {len(problem.stage().lows)}"
-        row(label, sizes, *[*times, "–"][:2])
+    for models, arms in (192, 10), (768, 10), (3072, 10), (12, 160), (12, 640):
+        cases[f"coins, {models} × {arms}"] = coins(0, models, arms)
+    win_rates = [(0.2, 0.9), (0.5, 0.6), (0.7, 0.9), (0.1, 0.4)]
+    longer = [campaign(pair, items=4) for pair in win_rates]
+    cases["campaign, adversarial, 4 items"] = instances.episodic(longer, "adversarial")
+
+    for label, instance in cases.items():
+        members = instance.problem.members
+        arms = instance.problem.stage().arms
+        is_quick = members.size <= MOST_ATOMS_FOR_A_WHOLE_RUN
+        yield {
+            "Class": label,
+            "Infosets / atoms / arms": f"{len(members):,} / {members.size:,} / {arms}",
+            "First 50 rounds, ms": milliseconds(instance, 50, share),
+            "2,000 rounds, ms": milliseconds(instance, 2000, share) if is_quick else "–",
+        }
 
 
-def planning_for_2000(problem, rounds, seed):
-    usual = online.DigDec(problem)
-    return online.DigDec(problem, rounds, seed, eta=usual.eta, tolerance=usual.tolerance)
-
-
-if __name__ == "__main__":
-    studies = {
-        study.__name__: study
-        for study in (values, separation, tuned, unseen, warm, outside, timing)
-    }
+def main():
+    functions = (values, ordering, separation, tuned, unseen, warm, outside, timing)
+    studies = {study.__name__: study for study in functions}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "studies", nargs="*", metavar="STUDY", help=f"of {', '.join(studies)} (default: all)"
     )
     parser.add_argument("--share", type=float, default=1.0, help="of the usual number of runs")
     args = parser.parse_args()
-    if unknown := set(args.studies) - set(studies):
-        parser.error(f"unknown study {unknown.pop()!r}")
+    for name in args.studies:
+        if name not in studies:
+            parser.error(f"unknown study {name!r}")
     for name in args.studies or studies:
-        studies[name](lambda runs: max(2, round(runs * args.share)))
+        print_table(studies[name](args.share))
+
+
+if __name__ == "__main__":
+    main()

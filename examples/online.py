@@ -1,4 +1,4 @@
-"""Start Dig-DEC from a log of past auctions. When the rival has changed since, it notices and adapts."""
+"""Start Dig-DEC from a log of past auctions. If the rival has changed, it notices and adapts."""
 
 import gymnasium
 
@@ -12,11 +12,11 @@ problem = online.one_shot(game, rivals)
 
 log = ppenvs.generate(game, "online-log", episodes=1000, behavior=(None, rivals[0]), overwrite=True)
 
-for story, truth in ("The rival bids as in the log", 0), ("The rival now bids far higher", 3):
+stories = {"The rival bids as in the log": 0, "The rival now bids far higher": 3}
+for story, truth in stories.items():
     learner = online.DigDec(problem, rounds=500, log=log)
     env = gymnasium.make("ppenvs/FirstPrice-v0", types=8, actions=8, opponent=rivals[truth])
     env.reset(seed=0)
     profit = sum(learner.play(env) for _ in range(500))
-    print(
-        f"{story}: profit {profit:.1f}; the learner believes in slope {slopes[learner.rho.argmax()]}"
-    )
+    likeliest = slopes[learner.rho.argmax()]
+    print(f"{story}: profit {profit:.1f}; the learner believes in slope {likeliest}")

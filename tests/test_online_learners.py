@@ -3,6 +3,7 @@ from pathlib import Path
 
 import gymnasium
 import numpy as np
+import pandas as pd
 import pytest
 
 import ppenvs
@@ -23,9 +24,8 @@ def table(means):
 
 
 def final(instance, learners, **options):
-    return {
-        name: runs.mean[-1] for name, runs in online.compare(*instance, learners, **options).items()
-    }
+    results = online.compare(*instance, learners, **options)
+    return {name: runs.mean[-1] for name, runs in results.items()}
 
 
 def test_theorem_14_dig_dec_pays_for_one_pull_and_e2d_for_the_square_root():
@@ -43,9 +43,8 @@ def test_no_stray_mass_is_left_on_the_third_arm_once_the_model_is_known():
 @pytest.mark.parametrize("learner", [*CLASS_LEARNERS, online.UCB1, online.EXP3])
 def test_the_rewards_units_change_no_choice(learner):
     means = np.random.default_rng(0).random((6, 4))
-    plain, scaled = (
-        online.regret(learner(coins(means, pay), 100), 2) for pay in ([0, 1], [-512, 512])
-    )
+    plain = online.regret(learner(coins(means, [0, 1]), 100), 2)
+    scaled = online.regret(learner(coins(means, [-512, 512]), 100), 2)
     assert scaled == pytest.approx(1024 * plain, abs=1e-6)
 
 
@@ -107,10 +106,9 @@ def test_a_games_class_predicts_exact_values_and_explains_its_rewards(name, opti
     learner = online.DigDec(problem, 20)
     online.regret(learner, 5)
     chance = game.state_prior.marginal(player).ravel()[learner.context]
-    assert chance * problem.stage(learner.context).values[5] == pytest.approx(
-        weighted[learner.context]
-    )
-    assert np.allclose(problem.stage(learner.context).likelihood.sum(axis=2), 1)
+    stage = problem.stage(learner.context)
+    assert chance * stage.values[5] == pytest.approx(weighted[learner.context])
+    assert np.allclose(stage.likelihood.sum(axis=2), 1)
     assert not learner.model_test.refuted[5]
 
 
@@ -126,9 +124,92 @@ def test_a_dataset_narrows_the_rivals_and_play_goes_through_gymnasium(tmp_path):
     best = game.payoff(0).q(0, [None, rival.table])[0]
     for _ in range(30):
         learner.play(env)
-        assert best[learner.context, learner.arm] == pytest.approx(
-            best[learner.context].max(), abs=1e-4
-        )
+        values = best[learner.context]
+        assert values[learner.arm] == pytest.approx(values.max(), abs=1e-4)
+
+
+def two_rivals():
+    """A game with two types and two actions, whose rival bids high half or 90% of the time."""
+    game = ppenvs.make_game("first_price", types=2, actions=2)
+    rivals = [np.full((1, 2, 2), [1 - high, high]) for high in (0.5, 0.9)]
+    return online.one_shot(game, rivals)
+
+
+def auctions(problem, rival_actions):
+    """A table in the game's own units, in which the rival's bids have these codes."""
+    rows = np.arange(len(rival_actions))
+    values = problem.game.type_values[0].ravel()
+    bids = problem.game.action_values[0].ravel()
+    columns = {
+        "value": values[rows % 2],
+        "rival_value": values[rows // 2 % 2],
+        "bid": bids[rows // 4 % 2],
+        "rival_bid": bids[rival_actions],
+        "profit": np.random.default_rng(0).random(len(rows)),
+    }
+    return pd.DataFrame(columns)
+
+
+def imported(frame, types=("value", "rival_value"), **options):
+    return ppenvs.import_log(
+        frame, types=list(types), actions=["bid", "rival_bid"], reward="profit", **options
+    )
+
+
+def test_a_repeated_draw_counts_once():
+    problem = two_rivals()
+    once = ppenvs.generate(problem.game, None, 6, behavior=(None, problem.rivals[0][0]))
+    repeated = once.take(np.arange(6).repeat(50))
+    assert len(repeated) == 300
+    learner = online.DigDec(problem, log=repeated)
+    assert learner.kept.all()
+    assert learner.rho == pytest.approx(online.DigDec(problem, log=once).rho)
+
+
+def test_a_cluster_counts_as_one_episode():
+    problem = two_rivals()
+    frame = auctions(problem, np.repeat([1, 1, 1, 1, 1, 1, 1, 0], 40))
+    frame["session"] = np.arange(8).repeat(40)
+    learner = online.DigDec(problem, log=imported(frame, cluster="session"))
+    likelihoods = np.array([0.5**8, 0.9**7 * 0.1])
+    assert learner.rho == pytest.approx(likelihoods / likelihoods.sum())
+
+
+def test_a_log_that_lost_episodes_selectively_drops_no_model():
+    problem = two_rivals()
+    bids_high = np.random.default_rng(1).integers(2, size=600)
+    frame = auctions(problem, bids_high)
+    frame.loc[np.flatnonzero(bids_high == 0)[30:], "rival_bid"] = np.nan
+    log = imported(frame, drop_incomplete=True)
+    with pytest.warns(online.MisspecifiedWarning, match="left out episodes"):
+        learner = online.DigDec(problem, log=log)
+    assert learner.rho == pytest.approx([0.05, 0.95])
+
+
+def test_a_log_without_the_rivals_types_is_refused():
+    problem = two_rivals()
+    frame = auctions(problem, np.random.default_rng(1).integers(2, size=100))
+    with pytest.raises(ValueError, match="player 1's own type"):
+        online.DigDec(problem, log=imported(frame, types=("value", "value")))
+
+
+def test_a_learner_of_ones_own_needs_only_pick_and_learn():
+    class FirstArm(online.OnlineLearner):
+        def pick(self, context):
+            return 0
+
+        def learn(self, context, arm, feedback):
+            pass
+
+    instance = (coins([[0.2, 0.7]]), [0])
+    regrets = final(instance, {"first": FirstArm}, rounds=10, runs=1)
+    assert regrets["first"] == pytest.approx(10 * (0.7 - 0.2))
+
+
+def test_a_baseline_takes_no_warm_start_under_any_label():
+    learners = {"optimist": online.UCB1, "sampler": online.Thompson}
+    regrets = final(instances.auction(), learners, rounds=5, runs=1, logged=10)
+    assert list(regrets) == ["optimist", "sampler", "sampler_warm"]
 
 
 @pytest.mark.parametrize("name", ["auction", "campaign"])
@@ -186,10 +267,8 @@ def test_a_stale_log_is_set_aside_and_one_that_fits_nothing_rules_out_nothing():
 
 def test_a_true_model_is_seldom_refuted():
     problem, truths = instances.auction()
-    assert (
-        online.compare(problem, truths, ["thompson"], rounds=200, runs=36)["thompson"].misspecified
-        == 0
-    )
+    results = online.compare(problem, truths, ["thompson"], rounds=200, runs=36)
+    assert results["thompson"].misspecified == 0
 
 
 def test_a_copy_of_a_learner_goes_on_alike():
@@ -244,7 +323,7 @@ def test_the_command_compares_learners_on_a_saved_bandit_and_draws_them(command)
 
 @pytest.mark.parametrize("learner", CLASS_LEARNERS)
 def test_a_simulator_may_use_the_learners_seed(learner):
-    """With one stream for both, the outcome would follow the arm's draw, and refute the true model."""
+    """With one stream for both, outcomes would follow the arm's draw and refute the truth."""
     problem, rng = instances.three_arm(1000).problem, np.random.default_rng(0)
     playing = learner(problem, rounds=1000, seed=0)
     for _ in range(300):

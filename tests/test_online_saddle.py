@@ -23,7 +23,8 @@ def random_bandit(seed):
 
 @pytest.mark.parametrize(
     ("instance", "values"),
-    [  # from a separate implementation; a conic solver confirmed all but the last row's first and last
+    # From a separate implementation. A conic solver confirmed all but the last row's two ends.
+    [
         (("three_arm", "stochastic", 100), (-6.50647, -0.26815, 0.02487)),
         (("auction",), (-2.47078, -0.16244, 0.06836)),
         (("campaign", "steady"), (-3.11364, -0.30847, 0.02216)),
@@ -38,26 +39,23 @@ def test_reference_game_values(instance, values):
 
 
 def test_two_models_agree_with_a_line_search_on_the_definition():
-    likelihood, rho, eta = (
-        np.random.default_rng(0).dirichlet(np.ones(3), (2, 4)),
-        np.array([0.8, 0.2]),
-        3.0,
-    )
+    likelihood = np.random.default_rng(0).dirichlet(np.ones(3), (2, 4))
+    rho = np.array([0.8, 0.2])
+    eta = 3.0
     means = likelihood @ [0, 0.5, 1]
 
     def best_reply(first):
         nu = np.array([first, 1 - first])
         joint = nu[:, None, None] * likelihood
-        information = (joint * np.log(joint / joint.sum(axis=0) / rho[:, None, None])).sum(
-            axis=(0, 2)
-        )
+        posterior = joint / joint.sum(axis=0)
+        information = (joint * np.log(posterior / rho[:, None, None])).sum(axis=(0, 2))
         divergence = np.einsum("f,m,fmk->k", rho, nu, (means[:, None] - means) ** 2)
-        return (nu @ (means.max(axis=1)[:, None] - means) - (information + divergence) / eta).min()
+        regret = nu @ (means.max(axis=1)[:, None] - means)
+        return (regret - (information + divergence) / eta).min()
 
     search = minimize_scalar(lambda x: -best_reply(x), bounds=(0, 1), options={"xatol": 1e-10})
-    assert online.dig_dec(online.bandit(likelihood, [0, 0.5, 1]), eta, rho).value == pytest.approx(
-        -search.fun, abs=1e-6
-    )
+    found = online.dig_dec(online.bandit(likelihood, [0, 0.5, 1]), eta, rho)
+    assert found.value == pytest.approx(-search.fun, abs=1e-6)
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -68,11 +66,8 @@ def test_theorem_13_at_the_same_rho_and_the_optimistic_game_against_highs(seed):
     dig, optimistic = online.dig_dec(problem, eta, rho), online.optimistic_dec(problem, eta, rho)
     assert max(dig.gap, optimistic.gap) <= 1e-6
     assert dig.upper <= optimistic.lower + eta
-    payoff = (
-        rho @ means.max(axis=1)
-        - means
-        - np.einsum("f,fmk->mk", rho, (means[:, None] - means) ** 2) / eta
-    )
+    divergence = np.einsum("f,fmk->mk", rho, (means[:, None] - means) ** 2)
+    payoff = rho @ means.max(axis=1) - means - divergence / eta
     models, arms = payoff.shape
     program = linprog(
         np.eye(arms + 1)[-1],
@@ -90,10 +85,8 @@ def test_the_search_over_rho_reaches_the_best_of_a_grid(coefficient):
     problem = online.bandit([[[0.3, 0.7], [0.5, 0.5]], [[0.6, 0.4], [0.4, 0.6]]], [0, 1])
     found = coefficient(problem, 2.0)
     assert found.searched
-    assert (
-        found.lower
-        >= max(coefficient(problem, 2.0, [x, 1 - x]).lower for x in np.linspace(0, 1, 21)) - 1e-4
-    )
+    on_grid = [coefficient(problem, 2.0, [x, 1 - x]).lower for x in np.linspace(0, 1, 21)]
+    assert found.lower >= max(on_grid) - 1e-4
     assert coefficient(problem, 2.0, found.rho).value == pytest.approx(found.value, abs=1e-6)
 
 
@@ -104,17 +97,13 @@ def test_the_campaigns_class_has_the_sizes_and_values_that_its_rules_imply(
     schedule, infosets, atoms
 ):
     problem = instances.named("campaign", schedule).problem
-    assert (len(problem.tables), len(problem.members), problem.members.size) == (
-        12,
-        infosets,
-        atoms,
-    )
+    assert len(problem.tables) == 12
+    assert len(problem.members) == infosets
+    assert problem.members.size == atoms
     assert np.allclose(problem.likelihood.sum(axis=2), 1)
     for model, law in enumerate(problem.laws):
-        assert np.allclose(
-            problem.values[model],
-            problem.rules[law].expected_features(problem.tables) @ problem.weights[model],
-        )
+        features = problem.rules[law].expected_features(problem.tables)
+        assert np.allclose(problem.values[model], features @ problem.weights[model])
 
 
 @pytest.mark.parametrize(
@@ -128,10 +117,9 @@ def test_an_infoset_has_no_bellman_error_under_its_own_models(name, schedule):
         errors = problem.divergence(kind, unit)
         assert errors[problem.members[infoset]].max() < 1e-20
         assert errors.max() > 1e-4
-        assert (
-            problem.adversarial
-            or problem.values[infoset, problem.policies[infoset]] == problem.values[infoset].max()
-        )
+        if not problem.adversarial:
+            values = problem.values[infoset]
+            assert values[problem.policies[infoset]] == values.max()
 
 
 def test_the_split_sample_product_is_unbiased_and_the_plain_square_is_not():
@@ -150,12 +138,10 @@ def test_the_split_sample_product_is_unbiased_and_the_plain_square_is_not():
             for _ in range(estimator.epoch)
         ]
         feedback = [problem.feedback(arm, rows, None) for rows in episodes]
-        products.append(
-            estimator.loss(problem, arm, feedback, np.arange(2), None) / estimator.epoch
-        )
-        squares.append(
-            (np.mean([problem.residuals(arm, one)[0] for one in feedback], axis=0) ** 2).mean()
-        )
+        loss = estimator.loss(problem, arm, feedback, np.arange(2), None)
+        products.append(loss / estimator.epoch)
+        true_residuals = [problem.residuals(arm, one)[0] for one in feedback]
+        squares.append((np.mean(true_residuals, axis=0) ** 2).mean())
     exact = [problem.divergence("average", unit)[0, arm] for unit in np.eye(2)]
     error = np.std(products, axis=0) / np.sqrt(700)
     assert (np.abs(np.mean(products, axis=0) - exact) < 3 * error).all()

@@ -1,4 +1,4 @@
-"""``pplearn online``."""
+"""``pplearn online``: compare online learners in simulation, and plot their regret."""
 
 from argparse import ArgumentParser, Namespace
 from zipfile import BadZipFile
@@ -11,32 +11,42 @@ from ppenvs.episodic.schedules import SCHEDULES
 from pplearn.cli import options
 from pplearn.cli.output import Output, table, watching
 from pplearn.cli.targets import check_targets
-from pplearn.online import bandit, compare, instances
+from pplearn.online import Runs, bandit, compare
+from pplearn.online.instances import INSTANCES, Instance, linear_rivals, named
 from pplearn.online.simulation import LEARNERS
 from pplearn.report.regret import regret_page
+from pplearn.report.text import Row, counted
 
+DEFAULT_PROBLEM = "auction"
 DEFAULT_FOLDER = "pplearn-online"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
+    """Declare the command's arguments on its ``parser``."""
+    # Intermixed parsing hides a positional's default, so its help cannot use %(default)s.
     parser.add_argument(
         "game",
         nargs="?",
-        default="auction",
+        default=DEFAULT_PROBLEM,
         metavar="PROBLEM",
-        help=f"{', '.join(instances.INSTANCES)}, a game's name or module:name, or a bandit's .npz file with "
-        "the arrays likelihood and rewards (default: auction)",
+        help=f"{', '.join(INSTANCES)}, a game's name or module:name, or a bandit's .npz file "
+        f"with the arrays likelihood and rewards (default: {DEFAULT_PROBLEM})",
     )
     parser.add_argument(
         "--learners", nargs="+", choices=LEARNERS, metavar="NAME", help=f"of {', '.join(LEARNERS)}"
     )
     parser.add_argument(
-        "--schedule", default="stochastic", choices=SCHEDULES, help="default: %(default)s"
+        "--schedule",
+        default="stochastic",
+        choices=SCHEDULES,
+        help="of a campaign's or a negotiation's rewards (default: %(default)s)",
     )
     parser.add_argument(
-        "--rounds", type=int, default=2000, metavar="T", help="default: %(default)s"
+        "--rounds", type=int, default=2000, metavar="T", help="in a run (default: %(default)s)"
     )
-    parser.add_argument("--runs", type=int, default=12, metavar="N", help="default: %(default)s")
+    parser.add_argument(
+        "--runs", type=int, default=12, metavar="N", help="of each learner (default: %(default)s)"
+    )
     parser.add_argument(
         "--warm-start", type=int, default=0, metavar="N", help="also start from N logged episodes"
     )
@@ -45,33 +55,61 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_game_options(parser)
 
 
-def _saved_bandit(path: str) -> instances.Instance:
+def _saved_bandit(path: str) -> Instance:
     try:
         with np.load(path, allow_pickle=False) as arrays:
-            likelihood, rewards = arrays["likelihood"], arrays["rewards"]
+            likelihood = arrays["likelihood"]
+            rewards = arrays["rewards"]
     except (KeyError, ValueError, TypeError, EOFError, BadZipFile):
         raise ValueError(
             f"{path} is not a NumPy archive with the arrays likelihood and rewards"
         ) from None
-    return instances.Instance(bandit(likelihood, rewards), range(len(likelihood)))
+    return Instance(bandit(likelihood, rewards), range(len(likelihood)))
 
 
-def _instance(args: Namespace) -> instances.Instance:
-    saved, given = args.game.endswith(".npz"), options.given_game_options(args)
-    if not saved and ":" not in args.game:
-        choice("problem", args.game, (*instances.INSTANCES, *ppenvs.game_names()))
-    if given and (saved or args.game in instances.INSTANCES):
+def _instance(args: Namespace) -> Instance:
+    is_file = args.game.endswith(".npz")
+    is_built_in = args.game in INSTANCES
+    if not is_file and ":" not in args.game:
+        choice("problem", args.game, (*INSTANCES, *ppenvs.game_names()))
+    game_options = list(options.given_game_options(args))
+    if game_options and (is_file or is_built_in):
         raise ValueError(
-            f"{next(iter(given))} can be set only for a one-shot game, not for {args.game}"
+            f"{game_options[0]} can be set only for a one-shot game, not for {args.game}"
         )
-    if args.game in instances.INSTANCES:
-        return instances.named(args.game, args.schedule, args.rounds)
+    if is_built_in:
+        return named(args.game, args.schedule, args.rounds)
     if args.schedule != "stochastic":
         raise ValueError("only campaign and negotiation have reward schedules")
-    return _saved_bandit(args.game) if saved else instances.linear_rivals(options.chosen_game(args))
+    if is_file:
+        return _saved_bandit(args.game)
+    return linear_rivals(options.chosen_game(args))
+
+
+def _summary(name: str, runs: Runs) -> Row:
+    final_regrets = runs.curves[:, -1]
+    return {
+        "learner": name,
+        "regret": runs.mean[-1],
+        "standard_error": runs.error[-1] if len(final_regrets) > 1 else None,
+        "worst_run": final_regrets.max(),
+        "class_refuted": runs.misspecified,
+        "ms_per_round": round(1000 * runs.seconds, 3),
+    }
 
 
 def run(args: Namespace) -> Output:
+    """Run the comparison and write its report.
+
+    Args:
+        args: The parsed command line.
+
+    Returns:
+        Each learner's final regret, and the report's path.
+
+    Raises:
+        ValueError: If the problem is unknown, or an option or a learner does not suit it.
+    """
     problem, truths = _instance(args)
     report = options.output_folder(args.out, DEFAULT_FOLDER) / "report.html"
     check_targets(report=report)
@@ -85,21 +123,13 @@ def run(args: Namespace) -> Output:
         seed=args.seed,
         progress=watching(),
     )
-    rows = [
-        {
-            "learner": name,
-            "regret": runs.mean[-1],
-            "standard_error": runs.error[-1] if args.runs > 1 else None,
-            "worst_run": runs.curves[:, -1].max(),
-            "class_refuted": runs.misspecified,
-            "ms_per_round": round(1000 * runs.seconds, 3),
-        }
-        for name, runs in results.items()
-    ]
+    rows = [_summary(name, runs) for name, runs in results.items()]
     models, arms = problem.stage().values.shape
     setting = (
-        f"{args.game}, with {args.schedule} rewards: {models:,} models and {arms:,} arms. "
-        f"{args.runs:,} run{'s' * (args.runs > 1)} of {args.rounds:,} rounds. The truth rotates through the class."
+        f"{args.game}, with {args.schedule} rewards: "
+        f"{counted(models, 'model')} and {counted(arms, 'arm')}. "
+        f"{counted(args.runs, 'run')} of {counted(args.rounds, 'round')}. "
+        "The truth rotates through the class."
     )
     regret_page(f"Learning {args.game} online", setting, rows, results).save(report)
     facts = {
@@ -107,8 +137,7 @@ def run(args: Namespace) -> Output:
         "schedule": args.schedule,
         "rounds": args.rounds,
         "runs": args.runs,
+        "learners": rows,
+        "report": report,
     }
-    return Output(
-        facts | {"learners": rows, "report": report},
-        f"{setting}\n\n{table(rows)}\n\nReport: {report}",
-    )
+    return Output(facts, f"{setting}\n\n{table(rows)}\n\nReport: {report}")

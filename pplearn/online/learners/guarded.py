@@ -13,12 +13,12 @@ from pplearn.online.problems.base import Feedback, LogLike, OutcomeCount, Proble
 from pplearn.online.saddle.rounds import floored_softmax
 
 UNIFORM_SHARE = 0.1
-"""The start's weight on all laws alike when the log fits none. Having it costs a law at most
-log 10 more than a cold start does."""
+"""The start's weight on all laws alike when the log cannot be trusted. A misleading log then
+costs at most log 10 more estimation error than a cold start."""
 
 
 class MisspecifiedWarning(UserWarning):
-    """The data contradict the model class, or the log that a learner started from."""
+    """The data contradict the model class, or a learner cannot trust its starting log."""
 
 
 class GuardedLearner(OnlineLearner):
@@ -65,6 +65,8 @@ class GuardedLearner(OnlineLearner):
     def start(self, log: "LogLike | None") -> None:
         """Begin from the laws that a log leaves standing, weighted by their likelihood.
 
+        A log that fits no law, or that may misrepresent the truth, drops none.
+
         Args:
             log: Earlier play, or None to begin from all laws alike.
 
@@ -73,16 +75,17 @@ class GuardedLearner(OnlineLearner):
         """
         laws = len(self.kept)
         log_test = SequentialTest(laws)
+        caveat = None
         if log is not None:
+            caveat = self.problem.log_caveat(log)
             for count in self.problem.count_outcomes(log):
                 log_test.add_outcomes(count)
-        if not log_test.check().all():
+        if log_test.check().all():
+            caveat = "the log fits no model of the class"
+        if caveat is None:
             self._begin_from_survivors(log_test)
             return
-        self._warn(
-            "the log fits no model of the class, so it only leans the start towards the "
-            "closest ones"
-        )
+        self._warn(f"{caveat}, so it only leans the start towards the closest models")
         posterior = floored_softmax(log_test.log_likelihood)
         self.begin((1 - UNIFORM_SHARE) * posterior + UNIFORM_SHARE / laws)
 

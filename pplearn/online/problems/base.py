@@ -299,6 +299,17 @@ class Problem(ABC):
             ValueError: If it is not a log of this problem.
         """
 
+    def log_caveat(self, log: LogLike) -> str | None:
+        """Say why a log may misrepresent the truth, so that it must refute no law.
+
+        Args:
+            log: Earlier play.
+
+        Returns:
+            The reason, or None if its origin shows none.
+        """
+        return None
+
     def logged_returns(self, log: LogLike) -> Array:
         """Estimate what the adversary's logged rewards were worth.
 

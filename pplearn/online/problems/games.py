@@ -8,6 +8,7 @@ N counts the combinations of the rivals' types and actions.
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import product
 from math import prod
 from typing import TYPE_CHECKING
 
@@ -18,6 +19,7 @@ import ppenvs
 from ppenvs.core.checks import Array, number, require_memory, whole_number
 from ppenvs.core.grids import spaced_codes
 from ppenvs.core.observations import Layout
+from ppenvs.data.dataset import Dataset
 from ppenvs.engine import Game
 from ppenvs.envs.seat import rival_samplers
 from ppenvs.envs.single import SingleSeatEnv
@@ -37,7 +39,7 @@ from pplearn.online.problems.base import (
     Truth,
     stack_arms,
 )
-from pplearn.online.problems.logs import count_cells
+from pplearn.online.problems.logs import count_cells, independent_episodes
 
 if TYPE_CHECKING:
     from gymnasium import Env
@@ -210,8 +212,8 @@ class OneShotProblem(Problem):
         learner.observe(reward)
         return reward
 
-    def count_outcomes(self, log: LogLike) -> Iterator[OutcomeCount]:
-        # A dataset holds the rivals' types and actions, which say more than the rewards do.
+    def _open_log(self, log: LogLike) -> Dataset:
+        """The dataset, checked to hold this game's contexts and the rivals' types and actions."""
         spec = self.game.spec
         data = ppenvs.load_dataset(log)  # type: ignore[arg-type]  # it refuses a table itself
         logged_grids = (data.spec.contexts, data.spec.types, data.spec.actions)
@@ -220,7 +222,24 @@ class OneShotProblem(Problem):
                 "the log's contexts, types or actions differ from those of the game "
                 f"({spec.describe()})"
             )
-        counts = data.counts()
+        for imported, seat in product(data.provenance.imports, self._rival_seats):
+            if imported.types[seat] == "unknown" and len(spec.types[seat]) > 1:
+                raise ValueError(
+                    f"the log does not hold player {seat}'s own type, so it cannot test that "
+                    "rival's policy; start without the log"
+                )
+        return data
+
+    def log_caveat(self, log: LogLike) -> str | None:
+        for imported in self._open_log(log).provenance.imports:
+            if any(dropped.selective for dropped in imported.dropped):
+                return "the log's import left out episodes for what happened in them"
+        return None
+
+    def count_outcomes(self, log: LogLike) -> Iterator[OutcomeCount]:
+        # A dataset holds the rivals' types and actions, which say more than the rewards do.
+        spec = self.game.spec
+        counts = independent_episodes(self._open_log(log)).counts()
         for place, seat in enumerate(self._rival_seats):
             codes = [counts.codes[axis] for axis in spec.axes.policy(seat)]
             cells, visits = count_cells(codes, spec.policy_shape(seat), counts.visits)

@@ -1,4 +1,4 @@
-"""Reads the tables from which a bandit or an MDP is warm-started."""
+"""Reads the logs from which a learner is warm-started."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -8,7 +8,26 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ppenvs.core.checks import Array, finite
+from ppenvs.data.dataset import Dataset
 from pplearn.online.problems.base import LogLike
+
+
+def independent_episodes(data: Dataset) -> Dataset:
+    """Keep the episodes of a dataset that count as separate evidence.
+
+    Args:
+        data: A log of a one-shot game.
+
+    Returns:
+        Each random draw once, and of each declared cluster one episode, which is picked at random
+        but the same every time.
+    """
+    data = data.without_repeats()
+    if not data.provenance.clustered:
+        return data
+    shuffled = np.random.default_rng(0).permutation(len(data))
+    _, firsts = np.unique(data.clusters()[shuffled], return_index=True)
+    return data.take(shuffled[firsts])
 
 
 def read_columns(log: LogLike, sizes: Mapping[str, int | None]) -> list[Array]:
