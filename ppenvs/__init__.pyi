@@ -24,7 +24,7 @@ from .games import game_names as game_names
 from .games import make_game as make_game
 from .games import register_game as register_game
 from .importing.importer import import_log as import_log
+from .policies.base import Policy as Policy
+from .policies.files import load_policy as load_policy
 from .policies.network import NetworkPolicy as NetworkPolicy
-from .policies.policy import Policy as Policy
-from .policies.policy import TablePolicy as TablePolicy
-from .policies.policy import load_policy as load_policy
+from .policies.table import TablePolicy as TablePolicy
