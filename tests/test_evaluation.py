@@ -182,3 +182,13 @@ def test_named_opponents_play_in_the_sampled_contexts():
     tables = [np.full((4, 3, 3), 1 / 3), pplearn.solve(sample).policies[1].table]
     assert (report.value, report.regret) == pytest.approx(brute_scores(sample, tables)[0])
     assert not report.exact
+
+
+def test_solutions_and_best_responses_are_refused_under_another_reserve():
+    free, reserved = (
+        ppenvs.make_game("first_price", types=4, actions=4, reserve=reserve) for reserve in (0, 0.5)
+    )
+    for policy in (pplearn.solve(free).policies[0], pplearn.best_response(free, [None])):
+        assert pplearn.evaluate(free, policy, opponents="uniform").value > 0
+        with pytest.raises(ValueError, match=r"policy\.table"):
+            pplearn.evaluate(reserved, policy, opponents="uniform")

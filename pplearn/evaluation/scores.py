@@ -88,12 +88,12 @@ class Evaluation:
         return self._profile.nash_conv()
 
     @property
-    def worst_case_value(self) -> float | Any:
+    def worst_case_value(self) -> float | None:
         """Zero-sum: the value against a rival who knows the policy but not the type."""
         return self._zero_sum_total("worst_case_value")
 
     @property
-    def game_value(self) -> float | Any:
+    def game_value(self) -> float | None:
         """Zero-sum: the minimax value, equation 1 of the paper."""
         return self._zero_sum_total("game_value")
 

@@ -11,11 +11,12 @@ from ppenvs.core.limits import MOST_SAMPLED_CONTEXTS
 from ppenvs.core.priors import LazyPrior
 from ppenvs.core.sampling import stream
 from ppenvs.engine import Game
+from ppenvs.engine.game import CONTEXT_STREAM
 from ppenvs.games.registry import as_game
 from ppenvs.policies import FunctionPolicy, Policy, TablePolicy, as_policy, as_profile
 from pplearn.evaluation.profiles import Profile
 from pplearn.evaluation.scores import Evaluation
-from pplearn.solvers.solving import solve
+from pplearn.solvers.solving import policy_for, solve
 
 PolicyLike = Policy | ArrayLike | Callable[[Array], object] | None
 Opponents = PolicyLike | Sequence[PolicyLike]
@@ -23,8 +24,6 @@ Opponents = PolicyLike | Sequence[PolicyLike]
 NAMED_OPPONENTS = ("self", "equilibrium", "uniform")
 SAMPLED_CONTEXTS = 256
 """The standard error is then a sixteenth of the scores' spread, and all are solved in a second."""
-CONTEXT_STREAM = 2**31
-"""The random stream of ``Game.sample_contexts``, so that a seed picks the same contexts there."""
 
 
 def evaluate(
@@ -100,7 +99,7 @@ def best_response(game: Game | str, opponents: Opponents, player: int = 0) -> Ta
     player = game.spec.seat(player)
     _, tables = _tabulate(game, _seat_opponents(game, player, opponents), None)
     table = Profile(game, tables).tables[player]
-    return TablePolicy(game.spec, player, table, game.registered_name)
+    return policy_for(game, player, table)
 
 
 def nash_conv(

@@ -78,6 +78,12 @@ def usual_tolerance(game: Game) -> float:
     return GENERAL_TOLERANCE * reward_span(game)
 
 
+def policy_for(game: Game, seat: int, table: Array) -> TablePolicy:
+    """The policy of ``seat`` with this ``table`` ``[C, X, A]``, marked as made for ``game``."""
+    policy = TablePolicy(game.spec, seat, table)
+    return policy.made_for(game.registered_name, game.fingerprints.quick)
+
+
 def solve_zero_sum(game: Game, tolerance: float) -> Saddle:
     """Solves a zero-sum game, holding a rare context to the tolerance as if it were the only one.
 
@@ -139,8 +145,5 @@ def solve(game: Game | str, tolerance: float | None = None) -> Solution:
         tables, gap = _solve_general_sum(game, tolerance)
         value = None
     warn_if_missed(gap, tolerance)
-    policies = [
-        TablePolicy(game.spec, seat, table, game.registered_name)
-        for seat, table in enumerate(tables)
-    ]
+    policies = [policy_for(game, seat, table) for seat, table in enumerate(tables)]
     return Solution(tuple(policies), value, gap, tolerance)
