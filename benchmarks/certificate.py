@@ -1,59 +1,78 @@
-"""How tight the certificate is and how often it fails, for docs/certificate.md. Takes about a minute."""
+"""How tight the certificate is, how often it is false, and how often it is withheld needlessly.
 
-from typing import Any
+``python benchmarks/certificate.py [tightness] [hostile] [broken] [sound]`` prints the tables of
+docs/certificate.md. All four take about ten minutes.
+"""
 
+import sys
+from collections import Counter
+
+import broken_logs
 import numpy as np
-from markdown import markdown
+import sound_logs
+from markdown import print_table
 
 import ppenvs
 import pplearn
+from pplearn.guarantees.assumptions import violation
+from pplearn.guarantees.matching import MatchingCertifier
+from pplearn.guarantees.replayed import ReplayCertifier
+from pplearn.guarantees.review import Review
+from pplearn.guarantees.zero_sum import ZeroSumCertifier
+from pplearn.task import Task
 
-LOGS = 200
-DELTA = 0.2  # large, so that a certificate which fails too often would show
+HOSTILE_LOGS = 200
+HOSTILE_DELTA = 0.2  # large, so that a certificate which fails too often would show
+BROKEN_LOGS = 60
+SOUND_LOGS = {300: 100, 3000: 40, 100_000: 5}  # of each kind, by their number of episodes
+ROUNDING = 1e-9
 
 
-def duel(**arguments: Any) -> ppenvs.Game:
+def name(function):
+    return function.__name__.replace("_", " ")
+
+
+def is_false(certificate, value, exploitability=None):
+    if certificate.trivial:
+        return False
+    if certificate.value_at_least > value + ROUNDING:
+        return True
+    bound = certificate.exploitability_at_most
+    return bound is not None and bound < exploitability - ROUNDING
+
+
+def duel(types=8, actions=8, noise=0.0):
     return ppenvs.make_game(
-        "first_price", **{"types": 8, "actions": 8, "objective": "relative"} | arguments
+        "first_price", types=types, actions=actions, objective="relative", noise=noise
     )
 
 
-def tightness() -> None:
-    table = []
+def tightness():
     for noise in (0.0, 0.25, 0.5, 1.0):
         row = {"Rewards": f"noise ±{noise}" if noise else "deterministic"}
         for rows in (10**4, 10**5, 10**6):
             certificate = pplearn.fit(ppenvs.generate(duel(noise=noise), episodes=rows)).certificate
-            row[f"{rows:,} rows"] = (
-                "trivial" if certificate.trivial else f"{certificate.exploitability_at_most:.3g}"
-            )
-        table.append(row)
-    print(markdown(table))
+            bound = f"{certificate.exploitability_at_most:.3g}"
+            row[f"{rows:,} rows"] = "trivial" if certificate.trivial else bound
+        yield row
 
 
-def coin_flips(game: ppenvs.Game, rows: int, behavior: Any, seed: int) -> ppenvs.Dataset:
-    """A log in which every reward is +1 or -1 with the right mean: the most noise that the range allows."""
+def coin_flips(game, rows, behavior, seed):
+    """A log whose rewards are +1 or -1 with the right mean: the most noise that a range allows."""
     frame = ppenvs.generate(game, episodes=rows, behavior=behavior, seed=seed).to_pandas()
-    frame["reward"] = np.where(
-        np.random.default_rng(seed).uniform(-1, 1, rows) < frame.reward_0, 1.0, -1.0
-    )
-    columns = {
-        "actions": ["action_0", "action_1"],
-        "types": ["type_0", "type_1"],
-        "reward": "reward",
-    }
-    return ppenvs.import_log(frame, reward_range=(-1, 1), **columns)
+    draws = np.random.default_rng(seed).uniform(-1, 1, rows)
+    frame["reward"] = np.where(draws < frame.reward_0, 1.0, -1.0)
+    columns = {"actions": ["action_0", "action_1"], "types": ["type_0", "type_1"]}
+    return ppenvs.import_log(frame, reward="reward", reward_range=(-1, 1), **columns)
 
 
-def lucky_action(seed: int) -> tuple[ppenvs.Game, ppenvs.Dataset]:
-    """Seven actions are a little worse than the first, and so rarely logged that one often looks better."""
-    game = ppenvs.Game.from_tables(
-        np.ones((1, 1, 1)), np.reshape([0.1] + [0.0] * 7, (1, 1, 1, 8, 1))
-    )
+def lucky_action(seed):
+    """Seven actions are a little worse than the first, and so rare that one often looks better."""
+    game = broken_logs.matrix_game(np.reshape([0.1] + [0.0] * 7, (8, 1)))
     return game, coin_flips(game, 4000, ([[[0.93] + [0.01] * 7]], None), seed)
 
 
-def hidden_cell(seed: int) -> tuple[ppenvs.Game, ppenvs.Dataset]:
+def hidden_cell(seed):
     """A smooth game, except that one cell which the rival rarely plays is a disaster."""
     smooth = duel(types=3, actions=4)
     reward = smooth.reward_table()
@@ -63,41 +82,78 @@ def hidden_cell(seed: int) -> tuple[ppenvs.Game, ppenvs.Dataset]:
     return game, ppenvs.generate(game, episodes=3000, behavior=(None, rival), seed=seed)
 
 
-def rare_type(seed: int) -> tuple[ppenvs.Game, ppenvs.Dataset]:
+def rare_type(seed):
     """A type that one log in three misses, and at which everything is lost."""
-    game = ppenvs.Game.from_tables(
-        [[[0.998], [0.002]]], np.reshape([1.0, 0.9, -1.0, -1.0], (1, 2, 1, 2, 1))
-    )
+    reward = np.reshape([1.0, 0.9, -1.0, -1.0], (1, 2, 1, 2, 1))
+    game = ppenvs.Game.from_tables([[[0.998], [0.002]]], reward)
     return game, ppenvs.generate(game, episodes=500, seed=seed)
 
 
-def random_table(seed: int) -> tuple[ppenvs.Game, ppenvs.Dataset]:
+def random_table(seed):
     game = ppenvs.make_game("random", seed=seed, types=2, actions=3)
     return game, coin_flips(game, 20_000, None, seed)
 
 
-def failures() -> None:
-    table = []
+def hostile():
     for make in (lucky_action, hidden_cell, rare_type, random_table):
         failed = trivial = 0
-        for seed in range(LOGS):
+        for seed in range(HOSTILE_LOGS):
             game, data = make(seed)
-            result = pplearn.fit(data, ("auto", "plug_in")[seed % 2], delta=DELTA)
-            truth, certificate = pplearn.evaluate(game, result.policy.table), result.certificate
-            trivial += certificate.trivial
-            too_high = certificate.value_at_least > truth.worst_case_value + 1e-9
-            failed += too_high or certificate.exploitability_at_most < truth.exploitability - 1e-9
-        table.append(
-            {
-                "Logs": make.__name__.replace("_", " "),
-                "Runs": LOGS,
-                "Trivial": trivial,
-                "Failed": failed,
-            }
-        )
-    print(markdown(table))
+            result = pplearn.fit(data, ("auto", "plug_in")[seed % 2], delta=HOSTILE_DELTA)
+            trivial += result.certificate.trivial
+            failed += is_false(result.certificate, *broken_logs.worst_case(game)(result.policy))
+        yield {"Logs": name(make), "Runs": HOSTILE_LOGS, "Trivial": trivial, "Failed": int(failed)}
+
+
+def outcomes(case):
+    """What became of one broken log."""
+    try:
+        result = pplearn.fit(case.load(), case.method)
+    except ValueError:
+        return ["Stopped"]
+    certificate, estimate = result.certificate, result.estimate
+    value, *exploitability = np.atleast_1d(case.truth(result.policy))
+    found = ["Withheld" if certificate.trivial else "Certified"]
+    if is_false(certificate, value, *exploitability):
+        found.append("False")
+    if estimate:
+        found.append("Estimated")
+    if estimate and not estimate.low <= value <= estimate.high:
+        found.append("Missed")
+    return found
+
+
+def broken(kinds=broken_logs.KINDS, logs=BROKEN_LOGS):
+    columns = ("Stopped", "Withheld", "Certified", "False", "Estimated", "Missed")
+    for kind in kinds:
+        tally = Counter()
+        for seed in range(logs):
+            tally.update(outcomes(kind(np.random.default_rng(seed))))
+        yield {"Logs": name(kind)} | {column: tally[column] for column in columns}
+
+
+def false_alarm(kind, rows, seed):
+    """Why the import, or any certifier that suits it, turns a sound log down. None if none does."""
+    try:
+        data = kind(np.random.default_rng([rows, seed]), rows)
+    except ValueError as error:
+        return str(error)
+    assumes = (ReplayCertifier if data.provenance.rules else MatchingCertifier).assumes
+    if data.zero_sum:
+        assumes |= ZeroSumCertifier.assumes
+    return violation(Review(Task(data, 0, 0.05, 0)), assumes)
+
+
+def sound():
+    for kind in sound_logs.KINDS:
+        row = {"Logs": name(kind)}
+        for rows, logs in SOUND_LOGS.items():
+            alarms = [false_alarm(kind, rows, seed) for seed in range(logs)]
+            row[f"{rows:,} episodes"] = f"{sum(map(bool, alarms))} of {logs}"
+        yield row
 
 
 if __name__ == "__main__":
-    tightness()
-    failures()
+    studies = {study.__name__: study for study in (tightness, hostile, broken, sound)}
+    for study in sys.argv[1:] or studies:
+        print_table(studies[study]())

@@ -108,13 +108,11 @@ class Bounds:
 
     Attributes:
         value: A lower bound on the policy's value.
-        floor: What the policy is known to earn with no log at all. A bound must be higher to count.
         exploitability: An upper bound on the policy's exploitability, if it has one.
         basis: A sentence on which rows and which method gave the bounds.
     """
 
     value: float
-    floor: float
     exploitability: float | None = None
     basis: str = ""
 
@@ -132,6 +130,10 @@ class Certifier(ABC):
 
     assumes: ClassVar[frozenset[Assumption]]
     worst_case: ClassVar[bool]
+
+    @abstractmethod
+    def floor(self) -> float:
+        """The least that the policy can earn in an episode. A bound must be higher to count."""
 
     @abstractmethod
     def obstacle(self) -> str | None:

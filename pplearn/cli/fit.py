@@ -31,7 +31,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def _policy_lines(result: Result) -> list[str]:
     rows = policy_rows(result, PRINTED_ROWS)
     lines = ["", table(rows)]
-    contexts, types, _ = result.task.spec.policy_shape(result.task.player)
+    contexts, types, _ = result.policy.spec.policy_shape(result.task.player)
     observations = contexts * types
     if len(rows) < observations:
         lines.append(f"These are {len(rows)} of {observations:,} rows; --csv FILE writes them all.")

@@ -45,6 +45,11 @@ def _distinct_episodes(review: Review) -> str | None:
             f"Every row is in the log a multiple of {copies} times, as after a bad join, so the "
             "rows are not independent: keep one row for each episode that was played."
         )
+    if selection.values_recur_together(rows):
+        return (
+            "The same exact types meet again and again, so the episodes are not independent: "
+            "remove copied rows, or name with cluster what such episodes share."
+        )
     return None
 
 
@@ -151,8 +156,8 @@ def _simultaneous(review: Review) -> str | None:
         return None
     return (
         f"Player {review.informed_seat}'s actions are correlated with a rival's actions or types, "
-        "as when players talk, move in turn or see something unlogged, so another action might "
-        "have met other play: add what they all saw to the context."
+        "as when players talk, move in turn or see something unlogged, or when rows are copied: "
+        "add what they all saw to the context, and keep one row for each episode."
     )
 
 

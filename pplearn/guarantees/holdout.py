@@ -89,6 +89,9 @@ class NothingHeldOut(Certifier):
     assumes = frozenset()
     worst_case = False
 
+    def floor(self) -> float:
+        return -np.inf
+
     def obstacle(self) -> str:
         return (
             "This learner saw every episode, so none is left to certify it: use the method auto "
@@ -96,4 +99,4 @@ class NothingHeldOut(Certifier):
         )
 
     def bounds(self, delta: float) -> Bounds:
-        return Bounds(-np.inf, -np.inf)
+        return Bounds(self.floor())

@@ -54,6 +54,10 @@ class MatchingCertifier(Certifier):
     assumes = OF_EVERY_BOUND | OF_LOGGED_REWARDS | {Assumption.STEADY_RIVALS}
     worst_case = False
 
+    def floor(self) -> float:
+        task = self.review.task
+        return task.spec.reward_ranges[task.player][0]
+
     def obstacle(self) -> str | None:
         return self.holdout.obstacle()
 
@@ -82,9 +86,7 @@ class MatchingCertifier(Certifier):
         return sequences
 
     def bounds(self, delta: float) -> Bounds:
-        task = self.review.task
-        floor = task.spec.reward_ranges[task.player][0]
-        sequences = self._sequences()
+        floor, sequences = self.floor(), self._sequences()
         value = max(mean_at_least(rewards, floor, delta / len(sequences)) for rewards in sequences)
         # Lowering a bound keeps it valid, and this stops it from contradicting the estimate.
-        return Bounds(min(value, self.estimate().value), floor, basis=self.holdout.basis())
+        return Bounds(min(value, self.estimate().value), basis=self.holdout.basis())

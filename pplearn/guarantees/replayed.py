@@ -32,12 +32,14 @@ class ReplayCertifier(Certifier):
     assumes = OF_EVERY_BOUND | {Assumption.STEADY_RIVALS}
     worst_case = False
 
+    def floor(self) -> float:
+        return self.training.floor(self.table)
+
     def obstacle(self) -> str | None:
         return self.holdout.obstacle()
 
     def bounds(self, delta: float) -> Bounds:
-        floor = self.training.floor(self.table)
-        seen = self.training.rows
+        floor, seen = self.floor(), self.training.rows
         sample = seen.take(np.arange(0, len(seen), 1 + len(seen) // PILOT_ROWS))
         pilot = self.training.on(sample).rewards(self.table)
         held = self.training.on(self.holdout.held).rewards(self.table)
@@ -45,4 +47,4 @@ class ReplayCertifier(Certifier):
         # Lowering a bound keeps it valid, and this stops a lucky holdout from outbidding the log.
         both = np.concatenate([pilot, held])
         cap = float(both.mean() - CAP_ERRORS * both.std() / np.sqrt(len(both)))
-        return Bounds(min(value, cap), floor, basis=self.holdout.basis())
+        return Bounds(min(value, cap), basis=self.holdout.basis())

@@ -9,12 +9,15 @@ from ppenvs.core.checks import Array
 from ppenvs.core.spec import Spec
 from ppenvs.data.dataset import Dataset
 from ppenvs.mechanisms import KnownRules
-from pplearn.guarantees.columns import codes
+from pplearn.guarantees.columns import codes, groups, ranks, raw
 from pplearn.models.replay import raw_values
 
 COINCIDENCE = 1e-3  # counts that share a factor less often than this by chance are copies
 MISSING_LOSSES = 10  # a log that should have this many has none about once in 20,000
 FEWEST_DEALS = 20  # equal deals in a row that no prior worth playing would give
+MOST_AFFILIATION = 0.9  # values more correlated than this may well recur together
+RECURRENCE = 5  # times chance; normal values with that correlation recur 2.3 times as often
+RECURRING_SHARE = 0.05  # equal pairs for each row, which add a tenth to a mean's variance
 
 
 def copies_of_each_row(data: Dataset) -> int:
@@ -36,6 +39,39 @@ def one_deal(spec: Spec, rows: pa.Table) -> bool:
     return not any(np.ptp(codes(rows, name)) for name in names)
 
 
+def _shuffle_within_contexts(rows: pa.Table) -> Array:
+    """For each row, another of the same context, and each one once."""
+    contexts = codes(rows, "context")
+    ties = np.random.default_rng(0).random(len(rows))
+    shuffled = np.empty(len(rows), np.int64)
+    shuffled[np.argsort(contexts, kind="stable")] = np.lexsort((ties, contexts))
+    return shuffled
+
+
+def _equal_pairs(first: Array, second: Array) -> int:
+    """The pairs of rows that agree in both columns. Rows with one common value do not count."""
+    differ = first != second
+    if not differ.any():
+        return 0
+    sizes = np.bincount(groups(first[differ], second[differ]))
+    return int(sizes @ (sizes - 1)) // 2
+
+
+def values_recur_together(rows: pa.Table) -> bool:
+    """Whether two seats' binned types come in the same exact pairs again and again.
+
+    That is a sign of sessions or copies wherever their ``rows`` stand in the log.
+    """
+    if not {"raw_type_0", "raw_type_1"} <= set(rows.column_names):
+        return False
+    first, second = raw(rows, "type_0"), raw(rows, "type_1")
+    seen = _equal_pairs(first, second)
+    by_chance = _equal_pairs(first, second[_shuffle_within_contexts(rows)])
+    if seen <= RECURRENCE * by_chance + max(RECURRING_SHARE * len(rows), FEWEST_DEALS):
+        return False
+    return abs(np.corrcoef(ranks(first), ranks(second))[0, 1]) < MOST_AFFILIATION
+
+
 def unbeaten_seat(spec: Spec, rules: KnownRules, rows: pa.Table) -> int | None:
     """Look for a seat that wins every episode, though its bids would lose in others.
 
@@ -47,10 +83,7 @@ def unbeaten_seat(spec: Spec, rules: KnownRules, rows: pa.Table) -> int | None:
     Returns:
         The first such seat, or None.
     """
-    contexts = codes(rows, "context")
-    ties = np.random.default_rng(0).random(len(rows))
-    shuffled = np.empty(len(rows), np.int64)
-    shuffled[np.argsort(contexts, kind="stable")] = np.lexsort((ties, contexts))
+    shuffled = _shuffle_within_contexts(rows)
     actions = raw_values(rows, "action", spec.actions)
 
     def losses(seat: int, bids: list[Array]) -> int:

@@ -27,11 +27,6 @@ TOO_LITTLE = (
 )
 
 
-def obstacle(review: Review, certifier: Certifier) -> str | None:
-    """What stands between the reviewed log and ``certifier``'s bound, or None."""
-    return violation(review, certifier.assumes) or certifier.obstacle()
-
-
 def _bounds_with_dropped(review: Review, certifier: Certifier) -> Bounds:
     """The bounds, had every dropped episode paid the least."""
     task, dropped = review.task, review.dropped
@@ -44,7 +39,8 @@ def _bounds_with_dropped(review: Review, certifier: Certifier) -> Bounds:
     if gap is not None:
         low, high = task.spec.reward_ranges[task.player]
         gap += share * (high - low - gap)
-    return replace(kept, value=kept.value - share * (kept.value - kept.floor), exploitability=gap)
+    value = kept.value + share * (certifier.floor() - kept.value)
+    return replace(kept, value=value, exploitability=gap)
 
 
 def _nothing(review: Review, certifier: Certifier, reason: str) -> Certificate:
@@ -65,13 +61,13 @@ def certify(review: Review, certifier: Certifier) -> Certificate:
     Returns:
         The bounds in words, or a trivial certificate with its reason.
     """
-    reason = obstacle(review, certifier)
+    reason = violation(review, certifier.assumes) or certifier.obstacle()
     if reason:
         return _nothing(review, certifier, reason)
     task = review.task
     bounds = _bounds_with_dropped(review, certifier)
     low, high = task.spec.reward_ranges[task.player]
-    if bounds.value <= bounds.floor + ROUNDING * (high - low):
+    if bounds.value <= certifier.floor() + ROUNDING * (high - low):
         return _nothing(review, certifier, TOO_LITTLE)
     scope = ", ".join(wording.scope(review, certifier.worst_case))
     subject = wording.AGAINST_LOGGED
@@ -126,7 +122,10 @@ def vet_estimate(
         estimate = _widened_for_bins(review, estimate)
     limits = wording.scope(review, certifier.worst_case)
     if review.dropped:
-        limits.append("in episodes like those that were not dropped")
+        share = review.dropped / (review.dropped + len(review.task.data))
+        lowered = estimate.low + share * min(certifier.floor() - estimate.low, 0)
+        estimate = replace(estimate, low=lowered)
+        limits.append(f"with the dropped {share:.1%} of episodes counted only in the low end")
     if violation(review, {Assumption.SIMULTANEOUS}):
         limits.append("and perhaps far too high, since the logged actions were correlated")
     return replace(estimate, scope=", ".join(limits))

@@ -98,6 +98,9 @@ class WorstCaseCertifier(Certifier):
     assumes = OF_EVERY_BOUND | {Assumption.RIVAL_TYPES_LOGGED}
     worst_case = True
 
+    def floor(self) -> float:
+        return self.training.floor(self.tables[self.training.player])
+
     def obstacle(self) -> str | None:
         return self.holdout.obstacle()
 
@@ -107,4 +110,4 @@ class WorstCaseCertifier(Certifier):
         theirs = RivalDeviations(replace(held, player=1 - player), self.tables[1 - player])
         value = ours.at_least(delta / 2)
         gap = max(-theirs.at_least(delta / 2) - value, 0.0)
-        return Bounds(value, ours.floor, gap, self.holdout.basis())
+        return Bounds(value, gap, self.holdout.basis())

@@ -182,6 +182,10 @@ class ZeroSumCertifier(Certifier):
     )
     worst_case = True
 
+    def floor(self) -> float:
+        task = self.review.task
+        return task.spec.reward_ranges[task.player][0]
+
     def obstacle(self) -> str | None:
         task = self.review.task
         low, high = task.spec.reward_ranges[task.player]
@@ -202,10 +206,10 @@ class ZeroSumCertifier(Certifier):
         our_evidence = RewardEvidence(counts, player, delta / 2)
         ours = our_evidence.bound(self.policy.table, log_pure_policies(task.spec, rival))
         if ours.value <= 0:
-            return Bounds(low, low, high - low)
+            return Bounds(low, high - low)
         # The game's value is at most what our true equilibrium policy earns against any one rival
         # policy. That equilibrium is fixed before the rows are seen, so no set of ours is paid for.
         their_evidence = RewardEvidence(counts, rival, delta / 2)
         theirs = their_evidence.bound(their_evidence.safest_policy(ours), 0.0)
         gap = max(0.0, 1 - max(theirs.value, 0.0) - ours.value)
-        return Bounds(low + (high - low) * ours.value, low, (high - low) * gap)
+        return Bounds(low + (high - low) * ours.value, (high - low) * gap)

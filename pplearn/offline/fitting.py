@@ -1,15 +1,18 @@
 """``fit``: from a log to a policy. A new learner is one function and one line in ``LEARNERS``."""
 
-import copy
 import inspect
 from collections.abc import Callable
 from functools import cached_property, partial
 from pkgutil import resolve_name
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
-from ppenvs.core.checks import choice, number, whole_number
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ppenvs.catalog.loading import load_dataset
+from ppenvs.core.checks import Array, choice, number, whole_number
 from ppenvs.core.files import PathLike
-from ppenvs.data.dataset import Dataset, load_dataset
+from ppenvs.data.dataset import Dataset
 from ppenvs.policies import FunctionPolicy, Policy, TablePolicy
 from pplearn.claims import Certificate, Certifier, Estimate
 from pplearn.guarantees import verdicts
@@ -52,7 +55,10 @@ class Result:
         method: The learner's name.
         data: The log as it was given.
         task: What the learner was given, from which nothing leads to the game.
-        policy: The policy.
+        policy: The policy, which holds only what its player may know.
+        coded_policy: The same policy on the log's own codes. Where the seats share a grid of
+            types, it shows the rivals' values, so it is for reports and never for sharing.
+        own_types: The log's codes of the types that ``policy`` has.
         details: Whatever else the learner reported, as plain values.
     """
 
@@ -62,8 +68,12 @@ class Result:
         self.task = task
         self.details = learned.details
         self._learned = learned
-        self.policy = _as_policy(task, learned.policy)
-        self.policy.game = data.game_name
+        self.coded_policy = _as_policy(task, learned.policy)
+        self.own_types = _own_types(task)
+        fingerprint = (data.header.game or {}).get("fingerprint")
+        self.policy = self.coded_policy.made_for(data.game_name, fingerprint)
+        if len(self.own_types) < len(task.spec.types[task.player]):
+            self.policy = self.policy.select_types(self.own_types)
 
     @cached_property
     def certifier(self) -> Certifier:
@@ -71,7 +81,7 @@ class Result:
         if self._learned.certifier:
             return self._learned.certifier
         if self.task.spec.zero_sum:
-            return ZeroSumCertifier(Review.of(self.task), self.policy)
+            return ZeroSumCertifier(Review.of(self.task), self.coded_policy)
         return NothingHeldOut()
 
     @cached_property
@@ -91,7 +101,7 @@ class Result:
             from pplearn.models.estimate import estimate  # which is slow to import
 
             if compute is None or review.representative is not self.task:
-                compute = partial(estimate, review.representative, self.policy.at)
+                compute = partial(estimate, review.representative, self.coded_policy.at)
         if compute is None:
             return None
         return verdicts.vet_estimate(review, self.certifier, compute)
@@ -102,12 +112,20 @@ class Result:
 
 
 def _as_policy(task: Task, policy: object) -> Policy:
-    """A learner's policy, table or function as a policy that the learner does not hold."""
+    """A learner's policy, table or function as a policy."""
     if isinstance(policy, Policy):
-        return copy.copy(policy)
+        return policy
     if callable(policy):
         return FunctionPolicy(task.spec, task.player, policy)
-    return TablePolicy(task.spec, task.player, policy)
+    return TablePolicy(task.spec, task.player, cast(ArrayLike, policy))
+
+
+def _own_types(task: Task) -> Array:
+    """The player's type codes, less those that an import took from a rival's private values."""
+    spec, grid = task.spec, task.spec.types[task.player]
+    if task.data.provenance.rules is None or spec.symmetric or grid.edges is not None:
+        return np.arange(len(grid))
+    return np.unique(task.counts.codes[spec.axes.type(task.player)])
 
 
 def _for_learning(data: Dataset) -> Dataset:

@@ -1,5 +1,6 @@
 """Estimates of what the learners of profit will earn. Like the bounds, they weigh clusters alike."""
 
+from dataclasses import replace
 from math import inf
 
 import numpy as np
@@ -13,6 +14,7 @@ from pplearn.guarantees.wording import AGAINST_LOGGED, WORST_CASE
 from pplearn.guarantees.worst_case import RivalDeviations
 from pplearn.models.replay import Replay
 from pplearn.offline.unknown_rules import ProfitModel
+from pplearn.task import Task
 
 FOLDS = 5  # each refit sees 80% of the log, near the learner's own 70%
 MOST_CROSS_VALIDATED = 20_000  # rows; on more, a policy's own training rows hardly flatter it
@@ -84,6 +86,21 @@ def worst_case_estimate(review: Review, replay: Replay, table: Array) -> Estimat
     return Estimate((low + high) / 2, low - margin, high + margin, label)
 
 
+def _share_never_met(task: Task, table: Array) -> float:
+    """How often the policy would meet a rival's action that its own never met in the log.
+
+    Of several rivals, it is the one for whom that is commonest.
+    """
+    counts, axes, player = task.counts, task.spec.axes, task.player
+    shares = []
+    for rival in set(range(task.spec.players)) - {player}:
+        logged = counts.total([axes.action(player), axes.action(rival)])
+        faced = counts.total([*axes.observation(player), axes.action(rival)])
+        meetings = np.einsum("cxa,cxb->ab", table, faced, optimize=True)
+        shares.append(meetings[logged == 0].sum() / counts.rows)
+    return float(max(shares))
+
+
 def regression_estimate(review: Review, model: ProfitModel, table: Array) -> Estimate:
     """Estimate a policy's mean reward against the logged rivals, without the rules.
 
@@ -99,4 +116,15 @@ def regression_estimate(review: Review, model: ProfitModel, table: Array) -> Est
     if review.clustered:  # the learner's model took every episode for an independent one
         model = ProfitModel(task.counts, task.player, task.seed, stay_close=False)
     value, error = model.value(table, len(task.data))
-    return _interval(review, value, error, "a regression on the logged rewards")
+    estimate = _interval(review, value, error, "a regression on the logged rewards")
+    if review.actions_independent:
+        return estimate
+    # Players who acted together never showed some meetings, which the regression can only guess.
+    share = _share_never_met(task, table)
+    low, high = task.spec.reward_ranges[task.player]
+    return replace(
+        estimate,
+        value=estimate.value + share * ((low + high) / 2 - estimate.value),
+        low=estimate.low + share * (low - estimate.low),
+        high=estimate.high + share * (high - estimate.high),
+    )

@@ -14,7 +14,7 @@ def gaps_of(result: Result) -> Gaps | None:
         return None
     if violation(Review.of(task), certifier.assumes):
         return None
-    return find_gaps(task, result.policy)
+    return find_gaps(task, result.coded_policy)
 
 
 def gap_sections(gaps: Gaps) -> list[tuple[str, list[Cell]]]:

@@ -72,7 +72,7 @@ def _add_policy(page: Page, result: Result) -> None:
     page.figure(learned_over_logged(result), CAPTION)
     page.heading("The policy")
     rows = policy_rows(result)
-    contexts, types, _ = result.task.spec.policy_shape(result.task.player)
+    contexts, types, _ = result.policy.spec.policy_shape(result.task.player)
     if len(rows) < contexts * types:
         page.text(f"These are {len(rows)} of {contexts * types:,} rows, from the busiest contexts.")
     page.table(rows)

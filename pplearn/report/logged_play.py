@@ -88,7 +88,9 @@ def learned_over_logged(result: Result) -> Figure:
     figure, panels = figures.panels(len(contexts), sharey=True)
     if not _is_scale(actions) and len(actions) > CROWDED_ACTIONS:
         figure.set_figheight(figure.get_figheight() * 1.6)
-    for panel, context, table in zip(panels, contexts, result.policy.at(contexts), strict=True):
+    own = np.isin(np.arange(len(types)), result.own_types)
+    tables = result.coded_policy.at(contexts) * own[:, None]
+    for panel, context, table in zip(panels, contexts, tables, strict=True):
         here = rows[rows["context"] == context]
         if len(contexts) > 1 and len(here):
             logged = np.concatenate([here[f"type_{seat}"] for seat in seats])

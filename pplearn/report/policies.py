@@ -116,10 +116,11 @@ def policy_rows(result: Result, most: int = 200) -> list[Row]:
     """
     spec, player, names = result.task.spec, result.task.player, column_names(result)
     types, actions = spec.types[player], spec.actions[player].values
-    shown_types = np.unique(np.linspace(0, len(types) - 1, most).round().astype(int))
+    spread = np.linspace(0, len(result.own_types) - 1, most).round().astype(int)
+    shown_types = result.own_types[np.unique(spread)]
     contexts = busiest_contexts(result, most // len(shown_types))
     rows: list[Row] = []
-    for context, table in zip(contexts, result.policy.at(contexts), strict=True):
+    for context, table in zip(contexts, result.coded_policy.at(contexts), strict=True):
         times = _times_logged(result, context)
         for code in shown_types:
             row: dict[str, object] = {}
@@ -149,7 +150,7 @@ def _observed_columns(name: str, grid: Grid, codes: Array) -> Iterator[tuple[str
 
 
 def _csv_columns(result: Result, contexts: Array) -> Iterator[tuple[str, Array]]:
-    spec, player, names = result.task.spec, result.task.player, column_names(result)
+    spec, player, names = result.policy.spec, result.task.player, column_names(result)
     table = result.policy.at(contexts)
     positions, types, actions = np.nonzero(table >= 10.0**-DECIMALS)
     yield from _observed_columns(names.context, spec.contexts, contexts[positions])
