@@ -325,3 +325,19 @@ def test_a_released_folder_of_unlike_imports_opens_whole(tmp_path):
     data = ppenvs.load_dataset(tmp_path)
     assert len(data.to_pandas()) == 600
     assert np.bincount(np.bincount(data.clusters()))[[1, 10]].tolist() == [200, 40]
+
+
+def test_a_released_folder_says_which_shard_it_lacks(game, tmp_path):
+    for number in (0, 2):
+        data = ppenvs.generate(game, episodes=5, seed=number)
+        as_released(data, tmp_path / f"part-00000{number}-0a0a0a0a.parquet")
+    with pytest.warns(UserWarning, match="missing the shard part-000001"):
+        assert len(rows(tmp_path)) == 10
+
+
+def test_a_shard_that_another_tool_cut_down_is_noticed(game, tmp_path):
+    (shard,) = ppenvs.generate(game, tmp_path, 30).sources
+    pq.write_table(pq.read_table(shard)[:20], shard)
+    with pytest.raises(ppenvs.DatasetError, match="missing 10 episodes"):
+        ppenvs.load_dataset(tmp_path)
+    assert ppenvs.load_dataset(shard).provenance.rows == 20

@@ -29,6 +29,7 @@ from ppenvs.data.format import (
     Shard,
     read_shard,
     shard_name,
+    shard_number,
     shard_paths,
     shard_token,
 )
@@ -56,7 +57,7 @@ class Listing:
 
     Attributes:
         shards: The shards with rows, in order, and each once.
-        notes: What a reader should be told: copies that were left out, and unfinished runs.
+        notes: What a reader should be told of copies, gaps and unfinished runs.
     """
 
     shards: list[Shard]
@@ -124,7 +125,10 @@ class Folder:
     def listing(self) -> Listing:
         """List the shards, and check them against the manifest as it was last read."""
         shards = [self.shard(path) for path in self._shard_paths()]
-        if not self.is_stale(shards):
+        if self.is_stale(shards):
+            gaps = self._gaps(shards)
+        else:
+            gaps = []
             self._require_listed(shards)
         shards = [shard for shard in shards if shard.rows]
         for shard in shards:
@@ -135,7 +139,7 @@ class Folder:
                     "move one of them away"
                 )
         shards, notes = self._without_copies(shards)
-        return Listing(shards, notes + self._unfinished_runs(shards))
+        return Listing(shards, gaps + notes + self._unfinished_runs(shards))
 
     def shard(self, path: Path) -> Shard:
         """A shard's footer, which is read again only if the file has changed."""
@@ -166,6 +170,16 @@ class Folder:
                 f"{self.path} is missing {lost:,} episodes, which were in {short[0]}{others}; "
                 f"put them back, or delete {MANIFEST} to use the shards that are there"
             )
+
+    def _gaps(self, shards: Sequence[Shard]) -> list[str]:
+        """Shards with no provenance were written with no manifest, and numbered from 0 on."""
+        if any(shard.provenance is not None for shard in shards):
+            return []
+        numbers = {shard_number(shard.path.name) for shard in shards}
+        if None in numbers:
+            return []  # some were renamed
+        absent = [number for number in range(len(numbers)) if number not in numbers]
+        return [f"{self.path} is missing the shard {shard_name(n, '*')}" for n in absent[:1]]
 
     def _without_copies(self, shards: Sequence[Shard]) -> tuple[list[Shard], list[str]]:
         """Shards that were put here by hand join the dataset, unless it has their rows."""

@@ -269,6 +269,8 @@ def read_shard(path: Path, known: dict[bytes, Header] | None = None) -> Shard:
         provenance = None
         if PROVENANCE_KEY in metadata:
             provenance = Provenance.decode(metadata[PROVENANCE_KEY])
+        if provenance is not None and provenance.rows != footer.num_rows:
+            provenance = None  # another tool changed the rows, and kept the metadata
         return Shard(path, header, footer.num_rows, columns, provenance)
 
 
@@ -290,5 +292,5 @@ def write_shard(path: Path, header: Header, rows: pa.Table, provenance: Provenan
         write_page_checksum=True,
     ) as file:
         file.write_table(rows, row_group_size=SHARD_ROWS)
-        # Outside the schema, so that a table which another tool reads and changes drops it.
+        # The schema's metadata is stored twice, and a seed for each episode makes this large.
         file.add_key_value_metadata({PROVENANCE_KEY: provenance.encode()})

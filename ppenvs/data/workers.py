@@ -5,23 +5,27 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack
-from typing import Any, TypeVar
+from typing import TypeVar
 
-T = TypeVar("T")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
-MOST_THREADS = 4  # each holds a shard in memory
+MOST_THREADS = 4
+"""Each holds a shard in memory, and more gain little, as parts of each job hold Python's lock."""
+JOBS_AHEAD = 64
+"""Jobs that a user's executor has at once: enough for a small cluster, in bounded memory."""
 
 
 def ordered_map(
-    job: Callable[[Any], T], items: Sequence[Any], executor: Executor | None = None
-) -> Iterator[T]:
-    """``map(job, items)``, with only a few results waiting in memory. By default it uses threads."""
+    job: Callable[[Item], Result], items: Sequence[Item], executor: Executor | None = None
+) -> Iterator[Result]:
+    """``map(job, items)`` on an executor, by default threads, with few results left waiting."""
     if executor is None and len(items) == 1:
         yield job(items[0])
         return
     threads = min(MOST_THREADS, os.cpu_count() or 1)
-    ahead = threads + 1 if executor is None else 64
-    pending: deque[Future[T]] = deque()
+    ahead = threads + 1 if executor is None else JOBS_AHEAD
+    pending: deque[Future[Result]] = deque()
     with ExitStack() as stack:
         pool = executor or stack.enter_context(ThreadPoolExecutor(threads))
         try:

@@ -15,6 +15,7 @@ from ppenvs.core.checks import Array, whole_number
 from ppenvs.core.files import PathLike
 from ppenvs.data.format import SHARD_ROWS, Header
 from ppenvs.data.writer import Writer
+from ppenvs.envs.buffers import Buffer, ColumnBuffer, RowBuffer
 from ppenvs.envs.parallel import GameEnv
 from ppenvs.envs.recorder import Recorder
 from ppenvs.envs.single import SingleSeatEnv
@@ -34,6 +35,7 @@ class _Logging:
     """What the loggers share. It is mixed into each library's wrapper class."""
 
     env: Any
+    _buffer_kind: type[Buffer] = RowBuffer
 
     def __init__(
         self,
@@ -48,7 +50,7 @@ class _Logging:
         shard_rows = whole_number("shard_rows", shard_rows, 1, LARGEST_SHARD)
         game = env.unwrapped.game
         writer = Writer(path, Header.of(game), game, append=append, overwrite=overwrite)
-        self._recorder = Recorder(writer, shard_rows)
+        self._recorder = Recorder(writer, shard_rows, self._buffer_kind)
         self._dealer = getattr(env.unwrapped, "dealer", None)
         self._earlier_error = repr(sys.exception())  # a whole run may lie in an except block
 
@@ -60,8 +62,8 @@ class _Logging:
         record = dealer.record
         if record is not previous:  # under an autoreset wrapper, some steps only reset
             recorder = self._recorder
-            buffer = recorder.buffer
-            buffer += recorder.pack(*record)
+            buffer: RowBuffer = recorder.buffer  # type: ignore[assignment]
+            buffer += buffer.pack(*record)
             if len(buffer) >= recorder.alarm:
                 recorder.attend()
         return result
@@ -114,6 +116,8 @@ class SingleSeatLogger(_Logging, gymnasium.Wrapper[Any, Any, Any, Any]):  # type
 class VectorLogger(_Logging, VectorWrapper):
     """What ``ParquetLogger`` gives for a vector environment."""
 
+    _buffer_kind = ColumnBuffer
+
     def __init__(self, env: VectorEnv[Any, Any, Any], path: PathLike, **options: Any) -> None:
         super().__init__(env, path, **options)
         self._base = cast(VectorSeatEnv, env.unwrapped)
@@ -124,7 +128,10 @@ class VectorLogger(_Logging, VectorWrapper):
         previous = self._base.record
         result = self.env.step(actions)
         if self._base.record is not previous:
-            self._recorder.add_columns(self._base.record)
+            buffer = cast(ColumnBuffer, self._recorder.buffer)
+            buffer.extend(self._base.record)
+            if len(buffer) >= self._recorder.alarm:
+                self._recorder.attend()
         return result
 
 

@@ -7,21 +7,19 @@ import multiprocessing
 import multiprocessing.util
 import os
 import signal
-import struct
 import threading
 import weakref
-from collections.abc import Callable, Sequence
 from contextlib import suppress
 from types import FrameType
 
 import numpy as np
 
-from ppenvs.core.checks import Array
 from ppenvs.data.folder import holds_a_lock
 from ppenvs.data.format import code_dtype, shard_paths, to_table
 from ppenvs.data.provenance import Provenance, Segment, fresh_label
 from ppenvs.data.streams import Streams
 from ppenvs.data.writer import Writer, fresh_token
+from ppenvs.envs.buffers import Buffer
 
 SAVE_SECONDS = 4.0
 """How long a row waits to be saved. A kill may cost ten seconds, and this leaves six of them for
@@ -39,49 +37,45 @@ class Recorder:
     A timer saves them while the shard fills, each time to the same file, so a slow run leaves no
     more files than a quick one. A copy, or a forked process, starts a shard of its own.
 
-    To add a row, extend ``buffer`` with ``pack(*codes, *rewards, stream, position)``, and call
-    ``attend`` if its length has reached ``alarm``. A method for that would cost a tenth of an
-    episode's time.
+    To add rows, put them in ``buffer``, and call ``attend`` if its length has reached ``alarm``.
+    A method for that would cost a tenth of an episode's time. A row is the codes and the rewards,
+    and then the id of its stream and its position there.
 
     Args:
         writer: Where the shards go.
         shard_rows: The rows in a full shard.
+        kind: The class of the buffer.
         is_copy: Whether it was copied from another recorder.
     """
 
-    def __init__(self, writer: Writer, shard_rows: int, is_copy: bool = False) -> None:
+    def __init__(
+        self, writer: Writer, shard_rows: int, kind: type[Buffer], is_copy: bool = False
+    ) -> None:
         spec = writer.header.spec
         codes = "".join("i" if code_dtype(size) is np.int32 else "q" for size in spec.shape)
-        letters = codes + "d" * spec.players + "qq"
-        self.pack = struct.Struct(f"={letters}").pack
-        self._row = np.dtype(",".join(letters))
+        self._letters = codes + "d" * spec.players + "qq"
+        self._kind = kind
         self._writer = writer
         self._shard_rows = shard_rows
         self._is_copy = is_copy
         self._failed = False
         self._start_afresh()
         _RECORDERS.add(self)
+        # Arrow imports pandas for its first table, which would take the timer's thread many
+        # seconds beside a busy agent.
+        to_table(spec, self.buffer.columns()[:-2])
 
     def _start_afresh(self) -> None:
-        self.buffer = bytearray()
+        self.buffer: Buffer = self._kind(self._letters)
         self.alarm = 0
         self._token = fresh_token()
         self._source = fresh_label()
         self._saved = (self._token, 0)
         self._timer: threading.Timer | None = None
 
-    def add_columns(self, columns: Sequence[Array]) -> None:
-        """Add many rows, given as the columns that ``pack`` takes."""
-        rows = np.empty(len(columns[0]), self._row)
-        for name, column in zip(self._row.names or (), columns, strict=True):
-            rows[name] = column
-        self.buffer += rows.data
-        if len(self.buffer) >= self.alarm:
-            self.attend()
-
     def attend(self) -> None:
         """Write the shard if it is full, and otherwise see that the new rows are saved soon."""
-        capacity = self._shard_rows * self._row.itemsize
+        capacity = self._shard_rows * self.buffer.row_length
         if len(self.buffer) >= capacity:
             self.flush()
             return
@@ -95,13 +89,11 @@ class Recorder:
     def save(self, final: bool = False) -> None:
         """Write the shard as it stands, and keep it open. Any thread may do this."""
         with _WRITING:
-            content = bytes(self.buffer)
-            progress = (self._token, len(content))
-            if not content or (progress == self._saved and not final):
+            progress = (self._token, len(self.buffer))
+            if not self.buffer or (progress == self._saved and not final):
                 return
-            rows = np.frombuffer(content, self._row)
-            *columns, streams, positions = (rows[name] for name in self._row.names or ())
-            segment = Segment(len(rows), "logged", source=self._source)
+            *columns, streams, positions = self.buffer.columns()
+            segment = Segment(len(streams), "logged", source=self._source)
             provenance = Provenance((segment,), Streams.merged(streams, positions))
             table = to_table(self._writer.header.spec, columns)
             self._writer.grow(self._writer.stage(table, provenance), self._token, final)
@@ -112,7 +104,7 @@ class Recorder:
         with _WRITING:
             self.save(final=True)
             # In one statement: new rows under the old token would replace the shard just written.
-            self.buffer, self._token = bytearray(), fresh_token()
+            self.buffer, self._token = self._kind(self._letters), fresh_token()
 
     def close(self, succeeded: bool) -> None:
         """Write what is held. If the run succeeded, it replaces a dataset that it was to."""
@@ -133,7 +125,8 @@ class Recorder:
 
     def _report_unfinished(self) -> None:
         successor = self._writer.successor
-        if successor is not None and shard_paths(successor.path):
+        _, has_saved = self._saved
+        if has_saved and successor is not None and shard_paths(successor.path):
             _LOG.warning(
                 "%s keeps its old rows, because the logger that was to overwrite them failed or "
                 "was not closed. Its own rows are a dataset in %s",
@@ -150,7 +143,8 @@ class Recorder:
                 self._report_unfinished()
 
     def __del__(self) -> None:
-        if self._failed and self._saved == (self._token, len(self.buffer)):
+        all_saved = not self.buffer or self._saved == (self._token, len(self.buffer))
+        if all_saved and (self._failed or self._writer.successor is None):
             return
         if holds_a_lock():  # the garbage collector has interrupted a write in this thread
             threading.Thread(target=self._drop).start()
@@ -165,8 +159,8 @@ class Recorder:
         else:
             self.abandon()
 
-    def __reduce__(self) -> tuple[Callable[..., "Recorder"], tuple[Writer, int, bool]]:
-        return Recorder, (self._writer, self._shard_rows, True)
+    def __reduce__(self) -> tuple[type["Recorder"], tuple[object, ...]]:
+        return Recorder, (self._writer, self._shard_rows, self._kind, True)
 
     def leave_parent(self) -> None:
         """After a fork: the rows held so far are the parent's to write."""
