@@ -3,7 +3,7 @@
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import count
@@ -23,8 +23,13 @@ import pplearn
 ROWS = 10**7
 EPISODES = 20_000
 COPIES = 4096
+VECTOR_STEPS = 1000
 
-LARGE = "game = ppenvs.make_game('first_price', types=512, actions=128, objective='relative', correlation=0.5)"
+LARGE = """
+game = ppenvs.make_game(
+    'first_price', types=512, actions=128, objective='relative', correlation=0.5
+)
+"""
 SOLVING = """
 solution = pplearn.solve(game, 1e-4)
 assert solution.gap <= 1e-4 and pplearn.evaluate(game, solution.policies[0]).exploitability <= 2e-4
@@ -45,6 +50,7 @@ def python(*arguments: str) -> str:
 
 
 def memory(seed: int) -> Iterator[Row]:
+    """The peak memory of a new process that works on a game too large for a table."""
     for work, code, limit in (
         ("Gap 1e-4, `first_price`, 512×128 (34 GB as a table), and `evaluate`", SOLVING, 1.0),
         (
@@ -62,6 +68,7 @@ def memory(seed: int) -> Iterator[Row]:
 
 
 def startup(seed: int) -> Iterator[Row]:
+    """What a new process takes before it is of use."""
     first = "pplearn.solve(ppenvs.make_game('first_price', objective='relative'))"
     for work, arguments in (
         ("`import ppenvs`", ["-c", "import ppenvs"]),
@@ -88,7 +95,7 @@ def _play_single(env: Any) -> None:
 def _play_vector(env: Any) -> None:
     env.reset()
     actions = env.action_space.sample()
-    for _ in range(1000):
+    for _ in range(VECTOR_STEPS):
         env.step(actions)
 
 
@@ -99,43 +106,42 @@ def _play_open_spiel(env: Any) -> None:
             step = env.step([0])
 
 
+def _per_episode(play: Callable[[Any], None], make: Callable[[], object], runs: int = 7) -> float:
+    seconds, _ = timed(play, make, runs)
+    return seconds / EPISODES
+
+
 def episodes(seed: int) -> Iterator[Row]:
-    """Both sides play a first-price auction with two bidders and ten values, OpenSpiel's default."""
+    """Both sides play OpenSpiel's default first-price auction: two bidders and ten values."""
     from open_spiel.python.rl_environment import Environment
 
+    open_spiel = partial(Environment, "first_sealed_auction")
+    theirs = {"OpenSpiel": _per_episode(_play_open_spiel, open_spiel)}
     sizes = {"types": 10, "actions": 10}
-    theirs = {
-        "OpenSpiel": timed(_play_open_spiel, partial(Environment, "first_sealed_auction"))[0]
-        / EPISODES
-    }
     parallel = partial(ppenvs.parallel_env, "first_price", **sizes)
-    unlogged = timed(_play_parallel, parallel, runs=15)[0] / EPISODES
+    unlogged = _per_episode(_play_parallel, parallel, runs=15)
     yield versus("A PettingZoo parallel episode", unlogged, theirs, 6)
+
     with tempfile.TemporaryDirectory() as folder:
-        logged = timed(
-            _play_parallel,
-            lambda: ppenvs.ParquetLogger(parallel(), folder, overwrite=True),
-            runs=15,
-        )[0]
+
+        def logger() -> ppenvs.ParquetLogger:
+            return ppenvs.ParquetLogger(parallel(), folder, overwrite=True)
+
+        logged = _per_episode(_play_parallel, logger, runs=15)
         require(len(ppenvs.load_dataset(folder)) == EPISODES, "the logger lost episodes")
-    yield versus(
-        "The same through `ParquetLogger`, with `close`",
-        logged / EPISODES,
-        {"unlogged": unlogged},
-        0.7,
-    )
-    large = timed(
-        _play_parallel, partial(ppenvs.parallel_env, "first_price", types=512, actions=128)
-    )[0]
-    yield versus("The same, unlogged, at 512×128", large / EPISODES, theirs)
-    single = timed(_play_single, partial(gymnasium.make, "ppenvs/FirstPrice-v0", **sizes))[0]
-    yield versus("An episode through `gymnasium.make`", single / EPISODES, theirs)
-    vector = timed(
-        _play_vector, partial(gymnasium.make_vec, "ppenvs/FirstPrice-v0", COPIES, **sizes)
-    )[0]
-    yield versus(
-        "An episode in a vector environment of 4,096 copies", vector / 1000 / COPIES, theirs, 1000
-    )
+    work = "The same through `ParquetLogger`, with `close`"
+    yield versus(work, logged, {"unlogged": unlogged}, 0.7)
+
+    large = partial(ppenvs.parallel_env, "first_price", types=512, actions=128)
+    yield versus("The same, unlogged, at 512×128", _per_episode(_play_parallel, large), theirs)
+
+    single = partial(gymnasium.make, "ppenvs/FirstPrice-v0", **sizes)
+    yield versus("An episode through `gymnasium.make`", _per_episode(_play_single, single), theirs)
+
+    vector = partial(gymnasium.make_vec, "ppenvs/FirstPrice-v0", COPIES, **sizes)
+    seconds, _ = timed(_play_vector, vector)
+    work = "An episode in a vector environment of 4,096 copies"
+    yield versus(work, seconds / VECTOR_STEPS / COPIES, theirs, 1000)
 
 
 def _group(folder: Path) -> pd.DataFrame:
@@ -144,23 +150,24 @@ def _group(folder: Path) -> pd.DataFrame:
 
 
 def logs(seed: int) -> Iterator[Row]:
-    game, rng = duel(16), np.random.default_rng(seed)
-    behavior = list(rng.dirichlet(np.ones(16), (2, 1, 16)))
+    """Writing and counting a large log, against pyarrow and pandas."""
+    game = duel(16)
+    behavior = list(np.random.default_rng(seed).dirichlet(np.ones(16), (2, 1, 16)))
+    generate = partial(ppenvs.generate, game, episodes=ROWS, behavior=behavior, seed=seed)
     with tempfile.TemporaryDirectory() as scratch:
         paths = (Path(scratch, str(number)) for number in count())
-        ours, data = timed(
-            lambda path: ppenvs.generate(game, path, ROWS, behavior, seed), paths.__next__, runs=3
-        )
-        table = data.to_arrow().combine_chunks()
-        theirs, _ = timed(
-            partial(pq.write_table, table, compression="zstd"), paths.__next__, runs=3
-        )
-        row = versus(
-            "`generate`, 10⁷ rows, 16×16, non-uniform", ours, {"pyarrow only writing": theirs}, 1
-        )
+        ours, data = timed(generate, paths.__next__, runs=3)
+        write = partial(pq.write_table, data.to_arrow().combine_chunks(), compression="zstd")
+        theirs, _ = timed(write, paths.__next__, runs=3)
+        work = "`generate`, 10⁷ rows, 16×16, non-uniform"
+        row = versus(work, ours, {"pyarrow only writing": theirs}, 1)
         size = sum(file.stat().st_size for file in data.path.iterdir()) / ROWS
-        result, target = f"{row.result}, {size:.1f} bytes a row", f"{row.target}, ≤ 6 bytes"
-        yield replace(row, result=result, target=target, met=row.met and size <= 6)
+        yield replace(
+            row,
+            result=f"{row.result}, {size:.1f} bytes a row",
+            target=f"{row.target}, ≤ 6 bytes",
+            met=row.met and size <= 6,
+        )
 
         ours, learned = timed(lambda: pplearn.fit(ppenvs.load_dataset(data.path), "plug_in"))
         theirs, groups = timed(partial(_group, data.path), runs=3)

@@ -1,7 +1,7 @@
 """Freezes new recipes of the catalogue and writes every card: ``python datasets/build.py``.
 
-A recipe that is already frozen is never solved again. With ``--check``, nothing is written: every dataset is
-rebuilt in memory and compared with its hash.
+A recipe that is already frozen is never solved again. With ``--check``, nothing is written: every
+dataset is rebuilt in memory and compared with its hash.
 """
 
 import json
@@ -16,13 +16,31 @@ from scipy.special import softmax
 import ppenvs
 import pplearn
 from ppenvs.catalog.cache import REWARD_STEP, content_hash
-from ppenvs.catalog.entries import ENTRIES, RECIPES, ROWS, TIERS, WEIGHT, Entry, Recipe
+from ppenvs.catalog.entries import (
+    ENTRIES,
+    RECIPES,
+    ROWS,
+    TIERS,
+    WEIGHT,
+    Entry,
+    Recipe,
+    StoredTables,
+)
 from ppenvs.core.checks import Array, normalize
 from pplearn.report.cards import card_files
 
 HERE = Path(__file__).parent
 FROZEN = HERE.parent / "ppenvs" / "catalog" / "frozen"
-MARGIN = 4e-15  # no reward may lie this close to where the hash would round it the other way
+
+MARGIN = 4e-15
+"""No reward may lie this close, a few last places, to where the hash would round it otherwise."""
+LEARNING_RATE = 0.2
+"""Of the medium tier's self-play: slow enough that it stops just under its target."""
+ZERO_SUM_GAP = 1e-10
+GENERAL_SUM_GAP = 1e-8
+"""How nearly an expert is an equilibrium: about as nearly as stored weights can be."""
+LEAST_PROBABILITY = 1e-5
+"""An expert's smaller probabilities are the solver's residue, and would widen the narrow tier."""
 
 
 def whole_weights(table: Array) -> list[Any]:
@@ -32,26 +50,29 @@ def whole_weights(table: Array) -> list[Any]:
 
 
 def half_trained(game: ppenvs.Game) -> list[Array]:
-    """The average policies of self-play by exponential weights, when they first halve uniform play's NashConv."""
-    scores, totals = ([np.zeros(game.spec.policy_shape(seat)) for seat in (0, 1)] for _ in range(2))
+    """Self-play by exponential weights, until its averages have half of uniform play's NashConv."""
+    seats = range(game.players)
+    scores = [np.zeros(game.spec.policy_shape(seat)) for seat in seats]
+    totals = [np.zeros_like(score) for score in scores]
     target = pplearn.nash_conv(game, [None, None]) / 2
-    while pplearn.nash_conv(game, averages := list(map(normalize, totals))) > target:
+    while True:
+        averages = [normalize(total) for total in totals]
+        if pplearn.nash_conv(game, averages) <= target:
+            return averages
         policies = [softmax(score, axis=-1) for score in scores]
-        for seat in (0, 1):
-            scores[seat] += (
-                0.2
-                * game.payoff(seat).q(seat, policies)
-                / game.state_prior.marginal(seat)[:, :, None]
-            )
+        for seat in seats:
+            values = game.payoff(seat).q(seat, policies)
+            chances = game.state_prior.marginal(seat)[:, :, None]
+            scores[seat] += LEARNING_RATE * values / chances
             totals[seat] += policies[seat]
-    return averages
 
 
-def played(entry: Entry, tables: dict[str, Any] | None = None) -> str:
+def played(entry: Entry, tables: StoredTables | None = None) -> str:
     """The hash of an entry's rows, which must not hinge on the last places of a reward."""
     data = ppenvs.generate(entry.recipe.build(), None, ROWS, entry.behavior(tables), entry.seed)
     steps = data.to_pandas().filter(like="reward").to_numpy() / REWARD_STEP
-    if np.abs(steps - np.floor(steps) - 0.5).min() * REWARD_STEP < MARGIN:
+    clearance = np.abs(steps - np.floor(steps) - 0.5).min() * REWARD_STEP
+    if clearance < MARGIN:
         raise SystemExit(
             f"a reward of {entry.id} lies on a rounding boundary of the hash; change its recipe"
         )
@@ -59,33 +80,37 @@ def played(entry: Entry, tables: dict[str, Any] | None = None) -> str:
 
 
 def freeze(recipe: Recipe) -> dict[str, Any]:
+    """The recipe's behaviour tables, and the hash of each tier's rows."""
     game = recipe.build()
-    solution = pplearn.solve(game, 1e-10 if game.zero_sum else 1e-8)
+    solution = pplearn.solve(game, ZERO_SUM_GAP if game.zero_sum else GENERAL_SUM_GAP)
     if not solution.converged:
         raise SystemExit(
             f"{recipe.stem} has no expert: the solver stopped at a gap of {solution.gap:.3g}"
         )
-    expert = [np.where(policy.table > 1e-5, policy.table, 0) for policy in solution.policies]
-    nearby = [
-        maximum_filter1d(1.0 * (table > 0), 2 * (recipe.size // 8) + 1, mode="constant")
-        for table in expert
-    ]
+    solved = [policy.table for policy in solution.policies]
+    expert = [np.where(table > LEAST_PROBABILITY, table, 0) for table in solved]
+    window = 2 * (recipe.size // 8) + 1  # an eighth of the grid on either side
+    nearby = [maximum_filter1d(1.0 * (table > 0), window, mode="constant") for table in expert]
+
     profiles = {"expert": expert, "medium": half_trained(game), "nearby": nearby}
     tables = {name: list(map(whole_weights, profile)) for name, profile in profiles.items()}
-    return {
-        "hashes": {tier: played(Entry(recipe, tier), tables) for tier in TIERS},
-        "tables": tables,
-    }
+    hashes = {tier: played(Entry(recipe, tier), tables) for tier in TIERS}
+    return {"hashes": hashes, "tables": tables}
 
 
-def main() -> None:
-    if sys.argv[1:] == ["--check"]:
-        if wrong := [name for name, entry in ENTRIES.items() if played(entry) != entry.hash]:
-            raise SystemExit(f"these datasets do not match their hashes: {', '.join(wrong)}")
-        print(f"All {len(ENTRIES)} datasets match their hashes.")
-        return
+def check() -> None:
+    """Stop unless every dataset is rebuilt to its hash."""
+    wrong = [name for name, entry in ENTRIES.items() if played(entry) != entry.hash]
+    if wrong:
+        raise SystemExit(f"these datasets do not match their hashes: {', '.join(wrong)}")
+    print(f"All {len(ENTRIES)} datasets match their hashes.")
+
+
+def build() -> None:
+    """Freeze the new recipes, and write every card."""
     for recipe in RECIPES:
-        if not (path := FROZEN / recipe.file_name).exists():
+        path = FROZEN / recipe.file_name
+        if not path.exists():
             path.write_text(json.dumps(freeze(recipe), separators=(",", ":")) + "\n")
     for name, text in card_files().items():
         (HERE / name).parent.mkdir(exist_ok=True)
@@ -93,4 +118,7 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    if sys.argv[1:] == ["--check"]:
+        check()
+    else:
+        build()

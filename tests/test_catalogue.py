@@ -57,7 +57,8 @@ def test_the_tiers_are_what_they_say(recipe):
         < cards["medium"]["behaviour_nash_conv"] / cards["random"]["behaviour_nash_conv"]
         < 0.501
     )
-    # A pure action against a deviation is logged with probability 1/A² by uniform play, and 1/2A by unilateral.
+    # A pure action against a deviation is logged with probability 1/A² by uniform play,
+    # and 1/2A by unilateral play.
     assert [cards[tier]["concentrability"] for tier in ("random", "unilateral", "narrow")] == [
         64,
         16,

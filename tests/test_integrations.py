@@ -1,4 +1,4 @@
-"""Runs each example that needs somebody else's tool, where that tool is installed. ``.ci/integrations`` has all."""
+"""Runs each example that needs another tool, where it is installed, as by ``.ci/integrations``."""
 
 import runpy
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Files of format version 1, which every release must open. Never regenerate or edit tests/fixtures/v1."""
+"""Files of format version 1, which every release must open. Never change tests/fixtures/v1."""
 
 from pathlib import Path
 

@@ -13,6 +13,5 @@ with tempfile.TemporaryDirectory() as store:
     ppenvs.to_minari(data, "pplearn/first-price-medium-v0", player=0)
     episodes = list(minari.load_dataset("pplearn/first-price-medium-v0").iterate_episodes())
 
-print(
-    f"{len(episodes)} episodes with a mean reward of {sum(e.rewards.sum() for e in episodes) / len(episodes):.4f}"
-)
+mean = sum(episode.rewards.sum() for episode in episodes) / len(episodes)
+print(f"{len(episodes)} episodes with a mean reward of {mean:.4f}")

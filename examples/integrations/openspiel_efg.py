@@ -16,7 +16,7 @@ with tempfile.TemporaryDirectory() as folder:
 
 
 def translate(policies):
-    """Our tables as OpenSpiel's policy. An information set's name ends in ``c<context> x<type>``."""
+    """Our tables as OpenSpiel's policy, whose information sets end in ``c<context> x<type>``."""
     table = {}
     for deal in theirs.new_initial_state().legal_actions():
         state = theirs.new_initial_state().child(deal)

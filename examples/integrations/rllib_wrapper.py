@@ -1,4 +1,4 @@
-"""Wrap the PettingZoo environment for RLlib, run RLlib's checks on it and play, with no Ray cluster."""
+"""Wrap the PettingZoo environment for RLlib, check it and play, with no Ray cluster."""
 
 from ray.rllib.env.wrappers.pettingzoo_env import ParallelPettingZooEnv
 from ray.rllib.utils.pre_checks.env import check_multiagent_environments

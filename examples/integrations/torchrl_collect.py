@@ -1,4 +1,4 @@
-"""Collect from the PettingZoo environment with TorchRL, with the full state for a centralised critic."""
+"""Collect episodes with TorchRL, with the full state for a centralised critic."""
 
 from torchrl.collectors import Collector
 from torchrl.envs import PettingZooWrapper, check_env_specs

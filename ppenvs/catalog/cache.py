@@ -1,4 +1,4 @@
-"""Builds the catalogue's datasets into the user's cache, and checks them whenever they are opened."""
+"""Builds the catalogue's datasets into the user's cache, and checks them at every opening."""
 
 import hashlib
 import os
@@ -16,61 +16,60 @@ from ppenvs.data.format import DatasetError, code_columns, reward_columns
 from ppenvs.data.generation import generate
 
 REWARD_STEP = 2.0**-20
+"""Rewards are hashed to the nearest multiple of this. It is far above the last place of a float,
+in which machines disagree for such functions as tanh, and far below any difference that matters."""
 
 
 def content_hash(data: Dataset) -> str:
-    """SHA-256 of the rows in order, however they are split into shards.
-
-    It covers every code exactly and every reward to the nearest ``REWARD_STEP``, because processors and
-    releases of NumPy disagree in the last place of such functions as tanh.
-    """
-    digests = {
-        name: hashlib.sha256() for name in code_columns(data.spec) + reward_columns(data.spec)
-    }
+    """The SHA-256 of the codes and the rounded rewards, in order, however they are sharded."""
+    rewards = reward_columns(data.spec)
+    digests = {name: hashlib.sha256() for name in code_columns(data.spec) + rewards}
     for batch in data.batches(list(digests)):
         for name, digest in digests.items():
             column = np.asarray(batch[name])
-            digest.update(
-                (np.rint(column / REWARD_STEP) if name.startswith("reward") else column)
-                .astype("<i4")
-                .data
-            )
-    return hashlib.sha256(b"".join(digest.digest() for digest in digests.values())).hexdigest()
+            if name in rewards:
+                column = np.rint(column / REWARD_STEP)
+            digest.update(column.astype("<i4").data)
+    by_column = b"".join(digest.digest() for digest in digests.values())
+    return hashlib.sha256(by_column).hexdigest()
 
 
 def cache_folder() -> Path:
+    """``$PPLEARN_CACHE``, or else the user's cache folder for pplearn."""
     chosen = os.environ.get("PPLEARN_CACHE")
-    return (
-        Path(chosen).expanduser().absolute()
-        if chosen
-        else platformdirs.user_cache_path("pplearn", False)
-    )
+    if chosen:
+        return Path(chosen).expanduser().absolute()
+    return platformdirs.user_cache_path("pplearn", appauthor=False)
 
 
 def _sound(entry: Entry, folder: Path) -> Dataset | None:
     """The dataset in ``folder``, if it is the entry's."""
     try:
         data = open_dataset(folder)
-        made = data.header.game or {}
-        same_game = (made.get("name"), made.get("arguments")) == (
-            entry.recipe.game,
-            entry.recipe.arguments,
-        )
-        return (
-            data if same_game and len(data) == ROWS and content_hash(data) == entry.hash else None
-        )
+        arguments = (data.header.game or {}).get("arguments")
+        same_game = data.game_name == entry.recipe.game and arguments == entry.recipe.arguments
+        if same_game and len(data) == ROWS and content_hash(data) == entry.hash:
+            return data
     except (DatasetError, FileNotFoundError):
-        return None
+        pass
+    return None
 
 
 def fetch(entry: Entry) -> Dataset:
-    """The entry's dataset. One process builds it while the others wait, and a damaged copy is built again."""
+    """The entry's dataset, built if it is absent or damaged. Other processes wait for the build.
+
+    Raises:
+        DatasetError: If the rows that this installation builds miss their hash.
+    """
     folder = cache_folder() / "datasets" / entry.id
-    if (data := _sound(entry, folder)) is not None:
+    data = _sound(entry, folder)
+    if data is not None:
         return data
+
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.with_name(f"_{folder.name}.lock")):
-        if (data := _sound(entry, folder)) is not None:
+        data = _sound(entry, folder)
+        if data is not None:
             return data
         staging = folder.with_name(f"_{folder.name}.partial")
         shutil.rmtree(staging, ignore_errors=True)  # a build that was killed

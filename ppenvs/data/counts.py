@@ -3,73 +3,100 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from math import prod
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from ppenvs.core.checks import Array, require_memory
 from ppenvs.core.spec import Spec
-from ppenvs.data.format import code_columns, reward_columns
+from ppenvs.data.format import code_columns, code_dtype, reward_columns
 
-DENSE_CELLS = (
-    2**20
-)  # up to this size, or a few times the rows, counting into a full table is quickest
+DENSE_CELLS = 2**20
+"""Up to this many cells, or twice the rows, counting into a full table is quicker than sorting."""
+MOST_DENSE_CELLS = 8 * DENSE_CELLS
+"""A full table of this size takes 64 megabytes for each sum, in each of several threads."""
+MOST_CELLS_A_ROW = 64
+"""Past this, clearing and scanning a full table takes longer than sorting the rows."""
 
 
 @dataclass(frozen=True)
 class Counts:
-    """The cells (context, types, actions) that a log visits, in lexicographic order."""
+    """The cells (context, types, actions) that a log visits, in lexicographic order.
+
+    Attributes:
+        spec: The log's grids.
+        codes: The cells' coordinates: one array ``[cells]`` for each axis of ``spec.shape``.
+        visits: ``[cells]``: the rows in each cell.
+        sums: ``[players, cells]``: the sum of each player's rewards. A zero-sum log has only
+            player 0's.
+        squares: Like ``sums``, of the squared rewards. None where rewards are deterministic.
+    """
 
     spec: Spec
     codes: tuple[Array, ...]
-    """The cells' coordinates, one array ``[cells]`` for each axis of ``spec.shape``."""
     visits: Array
-    """Rows in each cell."""
     sums: Array
-    """``[players, cells]``: the sum of each player's rewards. A zero-sum log has only player 0's."""
     squares: Array | None
-    """Like ``sums``, of the squared rewards. None where rewards are declared deterministic."""
 
     @property
     def rows(self) -> int:
+        """The number of rows that were counted."""
         return int(self.visits.sum())
 
     def mean(self, player: int) -> Array:
-        """The player's mean reward in each cell."""
+        """``[cells]``: the player's mean reward in each cell."""
         if player < len(self.sums):
             return self.sums[player] / self.visits
         return self.spec.constant_sum - self.sums[0] / self.visits
 
     def scatter(self, player: int) -> Array:
-        """The sum of squared deviations from ``mean`` in each cell."""
+        """``[cells]``: the sum of squared deviations from ``mean`` in each cell."""
         if self.squares is None:
             return np.zeros(len(self.visits))
-        row = min(player, len(self.sums) - 1)
-        return np.maximum(self.squares[row] - self.sums[row] ** 2 / self.visits, 0)
+        seat = min(player, len(self.sums) - 1)  # in a zero-sum log both seats scatter alike
+        return np.maximum(self.squares[seat] - self.sums[seat] ** 2 / self.visits, 0)
 
     def contexts(self) -> tuple[Array, Array]:
         """The codes of the logged contexts, and the rows in each."""
-        codes, ranks = np.unique(self.codes[0], return_inverse=True)
+        codes, ranks = np.unique(self.codes[self.spec.axes.context], return_inverse=True)
         return codes, np.bincount(ranks, self.visits)
 
     def total(self, axes: Sequence[int], weights: Array | None = None) -> Array:
-        """The dense table over some axes of the summed ``weights`` (by default, visits) of the cells."""
-        shape = [self.spec.shape[axis] for axis in axes]
-        require_memory(
-            16.0 * prod(shape), f"a table of counts of shape {shape}", "use fewer contexts or types"
-        )
-        flat = flat_index([self.codes[axis] for axis in axes], shape)
-        return np.bincount(flat, self.visits if weights is None else weights, prod(shape)).reshape(
-            shape
-        )
+        """Add the cells up into a dense table.
+
+        Args:
+            axes: The table's axes, as ``spec.axes`` names them.
+            weights: ``[cells]``: what to add up. By default, the visits.
+
+        Returns:
+            The sums over all other axes.
+
+        Raises:
+            TooLargeError: If the table does not fit in memory.
+        """
+        codes, shape = self._along(axes)
+        size = 16.0 * prod(shape)  # the table, and one working copy for the caller
+        require_memory(size, f"a table of counts of shape {shape}", "use fewer contexts or types")
+        weights = self.visits if weights is None else weights
+        return np.bincount(flat_index(codes, shape), weights, prod(shape)).reshape(shape)
 
     def pooled(self, axes: Sequence[int]) -> Array:
-        """For each cell, the rows that agree with it on some axes: N(c) for ``[0]``, and so on."""
-        keys = _keys([self.codes[axis] for axis in axes], [self.spec.shape[axis] for axis in axes])
+        """Count, for each cell, the rows that agree with it on some axes.
+
+        Args:
+            axes: The axes, as ``spec.axes`` names them.
+
+        Returns:
+            ``[cells]``: for the context alone, the rows in the cell's context, and so on.
+        """
+        keys = _keys(*self._along(axes))
         if keys.dtype.kind != "i" or keys.max() > max(DENSE_CELLS, 4 * len(keys)):
             keys = np.unique(keys, return_inverse=True)[1]
         return np.bincount(keys, self.visits)[keys]
+
+    def _along(self, axes: Sequence[int]) -> tuple[list[Array], list[int]]:
+        shape = self.spec.shape
+        return [self.codes[axis] for axis in axes], [shape[axis] for axis in axes]
 
 
 Tally = tuple[Array, list[Array]]
@@ -77,8 +104,8 @@ Tally = tuple[Array, list[Array]]
 
 
 def flat_index(codes: Sequence[Array], shape: Sequence[int]) -> Array:
-    """``np.ravel_multi_index`` for codes that are already checked, which is several times quicker."""
-    flat: Array = codes[0].astype(np.int32 if prod(shape) < 2**31 else np.int64)
+    """``np.ravel_multi_index``, several times quicker, for codes that are already checked."""
+    flat: Array = codes[0].astype(code_dtype(prod(shape)))
     for code, size in zip(codes[1:], shape[1:], strict=True):
         flat *= size
         np.add(flat, code, out=flat, casting="unsafe")
@@ -93,7 +120,8 @@ def _keys(codes: Sequence[Array], shape: Sequence[int]) -> Array:
 
 
 def _codes(keys: Array, shape: Sequence[int]) -> tuple[Array, ...]:
-    dtypes: list[Any] = [np.int32 if size < 2**31 else np.int64 for size in shape]
+    """The inverse of ``_keys``."""
+    dtypes = [code_dtype(size) for size in shape]
     if keys.dtype.kind == "V":
         columns = keys.view(">i8").reshape(len(keys), -1).T
         return tuple(column.astype(dtype) for column, dtype in zip(columns, dtypes, strict=True))
@@ -120,7 +148,8 @@ def _sorted(keys: Array, cells: int) -> tuple[Array, Array]:
 
 
 def _is_dense(cells: int, rows: int) -> bool:
-    return cells <= min(max(DENSE_CELLS, 2 * min(rows, 4 * DENSE_CELLS)), 64 * rows)
+    affordable = min(max(DENSE_CELLS, 2 * rows), MOST_DENSE_CELLS)
+    return cells <= min(affordable, MOST_CELLS_A_ROW * rows)
 
 
 def _reduce_dense(parts: Iterable[tuple[Array, Sequence[Array | None]]], cells: int) -> Tally:
@@ -139,21 +168,29 @@ def _reduce(keys: Array, weights: Sequence[Array | None], cells: int) -> Tally:
         return _reduce_dense([(keys, weights)], cells)
     keys, order = _sorted(keys, cells)
     firsts = np.concatenate([[True], keys[1:] != keys[:-1]])
-    keys, groups = keys.compress(firsts), firsts.cumsum()
-    return keys, [
-        np.bincount(groups, None if weight is None else weight.take(order))[1:]
-        for weight in weights
-    ]
+    groups = firsts.cumsum()  # counted from 1
+    sums = []
+    for weight in weights:
+        ordered = None if weight is None else weight.take(order)
+        sums.append(np.bincount(groups, ordered)[1:])
+    return keys.compress(firsts), sums
+
+
+def _paid_seats(spec: Spec) -> int:
+    """The seats whose rewards are counted. In a zero-sum log, the second's follow."""
+    return 1 if spec.zero_sum else spec.players
 
 
 def counted_columns(spec: Spec) -> list[str]:
-    return code_columns(spec) + reward_columns(spec)[: 1 if spec.zero_sum else None]
+    """The columns that counting reads."""
+    return code_columns(spec) + reward_columns(spec)[: _paid_seats(spec)]
 
 
 def _keyed(spec: Spec, rows: pa.RecordBatch) -> tuple[Array, list[Array | None]]:
     """Each row's key, and what to add up."""
     columns = [np.asarray(rows[name]) for name in counted_columns(spec)]
-    codes, rewards = columns[: len(spec.shape)], columns[len(spec.shape) :]
+    codes = columns[: len(spec.shape)]
+    rewards = columns[len(spec.shape) :]
     squares = [] if spec.deterministic else [reward**2 for reward in rewards]
     return _keys(codes, spec.shape), [None, *rewards, *squares]
 
@@ -173,27 +210,32 @@ def tally_all(spec: Spec, batches: Iterable[pa.RecordBatch], rows: int) -> Tally
 def merge(spec: Spec, tallies: Iterable[Tally]) -> Tally:
     """Adds tallies up, holding at most about twice the distinct cells at a time."""
     held: list[Tally] = []
-
-    def collapse() -> None:
-        if len(held) > 1:
-            keys = np.concatenate([keys for keys, _ in held])
-            columns = [
-                np.concatenate(parts) for parts in zip(*(sums for _, sums in held), strict=True)
-            ]
-            held.clear()
-            held.append(_reduce(keys, columns, spec.cells))
-
+    waiting_cells = 0
     for part in tallies:
+        waiting_cells += len(part[0]) if held else 0
         held.append(part)
-        if sum(len(keys) for keys, _ in held[1:]) > max(len(held[0][0]), DENSE_CELLS):
-            collapse()
-    collapse()
+        merged_keys, _ = held[0]
+        if waiting_cells > max(len(merged_keys), DENSE_CELLS):
+            _collapse(held, spec.cells)
+            waiting_cells = 0
+    _collapse(held, spec.cells)
     return held[0]
 
 
+def _collapse(held: list[Tally], cells: int) -> None:
+    """Replace the tallies by their sum. In place, so that they are freed before it is sorted."""
+    if len(held) == 1:
+        return
+    keys = np.concatenate([keys for keys, _ in held])
+    columns = list(map(np.concatenate, zip(*(sums for _, sums in held), strict=True)))
+    held.clear()
+    held.append(_reduce(keys, columns, cells))
+
+
 def to_counts(spec: Spec, total: Tally) -> Counts:
+    """The tally of a whole log, with its keys turned back into codes."""
     keys, (visits, *moments) = total
-    paid = 1 if spec.zero_sum else spec.players
+    paid = _paid_seats(spec)
     squares = None if spec.deterministic else np.stack(moments[paid:])
     visits = visits.astype(np.int64, copy=False)
     codes = _codes(keys, spec.shape)

@@ -17,7 +17,7 @@ from ppenvs.core.checks import Array
 from ppenvs.core.grids import ProductGrid
 from ppenvs.core.spec import Spec
 from ppenvs.data.provenance import Provenance, checked, with_checksum
-from ppenvs.data.stored_game import describe_game
+from ppenvs.data.stored_game import GameRecord, describe_game
 from ppenvs.engine import Game
 
 FORMAT_VERSION = 1
@@ -47,7 +47,7 @@ class Header:
     """
 
     spec: Spec
-    game: dict[str, Any] | None = None
+    game: GameRecord | None = None
     details: dict[str, Any] = field(default_factory=dict)
 
     @classmethod

@@ -1,6 +1,5 @@
 """How a dataset names the game and behaviour that produced it, and how that game is rebuilt."""
 
-import hashlib
 import json
 import zipfile
 from pathlib import Path
@@ -11,51 +10,49 @@ import numpy as np
 from ppenvs.core.checks import Array
 from ppenvs.core.files import replacing
 from ppenvs.core.priors import TablePrior
-from ppenvs.core.sampling import stream
 from ppenvs.core.spec import Spec
 from ppenvs.data.provenance import fresh_label, short_digest
-from ppenvs.engine import Game, TableRules, probes
+from ppenvs.engine import Game, TableRules
+from ppenvs.engine.fingerprints import MOST_DIGESTED_CELLS, digest
 from ppenvs.games.registry import in_suite, make_game
-from ppenvs.policies import Behavior, FunctionPolicy, Policy, TablePolicy
+from ppenvs.policies import Behavior, Policy, TablePolicy
 
 TABLES_PATTERN = "_game-*.npz"
 
-MOST_STORED_CELLS = 2**25
 MOST_INLINE_CELLS = 2**12
+"""Entries of a behaviour's table that every shard's header repeats: under 100 kilobytes."""
+
+GameRecord = dict[str, Any]
+"""A header's ``game``: a ``fingerprint``; the ``name``, ``version`` and ``arguments`` of a
+registered game; and ``tables`` and ``noise`` where its tables are stored."""
 
 
 def _stores_tables(game: Game) -> bool:
-    """A user's game may be changed or not registered when its dataset is opened, so its tables go along."""
-    return not in_suite(game.registered_name) and game.spec.cells <= MOST_STORED_CELLS
+    """A user's game may be changed, or not be registered, when its dataset is opened."""
+    return not in_suite(game.registered_name) and game.spec.cells <= MOST_DIGESTED_CELLS
+
+
+def _paid_seats(game: Game) -> int:
+    """The seats whose tables are stored. Where the rewards add up to 0, the second's follows."""
+    return 1 if game.spec.constant_sum == 0 else game.players
 
 
 def _tables(game: Game) -> dict[str, Array]:
-    players = 1 if game.spec.constant_sum == 0 else game.players
-    return {"prior": game.prior} | {f"reward_{i}": game.reward_table(i) for i in range(players)}
+    rewards = {f"reward_{seat}": game.reward_table(seat) for seat in range(_paid_seats(game))}
+    return {"prior": game.prior} | rewards
 
 
-def _digest(arrays: Any) -> str:
-    digest = hashlib.sha256()
-    for array in arrays:
-        digest.update((np.ascontiguousarray(array, "<f8") + 0.0).data)
-    return digest.hexdigest()[:16]
-
-
-def describe_game(game: Game) -> dict[str, Any]:
+def describe_game(game: Game) -> GameRecord:
     """The game's identity, with a fingerprint that tells it from other games on the same grids.
 
-    The fingerprint covers the whole tables of a game whose tables are stored. Otherwise it
-    covers a fixed sample of states and rewards, so that equal arguments spelled differently agree.
+    The fingerprint covers the whole tables of a game whose tables are stored. Otherwise it covers
+    a fixed sample of states and rewards, so that equal arguments spelled differently agree.
     """
+    identity = game.identity or {}
     if _stores_tables(game):
-        return (game.identity or {}) | {
-            "tables": True,
-            "noise": game.noise,
-            "fingerprint": _digest(_tables(game).values()),
-        }
-    contexts, types = game.state_prior.sample(stream(0), 4096)
-    rewards = np.round(game.mean_rewards(probes(game.spec.shape, 4096)), 7)
-    return (game.identity or {}) | {"fingerprint": _digest([contexts, *types, rewards])}
+        fingerprint = game.fingerprints.whole(_paid_seats(game))
+        return identity | {"tables": True, "noise": game.noise, "fingerprint": fingerprint}
+    return identity | {"fingerprint": game.fingerprints.sampled}
 
 
 def describe_behavior(behavior: Behavior) -> list[dict[str, Any]]:
@@ -66,7 +63,7 @@ def describe_behavior(behavior: Behavior) -> list[dict[str, Any]]:
     ]
 
 
-def _describe_policy(policy: Policy) -> Any:
+def _describe_policy(policy: Policy) -> object:
     if isinstance(policy, TablePolicy) and policy.table.size <= MOST_INLINE_CELLS:
         return policy.table.tolist()
     return policy.kind
@@ -86,52 +83,65 @@ def behavior_label(behavior: Behavior) -> str:
         return short_digest(text)
     for _, profile in behavior:
         for policy in profile:
-            if isinstance(policy, FunctionPolicy):
-                return fresh_label()  # nothing shows whether it is the function it was before
-            text += _digest(policy.arrays().values())
+            try:
+                text += digest(policy.arrays().values())
+            except (ValueError, TypeError, NotImplementedError):
+                return fresh_label()  # nothing shows whether a function is what it was before
     return short_digest(text)
 
 
-def tables_path(folder: Path, described: dict[str, Any]) -> Path:
-    return folder / f"_game-{described['fingerprint']}.npz"
+def _tables_path(folder: Path, record: GameRecord) -> Path:
+    return folder / TABLES_PATTERN.replace("*", record["fingerprint"])
 
 
-def store_game(folder: Path, game: Game, described: dict[str, Any]) -> None:
+def store_game(folder: Path, game: Game, record: GameRecord) -> None:
     """Keep the tables of a user's game beside its dataset."""
-    if described.get("tables") and not (path := tables_path(folder, described)).exists():
+    path = _tables_path(folder, record)
+    if record.get("tables") and not path.exists():
         contents: dict[str, Any] = _tables(game)
         with replacing(path) as temporary, open(temporary, "wb") as file:
             np.savez(file, **contents)
 
 
-def rebuild_game(folder: Path | None, spec: Spec, described: dict[str, Any] | None) -> Game:
-    """The game that ``describe_game`` described."""
-    if described and "name" in described and not described.get("tables"):
-        game = make_game(described["name"], **described["arguments"])
-        version = (game.identity or {}).get("version")
-        changed = (
-            not in_suite(game.name)
-            and describe_game(game)["fingerprint"] != described["fingerprint"]
-        )
-        if changed or version != described["version"] or game.spec.shape != spec.shape:
-            raise ValueError(
-                f"these rows came from version {described['version']} of {game.name}, "
-                f"whose rules are not those of the registered game (version {version})"
-            )
-        return game
-    if not (described and described.get("tables") and folder):
+def rebuild_game(folder: Path | None, spec: Spec, record: GameRecord | None) -> Game:
+    """The game that ``describe_game`` described.
+
+    Raises:
+        ValueError: If no game is described, its rules have changed, or its tables are damaged.
+    """
+    record = record or {}
+    if record.get("tables") and folder:
+        return _from_tables(_tables_path(folder, record), spec, record)
+    if "name" in record and not record.get("tables"):
+        return _from_registry(spec, record)
+    raise ValueError(
+        "this dataset does not name a game that can be rebuilt; only generated datasets do"
+    )
+
+
+def _from_registry(spec: Spec, record: GameRecord) -> Game:
+    game = make_game(record["name"], **record["arguments"])
+    version = (game.identity or {}).get("version")
+    unchanged = version == record["version"] and game.spec.shape == spec.shape
+    if unchanged and not in_suite(game.name):  # a user may not have raised the version
+        unchanged = describe_game(game)["fingerprint"] == record["fingerprint"]
+    if not unchanged:
         raise ValueError(
-            "this dataset does not name a game that can be rebuilt; only generated datasets do"
+            f"these rows came from version {record['version']} of {game.name}, "
+            f"whose rules are not those of the registered game (version {version})"
         )
-    path = tables_path(folder, described)
+    return game
+
+
+def _from_tables(path: Path, spec: Spec, record: GameRecord) -> Game:
     try:
         with np.load(path, allow_pickle=False) as archive:
             prior, *rewards = archive.values()
     except (ValueError, EOFError, zipfile.BadZipFile) as error:
         raise ValueError(f"{path} is damaged: {error}") from None
     grids = spec.contexts, spec.types, spec.actions
-    game = Game(TablePrior(prior), TableRules(tuple(rewards)), *grids, noise=described["noise"])
+    game = Game(TablePrior(prior), TableRules(tuple(rewards)), *grids, noise=record["noise"])
     game.spec = spec
-    if "name" in described:
-        game.identity = {key: described[key] for key in ("name", "version", "arguments")}
+    if "name" in record:
+        game.identity = {key: record[key] for key in ("name", "version", "arguments")}
     return game

@@ -2,7 +2,8 @@
 
 import shutil
 import warnings
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from gymnasium import spaces
@@ -10,48 +11,96 @@ from gymnasium import spaces
 from ppenvs.catalog.loading import load_dataset
 from ppenvs.core.checks import TooLargeError
 from ppenvs.core.files import PathLike
+from ppenvs.core.limits import MOST_MINARI_EPISODES
 from ppenvs.core.observations import Layout
 from ppenvs.data.dataset import Dataset
 from ppenvs.data.format import reward_columns
 from ppenvs.envs.dealer import vector_space
 
-MOST_EPISODES = 10**5  # Minari stores each episode as an HDF5 group of its own
+if TYPE_CHECKING:
+    from minari import MinariDataset
+    from minari.data_collector import EpisodeBuffer
 
 
-def to_minari(data: Dataset | PathLike, dataset_id: str, player: int = 0, **metadata: Any) -> Any:
-    """Store what ``player`` saw, did and earned under a new Minari id, and return the ``MinariDataset``.
+def to_minari(
+    data: Dataset | PathLike, dataset_id: str, player: int = 0, **metadata: object
+) -> "MinariDataset":
+    """Store what one player saw, did and earned in Minari's local store.
 
-    ``metadata`` (``author``, ``description`` and so on) goes to ``minari.create_dataset_from_buffers``.
+    Args:
+        data: A dataset, its path or its id in the catalogue.
+        dataset_id: A Minari id that is not taken, such as ``namespace/name-v0``.
+        player: The seat.
+        **metadata: ``author``, ``description`` and so on, for Minari.
+
+    Returns:
+        The Minari dataset.
+
+    Raises:
+        ValueError: If the id is malformed or taken.
+        TooLargeError: If there are more than 100,000 episodes.
+        ImportError: If Minari is not installed.
     """
     data = load_dataset(data)
     player = data.spec.seat(player)
-    if len(data) > MOST_EPISODES:
+    if len(data) > MOST_MINARI_EPISODES:
         raise TooLargeError(
-            f"a Minari export holds at most {MOST_EPISODES:,} episodes, not {len(data):,}; export data.head(rows)"
+            f"a Minari export holds at most {MOST_MINARI_EPISODES:,} episodes, "
+            f"not {len(data):,}; export data.head(rows)"
         )
     try:
         import h5py  # noqa: F401
         import minari
-        from minari.data_collector import EpisodeBuffer
-        from minari.storage import get_dataset_path
     except ImportError:
         raise ImportError(
             'the export needs Minari: run pip install ".[minari]" in pplearn\'s folder'
         ) from None
+
+    folder = _unused_folder(dataset_id)
+    layout = Layout(data.spec)
+    description = f"Player {player} of {data.game_name or 'a log'}: {data.spec.describe()}"
+    options: dict[str, Any] = {"description": description, **metadata}
     try:
-        minari.dataset.minari_dataset.parse_dataset_id(dataset_id)
+        with warnings.catch_warnings():
+            # Minari warns of each optional field that is left out.
+            warnings.filterwarnings("ignore", ".* is (set to )?None", UserWarning)
+            return minari.create_dataset_from_buffers(
+                dataset_id,
+                _episodes(data, player),
+                observation_space=vector_space(layout.size),
+                action_space=spaces.Discrete(layout.actions),
+                **options,
+            )
+    except BaseException:
+        shutil.rmtree(folder, ignore_errors=True)  # Minari would list the part as a whole dataset
+        raise
+
+
+def _unused_folder(dataset_id: str) -> Path:
+    from minari.dataset.minari_dataset import parse_dataset_id
+    from minari.storage import get_dataset_path
+
+    try:
+        parse_dataset_id(dataset_id)
     except (TypeError, ValueError):
         raise ValueError(
             f"Minari does not accept the id {dataset_id!r}; one that it does is 'namespace/name-v0'"
         ) from None
-    if (folder := get_dataset_path(dataset_id)).exists():
+    folder = Path(get_dataset_path(dataset_id))
+    if folder.exists():
         raise ValueError(f"Minari already has a dataset called {dataset_id}; choose another id")
-    arrays, layout = data.to_arrays(player), Layout(data.spec)
+    return folder
+
+
+def _episodes(data: Dataset, player: int) -> list["EpisodeBuffer"]:
+    from minari.data_collector import EpisodeBuffer
+
+    arrays = data.to_arrays(player)
     views = np.stack([arrays["observations"], arrays["next_observations"]], axis=1)
-    rewards = np.asarray(
-        data.to_arrow([reward_columns(data.spec)[player]])[0]
-    )  # Minari keeps float64
-    episodes = [
+    column = reward_columns(data.spec)[player]
+    rewards = np.asarray(data.to_arrow([column])[column])  # in float64, which Minari keeps
+    steps = zip(views, arrays["actions"][:, None], rewards[:, None], strict=True)
+    return [
         EpisodeBuffer(
             observations=view,
             actions=action,
@@ -59,27 +108,5 @@ def to_minari(data: Dataset | PathLike, dataset_id: str, player: int = 0, **meta
             terminations=[True],
             truncations=[False],
         )
-        for view, action, reward in zip(
-            views, arrays["actions"][:, None], rewards[:, None], strict=True
-        )
+        for view, action, reward in steps
     ]
-    described = {
-        "description": f"Player {player} of {data.game_name or 'a log'}: {data.spec.describe()}"
-    }
-    try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings(
-                "ignore", ".* is (set to )?None", UserWarning
-            )  # one for each optional field
-            return minari.create_dataset_from_buffers(
-                dataset_id,
-                episodes,
-                observation_space=vector_space(layout.size),
-                action_space=spaces.Discrete(layout.actions),
-                **described | metadata,
-            )
-    except BaseException:
-        shutil.rmtree(
-            folder, ignore_errors=True
-        )  # Minari would list a part of the episodes as the dataset
-        raise

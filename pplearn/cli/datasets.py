@@ -3,11 +3,15 @@
 from argparse import ArgumentParser, Namespace
 
 import ppenvs
-from ppenvs.catalog.entries import ENTRIES, ROWS, select
+from ppenvs.catalog.entries import ENTRIES, ROWS, Entry, select
 from pplearn.cli.output import Output, listing, table
+
+SHOWN_DIGITS = 12
+"""Of a hash in the table: enough to tell the datasets apart by eye."""
 
 
 def add_arguments(parser: ArgumentParser) -> None:
+    """Declare the command's arguments."""
     parser.add_argument(
         "id", nargs="?", default="*", help="an id to describe, or a quoted pattern of ids to list"
     )
@@ -17,24 +21,28 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> Output:
-    entries = select(args.id)
-    paths = [
-        {"path": str(ppenvs.load_dataset(entry.id).path)} if args.build else {} for entry in entries
-    ]
+    """Describe one dataset of the catalogue, or list those that match a pattern."""
     if args.id in ENTRIES:
         from pplearn.report.cards import card  # the solvers are slow to import
 
-        facts = card(entries[0]) | paths[0]
+        entry = ENTRIES[args.id]
+        facts = card(entry) | _location(entry, args.build)
         return Output(facts, listing(facts))
-    rows = [
-        {
-            "id": entry.id,
-            "game": entry.recipe.game,
-            "tier": entry.tier,
-            "rows": ROWS,
-            "hash": entry.hash,
-        }
-        | path
-        for entry, path in zip(entries, paths, strict=True)
-    ]
-    return Output(rows, table([row | {"hash": str(row["hash"])[:12]} for row in rows]))
+
+    rows = [_row(entry) | _location(entry, args.build) for entry in select(args.id)]
+    shown = [row | {"hash": str(row["hash"])[:SHOWN_DIGITS]} for row in rows]
+    return Output(rows, table(shown))
+
+
+def _row(entry: Entry) -> dict[str, object]:
+    return {
+        "id": entry.id,
+        "game": entry.recipe.game,
+        "tier": entry.tier,
+        "rows": ROWS,
+        "hash": entry.hash,
+    }
+
+
+def _location(entry: Entry, build: bool) -> dict[str, str]:
+    return {"path": str(ppenvs.load_dataset(entry.id).path)} if build else {}

@@ -10,6 +10,7 @@ from pplearn.sweeps.cluster import cluster
 
 
 def add_arguments(parser: ArgumentParser) -> None:
+    """Declare the command's arguments."""
     parser.add_argument("game", help="a game's name")
     options.add_destination(parser, "pplearn-data")
     parser.add_argument("--append", action="store_true", help="add to a dataset of the same game")
@@ -25,7 +26,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> Output:
-    game, path = options.chosen_game(args), options.destination(args, "pplearn-data")
+    """Log a game to a folder, and say what the folder then holds."""
+    game = options.chosen_game(args)
+    path = options.destination(args, "pplearn-data")
     with cluster(args.scheduler) as executor:
         data = ppenvs.generate(
             game,
@@ -39,6 +42,5 @@ def run(args: Namespace) -> Output:
             executor=executor,
         )
     facts = {"path": path, "game": game.name, "objective": game.objective, "episodes": len(data)}
-    return Output(
-        facts, f"{path} holds {len(data):,} episodes of {game.name}: {game.spec.describe()}"
-    )
+    text = f"{path} holds {len(data):,} episodes of {game.name}: {game.spec.describe()}"
+    return Output(facts, text)
