@@ -84,6 +84,7 @@ def test_a_recorded_log_follows_the_rules():
     ("call", "message"),
     [
         (lambda: campaign((0.5, 1.5)), "win_rates"),
+        (lambda: campaign(budget=10**200), "smaller budget"),
         (lambda: negotiation(prices=(0.5, 0.2)), "rising"),
         (lambda: EpisodicEnv(campaign(), "weekly"), "unknown schedule"),
         (lambda: EpisodicEnv(campaign(), [1, 2]), "3 weights"),

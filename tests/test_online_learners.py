@@ -291,6 +291,8 @@ def observed(problem, outcome):
         (lambda: online.DigDec(coins([[0.5]]), rounds=0), "rounds"),
         (lambda: online.DigDec(coins([[0.5]])).observe(0), "call choose"),
         (lambda: online.DigDec(coins([[0.5]]), log=[(3, 0)]), "log's arm"),
+        (lambda: online.compare(instances.auction(), [0]), "not Instance"),
+        (lambda: online.compare(*instances.auction(), "ucb"), "unknown learner 'ucb'"),
         (lambda: observed(coins([[0.5]]), 2), "outcome"),
         (lambda: observed(online.stochastic_mdp([campaign()]), [(0, 0, 0, 0)]), "states"),
         (lambda: online.OptimisticE2D(online.hybrid_mdp([campaign()])), "stochastic"),

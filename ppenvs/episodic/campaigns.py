@@ -1,14 +1,13 @@
 """A budgeted bidding campaign over several auctions."""
 
-from math import prod
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ppenvs.core.checks import finite, require_memory, whole_number
+from ppenvs.core.checks import finite, whole_number
 from ppenvs.episodic.env import EpisodicEnv
-from ppenvs.episodic.mdp import BYTES_PER_MOVE, Mdp
+from ppenvs.episodic.mdp import Mdp, require_room
 from ppenvs.episodic.schedules import ScheduleLike
 
 
@@ -38,8 +37,7 @@ def campaign(win_rates: ArrayLike = (0.3, 0.6), items: int = 3, budget: int = 2)
     states = budget + 1
     actions = len(rates) + 1
     shape = (items, states, actions, states)
-    size = BYTES_PER_MOVE * prod(shape)
-    require_memory(size, "this campaign", "use fewer items or a smaller budget")
+    require_room(shape, "this campaign", "use fewer items or a smaller budget")
 
     transitions = np.zeros(shape)
     amounts = np.zeros(shape)

@@ -4,10 +4,12 @@ The environment and a learner's model class both read them. Shapes are written w
 S states, A actions, d reward features and K policies.
 """
 
+from math import prod
+
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ppenvs.core.checks import Array, distribution, finite, whole_number
+from ppenvs.core.checks import Array, distribution, finite, require_memory, whole_number
 
 BYTES_PER_MOVE = 64.0
 """Building an ``Mdp`` holds about eight float64 tables of the shape ``[H, S, A, S]``."""
@@ -181,6 +183,21 @@ class Mdp:
                 f"not shape {vector.shape}"
             )
         return int(vector[self.steps + 1 :].argmax())
+
+
+def require_room(shape: tuple[int, int, int, int], what: str, advice: str) -> None:
+    """Refuse, before they are built, rules that would not fit in memory.
+
+    Args:
+        shape: ``(H, S, A, S)``.
+        what: Names the rules in the message.
+        advice: Says how to make them smaller.
+
+    Raises:
+        TooLargeError: If they would not fit.
+    """
+    moves = prod(float(size) for size in shape)
+    require_memory(BYTES_PER_MOVE * moves, what, advice)
 
 
 def _broadcast(name: str, values: ArrayLike, shape: tuple[int, ...]) -> Array:

@@ -1,14 +1,13 @@
 """A negotiation over several rounds, with a deadline."""
 
-from math import prod
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ppenvs.core.checks import finite, number, require_memory, whole_number
+from ppenvs.core.checks import finite, number, whole_number
 from ppenvs.episodic.env import EpisodicEnv
-from ppenvs.episodic.mdp import BYTES_PER_MOVE, Mdp
+from ppenvs.episodic.mdp import Mdp, require_room
 from ppenvs.episodic.schedules import ScheduleLike
 
 
@@ -50,7 +49,7 @@ def negotiation(
     deal, breakdown = levels, levels + 1
     states = levels + 2
     shape = (deadline, states, levels, states)
-    require_memory(BYTES_PER_MOVE * prod(shape), "this negotiation", "use fewer rounds or prices")
+    require_room(shape, "this negotiation", "use fewer rounds or prices")
 
     transitions = np.zeros(shape)
     amounts = np.zeros(shape)

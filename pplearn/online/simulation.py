@@ -16,7 +16,7 @@ from pplearn.online.learners.baselines import EXP3, UCB1
 from pplearn.online.learners.digdec import DigDec, OptimisticE2D
 from pplearn.online.learners.guarded import MisspecifiedWarning
 from pplearn.online.learners.thompson import Thompson
-from pplearn.online.problems.base import Problem, Truth
+from pplearn.online.problems.base import Problem, Truth, require_problem
 from pplearn.solvers.threads import one_blas_thread
 
 LearnerFactory = Callable[..., OnlineLearner]
@@ -102,7 +102,7 @@ def _factories(
     if isinstance(learners, Mapping):
         return learners
     if learners:
-        names = learners
+        names = [learners] if isinstance(learners, str) else learners
     elif problem.adversarial:
         names = ["dig_dec", "air", "exp3"]
     else:
@@ -161,8 +161,8 @@ def compare(
         problem: The model class.
         truths: What holds in each run, as in ``regret``. The runs take them in turn, or take
             evenly spaced ones if there are more truths than runs.
-        learners: Names in ``LEARNERS``, or labelled functions ``(problem, rounds, seed)``. The
-            default is Dig-DEC and the baselines that suit the problem.
+        learners: One or more names in ``LEARNERS``, or labelled functions
+            ``(problem, rounds, seed)``. The default is Dig-DEC and the suitable baselines.
         rounds: The length of a run.
         runs: The number of runs for each learner.
         logged: If not 0, each learner but UCB1 and EXP3 also runs from a log of so many uniformly
@@ -177,6 +177,7 @@ def compare(
         ValueError: If a learner is unknown or cannot play the problem, a number is out of range,
             or the curves would not fit in memory.
     """
+    require_problem(problem)
     rounds = whole_number("rounds", rounds)
     runs = whole_number("runs", runs)
     logged = whole_number("logged", logged, 0, MOST_WARM_START_EPISODES)

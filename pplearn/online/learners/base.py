@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from ppenvs.core.checks import Array, whole_number
 from pplearn.limits import MOST_ONLINE_ROUNDS
-from pplearn.online.problems.base import Feedback, Problem
+from pplearn.online.problems.base import Feedback, Problem, require_problem
 
 if TYPE_CHECKING:
     from gymnasium import Env
@@ -40,11 +40,7 @@ class OnlineLearner(ABC):
     """
 
     def __init__(self, problem: Problem, rounds: int = 2000, seed: int | None = 0) -> None:
-        if not isinstance(problem, Problem):
-            raise ValueError(
-                "expected a problem, such as pplearn.online.bandit builds, "
-                f"not {type(problem).__name__}"
-            )
+        require_problem(problem)
         self.problem = problem
         self.rounds = whole_number("rounds", rounds, 1, MOST_ONLINE_ROUNDS)
         entropy = None if seed is None else [whole_number("seed", seed, 0), LEARNER_STREAM]

@@ -33,7 +33,7 @@ TUNED_ROUNDS = 2000
 STOCHASTIC_ETA = 0.2
 """A larger η keeps forgetting what was learned, and a smaller one makes bad luck dear."""
 HYBRID_ETA = 0.5
-"""Larger, so that ρ can follow an adversary's switch."""
+"""The same trade, struck on the hybrid instances."""
 STOCHASTIC_TOTAL_GAP = 0.2
 """What inexact solves may add to the bound on regret over a whole run."""
 HYBRID_TOTAL_GAP = 2.0

@@ -26,8 +26,8 @@ LEAST_GAME_RANGE = 0.05
 """An action's range counts as at least this share of the span, so no prior has zero variance."""
 
 HEDGE_RATE = 8
-"""The exponential weights' rate, times span × √T. The worst case asks for about 1, but the running
-means take most of the variance out of the estimates."""
+"""The exponential weights' rate, times span × √T. It is empirical, and bolder than a worst-case
+analysis allows."""
 JEFFREYS_COUNT = 0.5
 """Jeffreys' pseudo-count, on each move that some law allows."""
 

@@ -348,6 +348,22 @@ class Problem(ABC):
         """
 
 
+def require_problem(problem: object) -> None:
+    """Refuse anything but a ``Problem``.
+
+    Args:
+        problem: What the user passed as one.
+
+    Raises:
+        ValueError: If it is something else.
+    """
+    if not isinstance(problem, Problem):
+        raise ValueError(
+            "expected a problem, such as pplearn.online.bandit builds, "
+            f"not {type(problem).__name__}"
+        )
+
+
 def require_stochastic(problem: Problem, method: str) -> None:
     """Refuse a problem whose rewards an adversary sets.
 
