@@ -211,11 +211,12 @@ def meanwhile(monkeypatch, other_writer):
     monkeypatch.setattr(generation, "_write", late)
 
 
-def test_of_two_writers_to_a_new_folder_one_is_refused(game, tmp_path, monkeypatch):
+def test_of_two_writers_to_a_new_folder_one_is_refused(game, tmp_path, small_shards, monkeypatch):
     meanwhile(monkeypatch, lambda: ppenvs.generate(game, tmp_path, 10))
     with pytest.raises(ppenvs.DatasetError, match="already holds"):
-        ppenvs.generate(game, tmp_path, 30)
+        ppenvs.generate(game, tmp_path, 200)
     assert len(rows(tmp_path)) == 10
+    assert not list(tmp_path.glob("_partial-*"))
 
 
 def test_appends_at_once_under_one_seed_draw_fresh_rows(game, tmp_path, small_shards):

@@ -34,6 +34,12 @@ def test_supersuit_copies_log_distinct_streams_and_every_row(processes, seed, tm
     )
 
 
+def test_supersuit_copies_that_share_a_seed_are_known_to_repeat(tmp_path):
+    script = example("supersuit_logging", "supersuit")
+    script["play"](tmp_path, processes=2, seed=0)  # the copies get the seeds 0, 1, 1 and 2
+    assert ppenvs.load_dataset(tmp_path).provenance.repeated_rows == script["STEPS"]
+
+
 @pytest.mark.filterwarnings("ignore:PettingZoo in TorchRL is tested", "ignore:.*WeightUpdaterBase")
 def test_torchrl_collects_consistent_states_and_rewards():
     batch = example("torchrl_collect", "torchrl")["batch"]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
+from contextlib import closing
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -205,17 +206,20 @@ def _write(
     numbers = used.free_numbers(len(writer.earlier))
     jobs = [Job(next(numbers), rows) for rows in sizes]
     stage_job = partial(simulator.stage, writer.folder.path, writer.header)
-    shards = ordered_map(stage_job, jobs, executor)
+    shards = ordered_map(stage_job, jobs, executor, discard=lambda shard: shard.path.unlink())
     shown = tqdm(shards, "generating", len(jobs), leave=False, unit="shard", disable=not progress)
 
-    for job, staged in zip(jobs, shown, strict=True):
+    def publish(job: Job, staged: Shard) -> None:
         while True:
             try:
-                writer.publish(staged, partial(used.require_free, job.stream_number))
-                break
+                return writer.publish(staged, partial(used.require_free, job.stream_number))
             except _StreamTakenError:
                 job = Job(next(numbers), job.episodes)
                 staged = stage_job(job)
+
+    with closing(shards):
+        for job, staged in zip(jobs, shown, strict=True):
+            publish(job, staged)
 
 
 def _tabulated(policy: Policy) -> Policy:

@@ -2,9 +2,10 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -17,9 +18,15 @@ JOBS_AHEAD = 64
 
 
 def ordered_map(
-    job: Callable[[Item], Result], items: Sequence[Item], executor: Executor | None = None
-) -> Iterator[Result]:
-    """``map(job, items)`` on an executor, by default threads, with few results left waiting."""
+    job: Callable[[Item], Result],
+    items: Sequence[Item],
+    executor: Executor | None = None,
+    discard: Callable[[Result], None] | None = None,
+) -> Generator[Result, None, None]:
+    """``map(job, items)`` on an executor, by default threads, with few results left waiting.
+
+    If it is closed early, or a job fails, ``discard`` gets each result that nobody took.
+    """
     if executor is None and len(items) == 1:
         yield job(items[0])
         return
@@ -37,4 +44,10 @@ def ordered_map(
                 yield pending.popleft().result()
         finally:
             for future in pending:
-                future.cancel()
+                if not future.cancel() and discard is not None:
+                    future.add_done_callback(partial(_discard_result, discard))
+
+
+def _discard_result(discard: Callable[[Result], None], future: Future[Result]) -> None:
+    if not future.cancelled() and future.exception() is None:
+        discard(future.result())
