@@ -7,6 +7,7 @@ import pytest
 import ppenvs
 import pplearn
 from pplearn.cli import COMMANDS, main, options
+from pplearn.cli.targets import check_targets
 from pplearn.report.page import Page
 
 
@@ -112,6 +113,28 @@ def test_run_reuses_only_the_log_that_it_would_write(command, monkeypatch):
     never_bids = np.eye(2)[[[0, 0]]]
     ppenvs.generate(game, "out/dataset", 100, [never_bids, None], overwrite=True)
     assert "overwrite" in command("run", *small, fails=True)
+
+
+def test_a_command_replaces_only_what_pplearn_wrote(command, duel, tmp_path):
+    ppenvs.generate(duel, "log", 200)
+    fit = ["fit", "log", "--method", "cloning"]
+    (tmp_path / "mine.csv").write_bytes(b"type,action,probability\r\n0,0,1\r\n")
+    np.savez("mine.npz", header=np.arange(3))
+    Page("A report").save("edited.html")
+    with open("edited.html", "a") as page:
+        page.write("<p>My notes</p>")
+
+    for flag, name in (("--csv", "mine.csv"), ("--out", "mine.npz"), ("--report", "edited.html")):
+        before = (tmp_path / name).read_bytes()
+        assert "that pplearn wrote" in command(*fit, flag, name, fails=True)
+        assert (tmp_path / name).read_bytes() == before
+
+    Page("A report").save("ours.html")
+    command(*fit, "--csv", "ours.csv", "--out", "ours.npz")
+    check_targets(table="ours.csv", policy="ours.npz", report="ours.html")
+    with open("ours.csv", "ab") as table:
+        table.write(b"1,1,0.5\r\n")
+    assert "edited" in command(*fit, "--csv", "ours.csv", fails=True)
 
 
 def test_false_on_the_command_line_is_false():

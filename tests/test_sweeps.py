@@ -16,8 +16,10 @@ from scipy import stats
 import ppenvs
 import pplearn
 from ppenvs.catalog.cache import content_hash
-from pplearn.sweeps import cluster, running, statistics
-from pplearn.sweeps.entrants import as_learners
+from pplearn.limits import MOST_SWEEP_CELLS
+from pplearn.report import statistics
+from pplearn.sweeps import cluster
+from pplearn.sweeps.learners import as_learners
 
 LEARNERS = """
 import os, pathlib, signal, time
@@ -97,19 +99,8 @@ def outcome(results):
 
 def test_scores_match_brute_force_and_reach_the_files(command, duel, tmp_path):
     ids = ["first_price/relative-8x8-mixed-v0", "first_price/profit-8x8-medium-v0"]
-    facts = command(
-        "benchmark",
-        "--datasets",
-        *ids,
-        "--learners",
-        "cloning",
-        "--sizes",
-        50,
-        900,
-        "--seeds",
-        2,
-        "--json",
-    )
+    rest = ["--learners", "cloning", "--sizes", 50, 900, "--seeds", 2, "--json"]
+    facts = command("benchmark", "--datasets", *ids, *rest)
     results, value = pd.read_parquet(facts["results"]), lp_value(duel.prior, duel.reward_table())
     assert len(results) == facts["cells"] == 8
     uniform = value - worst_case(duel.prior, duel.reward_table(), np.full((1, 8, 8), 1 / 8))
@@ -142,7 +133,8 @@ def test_a_learner_that_fails_crashes_or_hangs_is_recorded(mine, tmp_path, no_cu
 
 def test_a_killed_sweep_resumes_without_repeating_or_losing(mine, tmp_path, no_curves):
     (tmp_path / "hold").touch()
-    words = f"benchmark --datasets log --learners {mine}:noisy --sizes 100 --seeds 4 --workers 1 --out out"
+    words = f"benchmark --datasets log --learners {mine}:noisy --sizes 100 --seeds 4"
+    words += " --workers 1 --out out"
     with subprocess.Popen([sys.executable, "-m", "pplearn", *words.split()]) as first:
         try:
             wait_until(
@@ -217,11 +209,14 @@ def test_a_closure_follows_the_modules_that_it_uses(mine, tmp_path, monkeypatch)
         ({"learners": "no_such_module:f"}, "cannot import"),
         ({"learners": "math:pi"}, "is a function"),
         ({"learners": [lambda *a: 0, lambda *a: 1]}, "two learners are called"),
+        ({"learners": "plug_in(rate=1)"}, "has no argument 'rate'"),
+        ({"learners": "plug_in(1"}, "cannot read the learner"),
+        ({"learners": "plug_in", "options": {"rate": 1}}, "none of the learners"),
         ({"learners": []}, "one or more learners"),
         ({"datasets": "poker/*"}, "no dataset"),
         ({"sizes": [3001]}, "fewer than"),
         ({"seeds": 0}, "seeds must"),
-        ({"seeds": running.MOST_CELLS}, "at most"),
+        ({"seeds": MOST_SWEEP_CELLS}, "at most"),
         ({"player": 2}, "player must"),
         ({"timeout": 0}, "timeout must"),
         ({"out": "."}, "not a sweep's own"),
@@ -275,20 +270,14 @@ def two_workers():
 
 
 def test_a_cluster_that_loses_a_worker_gives_the_local_results(
-    mine, two_workers, command, tmp_path, no_curves
+    mine, two_workers, command, tmp_path, no_curves, duel, monkeypatch
 ):
-    settings = f"benchmark --datasets log --learners {mine}:noisy plug_in --sizes 100 500 --seeds 3".split()
+    learners = ["--learners", f"{mine}:noisy", "plug_in"]
+    settings = ["benchmark", "--datasets", "log", "--sizes", "100", "500", "--seeds", "3"]
+    settings += learners
     (tmp_path / "hold").touch()
-    remote = [
-        sys.executable,
-        "-m",
-        "pplearn",
-        *settings,
-        "--out",
-        "remote",
-        "--scheduler",
-        two_workers,
-    ]
+    remote = [sys.executable, "-m", "pplearn", *settings, "--out", "remote"]
+    remote += ["--scheduler", two_workers]
     with subprocess.Popen(remote) as sweep:
         try:
             worker = wait_until(lambda: [parent for seed, _, parent in calls() if seed == 2])[0]
@@ -302,6 +291,15 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(
         outcome(pd.read_parquet(f"{folder}/results.parquet")) for folder in ("local", "remote")
     )
     assert (local.status == "ok").all() and local.equals(spread)
+
+    monkeypatch.setenv("SWEEP_TEST_BID", "7")  # which the workers did not inherit
+
+    def as_told(data, player, seed):
+        return np.eye(8)[[[int(os.environ.get("SWEEP_TEST_BID", 0))] * 8]]
+
+    told = pplearn.benchmark("log", as_told, 100, 1, "told", scheduler=two_workers)
+    highest = pplearn.evaluate(duel, np.eye(8)[[[7] * 8]])
+    assert told.results.score[0] == pytest.approx(highest.exploitability)
 
     making = ["generate", "first_price", "--types", 4, "--noise", 0.1, "--episodes", 2_200_000]
     command(*making, "--out", "here")
@@ -327,6 +325,5 @@ def test_learners_are_ranked_where_uniform_play_is_optimal(tmp_path, no_curves):
     pennies = ppenvs.Game.from_tables([[[1]]], [[[[[1, -1], [-1, 1]]]]])
     data = ppenvs.generate(pennies, tmp_path / "pennies", episodes=10)
     sweep = pplearn.benchmark(data, {"heads": lambda *_: [[[1, 0]]]}, seeds=1, out=tmp_path / "out")
-    assert sweep.leaderboard["mean"].tolist() == [
-        pytest.approx(0.5)
-    ]  # it loses 1, where rewards span 2
+    # It loses 1, where rewards span 2.
+    assert sweep.leaderboard["mean"].tolist() == [pytest.approx(0.5)]

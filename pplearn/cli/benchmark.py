@@ -1,32 +1,39 @@
 """``pplearn benchmark``."""
 
 from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
 
+from pplearn.cli import options
 from pplearn.cli.output import Output, table, watching
 from pplearn.cli.scheduler import add_scheduler
-from pplearn.report.sweep import leaderboard_rows
-from pplearn.sweeps import running
+from pplearn.report.statistics import is_sampled
+from pplearn.report.sweep import exactness, leaderboard_rows
+from pplearn.sweeps import results, running
+
+
+def _add_list(
+    parser: ArgumentParser, flag: str, metavar: str, meaning: str, default: Sequence[str | int]
+) -> None:
+    """Declare an option that takes one or more values, of the same type as its default's."""
+    text = f"{meaning} (default: {' '.join(map(str, default))})"
+    kind = type(default[0])
+    parser.add_argument(flag, nargs="+", action="extend", type=kind, metavar=metavar, help=text)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    def several(
-        flag: str, metavar: str, meaning: str, default: tuple[object, ...], kind: type = str
-    ) -> None:
-        text = f"{meaning} (default: {' '.join(map(str, default))})"
-        parser.add_argument(flag, nargs="+", action="extend", type=kind, metavar=metavar, help=text)
-
-    several(
-        "--datasets",
-        "ID",
-        "catalogue ids, quoted patterns such as '*', or generated folders",
-        running.DATASETS,
-    )
-    several("--learners", "NAME", "methods of fit, or module:function", running.LEARNERS)
-    several("--sizes", "N", "episodes that a learner gets", running.SIZES, int)
-    several("--seeds", "N", "how many seeds, or two or more particular ones", (running.SEEDS,), int)
+    """Declare the command's arguments."""
+    datasets = "catalogue ids, quoted patterns such as '*', or generated folders"
+    learners = "methods of fit or module:function, with any arguments as in 'name(rate=0.1)'"
+    seeds = "how many seeds, or two or more particular ones"
+    _add_list(parser, "--datasets", "ID", datasets, running.DATASETS)
+    _add_list(parser, "--learners", "NAME", learners, running.LEARNERS)
+    options.add_settings(parser, "--option", "an argument for every learner that takes it")
+    _add_list(parser, "--sizes", "N", "episodes that a learner gets", running.SIZES)
+    _add_list(parser, "--seeds", "N", seeds, [running.SEEDS])
     parser.add_argument(
         "--out", default=running.FOLDER, metavar="DIR", help="resumes if used before (%(default)s)"
     )
+    parser.add_argument("--no-reuse", action="store_true", help="run every cell again")
     parser.add_argument(
         "--player", type=int, default=0, help="the seat scored in zero-sum games (default: 0)"
     )
@@ -40,6 +47,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> Output:
+    """Run the sweep and print its leaderboard. It fails only if no cell has a score."""
     seeds = args.seeds or [running.SEEDS]
     sweep = running.benchmark(
         args.datasets or running.DATASETS,
@@ -47,29 +55,33 @@ def run(args: Namespace) -> Output:
         args.sizes,
         seeds if len(seeds) > 1 else seeds[0],
         args.out,
+        options=options.settings(args.option),
         player=args.player,
         timeout=args.timeout,
         workers=args.workers,
         scheduler=args.scheduler,
+        reuse=not args.no_reuse,
         progress=watching(),
     )
-    cells, failed, board = (
-        len(sweep.results),
-        int((sweep.results.status != "ok").sum()),
-        sweep.leaderboard,
-    )
-    results, report = sweep.folder / "results.parquet", sweep.folder / "report.html"
-    parts = [f"{cells:,} cells: {sweep.reused:,} reused, {failed:,} with no score."]
-    if len(board):
-        parts.append(
-            f"Scores over uniform play's (0 is an equilibrium):\n\n{table(leaderboard_rows(board))}\n"
-        )
+    cells = len(sweep.results)
+    failed = int((sweep.results.status != "ok").sum())
+    sampled = int(is_sampled(sweep.results).sum())
+    board = sweep.leaderboard
     facts = {
         "cells": cells,
         "reused": sweep.reused,
         "failed": failed,
-        "results": results,
-        "report": report,
+        "sampled": sampled,
+        "results": sweep.folder / results.TABLE,
+        "report": sweep.folder / results.REPORT,
+        "leaderboard": board.to_dict("records"),
     }
-    text = "\n".join([*parts, f"Results: {results}", f"Report: {report}"])
-    return Output(facts | {"leaderboard": board.to_dict("records")}, text, failed == cells)
+
+    lines = [f"{cells:,} cells: {sweep.reused:,} reused, {failed:,} with no score."]
+    if sampled:
+        lines.append(exactness(sweep.results))
+    if len(board):
+        lines += ["Scores over uniform play's (0 is an equilibrium):", ""]
+        lines += [table(leaderboard_rows(board)), ""]
+    lines += [f"Results: {facts['results']}", f"Report: {facts['report']}"]
+    return Output(facts, "\n".join(lines), status=int(failed == cells))

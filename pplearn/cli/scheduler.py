@@ -2,7 +2,8 @@
 
 from argparse import ArgumentParser, Namespace
 
-from ppenvs.data.dataset import Dataset, load_dataset
+from ppenvs.catalog.loading import load_dataset
+from ppenvs.data.dataset import Dataset
 from pplearn.sweeps.cluster import cluster
 
 

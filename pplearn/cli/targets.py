@@ -8,7 +8,7 @@ from pplearn.report import authorship
 
 KINDS: dict[str, Callable[[Path], bool]] = {
     "policy": authorship.is_own_policy,
-    "table": lambda path: path.read_bytes().partition(b"\n")[0].endswith(b",probability\r"),
+    "table": authorship.is_own_table,
     "report": authorship.is_own_report,
 }
 """For each kind of result, whether a file is one that pplearn wrote."""

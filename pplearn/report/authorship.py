@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ppenvs.catalog.cache import cache_folder
 from ppenvs.core.files import PathLike
-from ppenvs.policies.policy import load_policy
+from ppenvs.policies import load_policy
 
 PAGE_START = (
     b'<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n'

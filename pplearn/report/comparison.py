@@ -28,7 +28,7 @@ def comparison_page(
         The page.
     """
     default = results["auto"]
-    data = default.task.data
+    data = default.data
     page = Page(f"Learning {game.name} from {len(data):,} logged episodes")
     page.text(setting)
 
@@ -40,7 +40,11 @@ def comparison_page(
     _add_policies(page, game, results)
 
     page.heading("What the log alone says about auto's policy")
-    page.text(f"{default.certificate} {default.certificate.assumptions}")
+    certificate = default.certificate
+    if certificate.trivial:
+        page.text(str(certificate))
+    else:
+        page.text(f"{certificate} {certificate.assumptions}")
     if default.estimate:
         page.text(f"{default.estimate} {default.estimate.label}")
     add_gaps(page, default)

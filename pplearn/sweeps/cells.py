@@ -1,122 +1,189 @@
-"""One cell of a sweep: a learner fitted to a sample of a dataset, and scored exactly."""
+"""One cell of a sweep: a learner fitted to a sample of a dataset, and scored in the true game."""
 
+import os
 import random
 import sys
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import cache, lru_cache, partial
-from typing import Any
+from typing import cast
 
 import numpy as np
 
 from ppenvs.data.dataset import Dataset
+from ppenvs.engine import Game
+from ppenvs.policies import Policy
 from pplearn.evaluation.scoring import evaluate, nash_conv
 from pplearn.offline.fitting import fit
 from pplearn.solvers.solving import reward_span
 from pplearn.sweeps import sandbox
-from pplearn.sweeps.entrants import Learner, Log
+from pplearn.sweeps.datasets import SweptDataset
 from pplearn.sweeps.fingerprints import digest
+from pplearn.sweeps.journal import Outcome
+from pplearn.sweeps.learners import SweptLearner
+from pplearn.sweeps.surroundings import Surroundings
+from pplearn.sweeps.tracing import Tracer
 
-LOADING_SECONDS = 3600.0
-HELD_ROWS = 2**21  # a dataset up to this size is read once for all of its cells
-
-Record = dict[str, Any]
+LOADING_SECONDS = 3600.0  # enough to build or read any dataset; it only ends a hang
+HELD_ROWS = 2**21  # a dataset of up to about 100 MB is read once for all of its cells
+ERROR_CHARACTERS = 500  # as much as a table can show; the traceback has the rest
+NEGLIGIBLE = 1e-9  # of the reward range: a score below it is rounding error
 
 
 @dataclass(frozen=True)
 class Cell:
-    log: Log
-    learner: Learner
+    """One fit and its score.
+
+    Attributes:
+        dataset: The dataset that the rows are sampled from.
+        learner: The learner.
+        surroundings: The folder and environment variables that the learner runs with.
+        size: The number of episodes in the sample.
+        seed: The seed of the sample and of the learner.
+        player: The seat that is scored in a zero-sum game.
+    """
+
+    dataset: SweptDataset
+    learner: SweptLearner
+    surroundings: Surroundings
     size: int
     seed: int
     player: int
 
     @property
     def key(self) -> str:
-        """The digest of everything that the result depends on."""
-        return digest(
-            self.log.fingerprint, self.learner.fingerprint, self.size, self.seed, self.player
-        )
+        """The digest of all that the result depends on, but for the inputs that are read."""
+        fingerprints = (self.dataset.fingerprint, self.learner.fingerprint)
+        return digest(*fingerprints, self.size, self.seed, self.player)
 
-    def run(self, sweep: str, timeout: float) -> Record:
-        """The cell's result, or what went wrong. Each learner has processes of its own."""
+    def run(self, sweep: str, timeout: float) -> Outcome:
+        """Fit and score in a child process. Each learner has processes of its own.
+
+        Args:
+            sweep: A label of this run of the sweep, whose processes no other run uses.
+            timeout: The seconds allowed, not counting imports and the loading of the dataset.
+
+        Returns:
+            The score or what went wrong, with the inputs that the learner has read.
+        """
         try:
             with sandbox.borrowed((sweep, self.learner.fingerprint)) as child:
-                record: Record = child.call(
-                    partial(_attempt, self._load), max(timeout, LOADING_SECONDS)
-                )
-                if record["status"] == "ok":
-                    record = child.call(partial(_attempt, self._score), timeout)
+                outcome = child.call(partial(_attempt, self._load), max(timeout, LOADING_SECONDS))
+                if outcome["status"] == "ok":
+                    outcome = child.call(partial(_attempt, self._score), timeout)
+                outcome["inputs"] = child.notes.copy()  # before another cell borrows the child
         except TimeoutError as error:
-            return {"status": "timeout", "error": str(error), "seconds": timeout}
+            inputs = child.notes.copy()
+            return Outcome(status="timeout", error=str(error), seconds=timeout, inputs=inputs)
         except sandbox.CrashError as error:
-            return {"status": "crashed", "error": str(error)}
-        return record
+            return Outcome(status="crashed", error=str(error))
+        return outcome
 
-    def _load(self) -> Record:
-        """Imports the learner and builds the dataset, which the cell's own time limit should not cover."""
-        _method(self.learner)
-        _opened(self.log, self.player)
-        return {}
+    def _load(self) -> Outcome:
+        _prepared(self.learner, self.surroundings)
+        _opened(self.dataset, self.player)
+        return Outcome(status="ok")
 
-    def _score(self) -> Record:
-        method, (data, uniform) = _method(self.learner), _opened(self.log, self.player)
-        sample, game = data.sample(self.size, self.seed).anonymous(), data.game()
-        _seed_globals(self.seed)
-        start = time.process_time()
+    def _score(self) -> Outcome:
+        tracer = _prepared(self.learner, self.surroundings)
+        data, unit = _opened(self.dataset, self.player)
+        game = data.game()
+        sample = data.sample(self.size, self.seed).anonymous()
         seats = [self.player] if game.zero_sum else range(game.players)
-        policies = {seat: fit(sample, method, seat, seed=self.seed).policy for seat in seats}
-        seconds = time.process_time() - start
-        score = _gap(data, self.player, policies)
-        span = reward_span(game) or 1.0
-        unit = (
-            uniform if uniform > 1e-9 * span else span
-        )  # as in matching pennies, where uniform play is optimal
-        return {"score": score, "normalized": score / unit, "seconds": seconds}
+        policies: list[Policy | None] = [None] * game.players
+
+        with _watched(tracer):  # the scoring too, as a policy may be a function
+            method, options = self.learner.method()
+            _seed_globals(self.seed)
+            start = time.process_time()
+            for seat in seats:
+                policies[seat] = fit(sample, method, seat, seed=self.seed, **options).policy
+            seconds = time.process_time() - start
+            score, exact = _gap(game, self.player, policies)
+        return Outcome(
+            status="ok", score=score, normalized=score / unit, exact=exact, seconds=seconds
+        )
 
 
-def _attempt(step: Callable[[], Record]) -> Record:
+def _attempt(step: Callable[[], Outcome]) -> Outcome:
     try:
-        return {"status": "ok"} | step()
+        return step()
     except BaseException as error:
         return failure("failed", error)
 
 
-def failure(status: str, error: BaseException) -> Record:
-    texts = (
-        " ".join(f"{type(error).__name__}: {error}".split())[:500],
-        "".join(traceback.format_exception(error)),
-    )
-    message, trace = (
-        text.encode(errors="replace").decode() for text in texts
-    )  # Parquet takes only valid UTF-8
-    return {"status": status, "error": message, "traceback": trace}
+def failure(status: str, error: BaseException) -> Outcome:
+    """The outcome of a cell that an exception ended.
+
+    Args:
+        status: ``failed`` or ``crashed``.
+        error: The exception.
+
+    Returns:
+        Its message on one line and its traceback, as the valid UTF-8 that Parquet needs.
+    """
+    one_line = " ".join(f"{type(error).__name__}: {error}".split())
+    trace = "".join(traceback.format_exception(error))
+    message = _valid(one_line[:ERROR_CHARACTERS])
+    return Outcome(status=status, error=message, traceback=_valid(trace))
 
 
-def _gap(data: Dataset, player: int, policies: dict[int, Any]) -> float:
-    """The player's exploitability, or in a general-sum game the NashConv of all the seats' policies."""
-    if data.zero_sum:
-        return float(evaluate(data.game(), policies.get(player), player).exploitability)
-    return nash_conv(data.game(), [policies.get(seat) for seat in range(data.players)])
+def _valid(text: str) -> str:
+    return text.encode(errors="replace").decode()
+
+
+def _gap(game: Game, player: int, policies: Sequence[Policy | None]) -> tuple[float, bool]:
+    """The player's exploitability or, if general-sum, the NashConv; and whether it is exact."""
+    if game.zero_sum:
+        scores = evaluate(game, policies[player], player)
+        return cast(float, scores.exploitability), scores.exact
+    gap = nash_conv(game, policies)
+    return gap, evaluate(game, policies[0], 0, opponents=list(policies[1:])).exact
+
+
+def _watched(tracer: Tracer | None) -> AbstractContextManager[None]:
+    return nullcontext() if tracer is None else tracer.watching()
 
 
 @cache
-def _method(learner: Learner) -> Any:
-    return learner.load()
+def _tracer(learner: SweptLearner, surroundings: Surroundings) -> Tracer | None:
+    """One for each process. The built-in methods read nothing but their rows, and need none."""
+    surroundings.enter()
+    return Tracer(sandbox.note, learner.packages) if learner.packages else None
 
 
-@lru_cache(maxsize=2)
-def _opened(log: Log, player: int) -> tuple[Dataset, float]:
-    """The dataset, and the score of uniform play in its game."""
-    data = log.load()
-    data = data.head(len(data)) if len(data) <= HELD_ROWS else data
-    return data, _gap(data, player, {})
+@cache
+def _prepared(learner: SweptLearner, surroundings: Surroundings) -> Tracer | None:
+    """Load the learner in this process, once."""
+    tracer = _tracer(learner, surroundings)
+    with _watched(tracer):
+        learner.load()
+        if tracer is not None:
+            folders = {"", *(module.root for module in learner.capture.modules)}
+            for folder in folders:
+                for text in learner.capture.texts:
+                    tracer.mention(os.path.join(folder, text))
+    return tracer
+
+
+@lru_cache(maxsize=2)  # cells come dataset by dataset, and overlap only at the change
+def _opened(dataset: SweptDataset, player: int) -> tuple[Dataset, float]:
+    """The dataset, and the unit of its normalised scores."""
+    data = dataset.load()
+    if len(data) <= HELD_ROWS:
+        data = data.head(len(data))
+    game = data.game()
+    uniform, _ = _gap(game, player, [None] * game.players)
+    span = reward_span(game) or 1.0
+    uniform_is_optimal = uniform <= NEGLIGIBLE * span  # as in matching pennies
+    return data, span if uniform_is_optimal else uniform
 
 
 def _seed_globals(seed: int) -> None:
-    """So that a learner that draws from the global generators does not depend on the cells before it."""
+    """So that a learner that uses the global generators does not depend on earlier cells."""
     random.seed(seed)
     np.random.seed(seed)  # noqa: NPY002
     if "torch" in sys.modules:

@@ -1,4 +1,4 @@
-"""A Dask cluster as a ``concurrent.futures`` executor, which is all that the rest of the code knows of it."""
+"""A Dask cluster as a ``concurrent.futures`` executor, which is all that other code knows of it."""
 
 import logging
 import warnings
@@ -6,12 +6,24 @@ from collections.abc import Iterator
 from concurrent.futures import CancelledError, Executor
 from contextlib import contextmanager
 
-CONNECT_SECONDS = 10
+CONNECT_SECONDS = 10  # a scheduler that is up answers at once, and Dask's own wait is 30 s
 
 
 @contextmanager
 def cluster(address: str | None) -> Iterator[Executor | None]:
-    """The executor of the Dask scheduler at ``address``. With no address, None, which means local cores."""
+    """Connect to a Dask scheduler.
+
+    Args:
+        address: Such as ``tcp://127.0.0.1:8786``, or None for this machine's cores.
+
+    Yields:
+        The cluster's executor, or None if there is no address.
+
+    Raises:
+        ValueError: If the address is empty or is not text.
+        ImportError: If Dask is not installed.
+        ConnectionError: If the scheduler does not answer, or drops the work.
+    """
     if address is None:
         yield None
         return
@@ -29,16 +41,14 @@ def cluster(address: str | None) -> Iterator[Executor | None]:
         raise ConnectionError(f"no Dask scheduler answers at {address}: {error}") from None
     with client:
         if not client.nthreads():
-            warnings.warn(
-                f"the scheduler at {address} has no workers yet; waiting for one", stacklevel=3
-            )
+            message = f"the scheduler at {address} has no workers yet; waiting for one"
+            warnings.warn(message, stacklevel=3)
         try:
             yield client.get_executor(pure=False)
         except (CancelledError, KilledWorker) as error:
+            # Closing a client that has lost its scheduler logs a page of traceback.
             logger = logging.getLogger("distributed.client")
-            logger.disabled = (
-                True  # closing a client that has lost its scheduler logs a page of traceback
-            )
+            logger.disabled = True
             client.close()
             logger.disabled = False
             raise ConnectionError(

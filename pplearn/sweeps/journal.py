@@ -2,51 +2,100 @@
 
 import json
 import os
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, Required, TypedDict
 
 from filelock import FileLock, Timeout
 
-from pplearn.sweeps.cells import Record
 from pplearn.sweeps.fingerprints import digest
+from pplearn.sweeps.inputs import CallersInputs
 
 NAME = "_journal.jsonl"
 
 
+class Outcome(TypedDict, total=False):
+    """How a cell ended.
+
+    Attributes:
+        status: ``ok``, ``failed``, ``crashed`` or ``timeout``.
+        score: The exploitability or NashConv, in the game's units.
+        normalized: That score over uniform play's.
+        exact: False if the score rests on sampled contexts or on a policy's sampled actions.
+        seconds: The CPU time of the fit, or the time limit that it ran into.
+        error: What went wrong, on one line.
+        traceback: Where it went wrong.
+        inputs: The state of each file and variable that the learner had read.
+    """
+
+    status: Required[str]
+    score: float
+    normalized: float
+    exact: bool
+    seconds: float
+    error: str
+    traceback: str
+    inputs: dict[str, str]
+
+
 class Journal:
-    """One line for each cell that has ended, under any settings. A line that is cut short or damaged is skipped."""
+    """One line for each cell that has ended, under any settings.
+
+    Args:
+        file: Open for reading and appending. A line that is cut short or damaged is skipped.
+    """
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
-        self.records: dict[str, Record] = {}
+        self._outcomes: defaultdict[str, list[Outcome]] = defaultdict(list)
         file.seek(0)
         for line in file:
             with suppress(ValueError, TypeError):
-                key, record, check = json.loads(line)
-                if check == digest(key, record):
-                    self.records[key] = record
+                key, outcome, checksum = json.loads(line)
+                if checksum == digest(key, outcome):
+                    self._outcomes[key].append(outcome)
 
-    def add(self, key: str, record: Record) -> None:
-        """Returns once the line is on the disk."""
-        self._file.write(b"\n" + json.dumps([key, record, digest(key, record)]).encode())
+    def add(self, key: str, outcome: Outcome) -> None:
+        """Record how the cell with this key ended, and return once that is on the disk."""
+        line = json.dumps([key, outcome, digest(key, outcome)])
+        self._file.write(b"\n" + line.encode())
         self._file.flush()
         os.fsync(self._file.fileno())
-        self.records[key] = record
+        self._outcomes[key].append(outcome)
 
-    def settled(self, key: str, timeout: float) -> bool:
-        """Whether a cell has a score, or has already had this long. Other failures deserve another try."""
-        record = self.records.get(key, {"status": None})
-        return bool(
-            record["status"] == "ok"
-            or (record["status"] == "timeout" and record["seconds"] >= timeout)
-        )
+    def settled(self, key: str, timeout: float, inputs: CallersInputs) -> Outcome | None:
+        """The latest outcome of a cell that running it again would only repeat.
+
+        Args:
+            key: The cell's key.
+            timeout: The seconds that it would be given.
+            inputs: The files and variables that it would find.
+
+        Returns:
+            A score, or a timeout that was at least as long. Other failures deserve another try.
+        """
+        for outcome in reversed(self._outcomes.get(key, [])):
+            waited = outcome["status"] == "timeout" and outcome["seconds"] >= timeout
+            if (outcome["status"] == "ok" or waited) and inputs.match(outcome.get("inputs", {})):
+                return outcome
+        return None
 
 
 @contextmanager
 def open_journal(folder: Path) -> Iterator[Journal]:
-    """The folder's journal, which only one sweep holds at a time."""
+    """Hold a folder's journal, which only one sweep may do at a time.
+
+    Args:
+        folder: The sweep's folder, which is made if need be.
+
+    Yields:
+        The journal.
+
+    Raises:
+        ValueError: If another sweep holds it.
+    """
     folder.mkdir(parents=True, exist_ok=True)
     try:
         held = FileLock(folder / "_lock").acquire(timeout=0)

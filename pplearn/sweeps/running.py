@@ -1,201 +1,210 @@
 """``benchmark``: datasets × learners × sizes × seeds."""
 
 import os
+import sys
 import uuid
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor, as_completed
-from contextlib import ExitStack
-from dataclasses import dataclass
+from contextlib import ExitStack, closing
+from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 from tqdm import tqdm
 
 from ppenvs.core.checks import TooLargeError, number, whole_number
-from ppenvs.core.files import PathLike, replacing
-from pplearn.report.sweep import sweep_page
-from pplearn.sweeps import journal, sandbox, statistics
+from ppenvs.core.files import PathLike
+from pplearn.limits import MOST_SWEEP_CELLS
+from pplearn.sweeps import results, sandbox
 from pplearn.sweeps.cells import Cell, failure
 from pplearn.sweeps.cluster import cluster
-from pplearn.sweeps.entrants import Log, as_learners, as_logs
+from pplearn.sweeps.datasets import GivenDatasets, SweptDataset, as_datasets
+from pplearn.sweeps.inputs import CallersInputs
+from pplearn.sweeps.journal import Outcome, open_journal
+from pplearn.sweeps.learners import Arguments, GivenLearners, SweptLearner, as_learners
+from pplearn.sweeps.results import Sweep
+from pplearn.sweeps.surroundings import Surroundings
 
+# The default sweep, which takes a minute or two on a laptop.
 DATASETS = ("first_price/relative-8x8-*",)
 LEARNERS = ("auto", "ppa_exact", "plug_in", "cloning")
 SIZES = (1000, 10_000, 100_000)
 SEEDS = 5
 TIMEOUT = 600.0
 FOLDER = "pplearn-benchmark"
-MOST_CELLS = 10**6
-OUTCOME = {
-    "status": "string",
-    "score": "float64",
-    "normalized": "float64",
-    "seconds": "float64",
-    "error": "string",
-    "traceback": "string",
-}
 
-
-@dataclass(frozen=True, repr=False)
-class Sweep:
-    results: pd.DataFrame
-    """One row for each cell, as in ``folder/results.parquet``."""
-    folder: Path
-    reused: int
-    """How many cells an earlier run had finished."""
-
-    @property
-    def leaderboard(self) -> pd.DataFrame:
-        return statistics.leaderboard(self.results)
-
-    @property
-    def curves(self) -> pd.DataFrame:
-        return statistics.curves(self.results)
-
-    def __repr__(self) -> str:
-        return f"<Sweep of {len(self.results):,} cells in {self.folder}>"
+LONGEST_TIMEOUT = 10**7  # seconds, or four months, which every platform's timers can hold
+MOST_WORKERS = 1024  # more than any one machine has cores
+LARGEST_SEED = 2**32 - 1  # all that NumPy's global generator takes
 
 
 def benchmark(
-    datasets: Any = DATASETS,
-    learners: Any = LEARNERS,
+    datasets: GivenDatasets = DATASETS,
+    learners: GivenLearners = LEARNERS,
     sizes: int | Iterable[int] | None = None,
     seeds: int | Iterable[int] = SEEDS,
     out: PathLike = FOLDER,
     *,
+    options: Arguments | None = None,
     player: int = 0,
     timeout: float = TIMEOUT,
     workers: int | None = None,
     scheduler: str | None = None,
+    reuse: bool = True,
     progress: bool = False,
 ) -> Sweep:
-    """Fit every learner to every sample, score it exactly, and write ``results.parquet`` and ``report.html``.
+    """Fit every learner to every sample, score it in the true game, and write a report.
 
-    ``datasets`` are catalogue ids, patterns of ids, or folders of generated datasets. ``learners`` are methods
-    of ``fit``, ``module:function``, or functions ``learner(data, player, seed) -> policy``, listed or in a
-    dictionary by name. ``seeds`` is how many, or which. Each cell runs in a child process for at most
-    ``timeout`` seconds, on ``workers`` cores or on the Dask cluster at ``scheduler``. Cells that ``out``
-    already has for the same rows and code are reused.
+    Each cell runs in a child process, with the learner as it stands at this call.
+
+    Args:
+        datasets: Catalogue ids, patterns of ids, or generated datasets on disk: one, several, or
+            a dictionary of them by name.
+        learners: One, several, or a dictionary of them by name. Each is a method of ``fit``,
+            ``"module:function"``, or a function ``learner(data, player, seed) -> policy``. To
+            give it arguments, write ``"name(rate=0.1)"``, a pair ``(learner, {"rate": 0.1})``
+            or a ``functools.partial``.
+        sizes: The episodes that a learner gets. By default, those of 1,000, 10,000 and 100,000
+            that the dataset has.
+        seeds: How many seeds, or which.
+        out: The folder for ``results.parquet`` and ``report.html``, and to resume from.
+        options: Arguments for every learner that takes them, unless it has its own value.
+        player: The seat that is scored in zero-sum games.
+        timeout: The seconds allowed for each cell.
+        workers: The number of local processes. By default, one for each core.
+        scheduler: The address of a Dask cluster to use in their place.
+        reuse: Whether to take from ``out`` the cells that had the same rows, code, arguments,
+            settings, files and environment variables.
+        progress: Whether to draw a progress bar on stderr.
+
+    Returns:
+        The results, in which a cell that failed, crashed or ran out of time says so.
+
+    Raises:
+        ValueError: If an argument is invalid, another sweep is running in ``out``, or a file
+            there would be replaced that is not a sweep's own.
+        ConnectionError: If the cluster does not answer, or drops the work.
     """
-    timeout = number("timeout", timeout, 0, 10**7, strict=True)
+    timeout = number("timeout", timeout, 0, LONGEST_TIMEOUT, strict=True)
     if workers is not None and scheduler is not None:
         raise ValueError("give either a number of local workers or a scheduler, not both")
-    workers = _cores() if workers is None else whole_number("workers", workers, 1, 1024)
-    cells, folder = _cells(datasets, learners, sizes, seeds, player), Path(out)
-    table, report = outputs = folder / "results.parquet", folder / "report.html"
-    if not (folder / journal.NAME).exists() and (
-        foreign := [path for path in outputs if path.exists()]
-    ):
-        raise ValueError(
-            f"{foreign[0]} is not a sweep's own, and would be replaced; choose another folder"
-        )
-    with cluster(scheduler) as executor, journal.open_journal(folder) as book:
-        for path in outputs:  # they may be of other settings; the journal keeps their results
-            path.unlink(missing_ok=True)
-        due = [cell for cell in cells if not book.settled(cell.key, timeout)]
-        with tqdm(
-            total=len(cells), initial=len(cells) - len(due), leave=False, disable=not progress
-        ) as bar:
-            _run(due, book, executor, workers, timeout, bar)
-        results = _results(cells, book)
-        with replacing(table) as temporary:
-            results.to_parquet(temporary, index=False)
-        sweep_page(results, {cell.log.name: cell.log.rows for cell in cells}).save(report)
-    if len(failed := results[results.status != "ok"]):
-        first = failed.iloc[0]
-        cause = f"{first.learner} on {first.dataset}: {first.error}"
-        message = f"{len(failed)} of {len(results)} cells have no score; {cause}"
-        warnings.warn(message, stacklevel=2)
-    return Sweep(results, folder, len(cells) - len(due))
+    workers = _cores() if workers is None else whole_number("workers", workers, 1, MOST_WORKERS)
+    cells = _cells(as_learners(learners, options), as_datasets(datasets), sizes, seeds, player)
+    folder = Path(out)
+    results.check_folder(folder)
+
+    inputs = CallersInputs(sandbox.child_environment())
+    with cluster(scheduler) as executor, open_journal(folder) as journal:
+        outcomes: dict[str, Outcome] = {}
+        for cell in cells if reuse else ():
+            earlier = journal.settled(cell.key, timeout, inputs)
+            if earlier is not None:
+                outcomes[cell.key] = earlier
+        reused = sum(cell.key in outcomes for cell in cells)
+        due = {cell.key: cell for cell in cells if cell.key not in outcomes}
+
+        bar = tqdm(total=reused + len(due), initial=reused, leave=False, disable=not progress)
+        with bar, closing(_run(list(due.values()), executor, workers, timeout)) as finished:
+            for key, outcome in finished:
+                outcomes[key] = _checked(outcome, inputs, remote=executor is not None)
+                journal.add(key, outcomes[key])
+                bar.update()
+
+        table = results.results_table(cells, outcomes)
+        results.save(folder, table, {cell.dataset.name: cell.dataset.rows for cell in cells})
+    _warn_of_failures(table)
+    return Sweep(table, folder, reused)
 
 
 def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
-def _distinct(name: str, values: Any, low: int, high: int) -> list[int]:
-    listed = sorted(
-        {
-            whole_number(name, value, low, high)
-            for value in (values if isinstance(values, Iterable) else [values])
-        }
-    )
+def _distinct(name: str, given: int | Iterable[int], low: int, high: int) -> list[int]:
+    """One or more whole numbers, in order and without repeats."""
+    values = given if isinstance(given, Iterable) else [given]
+    listed = list(islice(values, MOST_SWEEP_CELLS + 1))
+    if len(listed) > MOST_SWEEP_CELLS:
+        raise TooLargeError(f"a sweep has at most {MOST_SWEEP_CELLS:,} cells; split it")
     if not listed:
         raise ValueError(f"a sweep needs {name}")
-    return listed
+    return sorted({whole_number(name, value, low, high) for value in listed})
 
 
-def _sizes(log: Log, sizes: list[int] | None) -> list[int]:
-    if sizes and sizes[-1] > log.rows:
-        raise ValueError(f"{log.name} has {log.rows:,} rows, fewer than the size {sizes[-1]:,}")
-    return sizes or [size for size in SIZES if size <= log.rows] or [log.rows]
+def _sizes(dataset: SweptDataset, sizes: list[int] | None) -> list[int]:
+    if sizes is None:
+        return [size for size in SIZES if size <= dataset.rows] or [dataset.rows]
+    if sizes[-1] > dataset.rows:
+        raise ValueError(
+            f"{dataset.name} has {dataset.rows:,} rows, fewer than the size {sizes[-1]:,}"
+        )
+    return sizes
 
 
-def _cells(datasets: Any, learners: Any, sizes: Any, seeds: Any, player: int) -> list[Cell]:
+def _cells(
+    learners: Sequence[SweptLearner],
+    datasets: Sequence[SweptDataset],
+    sizes: int | Iterable[int] | None,
+    seeds: int | Iterable[int],
+    player: int,
+) -> list[Cell]:
     """Learner by learner and dataset by dataset, so that a child process loads each only once."""
-    seeds = (
-        seeds if isinstance(seeds, Iterable) else range(whole_number("seeds", seeds, 1, MOST_CELLS))
-    )
-    seeds = _distinct("a seed", seeds, 0, 2**32 - 1)
-    sizes = None if sizes is None else _distinct("a size", sizes, 1, 10**12)
-    learners = as_learners(learners)
-    samples = [
-        (log, size, log.spec.seat(player))
-        for log in as_logs(datasets)
-        for size in _sizes(log, sizes)
-    ]
-    if (count := len(learners) * len(samples) * len(seeds)) > MOST_CELLS:
-        raise TooLargeError(f"a sweep has at most {MOST_CELLS:,} cells, not {count:,}; split it")
-    return [
-        Cell(log, each, size, seed, seat)
-        for each in learners
-        for log, size, seat in samples
-        for seed in seeds
-    ]
+    if not isinstance(seeds, Iterable):
+        seeds = range(whole_number("seeds", seeds, 1, MOST_SWEEP_CELLS))
+    seeds = _distinct("a seed", seeds, 0, LARGEST_SEED)
+    sizes = None if sizes is None else _distinct("a size", sizes, 1, sys.maxsize)
+    samples = [(dataset, size) for dataset in datasets for size in _sizes(dataset, sizes)]
+    count = len(learners) * len(samples) * len(seeds)
+    if count > MOST_SWEEP_CELLS:
+        raise TooLargeError(
+            f"a sweep has at most {MOST_SWEEP_CELLS:,} cells, not {count:,}; split it"
+        )
+
+    cells = []
+    for learner in learners:
+        surroundings = Surroundings.here(learner.capture.texts)
+        for dataset, size in samples:
+            seat = dataset.spec.seat(player)
+            cells += [Cell(dataset, learner, surroundings, size, seed, seat) for seed in seeds]
+    return cells
 
 
 def _run(
-    cells: Sequence[Cell],
-    book: journal.Journal,
-    executor: Executor | None,
-    workers: int,
-    timeout: float,
-    bar: Any,
-) -> None:
+    cells: Sequence[Cell], executor: Executor | None, workers: int, timeout: float
+) -> Generator[tuple[str, Outcome], None, None]:
+    """Each cell's key and outcome, as it ends. Closing this stops the local cells under way."""
     sweep = uuid.uuid4().hex
     with ExitStack() as stack:
         if executor is None:
             executor = ThreadPoolExecutor(workers)  # each thread only waits for a child process
             stack.callback(executor.shutdown, cancel_futures=True)
             stack.callback(sandbox.close, sweep)
-        futures = {executor.submit(cell.run, sweep, timeout): cell.key for cell in cells}
-        for future in as_completed(futures):
+        keys = {executor.submit(cell.run, sweep, timeout): cell.key for cell in cells}
+        for future in as_completed(keys):
             try:
-                record = future.result()
+                outcome = future.result()
             except CancelledError:  # the cluster is gone
                 raise
-            except (
-                Exception
-            ) as error:  # such as a cell that took several of the cluster's workers with it
-                record = failure("crashed", error)
-            book.add(futures[future], record)
-            bar.update()
+            except Exception as error:  # such as a cell that took several workers with it
+                outcome = failure("crashed", error)
+            yield keys[future], outcome
 
 
-def _results(cells: Sequence[Cell], book: journal.Journal) -> pd.DataFrame:
-    rows = [
-        {
-            "dataset": cell.log.name,
-            "learner": cell.learner.name,
-            "size": cell.size,
-            "seed": cell.seed,
-            "player": cell.player,
-            "objective": cell.log.spec.objective,
-            "metric": "exploitability" if cell.log.spec.zero_sum else "nash_conv",
-        }
-        | {name: book.records[cell.key].get(name) for name in OUTCOME}
-        for cell in cells
-    ]
-    return pd.DataFrame(rows).astype(OUTCOME)
+def _checked(outcome: Outcome, inputs: CallersInputs, remote: bool) -> Outcome:
+    """The outcome, or a failure if its score is that of other settings than the caller's."""
+    path = inputs.other_file(outcome.get("inputs", {}), remote)
+    if path is None or outcome["status"] != "ok":
+        return outcome
+    cause = "is not the same on the worker" if remote else "changed during the sweep"
+    return failure("failed", ValueError(f"the learner reads {path}, which {cause}"))
+
+
+def _warn_of_failures(table: pd.DataFrame) -> None:
+    failed = table[table.status != "ok"]
+    if len(failed):
+        first = failed.iloc[0]
+        cause = f"{first.learner} on {first.dataset}: {first.error}"
+        warnings.warn(f"{len(failed)} of {len(table)} cells have no score; {cause}", stacklevel=3)

@@ -1,13 +1,12 @@
 """Runs a function in a child process, which may crash or hang without harm to the caller.
 
-Children are kept for the next call under the same key. They are plain subprocesses: multiprocessing's would
-run the user's script again, and a Dask worker may not start those.
+Children are kept for the next call under the same key. They are plain subprocesses, because
+multiprocessing's would run the user's script again, and a Dask worker may not start those.
 """
 
 import faulthandler
 import os
 import pickle
-import queue
 import signal
 import subprocess
 import sys
@@ -15,24 +14,43 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import IO, Any
+from functools import cache
+from queue import Empty, SimpleQueue
+from typing import IO, Any, TypeVar, cast
 
-IDLE_SECONDS = 10
-ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+IDLE_SECONDS = 10  # a cluster's worker is not told when a sweep ends, so its children expire
+POLL_SECONDS = 0.1  # how soon a crash or a timeout is noticed
+ORPHAN_SECONDS = 60  # past its timeout, after which a child that nobody has stopped ends itself
+
+FIXED_VARIABLES = {
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "PYTHONHASHSEED": "0",
+}
+"""Each child has one core, and walks its sets in the same order as every other."""
+
 START = "import sys; sys.path[:] = sys.argv[1:]; from pplearn.sweeps.sandbox import serve; serve()"
 
 Key = tuple[str, str]
 """A group, which ``close`` ends together, and what sets a child apart within it."""
+Answer = TypeVar("Answer")
 
 
 class CrashError(Exception):
     """The child ended before it answered."""
 
 
-def _relay(stream: IO[bytes], messages: "queue.SimpleQueue[Any]") -> None:
+def child_environment() -> dict[str, str]:
+    """The environment variables with which a child of this process starts."""
+    return os.environ | FIXED_VARIABLES
+
+
+def _messages(stream: IO[bytes]) -> Iterator[Any]:
+    """What is pickled into a pipe, until its other end is closed."""
     with suppress(EOFError, OSError, pickle.UnpicklingError), stream:
         while True:
-            messages.put(pickle.load(stream))
+            yield pickle.load(stream)
 
 
 def _kill_group(pid: int) -> None:
@@ -44,42 +62,72 @@ def _kill_group(pid: int) -> None:
             os.killpg(pid, signal.SIGKILL)
 
 
+def _ending(status: int) -> str:
+    if status < 0:
+        return f"signal {-status} ({signal.strsignal(-status)})"
+    return f"exit status {status}"
+
+
 class Child:
+    """A process that runs one job at a time.
+
+    Attributes:
+        key: The key under which it is borrowed.
+        notes: All that its jobs have passed to ``note``, which outlasts a crash or a timeout.
+        expiry: The timer that will end it, while it is idle.
+    """
+
     def __init__(self, key: Key) -> None:
         self.key = key
+        self.notes: dict[str, str] = {}
         self.expiry: threading.Timer | None = None
-        """Set while the child is idle."""
-        self._process: Any = subprocess.Popen(
+        self._process = subprocess.Popen(
             [sys.executable, "-c", START, *map(str, sys.path)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | ONE_THREAD | {"PYTHONHASHSEED": "0"},
-            start_new_session=True,  # so that Ctrl-C reaches only the caller, and does not look like a crash
+            env=child_environment(),
+            start_new_session=True,  # so that Ctrl-C reaches only the caller
         )
-        self._answers: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        threading.Thread(
-            target=_relay, args=(self._process.stdout, self._answers), daemon=True
-        ).start()
+        self._requests = cast(IO[bytes], self._process.stdin)
+        self._answers: SimpleQueue[object] = SimpleQueue()
+        threading.Thread(target=self._listen, daemon=True).start()
 
-    def call(self, job: Callable[[], Any], timeout: float) -> Any:
-        """What ``job()`` returns there. Raises ``TimeoutError`` or ``CrashError`` if it does not return."""
+    def _listen(self) -> None:
+        for name, value in _messages(cast(IO[bytes], self._process.stdout)):
+            if name is None:
+                self._answers.put(value)
+            elif value is None:
+                self.notes.pop(name, None)
+            else:
+                self.notes[name] = value
+
+    def call(self, job: Callable[[], Answer], timeout: float) -> Answer:
+        """Run a job in the child.
+
+        Args:
+            job: A function that pickle can send.
+            timeout: The seconds to wait.
+
+        Returns:
+            What the job returns.
+
+        Raises:
+            TimeoutError: If it takes longer.
+            CrashError: If the child ends first.
+        """
         deadline = time.monotonic() + timeout
         with suppress(OSError):  # a child that has ended is reported below
-            pickle.dump((pickle.dumps(job), timeout), self._process.stdin)
-            self._process.stdin.flush()
-        while (status := self._process.poll()) is None:
-            with suppress(queue.Empty):
-                return self._answers.get(timeout=0.1)
+            pickle.dump((pickle.dumps(job), timeout), self._requests)
+            self._requests.flush()
+        while self._process.poll() is None:
+            with suppress(Empty):
+                return cast(Answer, self._answers.get(timeout=POLL_SECONDS))
             if time.monotonic() > deadline:
                 raise TimeoutError(f"stopped after {timeout:g} s")
-        cause = (
-            f"signal {-status} ({signal.strsignal(-status)})"
-            if status < 0
-            else f"exit status {status}"
-        )
-        raise CrashError(f"the process ended with {cause}")
+        raise CrashError(f"the process ended with {_ending(self._process.returncode)}")
 
     def end(self) -> None:
+        """End the process, and whatever it started."""
         with _LOCK:
             if self not in _CHILDREN:
                 return
@@ -87,9 +135,10 @@ class Child:
         _kill_group(self._process.pid)
         self._process.wait()
         with suppress(OSError):
-            self._process.stdin.close()
+            self._requests.close()
 
     def end_if_idle(self) -> None:
+        """End the process unless it is borrowed."""
         with _LOCK:
             if self.expiry is not None:
                 self.expiry.cancel()
@@ -102,8 +151,9 @@ _LOCK = threading.RLock()
 
 
 def _borrow(key: Key) -> Child:
+    group, _ = key
     with _LOCK:
-        if key[0] in _CLOSED:
+        if group in _CLOSED:
             raise CrashError("the sweep was stopped")
         for child in _CHILDREN:
             if child.key == key and child.expiry is not None:
@@ -112,13 +162,24 @@ def _borrow(key: Key) -> Child:
                 return child
         for child in _CHILDREN.copy():
             child.end_if_idle()
-        _CHILDREN.append(Child(key))
-        return _CHILDREN[-1]
+        child = Child(key)
+        _CHILDREN.append(child)
+        return child
 
 
 @contextmanager
 def borrowed(key: Key) -> Iterator[Child]:
-    """An idle or a new child. It is ended if the block raises."""
+    """Borrow a child, which is ended if the block raises.
+
+    Args:
+        key: Only a child that was started under the same key is used again.
+
+    Yields:
+        An idle child, or a new one.
+
+    Raises:
+        CrashError: If the key's group has been closed.
+    """
     child = _borrow(key)
     try:
         yield child
@@ -135,29 +196,51 @@ def close(group: str) -> None:
     """End this process's children of a group, busy or not, and start no more."""
     with _LOCK:
         _CLOSED.add(group)
-        for child in [child for child in _CHILDREN if child.key[0] == group]:
-            child.end()
+        for child in _CHILDREN.copy():
+            if child.key[0] == group:
+                child.end()
+
+
+# The rest runs in the child.
+
+
+@cache
+def _pipe_to_caller() -> IO[bytes]:
+    return os.fdopen(os.dup(1), "wb")
+
+
+def _send(name: str | None, value: object) -> None:
+    """Send a note, or with no name an answer. One write keeps threads' messages apart."""
+    pipe = _pipe_to_caller()
+    pipe.write(pickle.dumps((name, value)))
+    pipe.flush()
+
+
+def note(name: str, value: str | None) -> None:
+    """From a job, set an entry of the caller's ``Child.notes``, or with None remove it."""
+    _send(name, value)
 
 
 def serve() -> None:
     """The child's life: run each job that arrives, and end as soon as the caller is gone."""
-    requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    requests = os.fdopen(os.dup(0), "rb")
+    _pipe_to_caller()
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # what a job prints goes to stderr
-    jobs: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    del sys.argv[1:]
+    jobs: SimpleQueue[tuple[bytes, float]] = SimpleQueue()
 
     def listen() -> None:
-        _relay(requests, jobs)
+        for request in _messages(requests):
+            jobs.put(request)
         _kill_group(os.getpid())
 
     threading.Thread(target=listen, daemon=True).start()
     while True:
         job, timeout = jobs.get()
-        faulthandler.dump_traceback_later(
-            timeout + 60, exit=True
-        )  # for an orphan that never lets ``listen`` run
+        # A job that holds the interpreter's lock would never let ``listen`` see the caller go.
+        faulthandler.dump_traceback_later(timeout + ORPHAN_SECONDS, exit=True)
         answer = pickle.loads(job)()
         faulthandler.cancel_dump_traceback_later()
         sys.stdout.flush()
-        pickle.dump(answer, answers)
-        answers.flush()
+        _send(None, answer)
