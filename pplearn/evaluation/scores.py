@@ -1,7 +1,6 @@
 """``Evaluation``: the scores that a user reads."""
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -98,7 +97,7 @@ class Evaluation:
         return self._zero_sum_total("game_value")
 
     @property
-    def exploitability(self) -> float | Any:
+    def exploitability(self) -> float | None:
         """Zero-sum: ``game_value - worst_case_value``, section 2.4 of the paper."""
         return self._zero_sum_total("exploitability")
 
