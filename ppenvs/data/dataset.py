@@ -378,10 +378,3 @@ def open_dataset(path: PathLike) -> Dataset:
     if location.is_dir():
         data.path = location  # an unfinished overwrite may have left shards in a subfolder
     return data
-
-
-def load_dataset(path: PathLike | Dataset) -> Dataset:
-    """TEMPORARY, until its importers have moved to ``ppenvs.load_dataset``."""
-    from ppenvs.catalog import loading
-
-    return loading.load_dataset(path)
