@@ -1,4 +1,7 @@
-"""Measures the analyst's path: ``python benchmarks/own_log.py [import] [respond] [solve]`` prints Markdown tables."""
+"""Measures the path from a user's log to a bid, and prints Markdown tables.
+
+Run ``python benchmarks/own_log.py [import] [respond] [solve]``.
+"""
 
 import sys
 import tempfile
@@ -7,10 +10,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from markdown import print_table
 
 import ppenvs
 import pplearn
-from pplearn.offline import profit  # noqa: F401 (so that no timing includes an import)
 
 ROWS = 10**6
 LOGS = 100
@@ -35,10 +38,6 @@ HABITS = {
 }
 
 
-def header(*names):
-    print("\n| " + " | ".join(names) + " |\n" + "|---" * len(names) + "|")
-
-
 def best_time(function, *arguments, **options):
     times = []
     for _ in range(3):
@@ -48,104 +47,86 @@ def best_time(function, *arguments, **options):
     return min(times), result
 
 
-def importing():
+def import_cases():
+    """The name, the table and the arguments of each import that is timed."""
     rng = np.random.default_rng(0)
     values = rng.uniform(0, 100, (2, ROWS)).round(2)
-    bids, markets = (
-        (values * rng.uniform(0.6, 0.9, values.shape)).round(2),
-        rng.choice(["North", "South"], ROWS),
-    )
-    wide = pd.DataFrame(
-        {"market": markets, "v0": values[0], "v1": values[1], "b0": bids[0], "b1": bids[1]}
-    )
+    bids = (values * rng.uniform(0.6, 0.9, values.shape)).round(2)
+    wide = pd.DataFrame({"market": rng.choice(["North", "South"], ROWS)})
+    wide = wide.assign(v0=values[0], v1=values[1], b0=bids[0], b1=bids[1])
     wide["margin"] = (values[0] - bids[0]).round(2)
-    auction = np.arange(ROWS) // 4
-    long = pd.DataFrame(
-        {"session": auction // 50, "round": auction % 50, "firm": np.tile(list("ABCD"), ROWS // 4)}
-    )
-    long = long.assign(value=values[0], bid=bids[0]).sample(frac=1, random_state=0)
     by_episode = {"actions": ["b0", "b1"], "types": ["v0", "v1"], "context": "market"}
-    by_player = {
-        "actions": "bid",
-        "types": "value",
-        "player": "firm",
-        "episode": ["session", "round"],
-    }
-    cases = [
-        (
-            "One row an episode, a reward column, whole numbers",
-            wide.round().convert_dtypes(),
-            by_episode | {"reward": "margin"},
-        ),
-        (
-            "One row an episode, rules and bins",
-            wide,
-            by_episode | {"rules": "first_price", "bins": 20},
-        ),
-        (
-            "One row a player, shuffled, rules and bins",
-            long,
-            by_player | {"rules": "first_price", "bins": 20},
-        ),
-    ]
-    header("CSV of 10⁶ rows", "`pandas.read_csv`", "`import_log`", "Ratio")
+    whole = wide.round().convert_dtypes()
+    rewarded = by_episode | {"reward": "margin"}
+    yield "One row an episode, a reward column, whole numbers", whole, rewarded
+
+    binned = {"rules": "first_price", "bins": 20}
+    yield "One row an episode, rules and bins", wide, by_episode | binned
+
+    auction = np.arange(ROWS) // 4
+    long = pd.DataFrame({"session": auction // 50, "round": auction % 50})
+    long = long.assign(firm=np.tile(list("ABCD"), ROWS // 4), value=values[0], bid=bids[0])
+    shuffled = long.sample(frac=1, random_state=0)
+    keys = {"player": "firm", "episode": ["session", "round"]}
+    by_player = {"actions": "bid", "types": "value"} | keys
+    yield "One row a player, shuffled, rules and bins", shuffled, by_player | binned
+
+
+def importing():
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "log.csv")
-        for name, frame, options in cases:
+        for name, frame, options in import_cases():
             frame.to_csv(path, index=False)
-            plain, ours = (
-                best_time(pd.read_csv, path)[0],
-                best_time(ppenvs.import_log, path, **options)[0],
-            )
-            print(f"| {name} | {plain:.2f} s | {ours:.2f} s | {ours / plain:.1f} |")
+            plain = best_time(pd.read_csv, path)[0]
+            ours = best_time(ppenvs.import_log, path, **options)[0]
+            yield {
+                "CSV of 10⁶ rows": name,
+                "`pandas.read_csv`": f"{plain:.2f} s",
+                "`import_log`": f"{ours:.2f} s",
+                "Ratio": f"{ours / plain:.1f}",
+            }
+
+
+def profits(values, bids, rival_bids):
+    """``[values, bids]``: the expected profit against one of the sorted ``rival_bids``."""
+    beaten = rival_bids.searchsorted(bids)
+    beaten_or_tied = rival_bids.searchsorted(bids, "right")
+    return (values[:, None] - bids) * (beaten + beaten_or_tied) / 2 / len(rival_bids)
 
 
 def respond():
-    header(
-        "Rivals' habit",
-        "Bins",
-        "Share of the best profit: mean (least)",
-        "Bound ÷ true profit: mean (range)",
-        "Bounds too high",
-    )
     for name, (draw, habit, bins) in HABITS.items():
         rng = np.random.default_rng(1)
         population = np.sort(draw(rng, 10**6))
-        rival, own = np.sort(habit(rng, population)), population[250::500]
-
-        def profits(bids, rival=rival, own=own):
-            return (
-                (own[:, None] - bids)
-                * (rival.searchsorted(bids) + rival.searchsorted(bids, "right"))
-                / 2
-                / len(rival)
-            )
-
-        best = (
-            profits(np.linspace(0, rival.max(), 2000) if bins else np.unique(population))
-            .max(axis=1)
-            .mean()
-        )
+        rival_bids = np.sort(habit(rng, population))
+        own = population[250::500]
+        possible = np.linspace(0, rival_bids.max(), 2000) if bins else np.unique(population)
+        best = profits(own, possible, rival_bids).max(axis=1).mean()
         scores = []
         for _ in range(LOGS):
             values = draw(rng, (2000, 2))
-            frame = pd.DataFrame(
-                np.hstack([values, habit(rng, values)]), columns=["v0", "v1", "b0", "b1"]
-            )
+            cells = np.hstack([values, habit(rng, values)])
+            frame = pd.DataFrame(cells, columns=["v0", "v1", "b0", "b1"])
             data = ppenvs.import_log(
                 frame, ["b0", "b1"], ["v0", "v1"], rules="first_price", bins=bins
             )
-            result, grid = pplearn.fit(data, "best_response"), data.spec.types[0]
+            result = pplearn.fit(data, "best_response")
+            grid = data.spec.types[0]
             codes = np.searchsorted(grid.edges[1:-1] if bins else grid.values[1:], own, "right")
-            true = (
-                (profits(data.action_values[0]) * result.policy.table[0, codes]).sum(axis=1).mean()
-            )
-            scores.append((true / best, result.certificate.value_at_least / true))
+            earned = profits(own, data.action_values[0], rival_bids) * result.policy.table[0, codes]
+            true = earned.sum(axis=1).mean()
+            certified = result.certificate.value_at_least
+            scores.append((true / best, np.nan if certified is None else certified / true))
         share, bound = np.transpose(scores)
-        print(
-            f"| {name} | {bins or 'none'} | {share.mean():.1%} ({share.min():.1%}) "
-            f"| {bound.mean():.0%} ({bound.min():.0%} to {bound.max():.0%}) | {(bound > 1).sum()} of {LOGS} |"
-        )
+        bound = bound[np.isfinite(bound)]
+        span = f"{bound.min():.0%} to {bound.max():.0%}"
+        yield {
+            "Rivals' habit": name,
+            "Bins": bins or "none",
+            "Share of the best profit: mean (least)": f"{share.mean():.1%} ({share.min():.1%})",
+            "Bound ÷ true profit: mean (range)": f"{bound.mean():.0%} ({span})",
+            "Bounds too high": f"{(bound > 1).sum()} of {len(bound)}",
+        }
 
 
 def solve():
@@ -165,28 +146,24 @@ def solve():
         ("common_value", {"model": "affiliated"}, lambda x: 2 * x / 3),
         ("common_value", {"model": "wallet"}, lambda x: x),
     ]
-    header(
-        "Game at 64×64",
-        "Time",
-        "`nash_conv`",
-        "Relative utility loss",
-        "Mean distance from the formula, in bid steps",
-    )
     for name, options, formula in cases:
         game = ppenvs.make_game(name, types=64, actions=64, **options)
         seconds, solution = best_time(pplearn.solve, game)
-        score = pplearn.evaluate(game, solution.policies[0], opponents=solution.policies[1:])
+        own, *rivals = solution.policies
+        score = pplearn.evaluate(game, own, opponents=rivals)
         bids = game.action_values[0]
-        distance = (
-            np.nanmean(np.abs(solution.policies[0].table[0] @ bids - formula(game.type_values[0])))
-            / bids[1]
-        )
-        label = ", ".join([name, *(f"{key}={value}" for key, value in options.items())])
-        loss = score.regret / score.best_response_value
-        print(f"| {label} | {seconds:.2f} s | {solution.gap:.0e} | {loss:.4f} | {distance:.1f} |")
+        errors = np.abs(own.table[0] @ bids - formula(game.type_values[0]))
+        settings = [f"{key}={value}" for key, value in options.items()]
+        yield {
+            "Game at 64×64": ", ".join([name, *settings]),
+            "Time": f"{seconds:.2f} s",
+            "`nash_conv`": f"{solution.gap:.0e}",
+            "Relative utility loss": f"{score.regret / score.best_response_value:.4f}",
+            "Mean distance from the formula, in bid steps": f"{np.nanmean(errors) / bids[1]:.1f}",
+        }
 
 
 if __name__ == "__main__":
     studies = {"import": importing, "respond": respond, "solve": solve}
     for study in sys.argv[1:] or studies:
-        studies[study]()
+        print_table(studies[study]())

@@ -1,4 +1,7 @@
-"""From a spreadsheet of past auctions to a bidding policy: writes auctions.csv, policy.csv and report.html."""
+"""From a spreadsheet of past auctions to a bidding policy.
+
+Writes auctions.csv, policy.csv and report.html.
+"""
 
 import numpy as np
 import pandas as pd
@@ -8,7 +11,8 @@ import pplearn
 from pplearn.report.log import log_page
 from pplearn.report.policies import write_policy_csv
 
-# A stand-in for your own file: 2,000 first-price auctions in which three firms bid 80 to 95% of their value.
+# A stand-in for your own file: 2,000 first-price auctions, in which three firms bid 80 to 95% of
+# their value.
 rng = np.random.default_rng(0)
 log = pd.DataFrame({"auction": np.arange(6000) // 3, "firm": ["Alder", "Birch", "Cedar"] * 2000})
 log["value"] = rng.uniform(0, 500, len(log)).round(2)
@@ -27,10 +31,8 @@ data = ppenvs.import_log(
 result = pplearn.fit(data, method="best_response", player=0)  # Alder's seat
 print(result.certificate)
 print(result.estimate)
-print(
-    "With a value of 420, bid",
-    data.action_values[0][result.policy.probabilities(type=420).argmax()],
-)
+likeliest = result.policy.probabilities(type=420).argmax()
+print("With a value of 420, bid", data.action_values[0][likeliest])
 
 write_policy_csv(result, "policy.csv")
 log_page(result).save("report.html")

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import ppenvs
-from ppenvs.importing import reading
+from ppenvs.core import limits
 
 WIDE = {
     "actions": ["bid_a", "bid_b"],
@@ -95,7 +95,7 @@ def test_other_formats(wide, tmp_path):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        (CLEAN.replace("2000", '"2,000"'), "'2,000' in row 2 .* set decimal"),
+        (CLEAN.replace(".", "").replace("2000", '"2,000"'), "'2,000' in row 2 .* set decimal"),
         (CLEAN.replace("2000", "2,000"), "row 2 has more cells"),
         (
             CLEAN.replace("1500", "about 1500").replace("9,500,2", "9,600,2"),
@@ -139,7 +139,7 @@ def test_options_settle_what_is_ambiguous(wide, tmp_path):
         ({"reward_range": (-1, 3)}, "-1.25 in row 1, outside reward_range"),
         ({"rules": "first_price"}, "either reward .* or rules"),
         ({"deterministic": True, "bins": 1}, "never deterministic"),
-        ({"deterministic": True, "types": None, "context": None}, "not deterministic: row 3"),
+        ({"deterministic": True, "types": [], "context": None}, "not deterministic: row 3"),
         ({"reward": "market"}, "rewards must be numbers"),
         ({"bins": {"market": 2}}, "cannot be binned"),
         ({"bins": {"bid_a": [0, 5, 8]}}, "beyond its bins"),
@@ -151,7 +151,7 @@ def test_arguments_that_the_log_contradicts(wide, options, cause):
 
 
 def test_input_past_the_limit_is_refused_unread(tmp_path, monkeypatch):
-    monkeypatch.setattr(reading, "MOST_BYTES", 10)
+    monkeypatch.setattr(limits, "MOST_FILE_BYTES", 10)
     (tmp_path / "large.csv").write_bytes(b"\xff" * 11)
     with pytest.raises(ppenvs.TooLargeError, match="over the limit"):
         ppenvs.import_log(tmp_path / "large.csv", **WIDE)
@@ -248,8 +248,8 @@ def test_bins_are_used_again_on_raw_values(tmp_path):
 
 def test_the_command_prints_a_receipt_and_keeps_what_is_there(command, long):
     long.to_csv("log.csv", index=False)
-    line = "import log.csv --actions bid --types value --player firm --episode session round --rules first_price"
-    words = line.split()
+    columns = "--actions bid --types value --player firm --episode session round"
+    words = ["import", "log.csv", *columns.split(), "--rules", "first_price"]
     assert "Read 8 rows and kept 4" in command(
         *words, "--where", "session=2", "--bins", "bid=0,3,6"
     )

@@ -1,5 +1,6 @@
 """What an import observed, was told, dropped, binned and repaired, as its rows' header has it."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -71,6 +72,8 @@ class ImportRecord:
         ranked_seats: Whether the file's seats were only a ranking by bid or outcome, so that the
             import dealt each episode's players to the seats at random. None where the import did
             not look, so that the stored seats may still be a ranking.
+        suspected_copies: Whether episodes repeat more than chance allows, though the import could
+            not tell which are copies.
         sorted_by: The type, action, context or reward column by which the file was sorted, if any.
         filters: The columns by which ``where`` chose rows.
         receipt: The receipt as it is stored and shown.
@@ -84,6 +87,7 @@ class ImportRecord:
     binned: tuple[str, ...]
     dropped: tuple[Dropped, ...]
     ranked_seats: bool | None
+    suspected_copies: bool
     sorted_by: str | None
     filters: tuple[str, ...]
     receipt: Mapping[str, Any]
@@ -97,6 +101,13 @@ class ImportRecord:
     def gaps(self) -> dict[str, int]:
         """For each column whose empty cells dropped episodes, the number of rows that went."""
         return {drop.gap: drop.count for drop in self.dropped if drop.gap is not None}
+
+    @property
+    def episodes_dropped(self) -> int:
+        """How many episodes of the kept size the rows that went for a gap or a size would fill."""
+        rows = sum(drop.count for drop in self.dropped if drop.selective)
+        rows_in_episode = self.receipt["rows_kept"] / self.receipt["episodes"]
+        return math.ceil(rows / rows_in_episode)
 
     @property
     def copies_removed(self) -> int:
@@ -134,6 +145,7 @@ class ImportRecord:
             binned=tuple(findings.get("binned", _binned_by_name(columns, receipt["bins"]))),
             dropped=tuple(Dropped(drop["reason"], drop["count"]) for drop in receipt["dropped"]),
             ranked_seats=findings.get("ranked_seats"),
+            suspected_copies=findings.get("suspected_copies", False),
             sorted_by=findings.get("sorted_by"),
             filters=tuple(findings.get("filters", ())),
             receipt=receipt,

@@ -1,168 +1,284 @@
-"""Reads a column's cells as numbers or as labels, and refuses to guess where they could be either."""
+"""Reads a column's cells as numbers or as labels, and refuses to guess where they could be either.
 
-from collections.abc import Callable
+A clean column is a Series of numbers, or a categorical of sorted labels. An empty cell is NaN.
+"""
+
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
+from functools import cached_property
+from numbers import Real
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from ppenvs.core import limits
 from ppenvs.core.checks import Array
+from ppenvs.importing.numerals import Convention, Numerals
 
-MISSING = (
-    "na",
-    "n/a",
-    "#n/a",
-    "nan",
-    "null",
-    "none",
-    "-",
-    "--",
-    "–",
-    "—",
-    ".",
-    "?",
-)  # among numbers only
-LARGEST = 1e100  # squares and their sums stay finite
-TRUTHS = {"false", "true"}
-CURRENCY = "[$€£¥₹]"
-SPACES = "[ '’\u00a0\u202f\u2009]"
+TRUTHS = ("false", "true")
+LARGEST_EXACT = 2**53
+"""Whole numbers from this size on may share a float."""
+FIRST_LOOK = 100
+"""Rows for each label in which all labels usually show, which saves counting the rest."""
+
+
+def is_numeric(column: pd.Series) -> bool:
+    """Whether a column holds numbers."""
+    return column.dtype.kind in "iuf"
+
+
+def comparable(column: pd.Series) -> Array:
+    """A clean column's numbers, or the codes of its labels."""
+    return np.asarray(column if is_numeric(column) else column.cat.codes)
 
 
 def distinct_values(column: pd.Series) -> tuple[Array, pd.Index]:
-    """Each cell's code (-1 if it is empty) and what the codes stand for, without hashing where that is known."""
+    """Each cell's code (-1 if it is empty), and what the codes stand for. Numbers are sorted."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         codes = column.cat.codes.to_numpy()
-        if np.bincount(codes + np.int64(1), minlength=len(column.cat.categories) + 1)[1:].all():
-            return codes, column.cat.categories
+        labels = column.cat.categories
+        for part in (codes[: FIRST_LOOK * len(labels)], codes):
+            if np.bincount(part + np.int64(1), minlength=len(labels) + 1)[1:].all():
+                return codes, labels
         return distinct_values(column.cat.remove_unused_categories())
-    if column.dtype == np.int64 and int(column.max()) - int(column.min()) < len(column):
-        offsets = column.to_numpy() - column.min()
-        seen = np.bincount(offsets) > 0
-        return (seen.cumsum() - 1)[offsets], pd.Index(np.flatnonzero(seen) + column.min())
-    return pd.factorize(column, sort=column.dtype.kind in "iuf")
+    if column.dtype == np.int64 and len(column):
+        values = column.to_numpy()
+        least = values.min()
+        if int(values.max()) - int(least) < len(values):  # counting is quicker than hashing
+            offsets = values - least
+            seen = np.bincount(offsets) > 0
+            codes = offsets if seen.all() else (seen.cumsum() - 1)[offsets]
+            return codes, pd.Index(np.flatnonzero(seen) + least)
+    return pd.factorize(column, sort=is_numeric(column))
+
+
+def joint_codes(columns: Sequence[Array]) -> Array:
+    """Number the combinations that occur in some columns of codes, in sorted order."""
+    codes = columns[0].astype(np.int64, copy=False)
+    for column in columns[1:]:
+        pairs = codes * (int(column.max()) + 1) + column
+        codes = distinct_values(pd.Series(pairs, copy=False))[0]
+    return codes
+
+
+def key_codes(columns: Sequence[pd.Series]) -> Array:
+    """Number the combinations that occur in some columns without gaps, in sorted order."""
+    return joint_codes([distinct_values(column)[0] for column in columns])
 
 
 def truths(labels: pd.Index) -> Array | None:
-    """Labels that all say true or false, as booleans."""
-    words = labels.str.lower() if len(labels) <= 2 else None
-    return (
-        np.asarray(words == "true")
-        if words is not None and words.is_unique and set(words) <= TRUTHS
-        else None
-    )
+    """Labels that all say true or false, as booleans. None for other labels."""
+    if len(labels) > len(TRUTHS):
+        return None
+    words = labels.str.lower()
+    if not words.is_unique or not set(words) <= set(TRUTHS):
+        return None
+    return np.asarray(words == "true")
 
 
-def _number_pattern(decimal: str) -> str:
-    point, group = (r"\.", ",") if decimal == "." else (",", r"\.")
-    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:{group}\d{{3}})+)"
-    return rf"[-+]?(?:{whole}(?:{point}\d*)?|{point}\d+)(?:[eE][-+]?\d+)?"
+def _is_number(cell: object) -> bool:
+    return isinstance(cell, Real | Decimal) and not isinstance(cell, bool)
 
 
-def _floats(values: Array, column: pd.Series) -> pd.Series:
-    if (huge := np.abs(values) > LARGEST).any():
-        value, row = values[huge.argmax()], column.index[huge.argmax()]
-        raise ValueError(
-            f"column {column.name!r} is infinite or huge ({value:g}) in row {row}; correct or empty it"
-        )
-    return pd.Series(values, column.index, name=column.name)
+class Cells:
+    """The distinct cells of a column that does not hold plain numbers. Each is read once.
 
+    Args:
+        column: The column as it came.
 
-def clean(
-    column: pd.Series, decimal: str | None, as_labels: bool = False, key: bool = False
-) -> pd.Series:
-    """Numbers, or a categorical of sorted labels without their stray spaces. An empty cell is NaN.
-
-    A ``key`` tells rows or contexts apart, so it may mix numbers and text.
+    Attributes:
+        column: The same.
+        codes: For each row, the position of its distinct cell, or -1 if it is empty.
+        typed: The distinct cells that the file stores as numbers, which are never parsed as text.
+        text: Every distinct cell as text, without stray spaces.
     """
-    if column.dtype.kind in "iuf" and not as_labels:
-        if column.dtype.kind in "iu" and not column.hasnans:
-            return pd.Series(column.to_numpy(np.int64), column.index, name=column.name)
-        if (
-            column.dtype.kind == "f" and column.dtype.itemsize == 4
-        ):  # Stata's 12.3 is not 12.30000019
-            return _floats(
-                pa.array(column).cast(pa.string()).cast(pa.float64()).to_numpy(False), column
+
+    def __init__(self, column: pd.Series) -> None:
+        self.column = column
+        self.codes, distinct = distinct_values(column)
+        cells = pd.Series(distinct).infer_objects() if len(distinct) else pd.Series([], dtype=str)
+        stored_as_number = pd.Series(is_numeric(cells), cells.index)
+        if distinct.dtype == object:
+            stored_as_number[:] = [_is_number(cell) for cell in distinct]
+            cells = pd.Series(distinct, dtype=object) if stored_as_number.any() else cells
+        self.typed = cells[stored_as_number].astype(object).astype(np.float64)
+        text = cells.astype(str).str.strip()
+        if stored_as_number.any():
+            text = text.mask(stored_as_number, text.str.removesuffix(".0"))
+        self.text = _normalized(text, "NFC").mask(text == "")
+
+    @cached_property
+    def numerals(self) -> Numerals:
+        """The cells that the file stores as text."""
+        return Numerals(self.text.drop(self.typed.index) if len(self.typed) else self.text)
+
+    def row_of(self, cell: int) -> int:
+        """The number of the first row that holds a distinct cell."""
+        return int(self.column.index[(self.codes == cell).argmax()])
+
+    def as_labels(self) -> pd.Series:
+        """The column as labels, exactly as they are written."""
+        order, labels = pd.factorize(self.text, sort=True)
+        in_order = (order == np.arange(len(order))).all()
+        codes = self.codes if in_order else np.append(order, -1).astype(np.int32)[self.codes]
+        return _like(self.column, pd.Categorical.from_codes(codes, labels))
+
+    def as_quantity(self, convention: Convention) -> pd.Series:
+        """The column as numbers if at least half of its distinct cells are, and else as labels."""
+        numerals = self.numerals
+        numbers = len(self.typed) + numerals.numeric.sum()
+        if numbers == 0 or numbers < (~numerals.numeric).sum():
+            return self._as_names()
+        if not numerals.numeric.all():
+            odd = numerals.numeric.idxmin()
+            self._refuse(
+                f"holds numbers, but row {self.row_of(odd)} has {self.text[odd]!r}; correct that "
+                "cell, or list it in missing if it stands for no value. If the column holds names "
+                "and not amounts, list the column in labels"
             )
-        return _floats(column.to_numpy(np.float64), column)
-    codes, distinct = distinct_values(column)
-    if distinct.dtype.kind == "f":
-        distinct = distinct.astype(str).str.removesuffix(".0")
-    text = pd.Series(distinct.astype(str)).str.strip()
-    accented = text.str.contains("[^ -~]")
-    text = text.mask(accented, text[accented].str.normalize("NFC")).mask(text == "")
-
-    def row_of(index: int) -> int:
-        return int(column.index[(codes == index).argmax()])
-
-    try:
-        parsed = None if as_labels else _numbers(text, decimal, row_of, key)
-        if parsed is None and not as_labels:
-            _require_one_spelling(
-                text.mask(accented, text[accented].str.normalize("NFKC")), text, row_of
+        mark = convention.mark_for(numerals)
+        if mark is None:
+            odd = numerals.ambiguous.index[0]
+            self._refuse(
+                f"is ambiguous: {self.text[odd]!r} in row {self.row_of(odd)} may be in thousands "
+                "or not; set decimal to the mark that comes before a fraction, '.' or ','"
             )
-    except ValueError as error:
-        raise ValueError(f"column {column.name!r} {error}") from None
-    if parsed is not None:
-        return _floats(np.append(parsed.reindex(text.index), np.nan)[codes], column)
-    order, labels = pd.factorize(text, sort=True)
-    return pd.Series(
-        pd.Categorical.from_codes(np.append(order, -1).astype(np.int32)[codes], labels),
-        column.index,
-        name=column.name,
-    )
+        elif not numerals.fits[mark].all():
+            odd = numerals.fits[mark].idxmin()
+            self._refuse(
+                f"has {self.text[odd]!r} in row {self.row_of(odd)}, but the decimal mark is "
+                f"{mark!r}, going by {convention.source}; write all numbers in one way"
+            )
+        return self._spread(self._numbers(str(mark)))
+
+    def as_key(self, convention: Convention) -> pd.Series:
+        """The column as numbers if that loses nothing of what tells its cells apart."""
+        numerals = self.numerals
+        if not numerals.numeric.all() or (numerals.text.empty and self.typed.empty):
+            return self._as_names()
+        fitting = [mark for mark, fits in numerals.fits.items() if fits.all()]
+        mark = fitting[0] if len(fitting) == 1 else convention.mark_for(numerals)
+        if mark not in fitting or numerals.text.str.match("0[0-9]").any():
+            return self.as_labels()
+        numbers = self._numbers(str(mark))
+        if (numbers.abs() >= LARGEST_EXACT).any():
+            return self.as_labels()
+        if not numbers.is_unique:
+            spellings = self.text[numbers.index].str.replace(rf"[{mark}]0+$", "", regex=True)
+            if spellings.nunique() > numbers.nunique():  # as with 1.1 and 1.10, but not 1 and 1.0
+                return self.as_labels()
+        return self._spread(numbers)
+
+    def _numbers(self, mark: str) -> pd.Series:
+        parsed = self.numerals.read(mark)
+        return pd.concat([self.typed, parsed]) if len(self.typed) else parsed
+
+    def _spread(self, numbers: pd.Series) -> pd.Series:
+        """The column in which each distinct cell is its number."""
+        values = numbers.reindex(self.text.index).to_numpy()
+        whole = (values == np.rint(values)).all() and (np.abs(values) < LARGEST_EXACT).all()
+        if whole and self.codes.min() >= 0:
+            return _like(self.column, values.astype(np.int64)[self.codes])
+        return _floats(self.column, np.append(values, np.nan)[self.codes])
+
+    def _as_names(self) -> pd.Series:
+        """Labels that differ only in letter case, spacing or a full stop may be one or two."""
+        if self.text.dropna().str.lower().isin(TRUTHS).all():
+            self.text = self.text.str.capitalize()
+        folded = _normalized(self.text, "NFKC").str.lower().str.replace(" ", "").str.rstrip(".")
+        if folded.nunique() < self.text.nunique():
+            folded = folded[~self.text.duplicated()]
+            second = folded.duplicated().idxmax()
+            first = (folded == folded[second]).idxmax()
+            self._refuse(
+                f"has {self.text[first]!r} in row {self.row_of(first)} and "
+                f"{self.text[second]!r} in row {self.row_of(second)}; "
+                "spell them alike, or if they do differ, list the column in labels"
+            )
+        return self.as_labels()
+
+    def _refuse(self, fault: str) -> None:
+        raise ValueError(f"column {self.column.name!r} {fault}")
 
 
-def _require_one_spelling(plain: pd.Series, text: pd.Series, row_of: Callable[[int], int]) -> None:
-    """Refuse labels that differ only in letter case, spacing or a full stop: they may be one or two."""
-    folded = plain.str.lower().str.replace(" ", "").str.rstrip(".")
-    if folded.nunique() < text.nunique():
-        folded = folded[~text.duplicated()]
-        second = folded.duplicated().idxmax()
-        first = (folded == folded[second]).idxmax()
+def clean_quantities(
+    columns: Mapping[str, pd.Series], convention: Convention
+) -> tuple[dict[str, pd.Series], Convention, dict[str, set[str]]]:
+    """Clean the columns that hold amounts if they hold numbers, under one decimal mark.
+
+    Args:
+        columns: The columns as they came, by name.
+        convention: What is known of the decimal mark so far.
+
+    Returns:
+        The clean columns, what is then known of the mark, and each column's currency signs.
+
+    Raises:
+        ValueError: If a cell is ambiguous, or at odds with the others.
+    """
+    written = {name: Cells(column) for name, column in columns.items() if not is_numeric(column)}
+    convention = convention.learn({name: cells.numerals for name, cells in written.items()})
+    cleaned = {}
+    currencies = {}
+    for name, column in columns.items():
+        if name not in written:
+            cleaned[name] = _plain_numbers(column)
+            continue
+        cleaned[name] = written[name].as_quantity(convention)
+        if is_numeric(cleaned[name]):
+            currencies[name] = written[name].numerals.currencies
+    return cleaned, convention, currencies
+
+
+def clean_key(column: pd.Series, convention: Convention) -> pd.Series:
+    """Clean a column that tells rows or contexts apart, so that no two of its values merge.
+
+    Args:
+        column: The column as it came. It may mix numbers and text.
+        convention: What is known of the decimal mark.
+
+    Returns:
+        The clean column.
+
+    Raises:
+        ValueError: If it has already lost digits, or two labels may be spellings of one.
+    """
+    if not is_numeric(column):
+        return Cells(column).as_key(convention)
+    long = column.max() >= LARGEST_EXACT if column.count() else False
+    if long and column.dtype.kind == "f":
         raise ValueError(
-            f"has {text[first]!r} in row {row_of(first)} and {text[second]!r} in row {row_of(second)}; "
-            "spell them alike, or if they do differ, list the column in labels"
+            f"column {column.name!r} holds numbers that are too long for a float to tell apart; "
+            "import the original file, or read the column from it as text"
         )
+    return Cells(column).as_labels() if long else _plain_numbers(column)
 
 
-def _numbers(
-    text: pd.Series, decimal: str | None, row_of: Callable[[int], int], key: bool
-) -> pd.Series | None:
-    """Distinct cells as numbers, or None if they are labels."""
-    text = text[text.notna() & ~text.str.lower().isin(MISSING)]
-    if text.str.contains(r"^[^A-Za-z]*\d").mean() < 0.5:  # a quick way out for most labels
-        return None
-    bare = text.str.replace(rf"\s*{CURRENCY}\s*", "", regex=True).str.replace("−", "-")
-    bare = bare.str.replace(r"^\((.*)\)$", r"-\1", regex=True)  # an accountant's negative
-    bare = bare.str.replace(rf"{SPACES}(\d{{3}})\b", r"\1", regex=True)
-    fits = {mark: bare.str.fullmatch(_number_pattern(mark)) for mark in decimal or ".,"}
-    mark = max(fits, key=lambda mark: fits[mark].sum())
-    if not fits[mark].any() or fits[mark].mean() < (1 if key else 0.5):
-        return None
-    if not fits[mark].all():
-        odd = fits[mark].idxmin()
+def _like(column: pd.Series, values: Array | pd.Categorical) -> pd.Series:
+    return pd.Series(values, column.index, name=column.name, copy=False)
+
+
+def _normalized(text: pd.Series, form: str) -> pd.Series:
+    accented = text.str.contains("[^ -~]", na=False)
+    return text.mask(accented, text[accented].str.normalize(form)) if accented.any() else text
+
+
+def _plain_numbers(column: pd.Series) -> pd.Series:
+    if column.dtype.kind == "i" and not column.hasnans:
+        return _like(column, column.to_numpy(np.int64))
+    if column.dtype.kind == "f" and column.dtype.itemsize == 4:
+        digits = pa.array(column).cast(pa.string())  # so that Stata's 12.3 is not 12.30000019
+        return _floats(column, digits.cast(pa.float64()).to_numpy(zero_copy_only=False))
+    return _floats(column, column.to_numpy(np.float64, na_value=np.nan))
+
+
+def _floats(column: pd.Series, values: Array) -> pd.Series:
+    huge = np.abs(values) > limits.LARGEST_NUMBER
+    if huge.any():
+        first = huge.argmax()
         raise ValueError(
-            f"holds numbers such as {text[fits[mark].idxmax()]!r}, but row {row_of(odd)} has {text[odd]!r}; "
-            "correct or empty that cell, or list the column in labels"
+            f"column {column.name!r} is infinite or huge ({values[first]:g}) "
+            f"in row {column.index[first]}; correct or empty it"
         )
-    if (
-        all(fit.all() for fit in fits.values())
-        and not decimal
-        and (unsure := bare.str.contains("[.,]")).any()
-    ):
-        odd = unsure.idxmax()
-        raise ValueError(
-            f"is ambiguous: {text[odd]!r} in row {row_of(odd)} may be in thousands or not; set decimal to '.' or ','"
-        )
-    if (
-        len(
-            signs := [sign for sign in CURRENCY[1:-1] if text.str.contains(sign, regex=False).any()]
-        )
-        > 1
-    ):
-        raise ValueError(f"mixes the currencies {' and '.join(signs)}; convert them to one")
-    bare = bare.str.replace("," if mark == "." else ".", "").str.replace(",", ".")
-    numbers = bare.astype(np.float64)
-    return (
-        None if key and numbers.abs().max() >= 2**53 else numbers
-    )  # too long an identifier to stay exact
+    return _like(column, values)

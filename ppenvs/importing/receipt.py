@@ -1,66 +1,101 @@
 """What an import read, kept and dropped. It is stored in the dataset's header."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
+from itertools import islice
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from ppenvs.core.checks import printable
 
-MOST_LISTED = 1000  # runs of row numbers stored for one reason
+MOST_STORED_RUNS = 1000
+"""Runs of row numbers that are stored for one reason, so that a header stays small."""
 MOST_PRINTED = 12
+"""Items of a list that are printed, which fill about a line."""
+MOST_PRINTED_EDGES = 65
+"""The edges of 64 bins. More are no longer read one by one."""
 
 
 class Ledger:
-    """The rows that are still kept. Dropping some is only possible with a reason."""
+    """The rows that are still kept. Dropping some is only possible with a reason.
+
+    Args:
+        frame: The rows that were read, indexed by the numbers that a user sees.
+
+    Attributes:
+        frame: The rows that are still kept.
+        notes: Sentences for the receipt about what was put right.
+    """
 
     def __init__(self, frame: pd.DataFrame) -> None:
         self.frame = frame
-        self.read = len(frame)
-        self.dropped: list[dict[str, Any]] = []
+        self.notes: list[str] = []
+        self._read = len(frame)
+        self._dropped: dict[str, list[ArrayLike]] = {}
 
-    def drop(self, unwanted: Any, reason: str) -> None:
+    def replace(self, columns: Mapping[str, pd.Series]) -> None:
+        """Put ``columns`` in place of those with the same names."""
+        self.frame = pd.DataFrame({**dict(self.frame.items()), **columns}, copy=False)
+
+    def drop(self, unwanted: ArrayLike, reason: str) -> None:
+        """Drop rows.
+
+        Args:
+            unwanted: For each kept row, whether it goes.
+            reason: What these rows are, to follow "Dropped 3 row(s), ".
+
+        Raises:
+            ValueError: If no row is left.
+        """
         unwanted = np.asarray(unwanted)
-        rows = np.sort(self.frame.index[unwanted])
-        if len(rows):
-            starts = np.flatnonzero(np.diff(rows, prepend=-2) > 1)
-            runs = np.stack([rows[starts], rows[np.append(starts[1:], 0) - 1]], axis=1)
-            self.dropped.append(
-                {"reason": reason, "count": len(rows), "rows": runs[:MOST_LISTED].tolist()}
-            )
+        if not self._read:
+            raise ValueError("there are no rows")
+        if unwanted.all():
+            raise ValueError(f"no row is left: the last {len(unwanted):,} are {reason}")
+        if unwanted.any():
+            self._dropped.setdefault(reason, []).append(self.frame.index[unwanted])
             self.frame = self.frame[~unwanted]
-        if self.frame.empty:
-            raise ValueError(
-                f"no row is left: the last {len(rows):,} are {reason}"
-                if self.read
-                else "there are no rows"
-            )
 
     def receipt(self) -> dict[str, Any]:
-        return {"rows_read": self.read, "rows_kept": len(self.frame), "dropped": self.dropped}
+        """The numbers of rows read and kept, and the dropped ones by reason, ready for JSON."""
+        dropped = []
+        for reason, parts in self._dropped.items():
+            rows = np.sort(np.concatenate(parts))
+            breaks = np.diff(rows) > 1
+            firsts = rows[np.append(True, breaks)]
+            lasts = rows[np.append(breaks, True)]
+            runs = np.stack([firsts, lasts], axis=1)[:MOST_STORED_RUNS]
+            dropped.append({"reason": reason, "count": len(rows), "rows": runs.tolist()})
+        return {"rows_read": self._read, "rows_kept": len(self.frame), "dropped": dropped}
 
 
-def listed(items: Sequence[Any], most: int = MOST_PRINTED) -> str:
-    return ", ".join(map(str, items[:most])) + (", ..." if len(items) > most else "")
+def listed(items: Iterable[object], most: int = MOST_PRINTED) -> str:
+    """The first ``most`` items, with commas between them and dots for any others."""
+    words = list(map(str, islice(items, most + 1)))
+    return ", ".join(words[:most] + ["..."] * (len(words) > most))
 
 
 def receipt_lines(receipt: Mapping[str, Any]) -> list[str]:
-    """The receipt in words."""
+    """Put a receipt in words.
+
+    Args:
+        receipt: The receipt as a dataset's header stores it.
+
+    Returns:
+        Lines that are safe to print on a terminal.
+    """
     lines = [
         f"Read {receipt['rows_read']:,} rows and kept {receipt['rows_kept']:,}, "
         f"which make {receipt['episodes']:,} episodes."
     ]
     for drop in receipt["dropped"]:
-        rows = listed(
-            [first if first == last else f"{first}-{last}" for first, last in drop["rows"]]
-        )
-        lines.append(f"Dropped {drop['count']:,} row(s), {drop['reason']}: {rows}")
-    lines.append(
-        "Seats: " + ", ".join(f"{seat} is {name}" for seat, name in enumerate(receipt["seats"]))
-    )
+        runs = [first if first == last else f"{first}-{last}" for first, last in drop["rows"]]
+        lines.append(f"Dropped {drop['count']:,} row(s), {drop['reason']}: {listed(runs)}")
+    seats = [f"{seat} is {name}" for seat, name in enumerate(receipt["seats"])]
+    lines.append("Seats: " + ", ".join(seats))
     for name, edges in receipt["bins"].items():
-        lines.append(
-            f"Binned {name} into {len(edges) - 1} at {listed([f'{edge:.10g}' for edge in edges], 65)}"
-        )
+        shown = listed([f"{edge:.10g}" for edge in edges], MOST_PRINTED_EDGES)
+        lines.append(f"Binned {name} into {len(edges) - 1} at {shown}")
     return [printable(line) for line in lines + receipt["notes"]]

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,81 +10,141 @@ from ppenvs.core.checks import Array
 from ppenvs.core.spec import Spec
 from ppenvs.data.format import reward_limits
 from ppenvs.engine import declared_ranges
-from ppenvs.importing.cells import truths
-from ppenvs.importing.coding import BLOCK_ROWS
-from ppenvs.mechanisms.named import Mechanism
+from ppenvs.importing.bins import BLOCK_ROWS
+from ppenvs.importing.cells import is_numeric, truths
+from ppenvs.importing.log import Log
+from ppenvs.mechanisms import KnownRules
+
+SUM_ROUNDING = 1e-12
+"""How far two rewards' sum may vary, as a share of their size: float error, and no more."""
+REWARD_ROUNDING = 1e-9
+"""The same for rewards that should be equal, which may have been worked out in different ways."""
 
 
-def numbers(columns: Sequence[pd.Series], why: str) -> list[Array]:
+def require_numbers(columns: Sequence[pd.Series], why: str) -> None:
+    """Raise ``ValueError``, beginning with ``why``, if one of the columns holds labels."""
     for column in columns:
-        if column.dtype.kind not in "iuf":
+        if not is_numeric(column):
             raise ValueError(f"{why}, but {column.name!r} holds labels, such as {column.iloc[0]!r}")
-    return [column.to_numpy(np.float64) for column in columns]
 
 
-def _won(column: pd.Series) -> pd.Series:
-    """True pays 1 and false 0."""
-    flags = None if column.dtype.kind in "iuf" else truths(column.cat.categories)
-    return column if flags is None else pd.Series(1.0 * flags[column.cat.codes])
+def reward_for_each_seat(log: Log) -> Log:
+    """The log with a column of numbers for each seat's reward.
 
+    True pays 1 and false 0. One column for two players is player 0's in a zero-sum game.
 
-def from_columns(spec: Spec, columns: Sequence[pd.Series]) -> tuple[Spec, list[Array]]:
-    """One column is player 0's reward in a zero-sum game. Two that always have the same sum are zero-sum too."""
-    rewards = numbers(list(map(_won, columns)), "rewards must be numbers")
-    if len(rewards) == 2 and spec.objective == "relative":
-        rewards = [rewards[0] - rewards[1]]
+    Raises:
+        ValueError: If a column holds other labels.
+    """
+    rewards = []
+    for column in log.rewards:
+        flags = None if is_numeric(column) else truths(column.cat.categories)
+        if flags is not None:
+            column = pd.Series(1.0 * flags[column.cat.codes], name=column.name)
+        rewards.append(column)
+    require_numbers(rewards, "rewards must be numbers")
     if len(rewards) == 1:
         rewards.append(0.0 - rewards[0])
+    return replace(log, rewards=rewards)
+
+
+def from_columns(spec: Spec, log: Log, one_column: bool) -> tuple[Spec, list[Array]]:
+    """Take the rewards as they were logged. Two that always have the same sum are zero-sum.
+
+    Args:
+        spec: The log's grids and objective.
+        log: The episodes, with a reward for each seat.
+        one_column: Whether the user gave only player 0's reward, which is then relative already.
+
+    Returns:
+        ``spec`` with the ranges that the log shows, and each seat's rewards ``[episodes]``.
+    """
+    rewards = [column.to_numpy(np.float64) for column in log.rewards]
+    if spec.objective == "relative" and not one_column:
+        lead = rewards[0] - rewards[1]
+        rewards = [lead, 0.0 - lead]
     constant_sum = None
     if len(rewards) == 2:
         totals = rewards[0] + rewards[1]
-        if np.ptp(totals) <= 1e-12 * np.abs(rewards[0]).max():
-            constant_sum = 0.0 if totals.min() <= 0 <= totals.max() else float(f"{totals[0]:.14g}")
+        if np.ptp(totals) <= SUM_ROUNDING * np.abs(rewards[0]).max():
+            around_zero = totals.min() <= 0 <= totals.max()
+            constant_sum = 0.0 if around_zero else float(f"{totals[0]:.14g}")
     ranges = tuple((float(reward.min()), float(reward.max())) for reward in rewards)
-    return replace(
-        spec, reward_ranges=ranges, constant_sum=constant_sum, range_declared=False
-    ), rewards
+    spec = replace(spec, reward_ranges=ranges, constant_sum=constant_sum, range_declared=False)
+    return spec, rewards
 
 
-def from_rules(
-    spec: Spec, mechanism: Mechanism, types: Sequence[Array], actions: Sequence[Array]
-) -> tuple[Spec, list[Array]]:
-    """The rules applied to the raw values. The ranges cover every action on the grid, logged or not."""
-    if mechanism.name in ("all_pay", "lottery") and min(a.min() for a in actions) < 0:
+def from_rules(spec: Spec, log: Log, rules: KnownRules) -> tuple[Spec, list[Array]]:
+    """Apply the rules to the raw types and actions.
+
+    Args:
+        spec: The log's grids and objective.
+        log: The episodes, whose types and actions are numbers.
+        rules: The declared rules.
+
+    Returns:
+        ``spec`` with ranges that cover every action on the grid, logged or not, and each seat's
+        rewards ``[episodes]``.
+
+    Raises:
+        ValueError: If an action is a payment and the log has a negative one.
+    """
+    types = [column.to_numpy(np.float64) for column in log.types]
+    actions = [column.to_numpy(np.float64) for column in log.actions]
+    if rules.mechanism.losers_pay and min(bids.min() for bids in actions) < 0:
         raise ValueError(
-            f"under {mechanism.name} rules an action is a payment, but the log has negative ones"
+            f"under {rules.name} rules an action is a payment, but the log has negative ones"
         )
-    rewards = list(np.empty((spec.players, len(types[0]))))
-    for start in range(0, len(types[0]), BLOCK_ROWS):
-        part = slice(start, start + BLOCK_ROWS)
+    rewards = list(np.empty((log.players, len(log))))
+    for start in range(0, len(log), BLOCK_ROWS):
+        block = slice(start, start + BLOCK_ROWS)
+        block_types = [column[block] for column in types]
+        block_actions = [column[block] for column in actions]
         for seat, reward in enumerate(rewards):
-            reward[part] = mechanism.pay(seat, [x[part] for x in types], [a[part] for a in actions])
-    ranges = tuple(mechanism.extremes(spec, seat) for seat in range(spec.players))
-    return replace(
-        spec, reward_ranges=ranges, constant_sum=0.0 if spec.objective == "relative" else None
-    ), rewards
+            reward[block] = rules.pay(seat, block_types, block_actions)
+    ranges = tuple(rules.extremes(spec, seat) for seat in range(log.players))
+    constant_sum = 0.0 if spec.objective == "relative" else None
+    return replace(spec, reward_ranges=ranges, constant_sum=constant_sum), rewards
 
 
-def declare_range(spec: Spec, declared: Any, rewards: Sequence[Array], rows: Array) -> Spec:
-    """``spec`` with the user's range, which every reward must lie in. ``rows`` numbers them for the message."""
+def declare_range(
+    spec: Spec, declared: tuple[float, float], rewards: Sequence[Array], rows: Array
+) -> Spec:
+    """Put the user's range in ``spec``.
+
+    Args:
+        spec: The log's description.
+        declared: The least and the most that an episode could pay.
+        rewards: Each seat's rewards ``[episodes]``.
+        rows: ``[episodes, players]``, the rows' numbers for the message.
+
+    Returns:
+        The description with that range.
+
+    Raises:
+        ValueError: If a reward lies outside it.
+    """
     ranges = declared_ranges(declared, spec.players, spec.constant_sum)
     for seat, (reward, (low, high)) in enumerate(zip(rewards, ranges, strict=True)):
         least, most = reward_limits(low, high)
-        if (outside := (reward < least) | (reward > most)).any():
+        outside = (reward < least) | (reward > most)
+        if outside.any():
             first = outside.argmax()
             raise ValueError(
-                f"player {seat}'s reward is {reward[first]:g} in row {rows[first, seat]}, outside reward_range "
-                f"[{low:g}, {high:g}] like {outside.sum() - 1:,} more; correct the log or widen the range"
+                f"player {seat}'s reward is {reward[first]:g} in row {rows[first, seat]}, outside "
+                f"reward_range [{low:g}, {high:g}] like {outside.sum() - 1:,} more; correct the "
+                "log, or widen the range to all that an episode could pay, logged or not"
             )
     return replace(spec, reward_ranges=ranges, range_declared=True)
 
 
-def check_deterministic(codes: Sequence[Array], rewards: Sequence[Array], rows: Array) -> None:
-    """Refuse the claim that rewards are deterministic if the log contradicts it."""
-    cells = pd.DataFrame(np.transpose(rewards)).groupby(list(codes), sort=False)
-    errors = np.abs(cells.transform("first").to_numpy() - np.transpose(rewards)).max(axis=1)
-    if errors.max() > 1e-9 * np.abs(rewards).max():
+def require_deterministic(codes: Sequence[Array], rewards: Sequence[Array], rows: Array) -> None:
+    """Raise ``ValueError`` if two episodes with the same ``codes`` have different ``rewards``."""
+    table = np.transpose(rewards)
+    firsts = pd.DataFrame(table).groupby(list(codes), sort=False).transform("first")
+    errors = np.abs(firsts.to_numpy() - table).max(axis=1)
+    if errors.max() > REWARD_ROUNDING * np.abs(table).max():
         raise ValueError(
-            f"rewards are not deterministic: row {rows[errors.argmax(), 0]} has the context, types and actions "
-            "of an earlier row but another reward; leave deterministic out"
+            f"rewards are not deterministic: row {rows[errors.argmax(), 0]} has the context, types "
+            "and actions of an earlier row but another reward; leave deterministic out"
         )

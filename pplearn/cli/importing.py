@@ -1,12 +1,12 @@
 """``pplearn import``."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from pathlib import Path
-from typing import Any
 
 import ppenvs
+from ppenvs.importing.bins import Bins, Cuts
 from ppenvs.importing.receipt import receipt_lines
-from ppenvs.mechanisms.named import KINDS
+from ppenvs.mechanisms import MECHANISMS
 from pplearn.cli import options
 from pplearn.cli.output import Output
 
@@ -20,104 +20,143 @@ COLUMNS = {
     "labels": "columns to read as text even where they look like numbers",
 }
 AS_GIVEN = (
-    "player",
-    "rules",
-    "objective",
-    "reward_range",
-    "deterministic",
-    "group_size",
-    "symmetric",
+    *COLUMNS,
+    *("player", "group_size", "symmetric", "buyer"),
+    *("rules", "objective", "reward_range", "deterministic"),
+    *("drop_incomplete", "keep_copies", "sheet", "decimal", "encoding"),
 )
-READING = ("drop_incomplete", "sheet", "decimal", "encoding")
+"""The options that ``import_log`` takes just as they are parsed."""
 
 
 def add_arguments(parser: ArgumentParser) -> None:
+    """Add the command's arguments to ``parser``."""
     parser.add_argument("file", help="a CSV, TSV, Excel, Stata or Parquet file")
     options.add_destination(parser, "the file's name and -data")
-    columns = parser.add_argument_group("columns")
+    _add_columns(parser)
+    _add_rewards(parser)
+    _add_reading(parser)
+
+
+def _add_columns(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("columns")
     for name, meaning in COLUMNS.items():
-        columns.add_argument(
-            f"--{name}", nargs="+", metavar="COLUMN", required=name == "actions", help=meaning
+        required = name == "actions"
+        group.add_argument(
+            f"--{name}", nargs="+", metavar="COLUMN", required=required, help=meaning
         )
-    columns.add_argument("--player", metavar="COLUMN", help="with one row a player: who it is")
-    columns.add_argument(
+    group.add_argument(
+        "--no-types", action="store_true", help="the players knew nothing that the file lacks"
+    )
+    group.add_argument(
+        "--action-values",
+        nargs="+",
+        metavar="A,B,...",
+        help="every action that was allowed: a list for each player, or one for all",
+    )
+    group.add_argument("--player", metavar="COLUMN", help="with one row a player: who it is")
+    group.add_argument(
         "--group-size", type=int, metavar="N", help="rows an episode; consecutive unless --episode"
     )
-    columns.add_argument(
-        "--symmetric", action="store_true", default=None, help="the seats are interchangeable"
+    group.add_argument(
+        "--symmetric",
+        action=BooleanOptionalAction,
+        help="the seats are interchangeable, or each is a distinct player",
     )
-    columns.add_argument(
+    group.add_argument("--buyer", metavar="NAME", help="in a double auction: the seat that buys")
+    group.add_argument(
         "--bins", nargs="+", metavar="N", help="N, or COLUMN=N, or COLUMN=EDGE,EDGE,..."
     )
-    rewards = parser.add_argument_group("rewards")
-    rewards.add_argument(
-        "--rules", choices=KINDS, help="work rewards out from these rules, in place of --reward"
+
+
+def _add_rewards(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("rewards")
+    group.add_argument(
+        "--rules", choices=MECHANISMS, help="work rewards out from these, in place of --reward"
     )
-    options.add_settings(rewards, "--set", "a setting of the rules: reserve, budget or split")
-    rewards.add_argument(
+    options.add_settings(group, "--set", "a setting of the rules: reserve, budget or split")
+    group.add_argument(
         "--objective", choices=("profit", "relative"), default="profit", help="default: %(default)s"
     )
-    rewards.add_argument(
+    group.add_argument(
         "--reward-range", nargs=2, type=float, metavar=("LOW", "HIGH"), help="needed to certify"
     )
-    rewards.add_argument(
+    group.add_argument(
         "--deterministic", action="store_true", help="equal rows always have equal rewards"
     )
-    reading = parser.add_argument_group("reading the file")
+
+
+def _add_reading(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("reading the file")
     options.add_settings(
-        reading, "--where", "keep only rows with this value in a column; repeat to allow several"
+        group, "--where", "keep only rows with this value in a column; repeat to allow several"
     )
-    reading.add_argument(
+    options.add_settings(
+        group, "--missing", "a value that stands for an empty cell; with no value, none does"
+    )
+    group.add_argument(
         "--drop-incomplete", action="store_true", help="leave out episodes with an empty cell"
     )
-    reading.add_argument("--sheet", help="of a workbook (default: the one with these columns)")
-    reading.add_argument(
-        "--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark: . or ,"
-    )
-    reading.add_argument(
-        "--encoding", default="utf-8", help="of a text file (default: %(default)s)"
-    )
+    group.add_argument("--keep-copies", action="store_true", help="equal rows are all real")
+    group.add_argument("--sheet", help="of a workbook (default: the one with these columns)")
+    group.add_argument("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark")
+    group.add_argument("--encoding", default="utf-8", help="of a text file (default: %(default)s)")
 
 
-def _bins(words: list[str] | None) -> Any:
+def _bins(words: list[str] | None) -> Bins:
+    if words is None:
+        return None
     try:
-        if words is None or (len(words) == 1 and "=" not in words[0]):
-            return words and int(words[0])
-        pairs = (word.rsplit("=", 1) for word in words)
-        return {
-            name: list(map(float, text.split(","))) if "," in text else int(text)
-            for name, text in pairs
-        }
+        if len(words) == 1 and "=" not in words[0]:
+            return int(words[0])
+        cuts: dict[str, Cuts] = {}
+        for word in words:
+            name, text = word.rsplit("=", 1)
+            cuts[name] = [float(edge) for edge in text.split(",")] if "," in text else int(text)
+        return cuts
     except ValueError:
         raise ValueError(
-            f"--bins takes N, or COLUMN=N, or COLUMN=EDGE,EDGE,..., not {' '.join(words or ())}"
+            f"--bins takes N, or COLUMN=N, or COLUMN=EDGE,EDGE,..., not {' '.join(words)}"
         ) from None
 
 
-def _where(pairs: list[str]) -> dict[str, list[str]]:
-    wanted: dict[str, list[str]] = {}
-    for name, equals, value in (pair.partition("=") for pair in pairs):
+def _value_lists(option: str, pairs: list[str]) -> dict[str, list[str]]:
+    lists: dict[str, list[str]] = {}
+    for pair in pairs:
+        name, equals, value = pair.partition("=")
         if not equals:
-            raise ValueError(f"--where takes COLUMN=VALUE, not {name!r}")
-        wanted.setdefault(name, []).append(value)
-    return wanted
+            raise ValueError(f"{option} takes COLUMN=VALUE, not {name!r}")
+        lists.setdefault(name, []).extend([value] if value else [])
+    return lists
+
+
+def _action_values(words: list[str] | None) -> list[list[str]] | None:
+    if words is None:
+        return None
+    if not any("," in word for word in words):
+        return [words]
+    return [word.split(",") for word in words]
 
 
 def run(args: Namespace) -> Output:
-    given = {name: getattr(args, name) for name in (*COLUMNS, *AS_GIVEN, *READING)}
-    parsed = {
-        "bins": _bins(args.bins),
-        "where": _where(args.where),
-        "settings": options.settings(args.set),
-    }
+    """Import and save the file that ``args`` describes, and return its receipt."""
+    arguments = {name: getattr(args, name) for name in AS_GIVEN}
+    if args.no_types and args.types:
+        raise ValueError("give --types or --no-types, not both")
+    if args.no_types:
+        arguments["types"] = []
     path = options.destination(args, f"{Path(args.file).stem}-data")
-    data = ppenvs.import_log(args.file, **given | parsed).save(path, overwrite=args.overwrite)
-    receipt = data.header.details["receipt"]
-    lines = [
-        *receipt_lines(receipt),
-        f"{path} holds {len(data):,} episodes: {data.spec.describe()}",
-    ]
-    return Output(
-        {"path": path, "objective": data.objective, "players": data.players} | receipt,
-        "\n".join(lines),
+    data = ppenvs.import_log(
+        args.file,
+        action_values=_action_values(args.action_values),
+        settings=options.settings(args.set),
+        bins=_bins(args.bins),
+        where=_value_lists("--where", args.where),
+        missing=_value_lists("--missing", args.missing),
+        **arguments,
     )
+    receipt = data.header.details["receipt"]
+    data = data.save(path, overwrite=args.overwrite)
+    lines = receipt_lines(receipt)
+    lines.append(f"{path} holds {len(data):,} episodes: {data.spec.describe()}")
+    summary = {"path": path, "objective": data.objective, "players": data.players}
+    return Output(summary | receipt, "\n".join(lines))

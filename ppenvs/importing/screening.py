@@ -1,0 +1,161 @@
+"""Stops an import whose bids are not bids: a winning price, or a number that means "none"."""
+
+import re
+from collections.abc import Collection
+
+import numpy as np
+import pandas as pd
+
+from ppenvs.core.checks import Array
+from ppenvs.importing.log import Log, as_matrix
+from ppenvs.importing.receipt import listed
+from ppenvs.mechanisms import KnownRules
+
+CHANCE = 1e-4
+"""A pattern that is less likely than this in a sound log stops the import."""
+TIED_UNDER_RULES = 0.8
+"""The share of episodes in which all bids are equal, from which they are taken for a price. Ties at
+a tender's floor, the commonest true ones, stay well below it."""
+TIED_WITHOUT_RULES = 0.95
+"""The same where rewards are logged. Such games may well reward players for matching."""
+LEAST_PRICES = 8
+"""Distinct values below which matching numbers are more likely choices than prices."""
+NEIGHBOURS = 10
+"""A number is isolated if the gap to the next exceeds the span of this many beyond it. For a true
+extreme the chance of that is about 2**-9."""
+FAR = 5
+"""A gap of this many times the span of all other numbers isolates one on any grid."""
+NINES = re.compile(r"9{2,}(\.9+)?")
+
+
+def require_own_bids(log: Log, rules: KnownRules | None) -> None:
+    """Refuse a log that holds the winning price in place of each player's own bid.
+
+    Args:
+        log: The episodes.
+        rules: The declared rules, if any.
+
+    Raises:
+        ValueError: If nearly every episode is a tie, or has a 0 for all but one player.
+    """
+    bids = as_matrix(log.sample().actions)
+    if bids is None:
+        return
+    name = log.actions[0].name
+    advice = "so this looks like a log of winning prices; import each player's own bid"
+    tied = (bids == bids[:, :1]).all(axis=1)
+    _, counts = np.unique(bids[:, 0], return_counts=True)
+    by_chance = ((counts / len(bids)) ** 2).sum()
+    usual = tied.mean() >= (TIED_UNDER_RULES if rules else TIED_WITHOUT_RULES)
+    varied = by_chance < 0.5 and (rules is not None or len(counts) >= LEAST_PRICES)
+    if usual and varied and by_chance ** tied.sum() < CHANCE:
+        raise ValueError(
+            f"{name!r} is the same for all players in {tied.mean():.0%} of the episodes, {advice}"
+        )
+    alone = (bids != 0).sum(axis=1) == 1
+    changes_hands = (bids != 0).mean(axis=0).max() < TIED_UNDER_RULES
+    if rules and alone.mean() >= TIED_WITHOUT_RULES and changes_hands and 0.5 ** len(bids) < CHANCE:
+        raise ValueError(f"{name!r} is 0 for all but one player in nearly every episode, {advice}")
+
+
+def require_no_placeholders(log: Log, rules: KnownRules, declared: Collection[str]) -> None:
+    """Refuse numbers such as 0 and 9999 that stand for "none", where rules would pay them as money.
+
+    Args:
+        log: The episodes, whose types and actions are numbers.
+        rules: The declared rules.
+        declared: The columns in which the user says that every value is real.
+
+    Raises:
+        ValueError: If a value is far from all others and looks like a code, or is an ask of
+            nothing from sellers who otherwise cover their costs.
+    """
+    for seat, (types, actions) in enumerate(zip(log.types, log.actions, strict=True)):
+        sells = rules.mechanism.sells(seat)
+        if actions.name not in declared:
+            suspects = _codes(actions.to_numpy())
+            if sells and _gives_away(types.to_numpy(), actions.to_numpy()):
+                suspects.append(0)
+            for value in suspects:
+                if _can_earn(log, rules, seat, value):
+                    raise ValueError(_placeholder(log, log.actions, seat, value, sells))
+        if types.name not in declared:
+            for value in _codes(types.to_numpy()):
+                bids = actions.to_numpy()[types.to_numpy() == value]
+                if value != 0 or sells or (bids > 0).mean() > 0.5:
+                    raise ValueError(_placeholder(log, log.types, seat, value, None))
+
+
+def _codes(values: Array) -> list[float]:
+    """The extreme values that are isolated from the rest and look like codes."""
+    least, most = values.min(), values.max()
+    top_repeats = (values == most).sum() >= 3
+    top_is_nines = bool(NINES.fullmatch(f"{most:.15g}"))
+    if least > 0 and not (top_repeats or top_is_nines):
+        return []
+    ends = np.unique(values[values <= 0]) if least <= 0 else np.empty(0)
+    rest = values[(values > 0) & (values < most)]
+    if len(rest) == 0:
+        return []
+    others = np.unique(np.append(rest[:: 1 + len(rest) // 2**14], [rest.min(), rest.max()]))
+    codes = []
+    if 1 <= len(ends) <= 3:
+        positive = np.append(others, most)
+        codes += list(ends) if _isolated(ends[-1], positive) else []
+        codes += list(ends[:1]) if _isolated(ends[0], np.append(ends[1:], positive)) else []
+    far = len(others) >= NEIGHBOURS and most - others[-1] > FAR * np.ptp(others)
+    if (top_repeats and far) or (top_is_nines and _isolated(-most, -others[::-1])):
+        codes.append(most)
+    return codes
+
+
+def _isolated(value: float, above: Array) -> bool:
+    """Whether ``value`` lies far below the sorted, distinct numbers ``above``."""
+    gap = above[0] - value
+    if len(above) >= NEIGHBOURS:
+        return bool(gap > above[NEIGHBOURS - 1] - above[0])
+    return bool(len(above) >= 3 and value != 0 and gap > FAR * np.ptp(above))
+
+
+def _gives_away(costs: Array, asks: Array) -> bool:
+    """Whether a seller asks 0 at a real cost, though it hardly ever asks less than its cost."""
+    free = asks == 0
+    if not free.any() or free.all():
+        return False
+    careful = (asks[~free] < costs[~free]).mean() < 0.1
+    return bool(careful and np.median(costs[free]) > asks[~free].min() / 2)
+
+
+def _can_earn(log: Log, rules: KnownRules, seat: int, action: float) -> bool:
+    """Whether the rules treat an action as anything but staying out."""
+    if action == 0 and rules.mechanism.losers_pay:
+        return False
+    episodes = log.take(np.flatnonzero(log.actions[seat].to_numpy() == action))
+    types = [column.to_numpy(np.float64) for column in episodes.types]
+    actions = [column.to_numpy(np.float64) for column in episodes.actions]
+    if rules.mechanism.sells(seat) and rules.mechanism.alike:
+        # An ask that would win against its like lets a policy ask just under it.
+        actions = [actions[seat]] * log.players
+    return bool(KnownRules(rules.name, rules.settings).pay(seat, types, actions).any())
+
+
+def _placeholder(
+    log: Log, columns: list[pd.Series], seat: int, value: float, sells: bool | None
+) -> str:
+    """The message for a value among the actions, or among the types if ``sells`` is None."""
+    name = columns[seat].name
+    seats = [other for other, column in enumerate(columns) if column.name == name]
+    found = [log.rows[columns[other].to_numpy() == value, other] for other in seats]
+    rows = np.unique(np.concatenate(found))
+    what = "zeros" if value == 0 else "cells"
+    meaning = "unknown" if sells is None else "no bid"
+    stays_out = ""
+    if sells is not None and sells == (value > 0):
+        limit = "budget" if sells else "reserve"
+        stays_out = f"give the {limit} that kept them from winning, if there was one, or "
+    return (
+        f"{name!r} is {value:.15g} in {len(rows):,} row(s) ({listed(rows, 5)}), far from its other "
+        f"values. If those {what} mean {meaning}, {stays_out}set "
+        f"missing={{{name!r}: {value:.15g}}} and drop_incomplete to keep only the episodes without "
+        f"one. If they are real amounts, set missing={{{name!r}: []}}"
+    )

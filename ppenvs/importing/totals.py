@@ -1,0 +1,111 @@
+"""Finds rows that sum up other rows, which spreadsheets put among the data."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from ppenvs.core.checks import Array
+
+SUMMARY_WORD = re.compile(
+    r"((grand|sub)\W?)?(totals?|totale?|sum|summe|gesamt|average|avg|mean|median|min|max|count)\W*"
+    r"|合計|合计|总计|итого\W*",
+    re.IGNORECASE,
+)
+FOOTER_ROWS = 50
+"""The last rows, which are searched for a footer. Blank ones may lie between and below."""
+ROUNDING = 1e-3
+"""How far a total may be from the sum, as a share, since a sheet may save rounded cells."""
+LEAST_SUMMED = 3
+"""Positive cells in a total. One cell is often the sum of two by chance."""
+LEAST_SUMMED_ALONE = 12
+"""Positive cells that totals must cover for one column's word to be enough. A grid of whole numbers
+would need as many levels for that to happen by chance, and then it is very rare."""
+
+
+def footer_rows(whole: pd.DataFrame) -> list[int]:
+    """The numbers of the last rows that begin with a word such as "Total" or "Average".
+
+    Args:
+        whole: Every column of the table. A word that its column holds twice is a label.
+    """
+    footer = []
+    for row in whole.index[::-1][:FOOTER_ROWS]:
+        cells = whole.loc[row]
+        filled = [place for place, cell in enumerate(cells) if _is_filled(cell)]
+        if not filled:
+            continue
+        word = cells.iloc[filled[0]]
+        if not isinstance(word, str) or not SUMMARY_WORD.fullmatch(word.strip()):
+            break
+        if (whole.iloc[:, filled[0]] == word).sum() > 1:
+            break
+        footer.append(row)
+    return footer
+
+
+def _is_filled(cell: object) -> bool:
+    return bool(cell.strip()) if isinstance(cell, str) else pd.isna(cell) is not True
+
+
+def total_rows(columns: Sequence[Array]) -> list[int]:
+    """The positions of the totals and subtotals, whether or not a word marks them.
+
+    Args:
+        columns: Columns of numbers, each ``[rows]``, in which NaN is an empty cell.
+    """
+    if not columns:
+        return []
+    last = len(columns[0]) - 1
+    below = _agreed(columns)
+    above = _agreed([column[::-1] for column in columns])
+    return below or [last - position for position in above]
+
+
+def _agreed(columns: Sequence[Array]) -> list[int]:
+    """The totals that one long column shows, or that all of several short ones do."""
+    findings = [_totals_below(column) for column in columns]
+    for column, totals in zip(columns, findings, strict=True):
+        if totals and (column > 0).sum() - len(totals) >= LEAST_SUMMED_ALONE:
+            return totals
+    unanimous = len(findings) > 1 and all(totals == findings[0] for totals in findings)
+    return findings[0] if unanimous else []
+
+
+def _may_end_in_total(column: Array) -> bool:
+    """A quick look at the last rows: the sums upwards must meet the last cell or stay under it."""
+    total = column[-1]
+    sums = np.nancumsum(column[-2 : -FOOTER_ROWS - 2 : -1])
+    if not total > 0 or len(sums) < LEAST_SUMMED:
+        return False
+    doubled = np.isclose(sums, 2 * total, rtol=ROUNDING)  # subtotals count each row again
+    return bool(sums[-1] < 2 * total or (np.isclose(sums, total, rtol=ROUNDING) | doubled).any())
+
+
+def _totals_below(column: Array) -> list[int]:
+    """The positions that cut a column into blocks, each followed by its sum, to the very end."""
+    if not _may_end_in_total(column):
+        return []
+    values = np.nan_to_num(column)
+    if values.min() < 0:
+        return []
+    last = len(values) - 1
+    sums = values.cumsum()
+    if np.isclose(values[last], sums[last] / 3, rtol=ROUNDING):  # a grand total below subtotals
+        subtotals = _totals_below(column[:last])
+        if subtotals:
+            return [*subtotals, last]
+    reach = (2 + 2 * ROUNDING) * values.max()
+    totals: list[int] = []
+    start = 0
+    while start <= last:
+        before = sums[start] - values[start]
+        block = values[start : np.searchsorted(sums, before + reach, side="right")]
+        is_sum = np.isclose(block, block.cumsum() - block, rtol=ROUNDING, atol=0)
+        is_sum &= (block > 0).cumsum() > LEAST_SUMMED
+        if not is_sum.any():
+            return []
+        totals.append(start + int(is_sum.argmax()))
+        start = totals[-1] + 1
+    return totals
