@@ -1,5 +1,5 @@
 from itertools import product
-from math import prod
+from math import comb, prod
 
 import numpy as np
 import pandas as pd
@@ -7,6 +7,7 @@ import pytest
 
 import ppenvs
 import pplearn
+from ppenvs.data.counts import Counts
 from pplearn.guarantees.gaps import find_gaps
 from pplearn.guarantees.zero_sum import RewardEvidence
 
@@ -19,38 +20,30 @@ def imported(frame, **options):
 
 @pytest.mark.parametrize("chances", [(0.5, 0.1, 0.4), (0.02, 0.0, 0.98), (0.9, 0.1, 0.0)])
 def test_the_exponential_moment_is_at_most_one(chances):
-    """The proof's key step, by enumerating every log of four rows in which one of two actions is rare."""
-    rewards, rate, centre, rows = (0.0, 0.3, 1.0), 0.3, 0.5, 4
-    spec = imported(
-        pd.DataFrame({"action_0": [0, 1], "action_1": 0, "reward_0": 0.5}), reward_range=(0, 1)
-    ).spec
+    """The proof's key step, by enumerating every log of four rows and two actions."""
+    rewards, rate, centre, rows = np.array([0.0, 0.3, 1.0]), 0.3, 0.5, 4
+    example = pd.DataFrame({"action_0": [0, 1], "action_1": 0, "reward_0": 0.5})
+    spec = imported(example, reward_range=(0, 1)).spec
     truth, moment = np.dot(chances, rewards), 0.0
     for played in range(rows + 1):
-        chance = [1, 4, 6, 4, 1][played] * 0.7**played * 0.3 ** (rows - played)
+        chance = comb(rows, played) * 0.7**played * 0.3 ** (rows - played)
+        visits = np.array([played, rows - played])
+        actions = np.flatnonzero(visits)
+        zeros = np.zeros_like(actions)
+        codes = (zeros, zeros, zeros, actions, zeros)
         for drawn in product(range(3), repeat=played):
-            paid = np.array([rewards[i] for i in drawn])
-            cells = slice(played == 0, 1 + (played < rows))
-            visits, sums, squares = ([played, rows - played], [[paid.sum(), 0]], [[paid @ paid, 0]])
-            codes = tuple(
-                np.array(code)[cells] for code in ([0, 0], [0, 0], [0, 0], [0, 1], [0, 0])
-            )
-            counts = ppenvs.data.counts.Counts(
-                spec,
-                codes,
-                np.array(visits)[cells],
-                np.array(sums)[:, cells],
-                np.array(squares)[:, cells],
-            )
+            paid = rewards[list(drawn)]
+            sums, squares = np.array([[[paid.sum(), 0]], [[paid @ paid, 0]]])[..., actions]
+            counts = Counts(spec, codes, visits[actions], sums, squares)
             floor, gains = RewardEvidence(counts, 0, 0.05).gains(rate, centre)
             bound = floor + (gains[0] if played else 0)
-            moment += (
-                chance * prod(chances[i] for i in drawn) * np.exp(rate * rows * (bound - truth))
-            )
+            likelihood = chance * prod(chances[outcome] for outcome in drawn)
+            moment += likelihood * np.exp(rate * rows * (bound - truth))
     assert 0.3 < moment <= 1
 
 
 def test_it_fails_no_more_often_than_delta():
-    """Rewards of ±1, rarely logged actions that look good by luck, and a learner that chases them."""
+    """Rewards of ±1, rare actions that look good by luck, and a learner that chases them."""
     failures, informative = 0, 0
     for seed in range(200):
         rng = np.random.default_rng(seed)
@@ -71,9 +64,8 @@ def test_it_fails_no_more_often_than_delta():
 
 def test_a_disaster_in_a_cell_never_logged_is_allowed_for(duel):
     reward = duel.reward_table()
-    reward[
-        0, :, :, :, 7
-    ] = -1  # the rival's top bid ruins us, though the rest of the game says that it ruins the rival
+    # The rival's top bid ruins us, though the rest of the game says that it ruins the rival.
+    reward[..., 7] = -1
     game = ppenvs.Game.from_tables(duel.prior, reward)
     rival = np.tile([1 / 7] * 7 + [0], (1, 8, 1))
     result = pplearn.fit(ppenvs.generate(game, episodes=100_000, behavior=(None, rival)))

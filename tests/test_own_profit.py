@@ -198,7 +198,7 @@ def test_learning_without_the_rules(name, options):
 
 
 def test_a_mixture_of_profiles_does_not_inflate_the_bound():
-    """The two always chose alike in the log, and were paid for it; against the mixture, any policy earns a half."""
+    """The two always chose alike and were paid for it. Against that mixture, all earn a half."""
     game = ppenvs.Game.from_tables(np.ones((1, 1, 1)), np.eye(2)[None, None, None], noise=0.1)
     pure = np.eye(2)[:, None, None]
     data = ppenvs.generate(game, episodes=5000, behavior=[(0.5, [table] * 2) for table in pure])

@@ -12,6 +12,7 @@ from pplearn.guarantees.dependence import acts_within_bins
 from pplearn.guarantees.order import Disorder
 from pplearn.guarantees.review import Review
 
+MOST_DROPPED_IF_RANKED = 0.1  # a table that lists the winner first has fewer blanks than this
 OF_EVERY_BOUND = frozenset(
     {
         Assumption.DISTINCT_EPISODES,
@@ -45,9 +46,10 @@ def _distinct_episodes(review: Review) -> str | None:
             f"Every row is in the log a multiple of {copies} times, as after a bad join, so the "
             "rows are not independent: keep one row for each episode that was played."
         )
-    if selection.values_recur_together(rows):
+    suspected = any(record.suspected_copies for record in review.imports)
+    if suspected or selection.values_recur_together(rows):
         return (
-            "The same exact types meet again and again, so the episodes are not independent: "
+            "The same types or rows recur beyond chance, so the episodes are not independent: "
             "remove copied rows, or name with cluster what such episodes share."
         )
     return None
@@ -62,16 +64,25 @@ def _unselected(review: Review) -> str | None:
                     f"Episodes were chosen by {name!r}, which is part of how they went: "
                     "import them without that filter."
                 )
+    # Missing losses look like a ranking, and the import then hides them by dealing the seats anew.
+    ranked = any(record.ranked_seats for record in review.imports)
+    if ranked and review.dropped_share > MOST_DROPPED_IF_RANKED:
+        return (
+            f"After {review.dropped_share:.0%} of the episodes were dropped, one seat wins nearly "
+            "every episode, so they were chosen by their outcome: fill in the missing cells."
+        )
     spec, rows = review.task.spec, review.untrusted
     if review.rules is None or rows is None or spec.symmetric:
         return None
-    seat = selection.unbeaten_seat(spec, replace(review.rules, objective="profit"), rows)
+    screened = all(record.screened for record in review.imports)
+    seat = selection.unbeaten_seat(spec, replace(review.rules, objective="profit"), rows, screened)
     if seat is None:
         return None
+    episodes = "every episode" if screened else "too many episodes"
     return (
-        f"Player {seat} wins every episode in the log, with bids that would lose in others, so "
-        "episodes or seats were chosen by their outcome: import the losses too, with the rivals' "
-        "bids, and each player in its own seat."
+        f"Player {seat} wins {episodes} in the log, with bids that would lose in others, so "
+        "episodes or seats were chosen by their outcome: import the file again, with the losses "
+        "and the rivals' bids in them."
     )
 
 
@@ -91,7 +102,7 @@ def _in_order(review: Review, what: str, disorder: Disorder | None) -> str | Non
     if disorder is Disorder.DRIFT:
         finding = f"{what} differ between earlier and later parts of the log"
         finding += ", so it does not show what the next episode will be like"
-        remedy = "import only a recent stretch, or name sessions with cluster if it has several"
+        remedy = "import only a recent stretch in order of time, or name its sessions with cluster"
     else:
         finding = f"{what} repeat from one row to another, so the episodes are not independent"
         remedy = "remove copied rows, or name with cluster what such episodes share"
@@ -129,13 +140,21 @@ def _fixed_behavior(review: Review) -> str | None:
     )
 
 
+def _instead_of_bins(review: Review) -> str:
+    if review.rules:
+        return "use the method auto or best_response, which replay the rules"
+    return "import with rules, or without those bins"
+
+
 def _bins_hide_nothing(review: Review, seats: Sequence[int]) -> str | None:
+    if not any(record.binned for record in review.imports):
+        return None
     for seat in seats:
-        if review.untrusted is not None and acts_within_bins(review.untrusted, seat):
+        if acts_within_bins(review.task.spec, review.untrusted, seat):
             return (
                 f"Within a bin, player {seat}'s actions follow the raw values, so an action's "
-                "logged rewards are not what it would earn across the bin: import with rules, "
-                "or without bins."
+                "logged rewards are not what it would earn across the bin: "
+                f"{_instead_of_bins(review)}."
             )
     return None
 
@@ -145,7 +164,7 @@ def _exact_actions(review: Review, seats: Sequence[int]) -> str | None:
         if review.task.spec.actions[seat].edges is not None:
             return (
                 f"Player {seat}'s actions are binned, so the log does not show what any one "
-                "exact action earns: import with rules, or without bins for the actions."
+                f"exact action earns: {_instead_of_bins(review)}."
             )
     return None
 

@@ -121,21 +121,27 @@ def informed_seat(spec: Spec, rows: pa.Table, within_clusters: bool = False) -> 
     return None
 
 
-def acts_within_bins(rows: pa.Table, seat: int) -> bool:
+def acts_within_bins(spec: Spec, rows: pa.Table, seat: int) -> bool:
     """Whether a seat's action follows the raw value inside a bin of its type or the context.
 
     Args:
+        spec: The log's spec.
         rows: Independent rows.
         seat: The seat.
 
     Returns:
         True if it does, so that a bin's rewards for an action come from only a part of the bin.
     """
-    names = ["context", f"type_{seat}"]
-    binned = [name for name in names if f"raw_{name}" in rows.column_names]
-    if not binned:
-        return False
     rows = _sample(rows)
-    bins = groups(*(codes(rows, name) for name in names))
-    values = [ranks(raw(rows, name)) for name in binned]
-    return _trend(bins, ranks(raw(rows, f"action_{seat}")), values, BIN_FALSE_ALARM)
+    contexts, types = codes(rows, "context"), codes(rows, f"type_{seat}")
+    actions = ranks(raw(rows, f"action_{seat}"))
+    names = [name for name in ("context", f"type_{seat}") if f"raw_{name}" in rows.column_names]
+    values = [ranks(raw(rows, name)) for name in names]
+    if values and _trend(groups(contexts, types), actions, values, BIN_FALSE_ALARM):
+        return True
+    # A context of several columns keeps no raw values. An action that follows one of them from
+    # bin to bin is taken to follow it within a bin too.
+    grid = spec.contexts
+    binned = [grid.names.index(name) for name in grid.parts]
+    parts = [ranks(grid.take(contexts)[:, index].astype(float)) for index in binned]
+    return bool(parts) and _trend(groups(types), actions, parts, BIN_FALSE_ALARM)

@@ -127,8 +127,6 @@ class Review:
     def unknown_types(self) -> list[int]:
         """The seats whose private information is neither in the log nor declared absent."""
         seats = range(self.task.spec.players)
-        if not any(record.columns["types"] for record in self.imports):
-            return []
         return [s for s in seats if any(record.types[s] == "unknown" for record in self.imports)]
 
     @property
@@ -139,6 +137,11 @@ class Review:
             rows_each = record.receipt["rows_kept"] / record.receipt["episodes"]
             episodes += sum(record.gaps.values()) / rows_each
         return int(np.ceil(episodes))
+
+    @property
+    def dropped_share(self) -> float:
+        """Their share of all the episodes."""
+        return self.dropped / (self.dropped + len(self.task.data))
 
 
 def _spread_runs(starts: Array, sizes: Array) -> Array:

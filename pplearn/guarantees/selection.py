@@ -14,6 +14,7 @@ from pplearn.models.replay import raw_values
 
 COINCIDENCE = 1e-3  # counts that share a factor less often than this by chance are copies
 MISSING_LOSSES = 10  # a log that should have this many has none about once in 20,000
+RANKED_LOSSES = 0.6  # of those expected; a winner listed first in 70% of rows has about this
 FEWEST_DEALS = 20  # equal deals in a row that no prior worth playing would give
 MOST_AFFILIATION = 0.9  # values more correlated than this may well recur together
 RECURRENCE = 5  # times chance; normal values with that correlation recur 2.3 times as often
@@ -72,13 +73,15 @@ def values_recur_together(rows: pa.Table) -> bool:
     return abs(np.corrcoef(ranks(first), ranks(second))[0, 1]) < MOST_AFFILIATION
 
 
-def unbeaten_seat(spec: Spec, rules: KnownRules, rows: pa.Table) -> int | None:
+def unbeaten_seat(spec: Spec, rules: KnownRules, rows: pa.Table, screened: bool) -> int | None:
     """Look for a seat that wins every episode, though its bids would lose in others.
 
     Args:
         spec: The log's spec.
         rules: The rules, under the profit objective.
         rows: The episodes.
+        screened: Whether the import made sure that the seats are no ranking. If not, a seat that
+            loses far less often than its bids would elsewhere counts too.
 
     Returns:
         The first such seat, or None.
@@ -93,6 +96,8 @@ def unbeaten_seat(spec: Spec, rules: KnownRules, rows: pa.Table) -> int | None:
 
     for seat in range(spec.players):
         moved = [*actions[:seat], actions[seat][shuffled], *actions[seat + 1 :]]
-        if not losses(seat, actions) and losses(seat, moved) >= MISSING_LOSSES:
+        seen, expected = losses(seat, actions), losses(seat, moved)
+        most = 0 if screened else RANKED_LOSSES * expected
+        if seen <= most and expected - seen >= MISSING_LOSSES:
             return seat
     return None

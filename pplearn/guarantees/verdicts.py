@@ -122,7 +122,7 @@ def vet_estimate(
         estimate = _widened_for_bins(review, estimate)
     limits = wording.scope(review, certifier.worst_case)
     if review.dropped:
-        share = review.dropped / (review.dropped + len(review.task.data))
+        share = review.dropped_share
         lowered = estimate.low + share * min(certifier.floor() - estimate.low, 0)
         estimate = replace(estimate, low=lowered)
         limits.append(f"with the dropped {share:.1%} of episodes counted only in the low end")

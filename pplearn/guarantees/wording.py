@@ -42,6 +42,8 @@ def scope(review: Review, worst_case: bool) -> list[str]:
         limits = ["against rivals who mix their behaviours as logged"]
     else:
         limits = ["against rivals who behave as logged"]
+    if any(record.ranked_seats for record in review.imports) and review.task.spec.symmetric:
+        limits.append("in the place of a player drawn at random")
     drops = [drop for record in review.imports for drop in record.dropped]
     if any(drop.selective and drop.gap is None for drop in drops):
         limits.append(f"in episodes of {review.task.spec.players} players")
@@ -84,6 +86,8 @@ def _import_assumptions(review: Review) -> list[str]:
             "The seats are interchangeable, so the policy takes the place of a player drawn at "
             "random."
         )
+    if spec.deterministic and not review.rules:
+        sentences.append("The same context, types and actions were declared to pay the same.")
     if any("absent" in record.types for record in review.imports):
         sentences.append("The players were declared to know nothing that the log lacks.")
     sentences.append(

@@ -1,4 +1,4 @@
-"""Estimates of what the learners of profit will earn. Like the bounds, they weigh clusters alike."""
+"""Estimates of what a policy learned for profit earns. Like bounds, they weigh clusters alike."""
 
 from dataclasses import replace
 from math import inf
