@@ -1,4 +1,7 @@
-"""Argument checks and the memory guard, so that bad input is worded the same way everywhere."""
+"""Argument checks and the memory guard, so that bad input is worded the same way everywhere.
+
+Each check takes the argument's ``name``, for its message, and raises ``ValueError``.
+"""
 
 from collections.abc import Collection
 from numbers import Integral, Real
@@ -13,8 +16,12 @@ Values = Array | float
 Json = dict[str, Any]
 """An object as JSON holds it."""
 
-SUM_TOLERANCE = 1e-5  # admits probabilities that were computed in float32
+SUM_TOLERANCE = 1e-5
+"""How far probabilities may sum from 1. It admits those that were computed in float32."""
+ROUNDING = 1e-12
+"""Sums this close to 1 are left as they are, so that a table keeps its exact bits."""
 ALWAYS_FITS = 2**29
+"""Bytes that are granted unasked, so that ordinary calls never query the system."""
 
 
 class TooLargeError(ValueError):
@@ -31,40 +38,50 @@ def fits_in_memory(size: float) -> bool:
 
 
 def require_memory(size: float, what: str, advice: str) -> None:
-    """Refuse, before allocating, a request of ``size`` bytes that does not fit."""
+    """Refuse a request that does not fit, before anything is allocated.
+
+    Args:
+        size: The bytes needed.
+        what: What needs them, as the subject of a sentence.
+        advice: What the user can do about it.
+
+    Raises:
+        TooLargeError: They are over half of the free memory.
+    """
     if not fits_in_memory(size):
         raise TooLargeError(
             f"{what} needs {size / 1e9:.3g} GB, over half of the free memory; {advice}"
         )
 
 
-def whole_number(name: str, value: Any, low: int = 1, high: float = float("inf")) -> int:
-    """``value`` as an integer from ``low`` to ``high``."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
-        span = f"at least {low}" if high == float("inf") else f"from {low} to {high:,}"
-        raise ValueError(f"{name} must be a whole number {span}, not {value!r}")
-    return int(value)
+def whole_number(name: str, value: object, low: int = 1, high: float = np.inf) -> int:
+    """``value`` as an integer from ``low`` to ``high``. True and False are not numbers."""
+    if isinstance(value, Integral) and not isinstance(value, bool) and low <= int(value) <= high:
+        return int(value)
+    span = f"at least {low}" if high == np.inf else f"from {low} to {high:,}"
+    raise ValueError(f"{name} must be a whole number {span}, not {value!r}")
 
 
 def number(
-    name: str, value: Any, low: float = -np.inf, high: float = np.inf, strict: bool = False
+    name: str, value: object, low: float = -np.inf, high: float = np.inf, strict: bool = False
 ) -> float:
     """``value`` as a finite float between ``low`` and ``high``, which ``strict`` excludes."""
-    if isinstance(value, Real) and np.isfinite(result := float(value)):  # noqa: SIM102
-        if (low < result < high) if strict else (low <= result <= high):
-            return result
+    result = float(value) if isinstance(value, Real) else np.nan
+    inside = low < result < high if strict else low <= result <= high
+    if inside and np.isfinite(result):
+        return result
     span = f"({low:g}, {high:g})" if strict else f"[{low:g}, {high:g}]"
     raise ValueError(f"{name} must be a finite number in {span}, not {value!r}")
 
 
-def choice(name: str, value: Any, options: Collection[str]) -> str:
+def choice(name: str, value: object, options: Collection[str]) -> str:
     """``value``, which must be one of ``options``."""
     if not isinstance(value, str) or value not in options:
         raise ValueError(f"unknown {name} {value!r}; choose from {', '.join(options)}")
     return value
 
 
-def finite(name: str, values: Any) -> Array:
+def finite(name: str, values: object) -> Array:
     """``values`` as a float64 array with no NaN or infinity."""
     try:
         array = np.asarray(values, dtype=np.float64)
@@ -75,8 +92,8 @@ def finite(name: str, values: Any) -> Array:
     return array
 
 
-def distribution(name: str, values: Any, axis: int | None = -1) -> Array:
-    """A copy of ``values``, which must be probabilities that sum to 1 over ``axis``."""
+def distribution(name: str, values: object, axis: int | None = -1) -> Array:
+    """A copy of ``values``, which must be probabilities that sum to 1 over ``axis`` (None: all)."""
     array = finite(name, values)
     if array.ndim == 0 or array.size == 0:
         raise ValueError(f"{name} must be a non-empty array of probabilities")
@@ -87,7 +104,7 @@ def distribution(name: str, values: Any, axis: int | None = -1) -> Array:
     if error.max() > SUM_TOLERANCE:
         worst = sums.flat[error.argmax()]
         raise ValueError(f"the probabilities in {name} must sum to 1, but some sum to {worst:g}")
-    return array / sums if error.max() > 1e-12 else array.copy()
+    return array / sums if error.max() > ROUNDING else array.copy()
 
 
 def normalize(weights: Array) -> Array:
@@ -98,5 +115,5 @@ def normalize(weights: Array) -> Array:
 
 
 def printable(text: str) -> str:
-    """A label from a user's file must not move the cursor or recolour the terminal."""
-    return "".join(c if c.isprintable() else " " for c in text)
+    """A label from a user's file, unable to move the cursor or recolour the terminal."""
+    return "".join(letter if letter.isprintable() else " " for letter in text)

@@ -11,7 +11,15 @@ PathLike = str | os.PathLike[str]
 
 @contextmanager
 def staging(folder: Path, target: Path) -> Iterator[Path]:
-    """Yields a path that readers of ``folder``, pandas included, pass over. It ends whole on the disk, or absent."""
+    """Write a file that ends whole on the disk, or absent.
+
+    Args:
+        folder: Where to put it.
+        target: The name that it will later take, for an error's message.
+
+    Yields:
+        A path that readers of ``folder``, pandas included, pass over.
+    """
     path = folder / f"_partial-{uuid.uuid4().hex}"
     try:
         yield path
@@ -26,7 +34,17 @@ def staging(folder: Path, target: Path) -> Iterator[Path]:
 
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
-    """Yields a temporary path that takes the place of ``path`` once the block has succeeded."""
+    """Write a file that takes another's place only once the block has succeeded.
+
+    Args:
+        path: The final name. Its folder is made if need be.
+
+    Yields:
+        A temporary path beside it.
+
+    Raises:
+        IsADirectoryError: ``path`` is a folder.
+    """
     target = Path(path)
     if target.is_dir():
         raise IsADirectoryError(f"{target} is a folder; give a file name")

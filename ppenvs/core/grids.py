@@ -1,20 +1,31 @@
 """What the integer codes of contexts, types and actions mean."""
 
 import re
-from collections.abc import Mapping, Sequence
+import unicodedata
+from collections.abc import Callable, Mapping, Sequence
 from math import prod
-from typing import Any
-from unicodedata import normalize
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ppenvs.core.checks import Array, Values, finite, require_memory
+from ppenvs.core.checks import Array, Json, Values, finite, require_memory
+from ppenvs.core.limits import MOST_FEATURE_CONTEXTS
+
+Wrapped = TypeVar("Wrapped")
 
 Codes = Array | int
 """Positions on a grid."""
 Context = Values | tuple[Values, ...]
 """A raw context, or the components of one that is a vector."""
+
+SLACK_STEPS = 10
+"""A number may lie a step beyond a grid's ends, or a tenth of its span if that is more. Anything
+further is likelier to be in the wrong unit than to be a new case."""
+ROUNDING = 1e-9
+"""The relative slack that a grid of one value allows."""
+LABELS_SHOWN = 8
+"""Known labels that fit in one line of an error."""
 
 
 def spaced_codes(size: int, most: int) -> Array:
@@ -22,22 +33,23 @@ def spaced_codes(size: int, most: int) -> Array:
     return np.unique(np.linspace(0, size - 1, most).astype(np.int64))
 
 
-def _as_imported(label: str) -> str:
-    """Without stray spaces, a whole number's .0 or a date's midnight."""
-    return re.sub(r"(?<=\d)([ T]00:00:00)?(\.0+)?$", "", normalize("NFC", label).strip())
-
-
 class Grid:
-    """A finite list of values: numbers or text ``[N]``, or vectors ``[N, K]``.
+    """A finite list of values, each known by its position: its code.
 
-    ``edges`` (``[N + 1]``) says that each value stands for a bin, closed on the left. ``names`` labels
-    the components of vectors, and ``parts`` has the grid of each component that was binned.
+    Args:
+        values: Numbers or text ``[N]``, or vectors ``[N, K]`` such as bids of several parts.
+        edges: If each value stands for a bin, the bins' edges ``[N + 1]``, closed on the left.
+        names: The names of the vectors' components.
+        parts: The grid of each component that was binned, by its name.
+
+    Raises:
+        ValueError: The values are empty, of another shape, or not finite.
     """
 
     def __init__(
         self,
-        values: Any,
-        edges: Any = None,
+        values: ArrayLike,
+        edges: ArrayLike | None = None,
         names: Sequence[str] = (),
         parts: Mapping[str, "Grid"] | None = None,
     ) -> None:
@@ -60,10 +72,12 @@ class Grid:
 
     @property
     def values(self) -> Array:
+        """Every value, ``[N]`` or ``[N, K]``. The array is read-only."""
         return self._values
 
     @property
     def numeric(self) -> bool:
+        """Whether the values are numbers or truth values, and not text."""
         return self._values.dtype.kind in "iufb"
 
     def __len__(self) -> int:
@@ -72,37 +86,72 @@ class Grid:
     def __eq__(self, other: object) -> bool:
         return self is other or (isinstance(other, Grid) and self.to_json() == other.to_json())
 
-    def take(self, codes: Any) -> Array:
-        """The values of ``codes``; vectors add a last axis."""
-        return np.asarray(self._values[codes])
+    def take(self, codes: ArrayLike | slice) -> Array:
+        """The values of ``codes``, in their shape. Vectors add a last axis."""
+        return np.asarray(self._values[codes])  # type: ignore[index]
 
-    def raw(self, codes: Any, wrap: Any = np.asarray) -> Any:
-        """The values of ``codes`` as rules take them: a vector is a tuple of its components."""
+    def raw(
+        self,
+        codes: Codes,
+        wrap: Callable[[Array], Wrapped] = np.asarray,  # type: ignore[assignment]
+    ) -> Wrapped | tuple[Wrapped, ...]:
+        """The values of ``codes`` as rules take them.
+
+        Args:
+            codes: Codes of any shape.
+            wrap: Applied to each array, as when rules are run on symbolic arrays.
+
+        Returns:
+            An array of that shape, or a tuple of them with each component of the vectors.
+        """
         values = self.take(codes)
         if values.ndim == getattr(codes, "ndim", 0):
             return wrap(values)
         return tuple(map(wrap, np.moveaxis(values, -1, 0)))
 
-    def features(self, codes: Any = slice(None)) -> Array:
+    def features(self, codes: ArrayLike | slice = slice(None)) -> Array:
         """The values of ``codes`` as floats ``[n, K]``. The grid must be numeric."""
         values = self.take(codes).astype(np.float64)
         return values.reshape(len(values), -1)
 
-    def code(self, value: Any, what: str = "value") -> int:
-        """The code of a raw value: its bin, its label, or the nearest number on the grid.
+    def select(self, codes: Array) -> "Grid":
+        """The grid of just these codes, with no bins."""
+        return Grid(self.take(codes), names=self.names, parts=self.parts)
 
-        A number more than one step (or a tenth of the span) beyond the ends is an error.
+    def code(self, value: object, what: str = "value") -> int:
+        """Find a raw value on the grid.
+
+        Args:
+            value: A number, a label or a vector.
+            what: What the grid holds, for the error.
+
+        Returns:
+            The code of its bin, of its label, or of the nearest number.
+
+        Raises:
+            ValueError: The label is unknown, or the number is far beyond the grid's ends.
         """
         if value is None:
             raise ValueError(f"give a {what}: there are {len(self):,} to choose from")
-        if self.parts and np.shape(value) == (len(self.names),):
-            parts = map(self.parts.get, self.names)
-            value = [
-                x if p is None else p.take(p.code(x, what)).item()
-                for p, x in zip(parts, value, strict=True)
-            ]
-        if not self.numeric or (self._values.dtype == bool and isinstance(value, str)):
+        if self.parts:
+            value = self._binned(value, what)
+        spelled_out = self._values.dtype == bool and isinstance(value, str)
+        if spelled_out or not self.numeric:
             return self._label_code(value, what)
+        return self._number_code(value, what)
+
+    def _binned(self, value: object, what: str) -> object:
+        """A vector with each binned component replaced by its bin's value."""
+        components = np.array(value, dtype=object)
+        if components.shape != (len(self.names),):
+            return value
+        for index, name in enumerate(self.names):
+            if name in self.parts:
+                part = self.parts[name]
+                components[index] = part.take(part.code(components[index], what)).item()
+        return components.tolist()
+
+    def _number_code(self, value: object, what: str) -> int:
         points = self.features()
         point = finite(f"the {what}", value).reshape(-1)
         if point.shape != points.shape[1:]:
@@ -111,103 +160,113 @@ class Grid:
             )
         ends = points if self.edges is None else self.edges[:, None]
         low, high = ends.min(axis=0), ends.max(axis=0)
-        slack = (high - low) / min(10, max(len(ends) - 1, 1)) + 1e-9 * np.abs(high)
+        steps = min(SLACK_STEPS, max(len(ends) - 1, 1))
+        slack = (high - low) / steps + ROUNDING * np.abs(high)
         if (point < low - slack).any() or (point > high + slack).any():
             span = f"{low.squeeze().tolist()} to {high.squeeze().tolist()}"
             raise ValueError(f"the {what} {value!r} is far outside the known values, {span}")
         if self.edges is not None:
             return int(np.searchsorted(self.edges[1:-1], point[0], side="right"))
-        return int(
-            (((points - point) / np.where(high > low, high - low, 1)) ** 2).sum(axis=1).argmin()
-        )
+        offsets = (points - point) / np.where(high > low, high - low, 1)
+        return int((offsets**2).sum(axis=1).argmin())
 
-    def _label_code(self, value: Any, what: str) -> int:
+    def _label_code(self, value: object, what: str) -> int:
         label = np.asarray(value).astype(str)
         if label.shape == self._values.shape[1:]:
             labels = self._values.astype(str, copy=False)
             for spelling in (label, np.vectorize(_as_imported)(label)):
-                found = np.flatnonzero((labels == spelling).reshape(len(self), -1).all(axis=1))
-                if len(found):
-                    return int(found[0])
-        more = " and more" if len(self) > 8 else ""
-        raise ValueError(
-            f"unknown {what} {value!r}; the known ones are {self._values[:8].tolist()}{more}"
-        )
+                matches = (labels == spelling).reshape(len(self), -1).all(axis=1)
+                if matches.any():
+                    return int(matches.argmax())
+        known = self._values[:LABELS_SHOWN].tolist()
+        more = " and more" if len(self) > LABELS_SHOWN else ""
+        raise ValueError(f"unknown {what} {value!r}; the known ones are {known}{more}")
 
-    def select(self, codes: Array) -> "Grid":
-        """The grid of just these codes."""
-        return Grid(self.take(codes), names=self.names, parts=self.parts)
-
-    def to_json(self) -> dict[str, Any]:
-        edges = None if self.edges is None else self.edges.tolist()
-        stored = {"values": self._values.tolist(), "edges": edges, "names": list(self.names)}
-        return stored | (
-            {"parts": {name: part.to_json() for name, part in self.parts.items()}}
-            if self.parts
-            else {}
-        )
+    def to_json(self) -> Json:
+        """The grid as format 1 stores it."""
+        stored: Json = {
+            "values": self._values.tolist(),
+            "edges": None if self.edges is None else self.edges.tolist(),
+            "names": list(self.names),
+        }
+        if self.parts:
+            stored["parts"] = {name: part.to_json() for name, part in self.parts.items()}
+        return stored
 
     @staticmethod
-    def from_json(stored: dict[str, Any]) -> "Grid":
+    def from_json(stored: Json) -> "Grid":
+        """The grid that ``to_json`` stored, of either class."""
         if "levels" in stored:
             return ProductGrid(**stored)
-        parsed: dict[str, Any] = {
-            "parts": {name: Grid(**part) for name, part in stored.get("parts", {}).items()}
-        }
-        return Grid(**stored | parsed)
+        parts = {name: Grid(**part) for name, part in stored.get("parts", {}).items()}
+        return Grid(stored["values"], stored.get("edges"), stored.get("names", ()), parts)
 
 
 class ProductGrid(Grid):
     """Every combination of some numeric features' levels: far too many contexts to list.
 
     A code is the mixed-radix number of the levels, with the last feature varying fastest.
+
+    Args:
+        levels: Each feature's values.
+        names: The features' names. By default they are numbered.
+
+    Attributes:
+        axes: Each feature's own grid.
+        sizes: Each feature's number of levels.
+
+    Raises:
+        ValueError: There are no features, or more than 2⁵² combinations.
     """
 
-    MOST = 2**52  # codes stay exact in a float64
-
-    def __init__(self, levels: Sequence[Any], names: Sequence[str] = ()) -> None:
+    def __init__(self, levels: Sequence[ArrayLike], names: Sequence[str] = ()) -> None:
         self.axes = [Grid(finite("a feature's levels", axis).reshape(-1)) for axis in levels]
         self.sizes = tuple(len(axis) for axis in self.axes)
-        if not self.axes or prod(self.sizes) > self.MOST:
+        if not self.axes or prod(self.sizes) > MOST_FEATURE_CONTEXTS:
             raise ValueError(
                 f"features must give from 1 to 2**52 contexts, not levels of sizes {self.sizes}"
             )
-        self.edges, self.parts = None, {}
+        self.edges = None
+        self.parts = {}
         self.names = tuple(names) or tuple(str(index) for index in range(len(self.axes)))
 
     @property
     def values(self) -> Array:
-        size = 24.0 * len(self) * len(self.axes)
-        require_memory(
-            size, f"a list of {len(self):,} contexts", "read the context_* columns instead"
-        )
+        """Every combination ``[N, K]``, or a ``TooLargeError`` if they do not fit in memory."""
+        size = 3 * 8.0 * len(self) * len(self.axes)  # the digits, their values, and the stack
+        what = f"a list of {len(self):,} contexts"
+        require_memory(size, what, "read the context_* columns instead")
         return self.take(np.arange(len(self)))
 
     @property
     def numeric(self) -> bool:
+        """Features always are."""
         return True
 
     def __len__(self) -> int:
         return prod(self.sizes)
 
-    def take(self, codes: Any) -> Array:
+    def take(self, codes: ArrayLike | slice) -> Array:
+        """The vectors of ``codes``, along a new last axis."""
         if isinstance(codes, slice):
             return self.values[codes]
-        digits = np.unravel_index(codes, self.sizes)
-        return np.stack(
-            [axis.take(digit) for axis, digit in zip(self.axes, digits, strict=True)], axis=-1
-        )
+        digits = np.unravel_index(np.asarray(codes), self.sizes)
+        features = [axis.take(digit) for axis, digit in zip(self.axes, digits, strict=True)]
+        return np.stack(features, axis=-1)
 
-    def code(self, value: Any, what: str = "value") -> int:
+    def code(self, value: object, what: str = "value") -> int:
+        """The code of the nearest level of each of a vector's features."""
         point = finite(f"the {what}", value).reshape(-1)
         if len(point) != len(self.axes):
             raise ValueError(
                 f"a {what} has {len(self.axes)} features, but {value!r} has {len(point)}"
             )
-        digits = [axis.code(float(x), what) for axis, x in zip(self.axes, point, strict=True)]
+        pairs = zip(self.axes, point.tolist(), strict=True)
+        digits = [axis.code(feature, what) for axis, feature in pairs]
         return int(np.ravel_multi_index(digits, self.sizes))
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> Json:
+        """The features' levels and names."""
         return {"levels": [axis.values.tolist() for axis in self.axes], "names": list(self.names)}
 
 
@@ -215,5 +274,12 @@ GridLike = Grid | ArrayLike
 """A grid, or its values."""
 
 
-def as_grid(values: Any) -> Grid:
+def as_grid(values: GridLike) -> Grid:
+    """A grid as it is, or the grid of these values."""
     return values if isinstance(values, Grid) else Grid(values)
+
+
+def _as_imported(label: str) -> str:
+    """A label without stray spaces, a whole number's .0 or a date's midnight."""
+    tidy = unicodedata.normalize("NFC", label).strip()
+    return re.sub(r"(?<=\d)([ T]00:00:00)?(\.0+)?$", "", tidy)

@@ -62,7 +62,7 @@ def _factored(prior: Prior, rewards: MeanRewards, player: int) -> Payoff | None:
 
 def _require_factors(prior: Prior, shape: tuple[int, ...]) -> None:
     """Refuse a game whose tables over pairs of axes would not fit in memory."""
-    contexts = prior.shape[0]
+    contexts = prior.contexts
     if isinstance(prior, LazyPrior) and contexts > MOST_SAMPLED_CONTEXTS:
         return  # its own refusal has better advice
     entries = sum(shape[first] * shape[second] for first, second in PAIRS)

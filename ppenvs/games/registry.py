@@ -3,35 +3,59 @@
 import copy
 import inspect
 import json
-from collections.abc import Callable
-from typing import Any, get_args, get_type_hints
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, get_args, get_type_hints
 
 import gymnasium
 import pettingzoo
 
-from ppenvs.core.checks import choice, whole_number
+from ppenvs.core.checks import Json, choice, whole_number
 from ppenvs.engine import Game
 
 Factory = Callable[..., Game]
 
-_GAMES: dict[str, tuple[Factory, int]] = {}
+
+class Registration(NamedTuple):
+    """A registered game.
+
+    Attributes:
+        factory: Builds the game from keyword arguments.
+        version: Rises whenever the rules change.
+    """
+
+    factory: Factory
+    version: int
+
+
+_GAMES: dict[str, Registration] = {}
 
 
 def register_game(name: str, factory: Factory, version: int = 0) -> None:
-    """Make ``factory(**arguments)`` available to ``make_game`` and as ``ppenvs/CamelCaseName-v0``.
+    """Make a game available to ``make_game``, and as the environment ``ppenvs/CamelCaseName-v0``.
 
-    Raise ``version`` whenever the rules change, so that older datasets are not scored against new rules.
+    Args:
+        name: Letters, digits, underscores and hyphens.
+        factory: Builds the game from keyword arguments. Its docstring describes the game.
+        version: Raise it whenever the rules change, so that older datasets are not scored
+            against new rules.
+
+    Raises:
+        ValueError: The name is malformed or is another function's, or the factory is no function.
     """
     if not isinstance(name, str) or not name.replace("-", "_").isidentifier():
         raise ValueError(f"a game's name is letters, digits and underscores, not {name!r}")
     if not callable(factory):
         raise ValueError(f"the factory of {name!r} must be a function that returns a Game")
-    if name in _GAMES and _origin(_GAMES[name][0]) != _origin(
-        factory
-    ):  # a notebook may run its own cell again
+    # A notebook may run its own cell again.
+    if name in _GAMES and _origin(_GAMES[name].factory) != _origin(factory):
         raise ValueError(f"a game called {name!r} is already registered; choose another name")
-    _GAMES[name] = factory, whole_number("version", version, 0)
-    if (env_id := environment_id(name)) in gymnasium.registry:
+    _GAMES[name] = Registration(factory, whole_number("version", version, 0))
+    _register_environments(name)
+
+
+def _register_environments(name: str) -> None:
+    env_id = environment_id(name)
+    if env_id in gymnasium.registry:
         return
     gymnasium.register(
         env_id,
@@ -40,27 +64,33 @@ def register_game(name: str, factory: Factory, version: int = 0) -> None:
         kwargs={"game": name},
     )
     if hasattr(pettingzoo, "register"):  # the oldest supported PettingZoo has no registry
-        for api, entry in (("parallel", "parallel_env"), ("aec", "aec_env")):
-            pettingzoo.register(
-                api, env_id, entry_point=f"ppenvs.envs.parallel:{entry}", kwargs={"game": name}
-            )
+        for api in ("parallel", "aec"):
+            entry_point = f"ppenvs.envs.parallel:{api}_env"
+            pettingzoo.register(api, env_id, entry_point=entry_point, kwargs={"game": name})
 
 
-def _origin(factory: Factory) -> tuple[Any, ...]:
-    return getattr(factory, "__module__", None), getattr(factory, "__qualname__", factory)
+def _origin(factory: Factory) -> tuple[str, object]:
+    """The module and the name under which a factory was defined."""
+    return str(getattr(factory, "__module__", None)), getattr(factory, "__qualname__", factory)
 
 
 def game_factory(name: str) -> Factory:
-    return _GAMES[choice("game", name, _GAMES)][0]
+    """The function that builds a registered game, or a ``ValueError`` for an unknown name."""
+    return _GAMES[choice("game", name, _GAMES)].factory
 
 
 def in_suite(name: str | None) -> bool:
     """Whether a game ships with ppenvs, so that its name rebuilds it anywhere."""
-    return name in _GAMES and str(_origin(_GAMES[name][0])[0]).startswith("ppenvs.")
+    if name not in _GAMES:
+        return False
+    module, _ = _origin(_GAMES[name].factory)
+    return module.startswith("ppenvs.")
 
 
 def environment_id(name: str) -> str:
-    return f"ppenvs/{name.title().replace('_', '').replace('-', '')}-v{_GAMES[name][1]}"
+    """A registered game's id in Gymnasium and PettingZoo."""
+    camel_case = name.title().replace("_", "").replace("-", "")
+    return f"ppenvs/{camel_case}-v{_GAMES[name].version}"
 
 
 def game_names() -> list[str]:
@@ -69,48 +99,83 @@ def game_names() -> list[str]:
 
 
 def game_description(name: str) -> str:
-    """The game's docstring, which says who knows what."""
+    """Describe a game.
+
+    Args:
+        name: One of ``game_names()``.
+
+    Returns:
+        Its factory's docstring, which says who knows what.
+
+    Raises:
+        ValueError: The name is unknown.
+    """
     return inspect.getdoc(game_factory(name)) or ""
 
 
 def game_arguments(name: str) -> list[str] | None:
-    """The arguments that a game takes, or None if it takes any."""
+    """The arguments that a registered game takes, or None if it takes any."""
     names = []
     for parameter in inspect.signature(game_factory(name)).parameters.values():
         if parameter.kind is not parameter.VAR_KEYWORD:
             names.append(parameter.name)
-        elif unpacked := get_args(parameter.annotation):
-            names += get_type_hints(unpacked[0])
-        else:
+            continue
+        unpacked = get_args(parameter.annotation)  # as in **options: Unpack[Options]
+        if not unpacked:
             return None
+        names += get_type_hints(unpacked[0])
     return names
 
 
 def make_game(name: str, **arguments: Any) -> Game:
-    """Build a registered game."""
+    """Build a registered game.
+
+    Args:
+        name: One of ``game_names()``.
+        **arguments: The game's own arguments and the shared ones, such as ``types``, ``actions``
+            and ``objective``.
+
+    Returns:
+        The game, which remembers its name and arguments.
+
+    Raises:
+        ValueError: The name or an argument is unknown, or an argument is out of range.
+    """
     known = game_arguments(name)
-    if known is not None and (unknown := [key for key in arguments if key not in known]):
-        raise ValueError(
-            f"{name} has no argument {unknown[0]!r}; it takes {', '.join(known) or 'none'}"
-        )
-    factory, version = _GAMES[name]
-    game = factory(**arguments)
+    for key in arguments:
+        if known is not None and key not in known:
+            takes = ", ".join(known) or "none"
+            raise ValueError(f"{name} has no argument {key!r}; it takes {takes}")
+    game = _GAMES[name].factory(**arguments)
     if not isinstance(game, Game):
         raise ValueError(f"the factory of {name!r} returned {type(game).__name__}, not a Game")
     game = copy.copy(game)  # a factory may hand out one object under several names
-    try:
-        stored = json.loads(json.dumps(arguments, default=lambda value: value.tolist()))
-        game.identity = {"name": name, "version": version, "arguments": stored}
-    except (
-        AttributeError,
-        TypeError,
-    ):  # arguments that JSON cannot hold: datasets keep the tables instead
-        game.identity = None
+    game.identity = _identity(name, arguments)
     return game
 
 
+def _identity(name: str, arguments: Mapping[str, object]) -> Json | None:
+    """What rebuilds the game. None if JSON cannot hold it, and datasets then keep the tables."""
+    try:
+        text = json.dumps(arguments, default=lambda value: value.tolist())
+    except (AttributeError, TypeError):
+        return None
+    return {"name": name, "version": _GAMES[name].version, "arguments": json.loads(text)}
+
+
 def as_game(game: Game | str, **arguments: Any) -> Game:
-    """A Game as it is, or a name built with ``arguments``."""
+    """Take a game in either of the ways that users give one.
+
+    Args:
+        game: A built game, or a registered name.
+        **arguments: For ``make_game``, with a name.
+
+    Returns:
+        The game.
+
+    Raises:
+        ValueError: It is neither, or a built game comes with arguments.
+    """
     if isinstance(game, str):
         return make_game(game, **arguments)
     if not isinstance(game, Game):

@@ -211,7 +211,7 @@ def _rounded_outwards(rewards: Array) -> tuple[float, float]:
 
 
 def _round_steps(low: float, high: float) -> Array:
-    """About ``MOST_OFFERED`` or fewer multiples of a round step, which cover ``low`` to ``high``."""
+    """Up to about ``MOST_OFFERED`` multiples of a round step that cover ``low`` to ``high``."""
     least_step = ((high - low) or abs(high) or 1.0) / MOST_OFFERED
     exponent = int(np.floor(np.log10(least_step)))
     steps = np.array([1, 2, 5, 10]) * 10.0**exponent
