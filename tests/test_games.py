@@ -1,3 +1,5 @@
+from dataclasses import dataclass
+
 import numpy as np
 import pytest
 from oracles import brute_q, random_policy
@@ -192,3 +194,21 @@ def test_every_game_takes_the_shared_arguments(name):
         name, types=3, actions=5, contexts=2, players=2, objective="relative", correlation=0.0
     )
     assert (game.spec.shape, game.zero_sum) == ((2, 3, 3, 5, 5), True)
+
+
+def test_a_few_draws_are_the_first_of_many():
+    weights = np.random.default_rng(0).random((50, 9))
+    rows = np.arange(100_000) % 50
+    many = Categorical(weights).draw(stream(0), len(rows), rows)
+    few = Categorical(weights).draw(stream(0), 500, rows[:500])
+    np.testing.assert_array_equal(few, many[:500])
+
+
+def test_a_new_field_of_spec_does_not_reach_format_1(duel):
+    @dataclass(frozen=True)
+    class Later(ppenvs.Spec):
+        stages: int = 1
+
+    stored = Later(**vars(duel.spec)).to_json()
+    assert stored == duel.spec.to_json()
+    assert ppenvs.Spec.from_json(stored) == duel.spec

@@ -7,7 +7,9 @@ GAME = """
 import numpy as np, ppenvs
 
 def payoff(context, fronts, troops):
-    return np.where(fronts[0] == "north", np.sign(troops[0][0] - troops[1][0]), np.sign(troops[0][1] - troops[1][1]))
+    north = np.sign(troops[0][0] - troops[1][0])
+    south = np.sign(troops[0][1] - troops[1][1])
+    return np.where(fronts[0] == "north", north, south)
 
 grids = {"types": [["north", "south"]] * 2, "actions": [[(0, 2), (1, 1), (2, 0)]] * 2}
 ppenvs.register_game("blotto", lambda: ppenvs.Game.from_function(payoff, **grids))

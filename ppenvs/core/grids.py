@@ -2,17 +2,14 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from math import prod
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ppenvs.core.checks import Array, Json, Values, finite, require_memory
 from ppenvs.core.limits import MOST_FEATURE_CONTEXTS
-
-Wrapped = TypeVar("Wrapped")
 
 Codes = Array | int
 """Positions on a grid."""
@@ -90,24 +87,19 @@ class Grid:
         """The values of ``codes``, in their shape. Vectors add a last axis."""
         return np.asarray(self._values[codes])  # type: ignore[index]
 
-    def raw(
-        self,
-        codes: Codes,
-        wrap: Callable[[Array], Wrapped] = np.asarray,  # type: ignore[assignment]
-    ) -> Wrapped | tuple[Wrapped, ...]:
+    def raw(self, codes: Codes) -> Array | tuple[Array, ...]:
         """The values of ``codes`` as rules take them.
 
         Args:
             codes: Codes of any shape.
-            wrap: Applied to each array, as when rules are run on symbolic arrays.
 
         Returns:
             An array of that shape, or a tuple of them with each component of the vectors.
         """
         values = self.take(codes)
         if values.ndim == getattr(codes, "ndim", 0):
-            return wrap(values)
-        return tuple(map(wrap, np.moveaxis(values, -1, 0)))
+            return values
+        return tuple(map(np.asarray, np.moveaxis(values, -1, 0)))
 
     def features(self, codes: ArrayLike | slice = slice(None)) -> Array:
         """The values of ``codes`` as floats ``[n, K]``. The grid must be numeric."""

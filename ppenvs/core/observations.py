@@ -49,7 +49,7 @@ class Layout:
 
     def observations(self, seat: int, contexts: Array, types: Array) -> Array:
         """What ``seat`` sees, ``[n, size]``, for columns ``[n]`` of context and type codes."""
-        hot = [types + self.type_columns.start, seat + self.seat_columns.start]
+        hot: list[Codes] = [types + self.type_columns.start, seat + self.seat_columns.start]
         return self._encode(self.size, contexts, hot)
 
     def every_observation(self, seat: int, contexts: Array) -> Array:

@@ -4,6 +4,7 @@ NumPy promises never to change that stream, but may change ``Generator``'s metho
 directly lets a seed mean the same rows on every machine and release.
 """
 
+from functools import cached_property
 from typing import cast
 
 import numpy as np
@@ -83,6 +84,9 @@ class Categorical:
     """The guide has at most 2²¹ buckets, 8 MB, unless there are over a million rows."""
     SPARE_BITS = 6
     """With 64 buckets an outcome, under 2% of draws need a search."""
+    SEARCH_COST = 4
+    """A search takes about as long as filling this many buckets, so the guide is built only once
+    the draws so far would have paid for it. The outcomes are the same either way."""
 
     def __init__(self, weights: Array) -> None:
         self._outcomes = weights.shape[-1]
@@ -95,11 +99,17 @@ class Categorical:
         wanted = self._outcomes.bit_length() + self.SPARE_BITS
         affordable = self.GUIDE_BITS - (rows - 1).bit_length()
         self._bits = max(1, min(wanted, affordable))
+        self._buckets = rows << self._bits
+        self._drawn = 0
+
+    @cached_property
+    def _guide(self) -> Array:
+        """Each bucket's outcome, or -1 where it holds a boundary."""
         width = 1 << (WORD_BITS - self._bits)
-        starts = np.arange(rows << self._bits) * width
+        starts = np.arange(self._buckets) * width
         first = self._keys.searchsorted(starts, "right")
         settled = self._keys[first] >= starts + width
-        self._guide = np.where(settled, first % self._outcomes, -1).astype(np.int32)
+        return np.where(settled, first % self._outcomes, -1).astype(np.int32)
 
     def draw(self, bits: Bits, count: int, rows: Array | None = None) -> Array:
         """Draw outcomes.
@@ -113,14 +123,21 @@ class Categorical:
             The outcomes ``[count]``.
         """
         drawn = words(bits, count)
+        self._drawn += count
+        if self._drawn * self.SEARCH_COST < self._buckets:
+            return self._search(drawn, rows)
         buckets: Array = (drawn >> (WORD_BITS - self._bits)).view(np.int32)
         if rows is not None:
             buckets = buckets + (rows << self._bits)
         outcomes = self._guide.take(buckets)
         unsettled = np.flatnonzero(outcomes < 0)
         if len(unsettled):
-            keys = drawn[unsettled].astype(np.int64)
-            if rows is not None:
-                keys += rows[unsettled].astype(np.int64) << WORD_BITS
-            outcomes[unsettled] = self._keys.searchsorted(keys, "right") % self._outcomes
+            their_rows = None if rows is None else rows[unsettled]
+            outcomes[unsettled] = self._search(drawn[unsettled], their_rows)
         return outcomes
+
+    def _search(self, drawn: Array, rows: Array | None) -> Array:
+        keys = drawn.astype(np.int64)
+        if rows is not None:
+            keys += rows.astype(np.int64) << WORD_BITS
+        return (self._keys.searchsorted(keys, "right") % self._outcomes).astype(np.int32)

@@ -1,8 +1,11 @@
 """From a game's prior and rules to a ``Payoff``, in the smallest form that holds it."""
 
+from typing import cast
+
 import numpy as np
 
 from ppenvs.core.checks import require_memory
+from ppenvs.core.grids import Context
 from ppenvs.core.limits import MOST_SAMPLED_CONTEXTS
 from ppenvs.core.priors import LazyPrior, Prior
 from ppenvs.engine.cells import probes
@@ -49,15 +52,23 @@ def _factored(prior: Prior, rewards: MeanRewards, player: int) -> Payoff | None:
     cells = probes(shape)
     expected = rewards.at(cells)[player]
     mesh = np.ix_(*map(np.arange, shape))
+    symbols = [_symbolic(values) for values in rewards.raw_values(mesh)]
     try:
         with np.errstate(all="ignore"):
-            traced = rewards.pay(rewards.raw_values(mesh, tracing.Traced.of))[player]
+            traced = rewards.pay(symbols)[player]
             error = np.abs(tracing.evaluate_at(traced, cells, shape) - expected).max()
             if error <= TRACING_TOLERANCE * np.abs(expected).max():
                 return tracing.factored_payoff(traced, weights, shape)
     except (tracing.NoStructureError, TypeError, AttributeError, IndexError, ValueError):
         pass  # the rules ran on real arrays above, so only the symbolic ones failed them
     return None
+
+
+def _symbolic(values: Context) -> Context:
+    """A raw value, or each component of a vector, as a symbol that stands in for an array."""
+    if isinstance(values, tuple):
+        return cast(Context, tuple(map(tracing.Traced.of, values)))
+    return cast(Context, tracing.Traced.of(values))
 
 
 def _require_factors(prior: Prior, shape: tuple[int, ...]) -> None:

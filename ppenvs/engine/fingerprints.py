@@ -15,6 +15,7 @@ from ppenvs.core.priors import Prior
 from ppenvs.core.sampling import stream
 from ppenvs.engine.cells import probes
 from ppenvs.engine.rewards import MeanRewards
+from ppenvs.engine.rules import TableRules
 
 SAMPLE_SIZE = 4096
 """States and cells in a sampled fingerprint. A change to 0.2% of them is all but sure to show."""
@@ -66,9 +67,11 @@ class Fingerprints:
     @property
     def quick(self) -> str:
         """One that takes milliseconds. A small table gets a whole one, as any cell may differ."""
-        spec = self._rewards.spec
-        if self._rewards.rules.by_code and spec.cells * spec.players <= QUICKLY_DIGESTED_CELLS:
-            return self.whole(spec.players)
+        spec, rules = self._rewards.spec, self._rewards.rules
+        if isinstance(rules, TableRules):
+            tables = len(rules.tables)
+            if spec.cells * tables <= QUICKLY_DIGESTED_CELLS:
+                return self.whole(tables)
         return self.sampled
 
     def covers_tables(self, fingerprint: str) -> bool:

@@ -272,7 +272,7 @@ class Game(Described):
             if self.objective == "relative" and not self._rewards.relative:
                 return True  # a dataset's stored margins do not give back each player's profit
             candidates.append(self._other_fingerprints)
-        if any(fingerprint == each.quick or fingerprint == each.sampled for each in candidates):
+        if any(each.sampled == fingerprint for each in candidates):
             return True
         return any(each.covers_tables(fingerprint) for each in candidates)
 

@@ -1,6 +1,6 @@
 """Expected rewards by code: the rules, applied to the grids' values, under the objective."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -30,13 +30,11 @@ class MeanRewards:
         self._grids = spec.grids
         self._split = spec.axes.split
 
-    def raw_values(
-        self, codes: Sequence[Codes], wrap: Callable[[Array], object] = np.asarray
-    ) -> list:
-        """What the rules take for the codes of the first axes, with each array put in ``wrap``."""
+    def raw_values(self, codes: Sequence[Codes]) -> list[Context]:
+        """What the rules take for the codes of the first axes."""
         if self.rules.by_code:
             return list(codes)
-        return [grid.raw(code, wrap) for grid, code in zip(self._grids, codes, strict=False)]
+        return [grid.raw(code) for grid, code in zip(self._grids, codes, strict=False)]
 
     def pay(self, values: Sequence[Context]) -> Sequence[Values]:
         """Each player's reward at ``raw_values``."""

@@ -32,7 +32,7 @@ def separation(**options: Unpack[Options]) -> Game:
     """
     sized: Options = {"types": 4, **options}
     setting = Setting(**sized)
-    setting.require_players("separation")
+    setting.two_players("separation")
     if "actions" not in options:
         setting.actions = [size + 1 for size in reversed(setting.types)]
     types = [np.arange(size) + 1 for size in setting.types]
@@ -51,7 +51,7 @@ def random_game(seed: int = 0, zero_sum: bool | None = None, **options: Unpack[O
     sized: Options = {"types": 4, "actions": 4, **options}
     setting = Setting(**sized)
     if zero_sum:
-        setting.require_players("a zero-sum game")
+        setting.two_players("a zero-sum game")
     tables = 1 if setting.players == 2 and zero_sum is not False else setting.players
     shape = (len(setting.contexts), *setting.types, *setting.actions)
     require_table(shape, copies=2 * tables)

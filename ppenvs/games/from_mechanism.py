@@ -57,7 +57,8 @@ class MechanismFactory:
         kind = MECHANISMS[self._name]
         settings = {name: arguments.pop(name) for name in kind.defaults() if name in arguments}
         mechanism = make_mechanism(self._name, settings)
-        setting = Setting(**{"players": mechanism.players or 2, **arguments})
-        setting.require_players(self._name, mechanism.players)
+        arguments.setdefault("players", mechanism.players or mechanism.fewest_players)
+        setting = Setting(**arguments)
+        mechanism.require_players(self._name, setting.players)
         roles = ["seller" if mechanism.sells(seat) else "bidder" for seat in range(setting.players)]
         return mechanism_game(mechanism, setting, risk_aversion, roles)

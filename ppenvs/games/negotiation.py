@@ -33,7 +33,7 @@ def double_auction(
     `final_offer` or `multi_issue`.
     """
     setting = Setting(**options)
-    setting.require_players("double_auction")
+    setting.two_players("double_auction")
     mechanism = DoubleAuction.checked(split=split)
     return mechanism_game(mechanism, setting, risk_aversion, ("buyer", "seller"))
 
@@ -78,7 +78,7 @@ def final_offer(spread: float = 0.05, **options: Unpack[Options]) -> Game:
     higher. Each side alone knows its own signal about the merits.
     """
     setting = Setting(**options)
-    setting.require_players("final_offer")
+    setting.two_players("final_offer")
     rules = FinalOffer(setting.market, number("spread", spread, 0, strict=True))
     return setting.build(rules, ("claimant", "respondent"), alike=False)
 
@@ -162,7 +162,7 @@ def multi_issue(issues: int = 2, risk_aversion: float = 0.0, **options: Unpack[O
     Neither side can walk away, so the relative objective is a real contest.
     """
     setting = Setting(**options)
-    setting.require_players("multi_issue")
+    setting.two_players("multi_issue")
     issues = whole_number("issues", issues, 2, MOST_ISSUES)
     rules = MultiIssue(setting.market, issues, checked_risk_aversion(risk_aversion))
     priorities = [_simplex_points(size, issues) for size in setting.types]

@@ -101,11 +101,10 @@ class Setting:
             )
         return values
 
-    def require_players(self, name: str, players: int | None = 2) -> None:
-        """Raise ``ValueError`` unless the game ``name`` has this many players. None allows any."""
-        if players not in (None, self.players):
-            count = "two" if players == 2 else players
-            raise ValueError(f"{name} is a game of {count} players, not {self.players}")
+    def two_players(self, name: str) -> None:
+        """Raise ``ValueError``, naming the game ``name``, unless there are two players."""
+        if self.players != 2:
+            raise ValueError(f"{name} is a game of two players, not {self.players}")
 
     def state_prior(self, codes: Array) -> Prior:
         """The prior over these contexts: uniform types, tilted by strength and then coupled."""

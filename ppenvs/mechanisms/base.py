@@ -40,10 +40,12 @@ class Mechanism(ABC):
     keyword-only field is no setting, and is for a game to fill. The first paragraph of its
     docstring describes its game.
 
-    Other code asks for the traits below, and never for a name. Their defaults promise nothing.
+    Other code asks for the traits below, and never for a name. Their defaults are the
+    cautious ones.
 
     Attributes:
         players: The number of seats, where only one number will do.
+        fewest_players: The least number of seats.
         losers_pay: Whether a seat can have a forfeit, so that a bid is itself a payment.
         truthful: Whether bidding one's own value or cost is a dominant strategy.
         pay_as_bid: Whether the winner's price is its own bid.
@@ -58,6 +60,7 @@ class Mechanism(ABC):
     """
 
     players: ClassVar[int | None] = None
+    fewest_players: ClassVar[int] = 2
     losers_pay: ClassVar[bool] = False
     truthful: ClassVar[bool] = False
     pay_as_bid: ClassVar[bool] = False
@@ -126,6 +129,13 @@ class Mechanism(ABC):
             The total, or None where the mechanism does not say, and so reports no efficiency.
         """
         return None
+
+    def require_players(self, name: str, players: int) -> None:
+        """Raise ``ValueError`` unless the mechanism, known as ``name``, can seat this many."""
+        if self.players not in (None, players):
+            raise ValueError(f"{name} is for {self.players} players, not {players}")
+        if players < self.fewest_players:
+            raise ValueError(f"{name} is for {self.fewest_players} or more players, not {players}")
 
     @classmethod
     def defaults(cls) -> dict[str, float]:

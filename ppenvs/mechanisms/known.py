@@ -72,7 +72,11 @@ class KnownRules:
 
         Returns:
             The reward, in the log's currency.
+
+        Raises:
+            ValueError: The mechanism cannot seat this many players.
         """
+        self.mechanism.require_players(self.name, len(actions))
         if self.objective == "profit":
             return np.asarray(self.rules.reward(0, seat, types, actions))
         profits = self.rules(0, types, actions)
@@ -168,7 +172,9 @@ class KnownRules:
             types = type_ends[:, None]
             actions = np.array([low, low + step, high - step, high, 0, *self._thresholds()])
             if not self.mechanism.monotone:
-                actions = np.append(actions, np.linspace(low, high, MOST_OFFERED))
+                settings = self.mechanism.defaults() | dict(self.settings)
+                between = np.linspace(low, high, MOST_OFFERED)
+                actions = np.concatenate([actions, between, list(settings.values())])
             actions = actions.clip(low, high)
 
         # Axes: the rivals' type, their bids, the end of the seat's own span, and its action.

@@ -8,7 +8,6 @@ Axes are C contexts, Z values of the hidden factor, X own types, A own bids and 
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import cast
 
 import numpy as np
 
@@ -163,14 +162,13 @@ class ManyBidderPayoff(Payoff):
             raise ValueError(
                 f"this is player {self._player}'s payoff, so it has no Q-values for player {seat}"
             )
-        tables = cast(Sequence[Array], policies)
-        bids = [self._conditionals[rival] @ tables[rival] for rival in self._rivals]
+        bids = [self._conditionals[rival] @ policies[rival] for rival in self._rivals]
         total = self._if_lost + self._summary.winnings(self._joint, bids, self._gain)
         if self._rival_slope is None:
             return total
         for index, rival in enumerate(self._rivals):
             weighted = list(bids)
-            weighted[index] = (self._conditionals[rival] * self._types[rival]) @ tables[rival]
+            weighted[index] = (self._conditionals[rival] * self._types[rival]) @ policies[rival]
             total += self._summary.winnings(self._joint, weighted, self._rival_slope)
         return total
 

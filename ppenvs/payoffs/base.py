@@ -9,14 +9,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
 from math import prod
-from typing import cast
+from typing import Any
 
 import numpy as np
 
 from ppenvs.core.axes import Axes
 from ppenvs.core.checks import Array, require_memory
 
-Profile = Sequence[Array | None]
+Profile = Sequence[Any]
 """Each seat's policy ``[C, X, A]``. That of the seat whose Q-values are wanted may be None."""
 
 AXES = Axes(players=2)
@@ -94,7 +94,7 @@ class TwoPlayerPayoff(Payoff):
 
     def q(self, seat: int, policies: Profile) -> Array:
         """The Q-values ``against`` the other seat's policy."""
-        return self.against(seat, cast(Array, policies[1 - seat]))
+        return self.against(seat, policies[1 - seat])
 
     def matrices(self) -> Array:
         """Each context's matrix ``[C, X0·A0, X1·A1]``, or a ``TooLargeError``."""

@@ -1,7 +1,5 @@
 """Payoffs that hold the prior times the reward in every cell."""
 
-from typing import cast
-
 import numpy as np
 
 from ppenvs.core.axes import Axes
@@ -86,9 +84,9 @@ class TensorPayoff(Payoff):
         table = self._table
         contexts = len(table)
         for policy in policies[:seat]:
-            row = cast(Array, policy).reshape(contexts, 1, -1)
+            row = policy.reshape(contexts, 1, -1)
             table = row @ table.reshape(contexts, row.shape[-1], -1)
         for policy in reversed(policies[seat + 1 :]):
-            column = cast(Array, policy).reshape(contexts, -1, 1)
+            column = policy.reshape(contexts, -1, 1)
             table = table.reshape(contexts, -1, column.shape[-2]) @ column
         return table.reshape(self.policy_shape(seat))

@@ -20,6 +20,8 @@ MOST_TERMS = 32
 DIMENSIONS = 5
 """``[C, X0, X1, A0, A1]``."""
 PAIRED_AXES = frozenset(axis for pair in PAIRS for axis in pair)
+ELEMENTWISE: tuple[Callable[..., Array], ...] = (np.where, np.clip, np.round, np.isclose)
+"""The functions, beside ufuncs, that treat each cell by itself."""
 
 Products = list[list[Array]]
 """A sum of products, as each product's factors."""
@@ -90,7 +92,7 @@ class Traced(NDArrayOperatorsMixin):
         inputs: Sequence[object],
         options: Mapping[str, object],
     ) -> "Traced":
-        if function not in (np.where, np.clip, np.round, np.isclose):
+        if function not in ELEMENTWISE:
             raise NoStructureError
         if function is np.where and not _within_a_pair(inputs):
             condition, if_true, if_false = inputs

@@ -1,8 +1,7 @@
 """Policies that are lists of probabilities."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ppenvs.core.checks import Array, distribution
 from ppenvs.core.spec import Spec
@@ -24,7 +23,7 @@ class TablePolicy(Policy):
 
     kind = "table"
 
-    def __init__(self, spec: Spec, player: int, table: Any, game: str | None = None) -> None:
+    def __init__(self, spec: Spec, player: int, table: ArrayLike, game: str | None = None) -> None:
         super().__init__(spec, player, game)
         self.table = distribution("the policy", table)
         if self.table.shape != spec.policy_shape(player):
