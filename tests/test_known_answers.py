@@ -1,4 +1,6 @@
-"""Zero-sum games with closed-form answers. On a grid, mean bids lie within about a step of the formula."""
+"""Zero-sum games with closed-form answers. On a grid, mean bids lie within about a step of the
+formula.
+"""
 
 from itertools import permutations
 

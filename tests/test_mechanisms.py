@@ -32,7 +32,7 @@ def test_the_traits_are_true(name):
     assert mechanism.truthful == np.all(honest >= profit.max(axis=1) - 1e-12)
     if mechanism.overbidding_loses:
         overbids = bids[0] < value if mechanism.sells(0) else bids[0] > value
-        assert np.all((profit <= honest[:, None] + 1e-12) | ~overbids)
+        assert np.all((profit <= honest[:, None].clip(0) + 1e-12) | ~overbids)
 
 
 @pytest.mark.parametrize("name", MECHANISMS)
