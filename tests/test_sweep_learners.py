@@ -3,6 +3,7 @@
 import importlib
 import json
 import os
+import py_compile
 import random
 import subprocess
 import sys
@@ -145,6 +146,15 @@ def test_an_edit_that_was_not_reloaded_is_not_run(mine, tmp_path):
     assert scores(sweep(mine.learner)) == [0]
 
 
+def test_an_edit_within_the_second_is_not_hidden_by_cached_bytecode(name, tmp_path):
+    file = tmp_path / f"{name}_config.py"
+    py_compile.compile(file)
+    written = file.stat()
+    file.write_text(file.read_text().replace("LEVEL = 0", "LEVEL = 1"))
+    os.utime(file, ns=(written.st_atime_ns, written.st_mtime_ns))
+    assert scores(sweep(f"{name}:learner")) == [2]
+
+
 def test_a_setting_that_cannot_be_sent_is_an_error(mine):
     mine.CONSTANT = (level for level in [1])
     with pytest.warns(UserWarning, match="CONSTANT is not what importing the module makes"):
@@ -162,6 +172,23 @@ def test_a_constant_of_pplearn_changed_at_run_time_reaches_the_child(monkeypatch
     monkeypatch.setattr("pplearn.limits.MOST_SWEEP_CELLS", 77)
     assert fingerprint("plug_in") != as_shipped
     assert scores(sweep(learner)) == [77]
+
+
+def test_a_module_that_patches_pplearn_leaves_the_other_learners_alone(name, tmp_path):
+    with open(f"{name}.py", "a") as file:
+        file.write("import pplearn.limits\npplearn.limits.MOST_SWEEP_CELLS = 77")
+    alone = fingerprint("plug_in")
+    _, listed_after = as_learners([f"{name}:learner", "plug_in"])
+    assert listed_after.fingerprint == alone
+
+
+def test_a_module_that_is_imported_by_its_name_is_followed(mine, name):
+    def learner(data, player, seed):
+        return play(importlib.import_module(f"{name}_config").LEVEL)
+
+    before = fingerprint(learner)
+    sys.modules[f"{name}_config"].LEVEL = 1
+    assert fingerprint(learner) != before
 
 
 def test_a_result_is_reused_only_while_its_files_and_variables_hold(tmp_path, monkeypatch):

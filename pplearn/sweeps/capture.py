@@ -20,6 +20,7 @@ from pplearn.sweeps.origins import (
     imported_files,
     is_library_file,
     is_users,
+    own_modules,
     package_of,
     source_file,
 )
@@ -28,6 +29,7 @@ from pplearn.sweeps.patches import patched_names
 CALLERS = ("pplearn.cli", "pplearn.report", "pplearn.sweeps")
 """The parts of this project that no learner uses."""
 READS_ARGV = {"argv", "parse_args", "parse_known_args"}
+IMPORTS_BY_TEXT = {"import_module", "__import__", "modules"}
 LOOKS_UP_BY_TEXT = {"globals", "eval", "exec"}
 
 
@@ -136,8 +138,9 @@ class _Walk:
     def finish(self) -> None:
         """Visit all that was met, and then look for changes in the libraries."""
         self._visit_pending()
-        ours = [name for name in list(sys.modules) if package_of(name) in OWN_PACKAGES]
-        for module in sorted({*ours, *self._used_libraries()}):
+        if self._names & IMPORTS_BY_TEXT:
+            self._follow_texts()
+        for module in sorted({*own_modules(), *self._used_libraries()}):
             if not module.startswith(CALLERS):
                 for name in patched_names(module):
                     self.bind_global(module, name)
@@ -206,7 +209,7 @@ class _Walk:
                 self._visit_module(definition)
             elif isinstance(definition, FunctionType):
                 self._visit_function(definition)
-            else:
+            elif isinstance(definition, type):
                 self._visit_class(definition)
 
     def _visit_module(self, module: ModuleType) -> None:
@@ -268,14 +271,20 @@ class _Walk:
             self._pending.append(wrapped)
 
     def _follow_imports(self, function: FunctionType) -> None:
-        """Note the modules that a function may import as it runs, by statement or by name."""
+        """Note the modules that a function may import as it runs."""
         for code in values.nested_code(function.__code__):
             self._names.update(code.co_names)
-            texts = [constant for constant in code.co_consts if isinstance(constant, str)]
-            for name in (*values.imports(code), *texts):
-                if self._is_users(name):
+            for name in values.imports(code):
+                if name in sys.modules and package_of(name) not in sys.stdlib_module_names:
                     self._pending.append(sys.modules[name])
-            self._libraries.update(values.imports(code))
+
+    def _follow_texts(self) -> None:
+        """Visit the user's modules whose names the learner holds as text, whole or in part."""
+        starts = tuple(text for text in self.texts if text)
+        for name, module in list(sys.modules.items()):
+            if name.startswith(starts) and self._is_users(name):
+                self._pending.append(module)
+        self._visit_pending()
 
     def _used_libraries(self) -> set[str]:
         """The installed modules that were met, and those inside them that the code names."""

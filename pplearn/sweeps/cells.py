@@ -5,8 +5,8 @@ import random
 import sys
 import time
 import traceback
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cache, lru_cache, partial
 from typing import cast
@@ -24,6 +24,7 @@ from pplearn.sweeps.datasets import SweptDataset
 from pplearn.sweeps.fingerprints import digest
 from pplearn.sweeps.journal import Outcome
 from pplearn.sweeps.learners import SweptLearner
+from pplearn.sweeps.origins import importing_from_source
 from pplearn.sweeps.surroundings import Surroundings
 from pplearn.sweeps.tracing import Tracer
 
@@ -144,8 +145,12 @@ def _gap(game: Game, player: int, policies: Sequence[Policy | None]) -> tuple[fl
     return gap, evaluate(game, policies[0], 0, opponents=list(policies[1:])).exact
 
 
-def _watched(tracer: Tracer | None) -> AbstractContextManager[None]:
-    return nullcontext() if tracer is None else tracer.watching()
+@contextmanager
+def _watched(tracer: Tracer | None) -> Iterator[None]:
+    """The block in which a learner's own code may run."""
+    watching = nullcontext() if tracer is None else tracer.watching()
+    with watching, importing_from_source():
+        yield
 
 
 @cache

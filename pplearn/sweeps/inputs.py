@@ -26,7 +26,6 @@ OUTSIDE = "outside"
 """Another program or the network, whose answers cannot be checked."""
 
 ABSENT = "absent"
-FOLDER = "folder"
 UNKNOWN = "unknown"
 """The state of an input that cannot be checked, or that the learner itself went on to write."""
 CHANGED = "changed"
@@ -43,7 +42,7 @@ def _contents(path: str, stamp: tuple[int, ...]) -> str:
 def _path_state(path: str) -> str:
     status = os.stat(path)
     if stat.S_ISDIR(status.st_mode):
-        return FOLDER
+        return digest(os.path.realpath(path))  # a link such as ``latest`` may be moved
     if not stat.S_ISREG(status.st_mode):  # reading a pipe would use it up
         return UNKNOWN
     stamp = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)

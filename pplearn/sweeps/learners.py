@@ -14,10 +14,13 @@ from importlib import invalidate_caches
 from pkgutil import resolve_name
 from typing import Any, cast
 
+import numpy as np
+
 from pplearn.offline.fitting import LEARNERS, method_names
 from pplearn.sweeps.capture import Capture, capture
 from pplearn.sweeps.fingerprints import digest, installation, own_code
-from pplearn.sweeps.origins import is_users, package_of
+from pplearn.sweeps.origins import OWN_PACKAGES, importing_from_source, is_users, package_of
+from pplearn.sweeps.patches import undoing_patches
 from pplearn.sweeps.selection import gather
 from pplearn.sweeps.values import ByName, Digester
 
@@ -117,7 +120,8 @@ def _forgetting_imports() -> Iterator[set[str]]:
     sys.path.insert(0, folder)
     invalidate_caches()
     try:
-        yield before
+        with importing_from_source():
+            yield before
     finally:
         sys.path.remove(folder)
         for name in sys.modules.keys() - before:
@@ -150,10 +154,16 @@ def _function(method: Method) -> Callable[..., object]:
     return function
 
 
-def _takes(function: Callable[..., object], built_in: bool, argument: str) -> bool:
+def _is_built_in(method: Method) -> bool:
+    return isinstance(method, str) and method in LEARNERS
+
+
+def _takes(method: Method, argument: str) -> bool:
     """Whether a learner has this argument, beyond those that the sweep passes by position."""
-    if built_in and argument == "delta":
+    built_in = _is_built_in(method)
+    if built_in and argument == "delta":  # which ``fit`` takes for all of them
         return True
+    function = _function(method)
     passed = [None] * (1 if built_in else 3)  # the task, or the data, player and seed
     try:
         signature = inspect.signature(function, follow_wrapped=False)
@@ -167,14 +177,14 @@ def _takes(function: Callable[..., object], built_in: bool, argument: str) -> bo
 
 
 def _recorded(value: object) -> object:
-    """An argument that JSON cannot hold: an array as a list, and else its name and a digest."""
-    if hasattr(value, "tolist"):
+    """An argument that JSON cannot hold: a small array as a list, and else as text."""
+    if isinstance(value, np.ndarray | np.generic) and value.size <= LONGEST_SHOWN:
         return value.tolist()
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     name = getattr(value, "__qualname__", type(value).__name__)
     text = repr(value)
-    if " at 0x" in text:  # an address says nothing, and differs between runs
+    if " at 0x" in text or "..." in text or "\n" in text:  # an address or an excerpt says little
         return f"{name} {Digester().digest(value)[:8]}"
     return text
 
@@ -200,42 +210,46 @@ def _label(stem: str, arguments: str) -> str:
     return f"{stem}({', '.join(shown)})" if shown else stem
 
 
+def _arguments(method: Method, own: Arguments, options: Arguments) -> Arguments:
+    """A learner's own arguments, and those of the shared options that it takes, by name."""
+    for argument in own:
+        if not _takes(method, argument):
+            raise ValueError(f"the learner {_name_of(method)} has no argument {argument!r}")
+    shared = {name: value for name, value in options.items() if _takes(method, name)}
+    return dict(sorted({**shared, **own}.items()))
+
+
+def _capture(method: Method, arguments: Arguments, untouched: set[str]) -> Capture:
+    """Capture the pair of a method and its arguments. A method that has a name is sent by it."""
+    if isinstance(method, str) and not method.startswith("__main__:"):
+        home, _, dotted = LEARNERS.get(method, method).partition(":")
+        target = method if _is_built_in(method) else ByName(method)
+        name = None if package_of(home) in OWN_PACKAGES else dotted.partition(".")[0]
+        return capture((target, arguments), home, name, untouched)
+    function = _function(method)
+    defined = function.func if isinstance(function, partial) else function
+    return capture((function, arguments), str(getattr(defined, "__module__", "")))
+
+
 def _learner(name: str | None, given: GivenLearner, options: Arguments) -> SweptLearner:
     method, own = _split(given)
-    with _forgetting_imports() as imported_before:
-        function = _function(method)
-        built_in = isinstance(method, str) and method in LEARNERS
-        defined = function.func if isinstance(function, partial) else function
-        stem = method if isinstance(method, str) else _name_of(defined)
-        for argument in own:
-            if not _takes(function, built_in, argument):
-                raise ValueError(f"the learner {stem} has no argument {argument!r}")
-        shared = {key: value for key, value in options.items() if _takes(function, built_in, key)}
-        arguments = dict(sorted((shared | own).items()))
-
-        home = str(getattr(defined, "__module__", ""))
-        target: object = method
-        attribute = None
-        if isinstance(method, str) and not built_in and not method.startswith("__main__:"):
-            home, _, dotted = method.partition(":")
-            attribute = dotted.partition(".")[0]
-            target = ByName(method)
-        elif not built_in:
-            target = function
+    # What one learner's module does to pplearn as it is imported must not reach the others.
+    with _forgetting_imports() as imported_before, undoing_patches():
+        _function(method)
+        arguments = _arguments(method, own, options)
         try:
-            untouched = sys.modules.keys() - imported_before
-            captured = capture((target, arguments), home, attribute, untouched)
+            captured = _capture(method, arguments, sys.modules.keys() - imported_before)
         except Exception as error:
             raise ValueError(
-                f"the learner {name or stem} cannot be sent to another process: {error}"
+                f"the learner {name or _name_of(method)} cannot be sent to another process: {error}"
             ) from None
 
     recorded = _as_json(arguments)
     packages = {package_of(module.name) for module in captured.modules}
-    if not built_in:
+    if captured.libraries or not _is_built_in(method):
         packages.add("__main__")
     return SweptLearner(
-        name=name or _label(stem, recorded),
+        name=name or _label(_name_of(method), recorded),
         arguments=recorded,
         fingerprint=digest(captured.fingerprint, installation()),
         library=own_code(),
@@ -244,7 +258,10 @@ def _learner(name: str | None, given: GivenLearner, options: Arguments) -> Swept
     )
 
 
-def _name_of(function: object) -> str:
+def _name_of(method: Method) -> str:
+    if isinstance(method, str):
+        return method
+    function = method.func if isinstance(method, partial) else method
     return getattr(function, "__name__", type(function).__name__)
 
 

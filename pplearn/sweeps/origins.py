@@ -5,8 +5,11 @@ import os
 import sys
 import sysconfig
 from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from functools import cache
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
+from types import CodeType
 
 import ppenvs
 
@@ -19,6 +22,11 @@ STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 def package_of(module: str) -> str:
     """The first part of a module's dotted name."""
     return module.partition(".")[0]
+
+
+def own_modules() -> list[str]:
+    """The modules of ppenvs and pplearn that have been imported."""
+    return [name for name in list(sys.modules) if package_of(name) in OWN_PACKAGES]
 
 
 @cache
@@ -61,6 +69,27 @@ def import_root(module: str) -> Path | None:
         return None
     depth = module.count(".") + (file.name == "__init__.py")
     return file.parents[depth]
+
+
+@contextmanager
+def importing_from_source() -> Iterator[None]:
+    """Inside this block, the user's modules are compiled afresh when they are imported.
+
+    Python trusts cached bytecode if the source has the same size and was changed in the same
+    second, which is so when a script rewrites ``RATE = 1`` as ``RATE = 2`` between two sweeps.
+    """
+    from_cache = SourceFileLoader.get_code
+
+    def get_code(loader: SourceFileLoader, fullname: str) -> CodeType | None:
+        if is_library_file(loader.path):
+            return from_cache(loader, fullname)
+        return loader.source_to_code(loader.get_data(loader.path), loader.path)
+
+    SourceFileLoader.get_code = get_code  # type: ignore[method-assign, assignment]
+    try:
+        yield
+    finally:
+        SourceFileLoader.get_code = from_cache  # type: ignore[method-assign]
 
 
 def _imported_names(file: Path, root: Path) -> Iterator[tuple[str, ...]]:

@@ -4,12 +4,12 @@ import ast
 import sys
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from pplearn.sweeps.origins import OWN_PACKAGES, package_of, source_file
+from pplearn.sweeps.origins import OWN_PACKAGES, own_modules, package_of, source_file
 
 
 @dataclass(frozen=True)
@@ -112,3 +112,18 @@ def patched_names(module: str) -> Iterator[str]:
         exported = getattr(sys.modules.get(origin), "__dict__", {})
         if name in namespace and namespace[name] is not exported.get(original, namespace[name]):
             yield name
+
+
+@contextmanager
+def undoing_patches() -> Iterator[None]:
+    """Put back the names in this project's modules that the block gives other values."""
+    earlier = {module: dict(vars(sys.modules[module])) for module in own_modules()}
+    try:
+        yield
+    finally:
+        for module in own_modules():
+            file = source_file(module)
+            originals = earlier.get(module) or (_read(file).constants if file else {})
+            for name in list(patched_names(module)):
+                if name in originals:
+                    setattr(sys.modules[module], name, originals[name])

@@ -5,6 +5,7 @@ silent on environment variables and on tests for a file's existence, so those ca
 """
 
 import os
+import re
 import sys
 import threading
 from collections.abc import Callable, Collection, Iterator
@@ -19,6 +20,7 @@ from pplearn.sweeps import inputs
 from pplearn.sweeps.origins import OWN_PACKAGES, is_library_file, package_of
 
 SYSTEM_FOLDERS = ("/dev/", "/proc/", "/sys/")  # they describe the machine, and always change
+SHARED_LIBRARY = re.compile(r"\.(so(\.\d+)*|dylib|dll)$")
 LISTS = ("os.listdir", "os.scandir")
 LEAVES_THE_PROCESS = (
     "os.exec",
@@ -208,7 +210,11 @@ class Tracer:
 
     def _looked_at(self, file: object = None) -> None:
         path = self._absolute(file)
-        if path is not None and path not in self._written:
+        if path is None or path in self._written:
+            return
+        # To limit threads, pplearn looks up every shared library that is loaded.
+        incidental = SHARED_LIBRARY.search(path) or os.path.isdir(path)
+        if not incidental or self._cause() == "learner":
             self._note(inputs.PATH, path)
 
     def _mentioned(self, file: object = None) -> None:
