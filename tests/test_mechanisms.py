@@ -148,3 +148,11 @@ def test_a_new_mechanism_is_one_file_and_one_registry_line(tmp_path):
         registry.write("from ppenvs.mechanisms.new_price import ThirdPrice\n")
         registry.write("MECHANISMS['new_price'] = ThirdPrice\n")
     subprocess.run([sys.executable, "-c", USING_IT], cwd=tmp_path, check=True)
+
+
+def test_private_offers_keep_a_small_grid_and_hide_who_had_what():
+    rules = KnownRules("double_auction", {})
+    ours = np.arange(8.0)
+    for theirs in ([1.0, 4.0] * 4, [2.0, 5.0] * 4):
+        offered = rules.worth_offering([ours, np.array(theirs)], private=True)
+        np.testing.assert_array_equal(np.unique(offered), ours)

@@ -30,6 +30,32 @@ def spaced_codes(size: int, most: int) -> Array:
     return np.unique(np.linspace(0, size - 1, most).astype(np.int64))
 
 
+def round_lattice(values: Array, most: int) -> Array:
+    """Evenly spaced round numbers, which do not show which of them occurred.
+
+    The step is 1, 2 or 5 times a power of ten: the largest that hits every value, if ``most``
+    allows one, and otherwise the smallest that it allows.
+
+    Args:
+        values: The numbers ``[n]`` to be covered.
+        most: The greatest number of points, which must be over 3.
+
+    Returns:
+        Increasing multiples of the step, from at most the least value to at least the greatest.
+    """
+    low, high = values.min(), values.max()
+    least_step = ((high - low) or 1.0) / (most - 3)  # rounding outwards adds a point at each end
+    exponent = int(np.floor(np.log10(least_step)))
+    powers = 10.0 ** np.arange(exponent, exponent + len(str(most)))  # up to the whole span
+    steps = np.outer(powers, [1, 2, 5]).ravel()
+    steps = steps[steps >= least_step]
+    hitting = [step for step in steps if np.allclose(values / step, np.rint(values / step), rtol=0)]
+    step = hitting[-1] if hitting else steps[0]
+    first, last = np.round([low / step, high / step], 6)  # so that 0.3 / 0.1 is 3
+    multiples = np.arange(np.floor(first), np.ceil(last) + 1)
+    return np.round(multiples * step, -exponent)
+
+
 class Grid:
     """A finite list of values, each known by its position: its code.
 

@@ -2,6 +2,12 @@
 
 A new mechanism is a file with a subclass of ``Mechanism`` and a line in ``registry.MECHANISMS``.
 It is then a game for ``make_game``, and rules for ``import_log``.
+
+``base`` has the interface, ``one_item`` and ``double_auction`` the mechanisms, ``rules`` turns one
+into a game's rules with the ``values`` and the ``market``, and ``known`` applies one to a log.
+Only ``rules`` multiplies a share by a value. So a family with several units or bundles is a file
+beside ``one_item`` and a change there; a ``Grid`` of vectors already delivers bids of several
+parts as tuples.
 """
 
 from ppenvs.mechanisms.base import Mechanism, Outcome

@@ -7,7 +7,7 @@ from functools import reduce
 import numpy as np
 
 from ppenvs.core.checks import Array, Values
-from ppenvs.core.grids import Grid
+from ppenvs.core.grids import Grid, round_lattice
 from ppenvs.core.sampling import stream, uniform
 from ppenvs.core.spec import Spec
 from ppenvs.mechanisms.base import Mechanism
@@ -127,7 +127,7 @@ class KnownRules:
         kept = np.linspace(0, len(distinct) - 1, min(len(distinct), MOST_OFFERED))
         spread = distinct[kept.round().astype(int)]
         if private and not all(np.isin(spread, column).all() for column in types):
-            spread = _round_steps(low, high)
+            spread = round_lattice(distinct, MOST_OFFERED)
         from_zero = not self.mechanism.sells(0) and 0 < low < NEAR_ZERO * most
         staying_out = [0.0] if self.mechanism.losers_pay or from_zero else []
         return np.concatenate([spread, self._thresholds(), staying_out])
@@ -214,13 +214,3 @@ def _rounded_outwards(rewards: Array) -> tuple[float, float]:
     low = np.floor(rewards.min() * scale) / scale
     high = np.ceil(rewards.max() * scale) / scale
     return float(low) + 0.0, float(high)
-
-
-def _round_steps(low: float, high: float) -> Array:
-    """Up to about ``MOST_OFFERED`` multiples of a round step that cover ``low`` to ``high``."""
-    least_step = ((high - low) or abs(high) or 1.0) / MOST_OFFERED
-    exponent = int(np.floor(np.log10(least_step)))
-    steps = np.array([1, 2, 5, 10]) * 10.0**exponent
-    step = steps[steps.searchsorted(least_step)]
-    multiples = np.arange(np.floor(low / step), np.ceil(high / step) + 1)
-    return np.round(multiples * step, -exponent)

@@ -1,6 +1,8 @@
 """What a player does with what it sees, and the files that hold that.
 
-A new kind of policy is a subclass of ``Policy`` and a line in ``files.KINDS``.
+A new kind of policy is a subclass of ``Policy`` and a line in ``files.KINDS``. Its file is its
+``arrays``. One that answers raw values in its own way, as a bid function does, overrides
+``probabilities``.
 """
 
 from ppenvs.core.sampling import draw_rows
