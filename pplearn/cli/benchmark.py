@@ -8,6 +8,7 @@ from pplearn.cli.output import Output, table, watching
 from pplearn.cli.scheduler import add_scheduler
 from pplearn.report.statistics import is_sampled
 from pplearn.report.sweep import exactness, leaderboard_rows
+from pplearn.report.text import counted
 from pplearn.sweeps import results, running
 
 
@@ -77,7 +78,7 @@ def run(args: Namespace) -> Output:
         "leaderboard": board.to_dict("records"),
     }
 
-    lines = [f"{cells:,} cells: {sweep.reused:,} reused, {failed:,} with no score."]
+    lines = [f"{counted(cells, 'cell')}: {sweep.reused:,} reused, {failed:,} with no score."]
     if sampled:
         lines.append(exactness(sweep.results))
     if len(board):

@@ -22,7 +22,7 @@ from pplearn.solvers.solving import reward_span
 from pplearn.sweeps import sandbox
 from pplearn.sweeps.datasets import SweptDataset
 from pplearn.sweeps.fingerprints import digest
-from pplearn.sweeps.journal import Outcome
+from pplearn.sweeps.journal import CellOutcome
 from pplearn.sweeps.learners import SweptLearner
 from pplearn.sweeps.origins import importing_from_source
 from pplearn.sweeps.surroundings import Surroundings
@@ -60,7 +60,7 @@ class Cell:
         fingerprints = (self.dataset.fingerprint, self.learner.fingerprint)
         return digest(*fingerprints, self.size, self.seed, self.player)
 
-    def run(self, sweep: str, timeout: float) -> Outcome:
+    def run(self, sweep: str, timeout: float) -> CellOutcome:
         """Fit and score in a child process. Each learner has processes of its own.
 
         Args:
@@ -78,17 +78,17 @@ class Cell:
                 outcome["inputs"] = child.notes.copy()  # before another cell borrows the child
         except TimeoutError as error:
             inputs = child.notes.copy()
-            return Outcome(status="timeout", error=str(error), seconds=timeout, inputs=inputs)
+            return CellOutcome(status="timeout", error=str(error), seconds=timeout, inputs=inputs)
         except sandbox.CrashError as error:
-            return Outcome(status="crashed", error=str(error))
+            return CellOutcome(status="crashed", error=str(error))
         return outcome
 
-    def _load(self) -> Outcome:
+    def _load(self) -> CellOutcome:
         _prepared(self.learner, self.surroundings)
         _opened(self.dataset, self.player)
-        return Outcome(status="ok")
+        return CellOutcome(status="ok")
 
-    def _score(self) -> Outcome:
+    def _score(self) -> CellOutcome:
         tracer = _prepared(self.learner, self.surroundings)
         data, unit = _opened(self.dataset, self.player)
         game = data.game()
@@ -104,19 +104,19 @@ class Cell:
                 policies[seat] = fit(sample, method, seat, seed=self.seed, **options).policy
             seconds = time.process_time() - start
             score, exact = _gap(game, self.player, policies)
-        return Outcome(
+        return CellOutcome(
             status="ok", score=score, normalized=score / unit, exact=exact, seconds=seconds
         )
 
 
-def _attempt(step: Callable[[], Outcome]) -> Outcome:
+def _attempt(step: Callable[[], CellOutcome]) -> CellOutcome:
     try:
         return step()
     except BaseException as error:
         return failure("failed", error)
 
 
-def failure(status: str, error: BaseException) -> Outcome:
+def failure(status: str, error: BaseException) -> CellOutcome:
     """The outcome of a cell that an exception ended.
 
     Args:
@@ -129,7 +129,7 @@ def failure(status: str, error: BaseException) -> Outcome:
     one_line = " ".join(f"{type(error).__name__}: {error}".split())
     trace = "".join(traceback.format_exception(error))
     message = _valid(one_line[:ERROR_CHARACTERS])
-    return Outcome(status=status, error=message, traceback=_valid(trace))
+    return CellOutcome(status=status, error=message, traceback=_valid(trace))
 
 
 def _valid(text: str) -> str:

@@ -16,7 +16,7 @@ from pplearn.sweeps.inputs import CallersInputs
 NAME = "_journal.jsonl"
 
 
-class Outcome(TypedDict, total=False):
+class CellOutcome(TypedDict, total=False):
     """How a cell ended.
 
     Attributes:
@@ -49,7 +49,7 @@ class Journal:
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
-        self._outcomes: defaultdict[str, list[Outcome]] = defaultdict(list)
+        self._outcomes: defaultdict[str, list[CellOutcome]] = defaultdict(list)
         file.seek(0)
         for line in file:
             with suppress(ValueError, TypeError):
@@ -57,7 +57,7 @@ class Journal:
                 if checksum == digest(key, outcome):
                     self._outcomes[key].append(outcome)
 
-    def add(self, key: str, outcome: Outcome) -> None:
+    def add(self, key: str, outcome: CellOutcome) -> None:
         """Record how the cell with this key ended, and return once that is on the disk."""
         line = json.dumps([key, outcome, digest(key, outcome)])
         self._file.write(b"\n" + line.encode())
@@ -65,7 +65,7 @@ class Journal:
         os.fsync(self._file.fileno())
         self._outcomes[key].append(outcome)
 
-    def settled(self, key: str, timeout: float, inputs: CallersInputs) -> Outcome | None:
+    def settled(self, key: str, timeout: float, inputs: CallersInputs) -> CellOutcome | None:
         """The latest outcome of a cell that running it again would only repeat.
 
         Args:

@@ -56,7 +56,9 @@ class Sweep:
         return f"<Sweep of {len(self.results):,} cells in {self.folder}>"
 
 
-def results_table(cells: Sequence[Cell], outcomes: Mapping[str, journal.Outcome]) -> pd.DataFrame:
+def results_table(
+    cells: Sequence[Cell], outcomes: Mapping[str, journal.CellOutcome]
+) -> pd.DataFrame:
     """A row for each cell, from the outcomes by the cells' keys."""
     rows = []
     for cell in cells:

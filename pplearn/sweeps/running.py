@@ -21,7 +21,7 @@ from pplearn.sweeps.cells import Cell, failure
 from pplearn.sweeps.cluster import cluster
 from pplearn.sweeps.datasets import GivenDatasets, SweptDataset, as_datasets
 from pplearn.sweeps.inputs import CallersInputs
-from pplearn.sweeps.journal import Outcome, open_journal
+from pplearn.sweeps.journal import CellOutcome, open_journal
 from pplearn.sweeps.learners import Arguments, GivenLearners, SweptLearner, as_learners
 from pplearn.sweeps.results import Sweep
 from pplearn.sweeps.surroundings import Surroundings
@@ -96,7 +96,7 @@ def benchmark(
 
     inputs = CallersInputs(sandbox.child_environment())
     with cluster(scheduler) as executor, open_journal(folder) as journal:
-        outcomes: dict[str, Outcome] = {}
+        outcomes: dict[str, CellOutcome] = {}
         for cell in cells if reuse else ():
             earlier = journal.settled(cell.key, timeout, inputs)
             if earlier is not None:
@@ -174,7 +174,7 @@ def _cells(
 
 def _run(
     cells: Sequence[Cell], executor: Executor | None, workers: int, timeout: float
-) -> Generator[tuple[str, Outcome], None, None]:
+) -> Generator[tuple[str, CellOutcome], None, None]:
     """Each cell's key and outcome, as it ends. Closing this stops the local cells under way."""
     sweep = uuid.uuid4().hex
     with ExitStack() as stack:
@@ -193,7 +193,7 @@ def _run(
             yield keys[future], outcome
 
 
-def _checked(outcome: Outcome, inputs: CallersInputs, remote: bool) -> Outcome:
+def _checked(outcome: CellOutcome, inputs: CallersInputs, remote: bool) -> CellOutcome:
     """The outcome, or a failure if its score is that of other settings than the caller's."""
     path = inputs.other_file(outcome.get("inputs", {}), remote)
     if path is None or outcome["status"] != "ok":
