@@ -204,7 +204,8 @@ def test_a_sound_log_keeps_every_row_in_any_order(episodes, size, noise):
 def test_a_price_in_place_of_the_bids_stops_the_import():
     table = tenders()
     price = table.groupby("tender").bid.transform("min")
-    for bids in (price, price.where(table.bid == price, 0)):
+    second_price = table.groupby("tender").bid.transform("median")
+    for bids in (price, price.where(table.bid == price, 0), table.bid.clip(lower=second_price)):
         with pytest.raises(ValueError, match="looks like a log of winning prices"):
             ppenvs.import_log(table.assign(bid=bids), **BINNED)
 

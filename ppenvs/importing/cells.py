@@ -100,7 +100,7 @@ class Cells:
         cells = pd.Series(distinct).infer_objects() if len(distinct) else pd.Series([], dtype=str)
         stored_as_number = pd.Series(is_numeric(cells), cells.index)
         if distinct.dtype == object:
-            stored_as_number[:] = [_is_number(cell) for cell in distinct]
+            stored_as_number = pd.Series(map(_is_number, distinct), dtype=bool)
             cells = pd.Series(distinct, dtype=object) if stored_as_number.any() else cells
         self.typed = cells[stored_as_number].astype(object).astype(np.float64)
         text = cells.astype(str).str.strip()

@@ -16,8 +16,9 @@ CHANCE = 1e-4
 TIED_UNDER_RULES = 0.8
 """The share of episodes in which all bids are equal, from which they are taken for a price. Ties at
 a tender's floor, the commonest true ones, stay well below it."""
-TIED_WITHOUT_RULES = 0.95
-"""The same where rewards are logged. Such games may well reward players for matching."""
+NEARLY_ALL = 0.95
+"""The same where rewards are logged, since such games may reward players for matching, and where
+only the best bids are equal."""
 LEAST_PRICES = 8
 """Distinct values below which matching numbers are more likely choices than prices."""
 NEIGHBOURS = 10
@@ -46,16 +47,30 @@ def require_own_bids(log: Log, rules: KnownRules | None) -> None:
     tied = (bids == bids[:, :1]).all(axis=1)
     _, counts = np.unique(bids[:, 0], return_counts=True)
     by_chance = ((counts / len(bids)) ** 2).sum()
-    usual = tied.mean() >= (TIED_UNDER_RULES if rules else TIED_WITHOUT_RULES)
+    usual = tied.mean() >= (TIED_UNDER_RULES if rules else NEARLY_ALL)
     varied = by_chance < 0.5 and (rules is not None or len(counts) >= LEAST_PRICES)
     if usual and varied and by_chance ** tied.sum() < CHANCE:
         raise ValueError(
             f"{name!r} is the same for all players in {tied.mean():.0%} of the episodes, {advice}"
         )
+    if rules and log.players > 2 and rules.mechanism.alike:
+        sells = rules.mechanism.sells(0)
+        apart = np.stack([np.roll(bids[:, seat], seat) for seat in range(log.players)], axis=1)
+        shared = _best_is_shared(bids, sells)
+        by_chance = max(_best_is_shared(apart, sells).mean(), 1 / len(bids))
+        usual = shared.mean() >= NEARLY_ALL
+        if usual and by_chance < 0.5 and by_chance ** shared.sum() < CHANCE:
+            raise ValueError(f"the two best of {name!r} are equal in nearly all episodes, {advice}")
     alone = (bids != 0).sum(axis=1) == 1
     changes_hands = (bids != 0).mean(axis=0).max() < TIED_UNDER_RULES
-    if rules and alone.mean() >= TIED_WITHOUT_RULES and changes_hands and 0.5 ** len(bids) < CHANCE:
+    if rules and alone.mean() >= NEARLY_ALL and changes_hands and 0.5 ** len(bids) < CHANCE:
         raise ValueError(f"{name!r} is 0 for all but one player in nearly every episode, {advice}")
+
+
+def _best_is_shared(bids: Array, sells: bool) -> Array:
+    """For each episode, whether the best bid is a tie, as where the winner's is a second price."""
+    best = bids.min(axis=1) if sells else bids.max(axis=1)
+    return np.asarray((bids == best[:, None]).sum(axis=1) > 1)
 
 
 def require_no_placeholders(log: Log, rules: KnownRules, declared: Collection[str]) -> None:
