@@ -6,7 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ppenvs.importing.cells import TRUTHS, Cells, clean_key, clean_quantities, is_numeric
+from ppenvs.importing.cells import (
+    LARGEST_EXACT,
+    TRUTHS,
+    Cells,
+    clean_key,
+    clean_quantities,
+    is_numeric,
+)
 from ppenvs.importing.numerals import Convention, Numerals, currencies_named
 from ppenvs.importing.receipt import Ledger, listed
 from ppenvs.importing.table import Table, plain_title
@@ -58,7 +65,8 @@ def clean_rows(table: Table, cleaning: Cleaning) -> Ledger:
         _keep_where(ledger, name, wanted, cleaning, table.convention)
     for name, values in cleaning.missing.items():
         column = ledger.frame[name]
-        ledger.replace({name: column.mask(_holds(column, values, table.convention))})
+        empty = _holds(column, values, table.convention, is_key=name not in cleaning.numeric)
+        ledger.replace({name: column.mask(empty)})
 
     quantities = {name: ledger.frame[name] for name in cleaning.numeric}
     cleaned, convention, currencies = clean_quantities(quantities, table.convention)
@@ -69,7 +77,8 @@ def clean_rows(table: Table, cleaning: Cleaning) -> Ledger:
     ledger.replace(cleaned)
 
     totals = np.zeros(len(ledger.frame), bool)
-    totals[total_rows([c.to_numpy() for c in cleaned.values() if is_numeric(c)])] = True
+    amounts = [column.to_numpy() for column in cleaned.values() if is_numeric(column)]
+    totals[total_rows(amounts)] = True
     ledger.drop(totals, TOTALS_REASON)
 
     for name, column in ledger.frame.items():
@@ -108,44 +117,48 @@ def _spelled(values: Sequence[object]) -> pd.Series:
     return pd.concat([*spellings, pd.Series([], dtype=str)], ignore_index=True).dropna()
 
 
-def _holds(column: pd.Series, values: Sequence[object], convention: Convention) -> pd.Series:
-    """Whether each cell is one of ``values``: as written, or failing that as a number or truth."""
+def _as_numbers(words: pd.Series, convention: Convention) -> pd.Series:
+    """Those of the user's values that are numbers, with true as 1 and false as 0."""
+    words = words.str.lower().replace({"false": "0", "true": "1"})
+    if convention.mark == ",":
+        words = words.str.replace(",", ".")
+    return pd.to_numeric(words, errors="coerce").dropna()
+
+
+def _holds(
+    column: pd.Series, values: Sequence[object], convention: Convention, is_key: bool
+) -> pd.Series:
+    """Whether each cell is one of ``values``, as text or as a number.
+
+    Among keys, a value that some cell spells exactly matches no other spelling of its number.
+    """
+    words = _spelled(values)
     if is_numeric(column):
-        words = _spelled(values).str.lower()
-        words = words.str.replace(",", ".") if convention.mark == "," else words
-        numbers = pd.to_numeric(words.replace({"false": "0", "true": "1"}), errors="coerce")
-        if column.dtype.kind == "f" and column.dtype.itemsize == 4:
-            numbers = numbers.astype(np.float32)
-        return column.isin(numbers.dropna())
+        numbers = _as_numbers(words, convention)
+        single = column.dtype.kind == "f" and column.dtype.itemsize == 4
+        return column.isin(numbers.astype(np.float32) if single else numbers)
     cells = Cells(column)
-    found = pd.Series(False, cells.text.index)
-    for word in _spelled(values):
-        same = cells.text == word
-        if word.lower() in TRUTHS:
-            same = cells.text.str.lower() == word.lower()
-        found |= same if same.any() else _same_number(cells, word, convention)
-    return pd.Series(np.append(found, False)[cells.codes], column.index)
-
-
-def _same_number(cells: Cells, word: str, convention: Convention) -> pd.Series:
-    """Whether each distinct cell is the number ``word``, however it is spelled."""
-    number = pd.to_numeric({"false": "0", "true": "1"}.get(word.lower(), word), errors="coerce")
+    truth_words = words.str.lower()[words.str.lower().isin(TRUTHS)]
+    found = cells.text.isin(words) | cells.text.str.lower().isin(truth_words)
+    if is_key:
+        words = words[~words.isin(cells.text)]
     mark = convention.mark or convention.usual or "."
-    numerals = Numerals(cells.numerals.text[cells.numerals.fits[mark]])
-    numbers = pd.concat([cells.typed, numerals.read(mark)]).reindex(cells.text.index)
-    return (numbers == number) & (numbers.abs() < 2**53)
+    readable = Numerals(cells.numerals.text[cells.numerals.fits[mark]])
+    numbers = pd.concat([cells.typed, readable.read(mark)]).reindex(cells.text.index)
+    found |= numbers.isin(_as_numbers(words, convention)) & (numbers.abs() < LARGEST_EXACT)
+    return pd.Series(np.append(found, False)[cells.codes], column.index)
 
 
 def _keep_where(
     ledger: Ledger, name: str, wanted: Sequence[object], cleaning: Cleaning, convention: Convention
 ) -> None:
     column = ledger.frame[name]
+    is_key = name not in cleaning.numeric
     if name in cleaning.labels:
-        kept = Cells(column).as_labels().isin(_spelled(wanted))
-    else:
-        if name not in cleaning.numeric:
-            clean_key(column, convention)  # refuses Main beside main, of which one would be lost
-        kept = _holds(column, wanted, convention)
+        column = Cells(column).as_labels()
+    elif is_key:
+        column = clean_key(column, convention)
+    kept = _holds(column, wanted, convention, is_key)
     choices = " or ".join(_spelled(wanted))
     if not kept.any():
         held = listed(column.dropna().unique(), 8)

@@ -1,4 +1,6 @@
-"""What is stored beside an import's codes: its raw values, and the receipt's bins and notes."""
+"""What is stored beside an import's codes: its raw values, its receipt and its findings."""
+
+from dataclasses import asdict
 
 import numpy as np
 import pandas as pd
@@ -7,22 +9,51 @@ from ppenvs.core.checks import Array
 from ppenvs.core.grids import Grid
 from ppenvs.core.spec import Spec
 from ppenvs.importing.cells import key_codes
-from ppenvs.importing.log import Log
-from ppenvs.importing.receipt import listed
+from ppenvs.importing.findings import Findings
+from ppenvs.importing.log import Columns, Log
+from ppenvs.importing.receipt import Ledger, listed
 from ppenvs.mechanisms import KnownRules
 
 MOST_LISTED_ACTIONS = 24
 """Actions that the receipt spells out, which fill two lines."""
 
 
-def binned_roles(spec: Spec) -> list[str]:
-    """Those of ``context``, ``types`` and ``actions`` in which some column is binned."""
-    contexts = (spec.contexts, *spec.contexts.parts.values())
-    roles = {"context": contexts, "types": spec.types, "actions": spec.actions}
-    return [role for role, grids in roles.items() if any(g.edges is not None for g in grids)]
+def header_details(
+    log: Log,
+    spec: Spec,
+    ledger: Ledger,
+    columns: Columns,
+    rules: KnownRules | None,
+    found: Findings,
+) -> dict[str, object]:
+    """The ``details`` of an import's header, from which ``ImportRecord`` is read.
+
+    Args:
+        log: The episodes.
+        spec: Their description.
+        ledger: The rows that were kept and dropped.
+        columns: The role of each column.
+        rules: The declared rules, if any.
+        found: What the import found.
+    """
+    receipt = ledger.receipt() | {
+        "episodes": len(log),
+        "seats": [name or "anyone" for name in log.seats],
+        "bins": _bin_edges(log, spec, with_actions=rules is None),
+        "notes": ledger.notes + _notes(spec, rules, found),
+    }
+    details: dict[str, object] = {
+        "receipt": receipt,
+        "columns": asdict(columns),
+        "findings": asdict(found),
+    }
+    if rules:
+        amounts = {name: float(value) for name, value in rules.settings.items()}
+        details["rules"] = {"name": rules.name, "settings": amounts}
+    return details
 
 
-def bin_edges(log: Log, spec: Spec, with_actions: bool) -> dict[str, list[float]]:
+def _bin_edges(log: Log, spec: Spec, with_actions: bool) -> dict[str, list[float]]:
     """The edges of the binned columns. Where one column's differ by seat, each has an entry."""
     named: dict[str, Grid] = dict(spec.contexts.parts)
     if len(log.context) == 1:
@@ -50,9 +81,15 @@ def optional_columns(log: Log, spec: Spec) -> dict[str, Array]:
     return optional
 
 
-def notes(log: Log, spec: Spec, rules: KnownRules | None, actions_declared: bool) -> list[str]:
+def _notes(spec: Spec, rules: KnownRules | None, found: Findings) -> list[str]:
     """The receipt's sentences on how the log will be read."""
     sentences = []
+    unknown = [str(seat) for seat, status in enumerate(found.types) if status == "unknown"]
+    if unknown:
+        sentences.append(
+            f"The types given for seat {', '.join(unknown)} are another seat's or all 0, so they "
+            "count as unknown, and only the other seats' best responses can be learned."
+        )
     if rules:
         actions = [f"{action:.10g}" for action in spec.actions[0].values]
         choices = f"{len(actions):,} actions from {actions[0]} to {actions[-1]}"
@@ -68,9 +105,9 @@ def notes(log: Log, spec: Spec, rules: KnownRules | None, actions_declared: bool
         )
     if spec.symmetric:
         sentences.append("The seats are treated as interchangeable.")
-    if not log.types:
+    if "absent" in found.types:
         sentences.append("As declared, the players knew only the context, and so does a policy.")
-    if not rules and not actions_declared:
+    if not rules and not found.actions_declared:
         sentences.append("No action_values were given, so a fit covers only the logged actions.")
     if not spec.range_declared:
         sentences.append(

@@ -1,8 +1,11 @@
 """What a log shows about itself that the checks of a bound need to know."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pandas as pd
 
+from ppenvs.core.spec import Spec
 from ppenvs.data.import_record import TypeStatus
 from ppenvs.importing.cells import comparable, is_numeric
 from ppenvs.importing.log import Log, words_of
@@ -14,6 +17,26 @@ CLEAR_LEAD = 4
 than the first's to be its owner, so that chance never decides."""
 LEAST_SORTED = 20
 """Episodes below which a column may be in order by chance."""
+
+
+@dataclass(frozen=True)
+class Findings:
+    """The part of a header that fills the attributes of ``ImportRecord`` with these names."""
+
+    types: list[TypeStatus]
+    actions_declared: bool
+    binned: list[str]
+    ranked_seats: bool
+    suspected_copies: bool
+    sorted_by: str | None
+    filters: list[str]
+
+
+def binned_roles(spec: Spec) -> list[str]:
+    """Those of ``context``, ``types`` and ``actions`` in which some column is binned."""
+    contexts = (spec.contexts, *spec.contexts.parts.values())
+    roles = {"context": contexts, "types": spec.types, "actions": spec.actions}
+    return [role for role, grids in roles.items() if any(g.edges is not None for g in grids)]
 
 
 def type_statuses(log: Log, under_rules: bool) -> list[TypeStatus]:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from ppenvs.core import limits
 from ppenvs.core.checks import Array
+from ppenvs.core.spec import Spec
 from ppenvs.importing.bins import Bins, nearest_grid, round_lattice
 from ppenvs.importing.cells import is_numeric
 from ppenvs.importing.coding import (
@@ -41,6 +42,17 @@ class CodedLog:
     def codes(self) -> list[Array]:
         """The codes of the context, the types and the actions, in that order."""
         return [column.codes for column in (self.context, *self.types, *self.actions)]
+
+    def spec(self, objective: str, symmetric: bool) -> Spec:
+        """A description with these grids, and no reward ranges yet."""
+        return Spec(
+            contexts=self.context.grid,
+            types=tuple(column.grid for column in self.types),
+            actions=tuple(column.grid for column in self.actions),
+            reward_ranges=(),
+            objective=objective,
+            symmetric=bool(symmetric),
+        )
 
 
 def code_log(

@@ -75,6 +75,11 @@ class Columns:
         return bool(self.episode or self.group_size)
 
     @property
+    def one_reward(self) -> bool:
+        """Whether only player 0's reward is given, which makes the game zero-sum."""
+        return len(self.reward) == 1 and not self.row_a_player
+
+    @property
     def by_seat(self) -> list[str]:
         """The columns that describe one player."""
         return self.actions + self.types + self.reward

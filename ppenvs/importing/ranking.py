@@ -62,15 +62,14 @@ def ranked_seats(log: Log, columns: Columns, symmetric: bool | None, under_rules
         ValueError: If only the user can tell a ranking from real players.
     """
     sample = log.sample()
-    # One column of rewards, such as a goal, may favour seat 0 only because of where its zero is.
-    one_reward = len(columns.reward) == 1 and not columns.row_a_player
     for seats in (range(log.players), range(1, log.players)):
         if len(seats) < 2:
             continue
         naming = Naming.RANKS if symmetric else _naming(log, columns, seats)
         if symmetric is False and naming is not Naming.RANKS:
             continue
-        if one_reward and naming is not Naming.RANKS:
+        # One column of rewards, such as goals, may favour seat 0 only by where its zero lies.
+        if columns.one_reward and naming is not Naming.RANKS:
             sample = replace(sample, rewards=[])
         by_bids = _follow_bids(sample, seats, naming, under_rules)
         if not by_bids and not _follow_outcome(sample, seats, naming):
@@ -83,9 +82,10 @@ def ranked_seats(log: Log, columns: Columns, symmetric: bool | None, under_rules
         if symmetric is False:
             raise ValueError(f"{fault}, so they are not distinct players; leave symmetric out")
         raise ValueError(
-            f"{fault}. If they are one, set symmetric=True to deal the players to the seats at "
-            "random. Set symmetric=False only if each seat was settled before anyone acted and "
-            "holds that player's own action, not the winning price"
+            f"{fault}. If they are one, set symmetric=True (--symmetric) to deal the players to "
+            "the seats at random. If each seat was settled before anyone acted, set "
+            "symmetric=False (--no-symmetric). If a column holds the winning price and not a "
+            "player's own action, neither is right"
         )
     return range(0)
 

@@ -12,7 +12,8 @@ from ppenvs.data.format import reward_limits
 from ppenvs.engine import declared_ranges
 from ppenvs.importing.bins import BLOCK_ROWS
 from ppenvs.importing.cells import is_numeric, truths
-from ppenvs.importing.log import Log
+from ppenvs.importing.findings import binned_roles
+from ppenvs.importing.log import Columns, Log
 from ppenvs.mechanisms import KnownRules
 
 SUM_ROUNDING = 1e-12
@@ -48,17 +49,31 @@ def reward_for_each_seat(log: Log) -> Log:
     return replace(log, rewards=rewards)
 
 
-def from_columns(spec: Spec, log: Log, one_column: bool) -> tuple[Spec, list[Array]]:
-    """Take the rewards as they were logged. Two that always have the same sum are zero-sum.
+def work_out(
+    spec: Spec, log: Log, columns: Columns, rules: KnownRules | None
+) -> tuple[Spec, list[Array]]:
+    """Work out the rewards under the objective.
 
     Args:
         spec: The log's grids and objective.
-        log: The episodes, with a reward for each seat.
-        one_column: Whether the user gave only player 0's reward, which is then relative already.
+        log: The episodes. Without rules, they have a reward for each seat.
+        columns: The role of each column.
+        rules: The declared rules, if any, which are applied to the raw types and actions.
 
     Returns:
-        ``spec`` with the ranges that the log shows, and each seat's rewards ``[episodes]``.
+        ``spec`` with the rewards' ranges, and each seat's rewards ``[episodes]``. Under rules the
+        ranges cover every action on the grid. Otherwise they are only what the log shows.
+
+    Raises:
+        ValueError: If an action is a payment and the log has a negative one.
     """
+    if rules:
+        return _from_rules(spec, log, rules)
+    return _from_columns(spec, log, columns.one_reward)
+
+
+def _from_columns(spec: Spec, log: Log, one_column: bool) -> tuple[Spec, list[Array]]:
+    """Two rewards that always have the same sum are zero-sum. One column is relative already."""
     rewards = [column.to_numpy(np.float64) for column in log.rewards]
     if spec.objective == "relative" and not one_column:
         lead = rewards[0] - rewards[1]
@@ -74,21 +89,7 @@ def from_columns(spec: Spec, log: Log, one_column: bool) -> tuple[Spec, list[Arr
     return spec, rewards
 
 
-def from_rules(spec: Spec, log: Log, rules: KnownRules) -> tuple[Spec, list[Array]]:
-    """Apply the rules to the raw types and actions.
-
-    Args:
-        spec: The log's grids and objective.
-        log: The episodes, whose types and actions are numbers.
-        rules: The declared rules.
-
-    Returns:
-        ``spec`` with ranges that cover every action on the grid, logged or not, and each seat's
-        rewards ``[episodes]``.
-
-    Raises:
-        ValueError: If an action is a payment and the log has a negative one.
-    """
+def _from_rules(spec: Spec, log: Log, rules: KnownRules) -> tuple[Spec, list[Array]]:
     types = [column.to_numpy(np.float64) for column in log.types]
     actions = [column.to_numpy(np.float64) for column in log.actions]
     if rules.mechanism.losers_pay and min(bids.min() for bids in actions) < 0:
@@ -104,7 +105,9 @@ def from_rules(spec: Spec, log: Log, rules: KnownRules) -> tuple[Spec, list[Arra
             reward[block] = rules.pay(seat, block_types, block_actions)
     ranges = tuple(rules.extremes(spec, seat) for seat in range(log.players))
     constant_sum = 0.0 if spec.objective == "relative" else None
-    return replace(spec, reward_ranges=ranges, constant_sum=constant_sum), rewards
+    exact = not binned_roles(spec)
+    spec = replace(spec, reward_ranges=ranges, constant_sum=constant_sum, deterministic=exact)
+    return spec, rewards
 
 
 def declare_range(
@@ -138,8 +141,25 @@ def declare_range(
     return replace(spec, reward_ranges=ranges, range_declared=True)
 
 
-def require_deterministic(codes: Sequence[Array], rewards: Sequence[Array], rows: Array) -> None:
-    """Raise ``ValueError`` if two episodes with the same ``codes`` have different ``rewards``."""
+def declare_deterministic(
+    spec: Spec, codes: Sequence[Array], rewards: Sequence[Array], rows: Array
+) -> Spec:
+    """Put in ``spec`` that equal contexts, types and actions always pay the same.
+
+    Args:
+        spec: The log's description.
+        codes: The codes ``[episodes]`` of the context, each type and each action.
+        rewards: Each seat's rewards ``[episodes]``.
+        rows: ``[episodes, players]``, the rows' numbers for the message.
+
+    Returns:
+        The description with that declaration.
+
+    Raises:
+        ValueError: If a column is binned, or the log contradicts it.
+    """
+    if binned_roles(spec):
+        raise ValueError("binned rewards are never deterministic; leave out deterministic or bins")
     table = np.transpose(rewards)
     firsts = pd.DataFrame(table).groupby(list(codes), sort=False).transform("first")
     errors = np.abs(firsts.to_numpy() - table).max(axis=1)
@@ -148,3 +168,4 @@ def require_deterministic(codes: Sequence[Array], rewards: Sequence[Array], rows
             f"rewards are not deterministic: row {rows[errors.argmax(), 0]} has the context, types "
             "and actions of an earlier row but another reward; leave deterministic out"
         )
+    return replace(spec, deterministic=True)

@@ -171,6 +171,7 @@ def _placeholder(
     return (
         f"{name!r} is {value:.15g} in {len(rows):,} row(s) ({listed(rows, 5)}), far from its other "
         f"values. If those {what} mean {meaning}, {stays_out}set "
-        f"missing={{{name!r}: {value:.15g}}} and drop_incomplete to keep only the episodes without "
-        f"one. If they are real amounts, set missing={{{name!r}: []}}"
+        f"missing={{{name!r}: {value:.15g}}} (--missing {name}={value:.15g}) and drop_incomplete "
+        "to keep only the episodes without one. If they are real amounts, set "
+        f"missing={{{name!r}: []}} (--missing {name}=)"
     )

@@ -1,0 +1,78 @@
+"""Puts right what would mislead a learner, and says so on the receipt."""
+
+import numpy as np
+import pandas as pd
+
+from ppenvs.data.import_record import COPY_REASON
+from ppenvs.importing import copies, ranking
+from ppenvs.importing.log import Columns, Log
+from ppenvs.importing.receipt import Ledger
+from ppenvs.importing.sides import seat_buyer
+from ppenvs.mechanisms import KnownRules
+
+
+def without_copies(log: Log, ledger: Ledger, whole: pd.DataFrame | None) -> tuple[Log, bool]:
+    """Drop the episodes that are known to be copies.
+
+    Args:
+        log: The episodes.
+        ledger: Where the dropped rows and the note go.
+        whole: With one row an episode, every column of the table.
+
+    Returns:
+        The rest of the log, and whether it may still hold copies.
+    """
+    found = copies.among_episodes(log, whole)
+    if found.removable is not None:
+        ledger.drop(np.isin(ledger.frame.index, log.rows[found.removable]), COPY_REASON)
+        log = log.take(~found.removable)
+        ledger.notes.append(
+            "Episodes were repeated, as after a bad join, and each now counts once. "
+            "If every one really happened, set keep_copies."
+        )
+    if found.suspected:
+        ledger.notes.append(
+            "Episodes repeat more than chance allows, and it is not clear which are copies, so a "
+            "fit certifies nothing. Remove the copies, or if there are none, set keep_copies."
+        )
+    return log, found.suspected
+
+
+def in_real_seats(
+    log: Log,
+    ledger: Ledger,
+    columns: Columns,
+    known: KnownRules | None,
+    symmetric: bool | None,
+    buyer: str | None,
+) -> tuple[Log, bool]:
+    """Make the seats ones that a player could take.
+
+    Args:
+        log: The episodes.
+        ledger: Where the note goes.
+        columns: The role of each column.
+        known: The declared rules, if any.
+        symmetric: What the user said of the seats, if anything.
+        buyer: Who buys, if the user said.
+
+    Returns:
+        The log with those seats, and whether the file's were a ranking.
+
+    Raises:
+        ValueError: If only the user can tell who sits where.
+    """
+    if known and not known.mechanism.alike:
+        if known.mechanism.sells(0) == known.mechanism.sells(1):
+            return log, False
+        log = seat_buyer(log, columns, buyer)
+        ledger.notes.append(f"Seat 0 ({log.seats[0] or 'anyone'}) buys from seat 1.")
+        return log, False
+    seats = ranking.ranked_seats(log, columns, symmetric, under_rules=known is not None)
+    if not seats:
+        return log, False
+    ledger.notes.append(
+        f"Seats {seats[0]} to {seats[-1]} followed the bids or the outcome, so they were a ranking "
+        "and not players. Each episode's players were dealt to them at random."
+    )
+    return ranking.deal(log, seats), True
