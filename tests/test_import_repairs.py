@@ -236,6 +236,26 @@ def test_zeros_that_are_real_or_cannot_win_are_kept():
     assert len(ppenvs.import_log(grid, DUEL["actions"], DUEL["types"], rules="procurement")) == 500
 
 
+def test_asks_of_nothing_on_a_grid_are_exploration_only_among_other_losing_asks():
+    rng = np.random.default_rng(0)
+    costs = rng.integers(0, 7, 2000)
+    table = pd.DataFrame({"tender": np.arange(2000) // 2, "cost": costs, "bid": costs + 1})
+    odd = rng.random(2000) < 0.1
+    explored = table.assign(bid=table.bid.mask(odd, rng.integers(0, 8, 2000)))
+    assert len(ppenvs.import_log(explored, **TENDERS)) == 1000
+    with pytest.raises(ValueError, match="zeros mean no bid"):
+        ppenvs.import_log(table.assign(bid=table.bid.mask(odd, 0)), **TENDERS)
+
+
+def test_our_bid_beside_the_winning_price_stops_the_import():
+    table, options = widened(tenders(), ["our_bid", "b", "c"])
+    table["paid"] = table[options["actions"]].min(axis=1)
+    for title in ("paid", "winning_bid"):
+        columns = {"actions": ["our_bid", title], "types": ["cost_0", "cost_0"]}
+        with pytest.raises(ValueError, match="winning price"):
+            ppenvs.import_log(table.rename(columns={"paid": title}), **options | columns)
+
+
 @pytest.mark.parametrize("sides", [("bid", "ask"), ("Käufer", "Anbieter"), (2, 1)])
 def test_the_buyer_takes_the_buyers_seat(sides):
     types = np.random.default_rng(0).integers(10, 90, (400, 2))

@@ -72,10 +72,7 @@ def require_suitable(
         raise ValueError("buyer belongs to rules with a buyer and a seller, so leave it out")
     if known is None:
         return
-    if known.mechanism.players not in (None, log.players):
-        raise ValueError(
-            f"{known.name} rules need {known.mechanism.players} players, not {log.players}"
-        )
+    known.mechanism.require_players(known.name, log.players)
     if symmetric and not known.mechanism.alike:
         raise ValueError(f"the seats of a {known.name} are not symmetric")
     require_numbers(log.types + log.actions, "rules need types and actions that are numbers")

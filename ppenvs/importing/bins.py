@@ -81,21 +81,6 @@ def nearest_grid(points: Array) -> Grid:
     return Grid(points, np.concatenate([points[:1], middles, points[-1:]]))
 
 
-def round_lattice(values: Array) -> Array:
-    """Multiples of a round step across ``values``: the largest step that hits them all, if the
-    limit on distinct values allows it, and otherwise the smallest that it allows."""
-    low, high = values.min(), values.max()
-    least_step = ((high - low) or 1.0) / (limits.MOST_DISTINCT_VALUES - 3)
-    exponent = int(np.floor(np.log10(least_step)))
-    steps = np.outer(10.0 ** np.arange(exponent, exponent + 4), [1, 2, 5]).ravel()
-    steps = steps[steps >= least_step]
-    hitting = [step for step in steps if np.allclose(values / step, np.rint(values / step), 0)]
-    step = hitting[-1] if hitting else steps[0]
-    first = np.floor(np.round(low / step, 6))
-    last = np.ceil(np.round(high / step, 6))
-    return np.round(np.arange(first, last + 1) * step, -exponent)
-
-
 def _checked_edges(name: str, cuts: Cuts, low: float, high: float) -> Array:
     edges = finite(f"the bins of {name}", cuts)
     most = limits.MOST_DISTINCT_VALUES + 1

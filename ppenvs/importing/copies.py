@@ -217,7 +217,10 @@ def _by_identifier(log: Log, whole: pd.DataFrame) -> Array | None:
 
 
 def _is_fractional(column: pd.Series) -> bool:
-    return is_numeric(column) and bool((column.iloc[:100] % 1 > 0).any())
+    if not is_numeric(column):
+        return False
+    start = column.iloc[:100].to_numpy(np.float64, na_value=np.nan)
+    return bool((start > np.floor(start)).any())
 
 
 class _Tally:

@@ -8,8 +8,9 @@ import pandas as pd
 
 from ppenvs.core import limits
 from ppenvs.core.checks import Array
+from ppenvs.core.grids import round_lattice
 from ppenvs.core.spec import Spec
-from ppenvs.importing.bins import Bins, nearest_grid, round_lattice
+from ppenvs.importing.bins import Bins, nearest_grid
 from ppenvs.importing.cells import is_numeric
 from ppenvs.importing.coding import (
     Coded,
@@ -125,9 +126,10 @@ def _bids(log: Log, bins: Bins, rules: KnownRules, symmetric: bool, types: Coded
 def _truthful_bids(log: Log, values: Array, types: Coded, symmetric: bool) -> list[Coded]:
     """Where the best bid is one's value, the grid must hold the values or come very close."""
     exact_types = symmetric and types.grid.edges is None
-    offered = types.grid.values if exact_types else round_lattice(np.unique(values))
+    most = limits.MOST_DISTINCT_VALUES
+    offered = types.grid.values if exact_types else round_lattice(np.unique(values), most)
     points = np.union1d(offered, np.concatenate(log.actions))
-    if len(points) <= limits.MOST_DISTINCT_VALUES:
+    if len(points) <= most:
         return on_grid(log.actions, exact_grid(points))
     return on_grid(log.actions, nearest_grid(np.union1d(offered, points[[0, -1]])))
 

@@ -135,9 +135,10 @@ def _isolated(value: float, above: Array) -> bool:
 def _gives_away(costs: Array, asks: Array) -> bool:
     """Whether a seller asks 0 at a real cost, though it hardly ever asks less than its cost."""
     free = asks == 0
-    if not free.any() or free.all():
+    if not free.any() or len(np.unique(asks)) <= 3:
         return False
-    careful = (asks[~free] < costs[~free]).mean() < 0.1
+    # Exploration on a grid asks other losing amounts about as often as it asks 0.
+    careful = (asks[~free] < costs[~free]).sum() < free.sum() / 2
     return bool(careful and np.median(costs[free]) > asks[~free].min() / 2)
 
 
