@@ -1,7 +1,7 @@
 """How tight the certificate is, how often it is false, and how often it is withheld needlessly.
 
 ``python benchmarks/certificate.py [tightness] [hostile] [broken] [sound]`` prints the tables of
-docs/certificate.md. All four take about ten minutes.
+docs/certificate.md. All four take about three minutes.
 """
 
 import sys

@@ -89,6 +89,7 @@ def run(args: Namespace) -> Output:
         "csv": args.csv,
         "report": args.report,
         "advice": sentences,
+        "outside_support": result.details.get("outside_support"),
         "certificate": result.certificate,
         "estimate": result.estimate,
     }

@@ -1,5 +1,6 @@
 """A log's rows as arrays, and ways to group them, for the tests of its assumptions."""
 
+from collections.abc import Sequence
 from math import log, sqrt
 
 import numpy as np
@@ -60,3 +61,26 @@ def bernstein(variance: float, step: float, chance: float) -> float:
     """
     surprise = -log(chance)
     return sqrt(2 * surprise * variance) + surprise * step / 3 + ROUNDING
+
+
+def trend(strata: Array, values: Array, others: Sequence[Array], chance: float) -> bool:
+    """Test whether a column rises or falls with any of some others.
+
+    Args:
+        strata: ``[n]``: the groups within which rows are compared.
+        values: ``[n]``: the column.
+        others: The other columns, each ``[n]``.
+        chance: The greatest chance of a false alarm, in each direction.
+
+    Returns:
+        Whether some covariance is beyond what shuffles within the strata would give.
+    """
+    ours = residuals(values, strata)
+    our_squares = np.bincount(strata, ours**2)
+    for other in others:
+        theirs = residuals(other, strata)
+        variance = float(our_squares @ variances(theirs, strata))
+        step = np.abs(ours).max() * np.abs(theirs).max()
+        if abs(ours @ theirs) > bernstein(variance, step, chance / len(others)):
+            return True
+    return False

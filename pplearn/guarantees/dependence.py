@@ -4,7 +4,6 @@ If so, shuffling a player's actions among the rows in which it saw the same chan
 distribution. Each statistic is held against that shuffle.
 """
 
-from collections.abc import Sequence
 from math import log, sqrt
 
 import numpy as np
@@ -12,7 +11,7 @@ import pyarrow as pa
 
 from ppenvs.core.checks import Array
 from ppenvs.core.spec import Spec
-from pplearn.guarantees.columns import bernstein, codes, groups, ranks, raw, residuals, variances
+from pplearn.guarantees.columns import codes, groups, ranks, raw, trend
 
 FALSE_ALARM = 6e-6  # of one statistic; so small that it also covers the slicing of binned values
 BIN_FALSE_ALARM = 0.005  # that test is exact, and a dependence that it misses biases the bound
@@ -39,19 +38,6 @@ def _observations(rows: pa.Table, seat: int, within: Array) -> Array:
     if f"raw_type_{seat}" in rows.column_names:
         seen = _slices(seen, raw(rows, f"type_{seat}"), NEIGHBOURS)
     return seen
-
-
-def _trend(strata: Array, actions: Array, others: Sequence[Array], chance: float) -> bool:
-    """Whether the action rises or falls with any other column, within the strata."""
-    ours = residuals(actions, strata)
-    our_squares = np.bincount(strata, ours**2)
-    for other in others:
-        theirs = residuals(other, strata)
-        variance = float(our_squares @ variances(theirs, strata))
-        step = np.abs(ours).max() * np.abs(theirs).max()
-        if abs(ours @ theirs) > bernstein(variance, step, chance / len(others)):
-            return True
-    return False
 
 
 def _crowding(keys: Array) -> float:
@@ -111,7 +97,7 @@ def informed_seat(spec: Spec, rows: pa.Table, within_clusters: bool = False) -> 
     for seat in seats:
         seen = _observations(rows, seat, within)
         others = types[:seat] + types[seat + 1 :] + actions[:seat] + actions[seat + 1 :]
-        if _trend(seen, actions[seat], others, FALSE_ALARM):
+        if trend(seen, actions[seat], others, FALSE_ALARM):
             return seat
         rival = (seat + 1) % spec.players
         if seat >= MOST_SHUFFLED_SEATS:
@@ -137,11 +123,11 @@ def acts_within_bins(spec: Spec, rows: pa.Table, seat: int) -> bool:
     actions = ranks(raw(rows, f"action_{seat}"))
     names = [name for name in ("context", f"type_{seat}") if f"raw_{name}" in rows.column_names]
     values = [ranks(raw(rows, name)) for name in names]
-    if values and _trend(groups(contexts, types), actions, values, BIN_FALSE_ALARM):
+    if values and trend(groups(contexts, types), actions, values, BIN_FALSE_ALARM):
         return True
     # A context of several columns keeps no raw values. An action that follows one of them from
     # bin to bin is taken to follow it within a bin too.
     grid = spec.contexts
     binned = [grid.names.index(name) for name in grid.parts]
     parts = [ranks(grid.take(contexts)[:, index].astype(float)) for index in binned]
-    return bool(parts) and _trend(groups(types), actions, parts, BIN_FALSE_ALARM)
+    return bool(parts) and trend(groups(types), actions, parts, BIN_FALSE_ALARM)

@@ -23,11 +23,12 @@ from pplearn.guarantees.columns import (
     ranks,
     raw,
     residuals,
+    trend,
     variances,
 )
 
-FALSE_ALARM = 0.01  # of one test by its inequality, which overstates it about tenfold
-STRETCHES = (2, 4, 8, 16, 32)  # from halves, for a slow drift, to a late change in the last 3%
+FALSE_ALARM = 0.005  # of one test by its inequality; all together give about 0.3% in practice
+STRETCHES = (2, 4, 8, 16, 32, 64)  # from halves down to a change in the last 2% of the log
 LEAST_ECHO = 0.05  # a smaller correlation adds at most a tenth to a mean's variance
 MOST_SORT_KEYS = 3  # the most that a spreadsheet's sort offers by default
 FEWEST_ROWS = 20  # no bound comes from fewer
@@ -55,7 +56,9 @@ def _runs(values: Array) -> Array:
 
 
 def _drifts(centred: Array, strata: Array, times: Array, chance: float) -> bool:
-    """Whether the residuals of some stretch of ``times``, which lie in [0, 1), add up too far."""
+    """Whether residuals follow ``times``, which lie in [0, 1), or add up too far in a stretch."""
+    if trend(strata, centred, [times], 2 * chance):  # the commonest drift gets the most room
+        return True
     sizes = np.bincount(strata)
     spread = variances(centred, strata)
     step = np.abs(centred).max()

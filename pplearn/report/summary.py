@@ -11,6 +11,8 @@ from pplearn.guarantees.review import Review
 from pplearn.guarantees.verdicts import estimate_obstacle
 from pplearn.offline.fitting import Result
 
+LEAST_MENTIONED = 0.005  # a smaller share would be printed as 0%
+
 
 def _actions_seen(counts: Counts, seat: int) -> float:
     """The share of a seat's actions that the log shows, at the observation of an average row."""
@@ -77,6 +79,27 @@ def _kind_of_policy(result: Result) -> str | None:
     return None
 
 
+def _support(result: Result) -> str | None:
+    """How far the policy rests on what the log shows."""
+    if result.details.get("learned_nothing"):
+        return (
+            "The log does not show that any action pays more than another, so this policy has "
+            "learned nothing from the rewards."
+        )
+    if result.details.get("imitated"):
+        return (
+            "The player hardly ever varied its action, so the log cannot say what another would "
+            "pay, and this policy repeats the logged play."
+        )
+    share = float(result.details.get("outside_support") or 0)
+    if share <= LEAST_MENTIONED:
+        return None
+    return (
+        f"{share:.0%} of this policy's play is on actions that the log never tried in the same "
+        "situation; what they pay is extrapolated."
+    )
+
+
 def _repeats(result: Result) -> str | None:
     repeats = len(result.data) - len(result.task.data)
     if not repeats:
@@ -105,5 +128,5 @@ def _doubt(result: Result) -> str | None:
 
 def advice(result: Result) -> list[str]:
     """Sentences on what to know before using the policy of ``result``."""
-    sentences = (_kind_of_policy(result), _repeats(result), _doubt(result))
+    sentences = (_kind_of_policy(result), _support(result), _repeats(result), _doubt(result))
     return [sentence for sentence in sentences if sentence]
