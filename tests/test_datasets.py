@@ -130,7 +130,7 @@ def rewritten(change):
 
 
 def newer(table):
-    header = json.loads(table.schema.metadata[b"ppenvs"]) | {"format": 2}
+    header = json.loads(table.schema.metadata[b"ppenvs"]) | {"format": 3}
     return table.replace_schema_metadata({"ppenvs": json.dumps(header)})
 
 

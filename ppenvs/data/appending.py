@@ -7,8 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from ppenvs.data import inference
-from ppenvs.data.format import DatasetError, Shard
+from ppenvs.data.format import DatasetError
 from ppenvs.data.provenance import Provenance
+from ppenvs.data.shards import Shard
 from ppenvs.data.sources import source_batches
 
 
@@ -41,7 +42,8 @@ def cluster_shift(new: Provenance, shards: Sequence[Shard]) -> int:
 
     highest = 0
     for shard in clustered:
-        for batch in source_batches(shard.header.spec, shard.path, shard.rows, ["cluster"]):
+        row_format = shard.header.row_format
+        for batch in source_batches(row_format, shard.path, shard.rows, ["cluster"]):
             highest = max(highest, int(np.max(batch["cluster"].to_numpy())))
     return highest + 1
 

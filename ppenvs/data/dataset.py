@@ -19,16 +19,9 @@ from ppenvs.core.files import PathLike
 from ppenvs.core.spec import Described
 from ppenvs.data import appending, counts, inference
 from ppenvs.data.folder import Folder, Listing
-from ppenvs.data.format import (
-    SHARD_ROWS,
-    DatasetError,
-    Header,
-    Shard,
-    code_columns,
-    read_shard,
-    reward_columns,
-)
+from ppenvs.data.format import ONE_MOVE, SHARD_ROWS, DatasetError, Header, row_format_class
 from ppenvs.data.provenance import Provenance
+from ppenvs.data.shards import Shard, read_shard
 from ppenvs.data.sources import Source, hide, source_batches, tally_source
 from ppenvs.data.stored_game import rebuild_game
 from ppenvs.data.transitions import transitions
@@ -46,15 +39,16 @@ STRIDES_AT_ONCE = 2**16
 
 
 class Dataset(Described):
-    """A log with one row for each episode. Rows on disk are read, and checked, when needed.
+    """A log of episodes. Rows on disk are read, and checked, when needed.
 
-    Get one from ``load_dataset``, ``generate`` or ``import_log``.
+    Get one from ``load_dataset``, ``generate`` or ``import_log``. A row is an episode, or in a
+    game of several moves a step. Lengths and the numbers that choose rows count whole episodes.
 
     Args:
         header: The header of the first rows.
         sources: The shards or tables that hold the rows, in order.
         provenance: The origin of the rows. For tables, it is by default told from the header.
-        sizes: The number of episodes in each source. For tables, it is by default their length.
+        sizes: The number of episodes in each source. For tables, it is by default counted.
         game: The game that paid the rewards, if it is already built.
 
     Attributes:
@@ -79,7 +73,7 @@ class Dataset(Described):
         tables = [source for source in sources if isinstance(source, pa.Table)]
         self.provenance = provenance or inference.of_tables(header, tables)
         self.path = sources[0].parent if isinstance(sources[0], Path) else None
-        self._sizes = list(sizes or map(len, tables))
+        self._sizes = list(sizes or map(header.row_format.episodes, tables))
         self._episodes = sum(self._sizes)
         self._game = game
         self._counted: list[counts.Counts] = []  # a list, so that views of these rows share it
@@ -104,6 +98,20 @@ class Dataset(Described):
         """The registered name of the game that paid the rewards, if it has one."""
         return (self.header.game or {}).get("name")
 
+    def require_kind(self, kind: str, user: str) -> None:
+        """Refuse a log of another kind.
+
+        Args:
+            kind: The ``header.kind`` that is needed.
+            user: What needs it, for the message.
+
+        Raises:
+            ValueError: If the log is of another kind.
+        """
+        if self.header.kind != kind:
+            needed = row_format_class(kind).noun
+            raise ValueError(f"{user} takes {needed}, and this is {self.header.row_format.noun}")
+
     def game(self) -> Game:
         """The game that paid the rewards, for evaluation.
 
@@ -127,13 +135,13 @@ class Dataset(Described):
             columns: The columns to read. By default, all.
 
         Yields:
-            The next rows.
+            The next rows, which are whole episodes.
 
         Raises:
             DatasetError: If a shard is damaged.
         """
-        for source, rows in zip(self.sources, self._sizes, strict=True):
-            yield from source_batches(self.spec, source, rows, columns)
+        for source, episodes in zip(self.sources, self._sizes, strict=True):
+            yield from source_batches(self.header.row_format, source, episodes, columns)
 
     def to_arrow(self, columns: Sequence[str] | None = None) -> pa.Table:
         """Read all the rows.
@@ -150,11 +158,13 @@ class Dataset(Described):
         self._require_memory(len(self), columns)
         return _table(self.batches(columns))
 
-    def _require_memory(self, rows: int, columns: Sequence[str] | None = None) -> None:
-        width = len(columns or code_columns(self.spec) + reward_columns(self.spec))
-        size = 16.0 * rows * width  # eight bytes a number, and one working copy
+    def _require_memory(self, episodes: int, columns: Sequence[str] | None = None) -> None:
+        row_format = self.header.row_format
+        share = len(columns or row_format.columns) / len(row_format.columns)
+        numbers = episodes * row_format.numbers_an_episode() * share
+        size = 16.0 * numbers  # eight bytes a number, and one working copy
         advice = "read it with batches(), or take a smaller head() or sample()"
-        require_memory(size, f"a table of {rows:,} rows", advice)
+        require_memory(size, f"a table of {episodes:,} episodes", advice)
 
     def to_pandas(self) -> "pd.DataFrame":
         """The rows, with integer codes. ``context_values`` and its kin say what the codes mean."""
@@ -171,6 +181,7 @@ class Dataset(Described):
             ``states``, and D4RL's ``observations``, ``actions``, ``rewards``,
             ``next_observations``, ``terminals`` and ``timeouts``.
         """
+        self.require_kind(ONE_MOVE, "to_arrays()")
         return transitions(self.spec, len(self), self.to_arrow, player)
 
     def head(self, rows: int) -> "Dataset":
@@ -183,11 +194,12 @@ class Dataset(Described):
             A dataset of those episodes.
         """
         rows = whole_number("rows", rows, 1, len(self))
+        row_format = self.header.row_format
         kept = []
         missing = rows
         for batch in self.batches():
-            kept.append(batch.slice(0, missing))
-            missing -= len(kept[-1])
+            kept.append(row_format.head(batch, missing))
+            missing -= row_format.episodes(kept[-1])
             if not missing:
                 break
         return self._in_memory(_table(kept), self.provenance.slice(0, rows))
@@ -227,12 +239,14 @@ class Dataset(Described):
         chosen = chosen.astype(np.int64, copy=False)
         self._require_memory(len(chosen))
 
+        row_format = self.header.row_format
         kept = []
         start = 0
         for batch in self.batches():
-            low, high = chosen.searchsorted([start, start + len(batch)])
-            kept.append(batch.take(chosen[low:high] - start))
-            start += len(batch)
+            stop = start + row_format.episodes(batch)
+            low, high = chosen.searchsorted([start, stop])
+            kept.append(row_format.take(batch, chosen[low:high] - start))
+            start = stop
         table = _table(kept).combine_chunks()
         return self._in_memory(table, self.provenance.take(chosen))
 
@@ -254,8 +268,9 @@ class Dataset(Described):
         row_sources = np.repeat(sources, [segment.rows for segment in segments])
 
         everywhere = all(segment.clustered for segment in segments)
-        rows = self.to_arrow(["cluster"] if everywhere else None)
-        numbers = np.array(rows["cluster"], np.float64)
+        row_format = self.header.row_format
+        rows = self.to_arrow(row_format.to_read(["cluster"]) if everywhere else None)
+        numbers = np.array(rows["cluster"], np.float64)[row_format.first_rows(rows)]
         alone = np.isnan(numbers)
         numbers[alone] = np.nanmax(numbers) + 1 + np.arange(alone.sum())
         ranks = np.unique(numbers, return_inverse=True)[1]
@@ -274,7 +289,7 @@ class Dataset(Described):
         declared = {} if self.header.game else self.header.details
         header = replace(self.header, game=None, details=declared)
         sized = zip(self.sources, self._sizes, strict=True)
-        sources = [hide(self.spec, source, rows) for source, rows in sized]
+        sources = [hide(header.row_format, source, episodes) for source, episodes in sized]
         view = Dataset(header, sources, provenance=self.provenance.anonymous(), sizes=self._sizes)
         view._counted = self._counted
         return view
@@ -287,10 +302,15 @@ class Dataset(Described):
 
         Returns:
             Each cell's visits and reward totals, in arrays that cannot be changed.
+
+        Raises:
+            ValueError: If the log is not of a game of one move on grids.
         """
+        self.require_kind(ONE_MOVE, "counts()")
         if not self._counted:
             sized = list(zip(self.sources, self._sizes, strict=True))
-            tallies = ordered_map(partial(tally_source, self.spec), sized, executor)
+            tally = partial(tally_source, self.header.row_format)
+            tallies = ordered_map(tally, sized, executor)
             self._counted.append(counts.to_counts(self.spec, counts.merge(self.spec, tallies)))
         return self._counted[0]
 
@@ -324,8 +344,9 @@ class Dataset(Described):
         start = stop = 0
         for batch in self.batches():
             held.append(batch)
-            stop += len(batch)
-            if stop > start and (stop - start >= SHARD_ROWS or stop == len(self)):
+            stop += self.header.row_format.episodes(batch)
+            is_full = sum(map(len, held)) >= SHARD_ROWS
+            if stop > start and (is_full or stop == len(self)):
                 yield _table(held), self.provenance.slice(start, stop)
                 held = []
                 start = stop

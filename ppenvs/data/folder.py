@@ -18,22 +18,27 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
+import pyarrow as pa
 from filelock import FileLock
 
-from ppenvs.core.files import replacing
-from ppenvs.data.format import (
-    DatasetError,
-    Header,
+from ppenvs.core.files import replacing, staging
+from ppenvs.data import inference
+from ppenvs.data.format import DatasetError, Header
+from ppenvs.data.manifest import MANIFEST, Manifest
+from ppenvs.data.provenance import Provenance
+from ppenvs.data.shards import (
     Shard,
     read_shard,
     shard_name,
     shard_number,
     shard_paths,
     shard_token,
+    write_shard,
 )
-from ppenvs.data.manifest import MANIFEST, Manifest
+from ppenvs.data.sources import source_batches
 from ppenvs.data.stored_game import TABLES_PATTERN
 
 BARRIER = "overwrite-unfinished.parquet"
@@ -49,6 +54,24 @@ _THIS_THREAD = threading.local()
 def holds_a_lock() -> bool:
     """Whether this thread holds a folder's lock, so that it must not wait for one."""
     return getattr(_THIS_THREAD, "holds_a_lock", False)
+
+
+def stage(
+    folder: Path, header: Header, rows: pa.Table, provenance: Provenance, first: int = 0
+) -> Shard:
+    """Write a shard under a name that readers pass over. Any thread or process may do this."""
+    with staging(folder, folder) as path:
+        return write_shard(path, header, rows, provenance, first)
+
+
+def renumber(shard: Shard, first: int) -> None:
+    """Make a shard's episodes count from ``first``, if its format numbers them."""
+    if not shard.numbers or shard.numbers == range(first, first + shard.rows):
+        return
+    batches = source_batches(shard.header.row_format, shard.path, shard.rows)
+    rows = pa.Table.from_batches(batches)
+    with replacing(shard.path) as temporary:
+        write_shard(temporary, shard.header, rows, inference.of_shards([shard]), first)
 
 
 @dataclass(frozen=True)
@@ -139,7 +162,7 @@ class Folder:
                     "move one of them away"
                 )
         shards, notes = self._without_copies(shards)
-        return Listing(shards, gaps + notes + self._unfinished_runs(shards))
+        return Listing(shards, gaps + notes + self._unfinished_runs(shards) + _overlaps(shards))
 
     def shard(self, path: Path) -> Shard:
         """A shard's footer, which is read again only if the file has changed."""
@@ -221,6 +244,16 @@ class Folder:
         for shard in shards:
             if shard.path.name not in self.manifest.rows:
                 self.manifest.add_shard(shard.path.name, shard.rows)
+        stops = [shard.numbers.stop for shard in shards]
+        self.manifest.set_next_episode(max(self.manifest.next_episode, 0, *stops))
+
+    def set_aside(self, shard: Shard, room: int) -> range:
+        """Take the next ``room`` episode numbers for a shard, if its format numbers episodes."""
+        if not shard.numbers:
+            return range(0)
+        first = self.manifest.next_episode
+        self.manifest.set_next_episode(first + room)
+        return range(first, first + room)
 
     def add(self, staged: Shard, token: str) -> str:
         """Bring a staged shard into view after all the others, and return its name."""
@@ -242,7 +275,9 @@ class Folder:
         self.adopt(self.listing().shards, run)
         (successor / MANIFEST).unlink(missing_ok=True)  # so that what remains always opens
         for path in shard_paths(successor):
-            self.add(self.shard(path), shard_token(path.name) or run)
+            shard = self.shard(path)
+            renumber(shard, self.set_aside(shard, shard.rows).start)
+            self.add(shard, shard_token(path.name) or run)
         shutil.rmtree(successor, ignore_errors=True)
 
     def replace(self, run: str) -> None:
@@ -291,6 +326,19 @@ class Folder:
             shutil.rmtree(self.successor(run), ignore_errors=True)
         for retired in self.path.glob(self._retired("*").name):
             shutil.rmtree(retired, ignore_errors=True)
+
+
+def _overlaps(shards: Sequence[Shard]) -> list[str]:
+    """Only a shard that was brought here by hand can have another's episode numbers."""
+    numbered = [shard for shard in shards if shard.numbers]
+    numbered.sort(key=lambda shard: shard.numbers.start)
+    for earlier, later in pairwise(numbered):
+        if later.numbers.start < earlier.numbers.stop:
+            return [
+                f"{later.path} gives its episodes the same numbers as {earlier.path.name}; "
+                "ppenvs tells them apart, and save() to another folder numbers them afresh"
+            ]
+    return []
 
 
 def _move(paths: Sequence[Path], folder: Path) -> None:

@@ -18,12 +18,14 @@ from ppenvs.core.limits import MOST_EPISODES
 from ppenvs.core.sampling import Bits, Categorical, stream
 from ppenvs.data import inference
 from ppenvs.data.dataset import Dataset
-from ppenvs.data.format import SHARD_ROWS, DatasetError, Header, Shard, to_table
+from ppenvs.data.folder import stage
+from ppenvs.data.format import SHARD_ROWS, DatasetError, Header, to_table
 from ppenvs.data.provenance import Provenance, Segment
+from ppenvs.data.shards import Shard
 from ppenvs.data.stored_game import behavior_label, describe_behavior
 from ppenvs.data.streams import generated_id
 from ppenvs.data.workers import ordered_map
-from ppenvs.data.writer import Writer, stage
+from ppenvs.data.writer import Writer
 from ppenvs.engine import Game
 from ppenvs.games.registry import as_game
 from ppenvs.policies import (

@@ -12,8 +12,9 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from ppenvs.data.format import SHARD_ROWS, Header, Shard, shard_number
+from ppenvs.data.format import SHARD_ROWS, Header
 from ppenvs.data.provenance import Origin, Provenance, Segment, short_digest
+from ppenvs.data.shards import Shard, shard_number
 from ppenvs.data.stored_game import is_described_in_full
 from ppenvs.data.streams import fresh_id, generated_id, stream_id
 
@@ -42,7 +43,8 @@ def of_tables(header: Header, tables: Sequence[pa.Table]) -> Provenance:
     source = f"{stream_id(*streams):016x}"
     parts = []
     for table, stream in zip(tables, streams, strict=True):
-        segment = _segment(header, len(table), "cluster" in table.column_names, source)
+        episodes = header.row_format.episodes(table)
+        segment = _segment(header, episodes, "cluster" in table.column_names, source)
         parts.append(Provenance.single(segment, stream))
     return Provenance.join(parts)
 

@@ -9,8 +9,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ppenvs.core.files import replacing
-from ppenvs.data.format import DatasetError, shard_number, shard_token
+from ppenvs.data.format import DatasetError
 from ppenvs.data.provenance import fresh_label
+from ppenvs.data.shards import shard_number, shard_token
 
 MANIFEST = "_manifest.jsonl"
 
@@ -30,6 +31,7 @@ class Manifest:
         latest: The last shard added under each token.
         planned: The episodes that a run set out to write, by the token in its shards' names.
         next_number: The number that sorts a new shard after all the others.
+        next_episode: The first number that no episode has, and that no writer has set aside.
     """
 
     def __init__(self, folder: Path) -> None:
@@ -44,6 +46,7 @@ class Manifest:
         self.latest: dict[str | None, str] = {}
         self.planned: dict[str, int] = {}
         self.next_number = 0
+        self.next_episode = 0
         self._bytes_read = 0
 
     def refresh(self) -> None:
@@ -78,6 +81,8 @@ class Manifest:
     def _apply(self, record: Record) -> None:
         if "begun_by" in record:
             self.begun_by = str(record["begun_by"])
+        elif "next_episode" in record:
+            self.next_episode = int(record["next_episode"])
         elif "plan" in record:
             self.planned[str(record["plan"])] = int(record["episodes"])
         else:
@@ -97,6 +102,11 @@ class Manifest:
     def add_plan(self, token: str, episodes: int) -> None:
         """Record how many episodes the shards named with ``token`` are to hold in all."""
         self._add({"plan": token, "episodes": episodes})
+
+    def set_next_episode(self, number: int) -> None:
+        """Record that the episodes' numbers below ``number`` are taken, and no others."""
+        if number != self.next_episode:
+            self._add({"next_episode": number})
 
     def add_shard(self, name: str, episodes: int) -> None:
         """Record a shard that is in the folder, or its new size."""

@@ -7,9 +7,9 @@ from weakref import WeakKeyDictionary
 
 import pyarrow as pa
 
-from ppenvs.core.spec import Spec
 from ppenvs.data import counts
-from ppenvs.data.format import check_rows, reading
+from ppenvs.data.row_format import RowFormat
+from ppenvs.data.shards import reading
 
 BATCH_ROWS = 2**17
 """Rows read at a time: a few megabytes, so that the work on a batch stays in the cache."""
@@ -21,13 +21,13 @@ class HiddenShard:
     A pickled copy is a table of the rows.
     """
 
-    def __init__(self, spec: Spec, path: Path, rows: int) -> None:
-        self._spec = spec
-        self._rows = rows
+    def __init__(self, row_format: RowFormat, path: Path, episodes: int) -> None:
+        self._row_format = row_format
+        self._episodes = episodes
         _HIDDEN_PATHS[self] = path
 
     def __reduce__(self) -> tuple[Callable[..., pa.Table], tuple[pa.Table]]:
-        batches = source_batches(self._spec, self, self._rows)
+        batches = source_batches(self._row_format, self, self._episodes)
         return pa.table, (pa.Table.from_batches(batches),)
 
 
@@ -36,43 +36,53 @@ _HIDDEN_PATHS: WeakKeyDictionary[HiddenShard, Path] = WeakKeyDictionary()
 Source: TypeAlias = Path | pa.Table | HiddenShard
 
 
-def hide(spec: Spec, source: Source, rows: int) -> Source:
+def hide(row_format: RowFormat, source: Source, episodes: int) -> Source:
     """The same rows, without copying them, and without the file's name or any metadata."""
     if isinstance(source, Path):
-        return HiddenShard(spec, source, rows)
+        return HiddenShard(row_format, source, episodes)
     if isinstance(source, HiddenShard):
         return source
     return source.replace_schema_metadata()
 
 
 def source_batches(
-    spec: Spec, source: Source, rows: int, columns: Sequence[str] | None = None
+    row_format: RowFormat, source: Source, episodes: int, columns: Sequence[str] | None = None
 ) -> Iterator[pa.RecordBatch]:
-    """The first ``rows`` rows of a source. A running logger's shard may have gained more.
+    """The first episodes of a source, each whole. A running logger's shard may have gained more.
 
     Raises:
-        DatasetError: If a shard is damaged, or holds fewer rows.
+        DatasetError: If a shard is damaged, or holds fewer episodes.
     """
+    to_read = row_format.to_read(columns)
     if isinstance(source, pa.Table):
-        table = source.select(columns) if columns else source
-        yield from table.to_batches(BATCH_ROWS)
-        return
+        table = source.select(to_read) if to_read else source
+        batches = row_format.whole_episodes(table.to_batches(BATCH_ROWS))
+    else:
+        path = source if isinstance(source, Path) else _HIDDEN_PATHS[source]
+        batches = _shard_batches(row_format, path, episodes, to_read)
+    for batch in batches:
+        yield batch.select(columns) if columns and row_format.boundary_columns else batch
 
-    path = source if isinstance(source, Path) else _HIDDEN_PATHS[source]
-    missing = rows
+
+def _shard_batches(
+    row_format: RowFormat, path: Path, episodes: int, columns: Sequence[str] | None
+) -> Iterator[pa.RecordBatch]:
+    missing = episodes
     with reading(path) as file:
-        for batch in file.iter_batches(BATCH_ROWS, columns=columns, use_threads=False):
-            batch = batch.slice(0, missing).replace_schema_metadata()
-            check_rows(spec, batch)
-            missing -= len(batch)
+        stored = file.iter_batches(BATCH_ROWS, columns=columns, use_threads=False)
+        for batch in row_format.whole_episodes(stored):
+            batch = row_format.head(batch, missing).replace_schema_metadata()
+            row_format.check(batch)
+            missing -= row_format.episodes(batch)
             yield batch
             if not missing:
                 return
         raise ValueError("some of its rows are missing")
 
 
-def tally_source(spec: Spec, sized_source: tuple[Source, int]) -> counts.Tally:
-    """Count the cells of a source, which is given with its number of rows."""
+def tally_source(row_format: RowFormat, sized_source: tuple[Source, int]) -> counts.Tally:
+    """Count the cells of a source of one move, which is given with its number of rows."""
     source, rows = sized_source
-    batches = source_batches(spec, source, rows, counts.counted_columns(spec))
+    spec = row_format.spec
+    batches = source_batches(row_format, source, rows, counts.counted_columns(spec))
     return counts.tally_all(spec, batches, rows)

@@ -9,11 +9,12 @@ from typing import Any
 
 import pyarrow as pa
 
-from ppenvs.core.files import PathLike, staging
+from ppenvs.core.files import PathLike
 from ppenvs.data import inference
-from ppenvs.data.folder import Folder
-from ppenvs.data.format import DatasetError, Header, Shard, shard_paths, write_shard
+from ppenvs.data.folder import Folder, renumber, stage
+from ppenvs.data.format import DatasetError, Header
 from ppenvs.data.provenance import Provenance
+from ppenvs.data.shards import Shard, shard_paths
 from ppenvs.data.stored_game import store_game
 from ppenvs.engine import Game
 
@@ -24,13 +25,6 @@ Guard = Callable[[Sequence[Shard]], None]
 def fresh_token() -> str:
     """Text for the names of shards and subfolders, which no other writer has."""
     return secrets.token_hex(6)
-
-
-def stage(folder: Path, header: Header, rows: pa.Table, provenance: Provenance) -> Shard:
-    """Write a shard under a name that readers pass over. Any thread or process may do this."""
-    with staging(folder, folder) as path:
-        write_shard(path, header, rows, provenance)
-    return Shard(path, header, provenance.rows, tuple(rows.column_names), provenance)
 
 
 class Writer:
@@ -52,6 +46,8 @@ class Writer:
         header: The header of the new shards.
         earlier: The shards that an append found.
         successor: Where new shards gather while there is a dataset to replace, and else None.
+        next_episode: The number that the next shard's first episode will have, unless another
+            writer comes between. A shard that was staged with another number is written again.
 
     Raises:
         DatasetError: If the folder holds other files, or a dataset that may not be written to.
@@ -71,6 +67,7 @@ class Writer:
         self.header = header
         self.earlier: list[Shard] = []
         self.successor: Folder | None = None
+        self.next_episode = 0
         self._game = game
         self._append = append
         self._run = fresh_token()
@@ -78,6 +75,7 @@ class Writer:
         self._shards_seen = 0
         self._planned: int | None = None
         self._old_shards: list[Path] = []  # of the dataset that is to be replaced
+        self._set_aside: dict[str, range] = {}  # the episode numbers of each growing shard
 
         if self.folder.path.exists() and not self.folder.path.is_dir():
             raise DatasetError(f"{path} is a file, but a dataset is a folder")
@@ -91,6 +89,8 @@ class Writer:
         if self._append:
             self.earlier = self.folder.read().shards
             self._require_same_game(self.earlier)
+            stops = [shard.numbers.stop for shard in self.earlier]
+            self.next_episode = max(self.folder.manifest.next_episode, 0, *stops)
         elif overwrite:
             with self.folder.locked():
                 self._old_shards = shard_paths(self.folder.path)
@@ -145,9 +145,11 @@ class Writer:
                 f"than these ({ours or 'none declared'}); choose another folder"
             )
 
-    def stage(self, rows: pa.Table, provenance: Provenance) -> Shard:
-        """Write a shard that readers do not see yet."""
-        return stage(self.folder.path, self.header, rows, provenance)
+    def stage(self, rows: pa.Table, provenance: Provenance, token: str = "") -> Shard:
+        """Write a shard that readers do not see yet. ``token`` is the one that ``grow`` gets."""
+        numbers = self._set_aside.get(token)
+        first = numbers.start if numbers else self.next_episode
+        return stage(self.folder.path, self.header, rows, provenance, first)
 
     @contextmanager
     def writing(self, episodes: int) -> Iterator[None]:
@@ -179,20 +181,23 @@ class Writer:
         with self._admitting(staged, guard) as target:
             if self._planned is not None and self._run not in target.manifest.planned:
                 target.manifest.add_plan(self._run, self._planned)
+            renumber(staged, target.set_aside(staged, staged.rows).start)
             target.add(staged, self._run)
 
-    def grow(self, staged: Shard, token: str, final: bool) -> None:
+    def grow(self, staged: Shard, token: str, room: int, final: bool) -> None:
         """Publish a shard in place of the one with the same ``token``, whose rows it begins with.
 
         Args:
             staged: The shard.
             token: From ``fresh_token``. The first shard under it is added after all the others.
+            room: The episodes to which it may grow, whose numbers other writers then leave free.
             final: Whether it has stopped growing, so that the manifest should have its size.
 
         Raises:
             DatasetError: If the folder has come to hold rows of another game.
         """
         with self._admitting(staged, None) as target:
+            renumber(staged, self._first_number(target, staged, token, room, final))
             name = target.manifest.latest.get(token)
             if name is None:
                 target.add(staged, token)
@@ -200,6 +205,21 @@ class Writer:
             staged.path.replace(target.path / name)
             if final:
                 target.manifest.add_shard(name, staged.rows)
+
+    def _first_number(
+        self, target: Folder, staged: Shard, token: str, room: int, final: bool
+    ) -> int:
+        """Where a growing shard's episode numbers start. Those that it leaves are given back."""
+        numbers = self._set_aside.pop(token, range(0))
+        wanted = staged.rows if final else max(room, staged.rows)
+        if numbers and target.manifest.next_episode == numbers.stop:  # nobody has later ones
+            numbers = range(numbers.start, numbers.start + wanted)
+            target.manifest.set_next_episode(numbers.stop)
+        elif len(numbers) < staged.rows:
+            numbers = target.set_aside(staged, wanted)
+        if not final:
+            self._set_aside[token] = numbers
+        return numbers.start
 
     @contextmanager
     def _admitting(self, staged: Shard, guard: Guard | None) -> Iterator[Folder]:
@@ -216,8 +236,10 @@ class Writer:
                 if self._edition != target.manifest.edition:
                     target.adopt(others, self._run)
                     self._edition = target.manifest.edition
+                    self._set_aside = {}
                 self._shards_seen = len(target.manifest.names)
                 yield target
+                self.next_episode = target.manifest.next_episode
                 self._shards_seen = len(target.manifest.names)
         finally:
             staged.path.unlink(missing_ok=True)

@@ -15,8 +15,9 @@ from types import FrameType
 import numpy as np
 
 from ppenvs.data.folder import holds_a_lock
-from ppenvs.data.format import code_dtype, shard_paths, to_table
+from ppenvs.data.format import code_dtype, to_table
 from ppenvs.data.provenance import Provenance, Segment, fresh_label
+from ppenvs.data.shards import shard_paths
 from ppenvs.data.streams import Streams
 from ppenvs.data.writer import Writer, fresh_token
 from ppenvs.envs.buffers import Buffer
@@ -96,7 +97,8 @@ class Recorder:
             segment = Segment(len(streams), "logged", source=self._source)
             provenance = Provenance((segment,), Streams.merged(streams, positions))
             table = to_table(self._writer.header.spec, columns)
-            self._writer.grow(self._writer.stage(table, provenance), self._token, final)
+            staged = self._writer.stage(table, provenance, self._token)
+            self._writer.grow(staged, self._token, self._shard_rows, final)
             self._saved = progress
 
     def flush(self) -> None:
