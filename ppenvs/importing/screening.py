@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ppenvs.core.checks import Array
-from ppenvs.importing.log import Log, as_matrix
+from ppenvs.importing.log import SAMPLE_EPISODES, Log, as_matrix
 from ppenvs.importing.receipt import listed
 from ppenvs.mechanisms import KnownRules
 
@@ -108,11 +108,15 @@ def _codes(values: Array) -> list[float]:
     top_is_nines = bool(NINES.fullmatch(f"{most:.15g}"))
     if least > 0 and not (top_repeats or top_is_nines):
         return []
+    if len(values) > 2 * SAMPLE_EPISODES:  # what a sample does not isolate, more rows will not
+        sample = values[:: len(values) // SAMPLE_EPISODES]
+        if not _codes(np.append(sample[:SAMPLE_EPISODES], [least, most, most, most])):
+            return []
     ends = np.unique(values[values <= 0]) if least <= 0 else np.empty(0)
     rest = values[(values > 0) & (values < most)]
     if len(rest) == 0:
         return []
-    others = np.unique(np.append(rest[:: 1 + len(rest) // 2**14], [rest.min(), rest.max()]))
+    others = np.unique(rest)
     codes = []
     if 1 <= len(ends) <= 3:
         positive = np.append(others, most)
