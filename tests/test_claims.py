@@ -359,3 +359,12 @@ def test_a_binned_context_that_the_action_follows_gives_no_claim(context):
     assert_withheld(respond(auctions(follows, **options)), "Within a bin")
     ignores = frame.assign(b0=rng.integers(2, size=2000))
     assert 0.4 < respond(auctions(ignores, **options)).certificate.value_at_least <= 0.5
+
+
+def test_playing_every_pair_of_actions_in_turn_is_no_copying(tmp_path):
+    game = ppenvs.Game.from_tables(np.ones((1, 1, 1)), np.eye(3)[None, None, None])
+    data = logged(game, tmp_path, 900, lambda i: None if i else 0, lambda i: divmod(i % 9, 3))
+    options = {"reward": "reward_0", "reward_range": (0, 1)}
+    imported = ppenvs.import_log(data.to_pandas(), ["action_0", "action_1"], [], **options)
+    for log in (data, imported):
+        assert 0 < pplearn.fit(log, "plug_in").certificate.value_at_least <= 1 / 3

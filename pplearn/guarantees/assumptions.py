@@ -38,7 +38,7 @@ def _distinct_episodes(review: Review) -> str | None:
             "Episodes were dealt from the same random numbers, so they are not independent: "
             "give reset a seed only once, and another seed to each environment and each run."
         )
-    if rows is None:
+    if rows is None or review.task.data.provenance.origins == {"logged"}:
         return None
     copies = selection.copies_of_each_row(review.independent)
     if copies > 1:

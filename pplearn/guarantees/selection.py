@@ -23,7 +23,9 @@ RECURRING_SHARE = 0.05  # equal pairs for each row, which add a tenth to a mean'
 
 def copies_of_each_row(data: Dataset) -> int:
     """How many times over every row is in ``data``, where that is no coincidence, or else 1."""
-    if np.gcd.reduce(data.counts().visits) == 1:
+    visits = data.counts().visits
+    factorial_design = len(visits) == data.spec.cells and np.ptp(visits) == 0
+    if factorial_design or np.gcd.reduce(visits) == 1:
         return 1
     rows = data.to_arrow()
     repeats = rows.group_by(rows.column_names).aggregate([([], "count_all")])["count_all"]
