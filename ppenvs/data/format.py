@@ -22,6 +22,7 @@ NEWEST_FORMAT = 2
 ONE_MOVE = "one_move"
 ROW_FORMATS = {
     ONE_MOVE: "ppenvs.data.format:MoveRows",
+    "field": "ppenvs.data.field_rows:FieldRows",
 }
 """The ``RowFormat`` of each kind of log."""
 
