@@ -9,6 +9,7 @@ from .evaluation.scores import Evaluation as Evaluation
 from .evaluation.scoring import best_response as best_response
 from .evaluation.scoring import evaluate as evaluate
 from .evaluation.scoring import nash_conv as nash_conv
+from .offline.fitting import NoAdviceError as NoAdviceError
 from .offline.fitting import Result as Result
 from .offline.fitting import fit as fit
 from .offline.fitting import method_names as method_names
@@ -17,4 +18,5 @@ from .report.policies import write_policy_csv as write_policy_csv
 from .solvers.solving import ConvergenceWarning as ConvergenceWarning
 from .solvers.solving import Solution as Solution
 from .solvers.solving import solve as solve
+from .sweeps.results import Sweep as Sweep
 from .sweeps.running import benchmark as benchmark

@@ -12,16 +12,16 @@ MOST_CRITIC_FEATURES = 4096
 # Online learning
 
 MOST_SEARCHED_INFOSETS = 256
-"""Infosets in the search over ρ for a decision-estimation coefficient. It solves a game for each."""
+"""Infosets in the search over ρ for a decision-estimation coefficient, each with a solve."""
 MOST_HYBRID_FEATURES = 8
-"""Reward features d of a hybrid Markov decision process. Each transition table gives 2**d models."""
+"""Reward features d of a hybrid Markov decision process. A transition table gives 2**d models."""
 MOST_MDP_POLICIES = 128
 """Deterministic policies that are listed as arms. Past this a hybrid MDP is refused, and a
 stochastic one keeps only the policies that are optimal in some model."""
 MOST_TRAJECTORIES = 4096
-"""Sequences of states that one policy of an MDP can visit, each of which is listed as an outcome."""
+"""Sequences of states that one policy of an MDP can visit, each listed as an outcome."""
 MOST_ONLINE_ROUNDS = 10**12
-"""Rounds that an online learner plans for. Its default tolerance, about 1/rounds, nears rounding."""
+"""Rounds that an online learner plans for. Its tolerance, about 1/rounds, nears rounding."""
 MOST_WARM_START_EPISODES = 10**7
 """Episodes in the log that a comparison of online learners draws, in memory, for each run."""
 

@@ -20,7 +20,7 @@ def duel():
 
 @pytest.fixture
 def command(capsys, tmp_path, monkeypatch):
-    """Runs ``pplearn`` in a scratch folder. Returns its JSON or text, or its one-line error if it must fail."""
+    """Runs ``pplearn`` in a scratch folder, for its JSON, its text or its one-line error."""
     monkeypatch.chdir(tmp_path)
 
     def run(*words, fails=False):
