@@ -22,6 +22,8 @@ MOST_TRAJECTORIES = 4096
 """Sequences of states that one policy of an MDP can visit, each listed as an outcome."""
 MOST_ONLINE_ROUNDS = 10**12
 """Rounds that an online learner plans for. Its tolerance, about 1/rounds, nears rounding."""
+MOST_ONLINE_POLICY_CONTEXTS = 2**14
+"""Contexts times types in an online learner's policy, each of which takes a solve."""
 MOST_WARM_START_EPISODES = 10**7
 """Episodes in the log that a comparison of online learners draws, in memory, for each run."""
 

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from math import gcd
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,6 +18,8 @@ from ppenvs.core.checks import Array, require_memory, whole_number
 from ppenvs.core.files import PathLike
 from ppenvs.core.spec import Described
 from ppenvs.data import appending, counts, inference
+from ppenvs.data.field import FieldLog
+from ppenvs.data.field_rows import FieldSpec, read_field
 from ppenvs.data.folder import Folder, Listing
 from ppenvs.data.format import ONE_MOVE, SHARD_ROWS, DatasetError, Header, row_format_class
 from ppenvs.data.provenance import Provenance
@@ -97,6 +99,14 @@ class Dataset(Described):
     def game_name(self) -> str | None:
         """The registered name of the game that paid the rewards, if it has one."""
         return (self.header.game or {}).get("name")
+
+    @cached_property
+    def field(self) -> FieldLog | None:
+        """The auctions of a field log, in money and from the earliest on. None for other logs."""
+        if not isinstance(self.spec, FieldSpec):
+            return None
+        clusters = self.clusters() if self.provenance.clustered else None
+        return read_field(self.spec.terms, self.to_arrow(), clusters)
 
     def require_kind(self, kind: str, user: str) -> None:
         """Refuse a log of another kind.

@@ -1,5 +1,6 @@
 """What every online learner shares: the ``choose`` and ``observe`` protocol."""
 
+import copy
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING
 
@@ -7,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ppenvs.core.checks import Array, whole_number
+from ppenvs.policies import Policy
 from pplearn.limits import MOST_ONLINE_ROUNDS
 from pplearn.online.problems.base import Feedback, Problem, require_problem
 
@@ -16,6 +18,8 @@ if TYPE_CHECKING:
 LEARNER_STREAM = 2**31
 """Joined to the seed. Otherwise a user's simulator with the same seed would draw each outcome
 with the very number that drew the arm."""
+ESTIMATING_DRAWS = 400
+"""Choices from which a rule with no formula has its chances estimated, each to within 0.025."""
 
 
 class OnlineLearner(ABC):
@@ -99,6 +103,33 @@ class OnlineLearner(ABC):
             ValueError: For a bandit, which has no environment.
         """
         return self.problem.play(self, env)
+
+    @property
+    def policy(self) -> Policy:
+        """How the learner would play its next round, as ``evaluate`` takes it.
+
+        Reading it changes nothing that the learner goes on to do.
+
+        Raises:
+            ValueError: For a bandit, which is no game. ``chances`` gives its arms' chances.
+            TooLargeError: If the game has too many contexts or histories to list.
+        """
+        return self.problem.as_policy(self.chances)
+
+    def chances(self, context: int = 0) -> Array:
+        """Say how the next choice would fall, and change nothing.
+
+        A learner that has no formula for this estimates it from the choices of a copy.
+
+        Args:
+            context: The context's code.
+
+        Returns:
+            ``[K]``: each arm's chance.
+        """
+        twin = copy.deepcopy(self, {id(self.problem): self.problem})
+        arms = [twin.pick(context) for _ in range(ESTIMATING_DRAWS)]
+        return np.bincount(arms, minlength=self.problem.stage(context).arms) / len(arms)
 
     @abstractmethod
     def pick(self, context: int) -> int:

@@ -5,7 +5,7 @@ They do not read the model class, and they learn each context apart.
 
 import numpy as np
 
-from ppenvs.core.checks import Array, number
+from ppenvs.core.checks import Array, normalize, number
 from pplearn.online.learners.base import OnlineLearner
 from pplearn.online.problems.base import Feedback, Problem
 from pplearn.online.saddle.rounds import floored_softmax
@@ -73,6 +73,12 @@ class UCB1(OnlineLearner):
         bonuses = np.sqrt(2 * np.log(pulls.sum()) / pulls)
         return int((sums / pulls + bonuses).argmax())
 
+    def chances(self, context: int = 0) -> Array:
+        pulls, _, _ = self._statistics[context]
+        if not pulls.all():
+            return normalize((pulls == 0).astype(float))
+        return np.eye(1, len(pulls), self.pick(context))[0]
+
     def learn(self, context: int, arm: int, feedback: Feedback) -> None:
         self._statistics.add(context, arm, feedback.reward)
 
@@ -105,10 +111,13 @@ class EXP3(OnlineLearner):
             self.rate = number("rate", rate, 0, strict=True)
         self._scores: dict[int, Array] = {}
 
-    def pick(self, context: int) -> int:
+    def chances(self, context: int = 0) -> Array:
         if context not in self._scores:
             self._scores[context] = np.zeros(self._arms)
-        self._chances = floored_softmax(self._scores[context])
+        return floored_softmax(self._scores[context])
+
+    def pick(self, context: int) -> int:
+        self._chances = self.chances(context)
         return self.draw(self._chances)
 
     def learn(self, context: int, arm: int, feedback: Feedback) -> None:

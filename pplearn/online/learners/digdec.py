@@ -18,6 +18,7 @@ from pplearn.online.problems.base import (
     Feedback,
     LogLike,
     Problem,
+    Stage,
     require_stochastic,
 )
 from pplearn.online.saddle.rounds import (
@@ -153,12 +154,20 @@ class SaddleLearner(GuardedLearner, Generic[GameKind]):
             stage = self.problem.stage(context)
             if len(self._games) * stage.likelihood.size > MOST_CACHED_CELLS:
                 self._games.clear()
-            divergence = self._estimator.divergence
-            weight = self._estimator.divergence_weight(stage)
-            self._games[context] = self.game_kind(
-                stage, self._infosets, self._members, self.eta, divergence, weight
-            )
+            self._games[context] = self._new_game(stage)
         return self._games[context]
+
+    def _new_game(self, stage: Stage) -> GameKind:
+        divergence = self._estimator.divergence
+        weight = self._estimator.divergence_weight(stage)
+        return self.game_kind(stage, self._infosets, self._members, self.eta, divergence, weight)
+
+    def method_chances(self, context: int) -> Array:
+        stage = self.problem.stage(context)
+        if self._epoch:
+            return np.eye(1, stage.arms, self.arm)[0]
+        # A game remembers its last solution, so the one that is in use is left alone.
+        return self._new_game(stage).solve(self._rho, self.eta * self.tolerance).p
 
     def decide(self, context: int) -> int:
         if self._epoch:  # an epoch holds its first arm

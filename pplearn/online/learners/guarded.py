@@ -99,6 +99,15 @@ class GuardedLearner(OnlineLearner):
             return self._fallback.pick(context)
         return self.decide(context)
 
+    def chances(self, context: int = 0) -> Array:
+        if self.guard and self.misspecified:
+            return self._fallback.chances(context)
+        return self.method_chances(context)
+
+    def method_chances(self, context: int) -> Array:
+        """Do the work of ``chances`` while the class stands."""
+        return super().chances(context)
+
     def learn(self, context: int, arm: int, feedback: Feedback) -> None:
         if self.guard and self.misspecified:
             self._fallback.learn(context, arm, feedback)

@@ -40,9 +40,15 @@ class Thompson(GuardedLearner):
         with np.errstate(divide="ignore"):
             self._log_prior = np.log(belief) - self.model_test.log_likelihood
 
+    def _posterior(self) -> Array:
+        return floored_softmax(self._log_prior + self.model_test.log_likelihood)
+
+    def method_chances(self, context: int) -> Array:
+        stage = self.problem.stage(context)
+        return np.bincount(stage.values.argmax(axis=1), self._posterior(), stage.arms)
+
     def decide(self, context: int) -> int:
-        posterior = floored_softmax(self._log_prior + self.model_test.log_likelihood)
-        model = self.draw(posterior)
+        model = self.draw(self._posterior())
         return int(self.problem.stage(context).values[model].argmax())
 
     def update(self, context: int, arm: int, feedback: Feedback) -> None:

@@ -285,6 +285,20 @@ class Problem(ABC):
         """
         raise ValueError("a bandit has no environment; call choose() and observe(outcome)")
 
+    def as_policy(self, chances: Callable[[int], Array]) -> "Policy":
+        """Turn a learner's choices into a policy of the problem's game.
+
+        Args:
+            chances: From a context's code to ``[K]``: each arm's chance there.
+
+        Returns:
+            The policy.
+
+        Raises:
+            ValueError: For a bandit, which is no game.
+        """
+        raise ValueError("a bandit is no game, so its learner has no policy; call chances()")
+
     @abstractmethod
     def count_outcomes(self, log: LogLike) -> Iterator[OutcomeCount]:
         """Read a log as evidence about the laws.

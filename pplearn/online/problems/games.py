@@ -7,7 +7,7 @@ share one distribution over the models. So pure policies are never enumerated.
 N counts the combinations of the rivals' types and actions.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import product
 from math import prod
 from typing import TYPE_CHECKING
@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import ppenvs
-from ppenvs.core.checks import Array, number, require_memory, whole_number
+from ppenvs.core.checks import Array, TooLargeError, number, require_memory, whole_number
 from ppenvs.core.grids import spaced_codes
 from ppenvs.core.observations import Layout
 from ppenvs.data.dataset import Dataset
@@ -24,7 +24,8 @@ from ppenvs.engine import Game
 from ppenvs.envs.seat import rival_samplers
 from ppenvs.envs.single import SingleSeatEnv
 from ppenvs.games.registry import as_game
-from ppenvs.policies import Policy
+from ppenvs.policies import Policy, TablePolicy
+from pplearn.limits import MOST_ONLINE_POLICY_CONTEXTS
 from pplearn.online.problems.bandits import OneStepStage
 from pplearn.online.problems.base import (
     MOST_CACHED_CELLS,
@@ -211,6 +212,16 @@ class OneShotProblem(Problem):
         reward = float(paid)
         learner.observe(reward)
         return reward
+
+    def as_policy(self, chances: Callable[[int], Array]) -> Policy:
+        if self.contexts > MOST_ONLINE_POLICY_CONTEXTS:
+            raise TooLargeError(
+                f"a learner's policy is listed for at most {MOST_ONLINE_POLICY_CONTEXTS:,} "
+                f"contexts and types, not {self.contexts:,}; play game.sample_contexts(count)"
+            )
+        spec = self.game.spec
+        rows = [chances(context) for context in range(self.contexts)]
+        return TablePolicy(spec, self.player, np.reshape(rows, spec.policy_shape(self.player)))
 
     def _open_log(self, log: LogLike) -> Dataset:
         """The dataset, checked to hold this game's contexts and the rivals' types and actions."""
