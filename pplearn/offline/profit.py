@@ -27,6 +27,7 @@ from pplearn.task import Learned, Task
 
 NEGLIGIBLE = 1e-3  # of the likeliest action's probability: less is left from the solver's path
 WARNING_GAP = 10  # times the tolerance: a smaller miss is lost in the log's own noise
+GAP_IN = "the learned game, not the true one"
 UNCONFOUNDED = {Assumption.SIMULTANEOUS, Assumption.OWN_BINS_HIDE_NOTHING}
 """Without these, no regression can tell what a rare action would have earned."""
 
@@ -48,7 +49,7 @@ def _solve(task: Task, solver: Solver) -> tuple[Sequence[Array], dict[str, float
     for table in tables:
         played = table >= NEGLIGIBLE * table.max(axis=-1, keepdims=True)
         tidied.append(normalize(np.where(played, table, 0.0)))
-    return tidied, {"solution": "equilibrium", "gap": gap}
+    return tidied, {"solution": "equilibrium", "gap": gap, "gap_in": GAP_IN}
 
 
 def _with_rules(review: Review, rules: KnownRules, respond: bool) -> Learned:
