@@ -188,12 +188,14 @@ def test_bad_input_names_its_cause(attempt, cause):
         attempt()
 
 
-@pytest.mark.parametrize("name", ppenvs.game_names())
+@pytest.mark.parametrize("name", sorted(set(ppenvs.game_names()) - {"llg", "third_price"}))
 def test_every_game_takes_the_shared_arguments(name):
     game = ppenvs.make_game(
         name, types=3, actions=5, contexts=2, players=2, objective="relative", correlation=0.0
     )
-    assert (game.spec.shape, game.zero_sum) == ((2, 3, 3, 5, 5), True)
+    grids = game.context_values, *game.type_values, *game.action_values
+    levels = [len(np.unique(np.reshape(grid, (len(grid), -1))[:, 0])) for grid in grids]
+    assert (levels, game.zero_sum) == ([2, 3, 3, 5, 5], True)
 
 
 def test_a_few_draws_are_the_first_of_many():

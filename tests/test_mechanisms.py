@@ -16,14 +16,15 @@ from ppenvs.mechanisms import MECHANISMS, KnownRules, Mechanism, Outcome, make_m
 from ppenvs.mechanisms.one_item import FirstPrice, Lottery, SecondPrice
 
 LEVELS = np.linspace(0, 1, 5)
+ONE_PART = [name for name in MECHANISMS if not make_mechanism(name).bid_parts]
 
 
-@pytest.mark.parametrize("name", MECHANISMS)
+@pytest.mark.parametrize("name", ONE_PART)
 def test_the_traits_are_true(name):
     mechanism = make_mechanism(name)
     players = mechanism.players or max(3, mechanism.fewest_players)
     value, *bids = np.ix_(*[LEVELS] * (1 + players))
-    share, price, forfeit = mechanism.outcome(0, bids)
+    share, price, forfeit, _ = mechanism.outcome(0, bids)
     assert mechanism.losers_pay == np.any(forfeit)
     assert mechanism.pay_as_bid == np.all((price == bids[0]) | (share == 0))
 
@@ -35,10 +36,10 @@ def test_the_traits_are_true(name):
         assert np.all((profit <= honest[:, None].clip(0) + 1e-12) | ~overbids)
 
 
-@pytest.mark.parametrize("name", MECHANISMS)
+@pytest.mark.parametrize("name", ONE_PART)
 def test_a_game_and_an_import_pay_alike(name):
     game = ppenvs.make_game(name, types=5, actions=5)
-    mesh = np.ix_(*[LEVELS] * 2 * game.players)
+    mesh = np.ix_(*game.type_values, *game.action_values)
     types, bids = mesh[: game.players], mesh[game.players :]
     for seat in range(game.players):
         paid = KnownRules(name, {}).pay(seat, types, bids)
@@ -69,7 +70,7 @@ def test_a_subclass_inherits_no_shortcut_that_it_breaks(kind, monkeypatch):
     assert not (kind.truthful or kind.pay_as_bid)
 
     value, *bids = np.ix_(game.type_values[0], *game.action_values)
-    share, price, forfeit = kind().outcome(0, bids)
+    share, price, forfeit, _ = kind().outcome(0, bids)
     by_hand = share * (value - price) - (1 - share) * forfeit
     np.testing.assert_allclose(game.reward_table(0)[0, :, 0, 0], by_hand, atol=1e-12)
 

@@ -14,6 +14,17 @@ MOST_SAMPLED_CONTEXTS = 2**20
 """Contexts that are sampled or listed from a game with features, each with tables of its own."""
 MOST_SCANNED_CELLS = 2 * 10**8
 """Cells that are searched for a game's reward range, which takes a few seconds."""
+MOST_RANK_ENTRIES = 2**25
+"""Entries of a mechanism's table by rank, which take about ten seconds to fill: ten bidders with
+390 levels of bid, or 24 with 113."""
+MOST_UNITS = 16
+"""Units of a multi-unit auction."""
+MOST_ISSUES = 8
+"""Issues of a negotiation or fields of Blotto. More would leave their simplex barely covered."""
+MOST_STRENGTH = 50
+"""The largest tilt of types. The rarest type's odds are then e⁻¹⁰⁰, far from underflow."""
+MOST_RISK_AVERSION = 0.99
+"""At 1, every gain would be worth the same."""
 
 # Datasets and exports
 

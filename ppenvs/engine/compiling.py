@@ -31,10 +31,9 @@ def compile_payoff(prior: Prior, rewards: MeanRewards, player: int) -> Payoff:
         TooLargeError: The payoff does not fit in memory.
     """
     spec = rewards.spec
-    if spec.players == 2:
+    payoff = rewards.rules.structured_payoff(spec, prior, player, rewards.relative)
+    if payoff is None and spec.players == 2:
         payoff = _factored(prior, rewards, player)
-    else:
-        payoff = rewards.rules.many_player_payoff(spec, prior, player)
     if payoff is not None:
         return payoff
     weights = prior.table()

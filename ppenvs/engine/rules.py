@@ -1,7 +1,7 @@
 """A game's rules: one vectorised function from a context, types and actions to every reward."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -47,16 +47,49 @@ class Rules(ABC):
             Each player's own reward, before any objective or noise.
         """
 
-    def many_player_payoff(self, spec: Spec, prior: Prior, player: int) -> Payoff | None:
-        """``player``'s payoff in a form that needs no table over all players, if there is one."""
+    @property
+    def groups(self) -> tuple[tuple[int, ...], ...]:
+        """Groups of seats that the rules treat alike, where they do not treat all seats alike."""
+        return ()
+
+    def structured_payoff(
+        self, spec: Spec, prior: Prior, player: int, relative: bool
+    ) -> Payoff | None:
+        """A payoff in a form that needs no table over all types and actions.
+
+        Args:
+            spec: The game's grids.
+            prior: The distribution of the context and the types.
+            player: Whose reward it is.
+            relative: Whether the rival's reward is taken off it.
+
+        Returns:
+            The payoff, or None if the rules know of no such form.
+        """
+        return None
+
+    def extreme_rewards(self, spec: Spec, relative: bool) -> Iterable[list[Array]] | None:
+        """Bounds on the rewards that need no search of the cells.
+
+        Args:
+            spec: The game's grids.
+            relative: Whether each of two players gets its own reward less the rival's.
+
+        Returns:
+            Batches with an array for each player, between whose extremes its rewards lie, or None.
+        """
         return None
 
     def accounts(self) -> dict[str, "Rules"]:
         """Rules that pay each player its ``profit``, ``payment`` or ``surplus``, if they exist."""
         return {}
 
-    def first_best(self, context: Context, types: Sequence[Values]) -> Values:
-        """The greatest total surplus that any outcome gives. Needed with a ``surplus`` account."""
+    def surpluses(self, context: Context, types: Sequence[Values]) -> Sequence[Context]:
+        """What everyone together gains when each seat wins. Needed with a ``surplus`` account."""
+        raise NotImplementedError
+
+    def first_best(self, surpluses: Sequence[Context]) -> Values:
+        """The greatest total that any outcome gives, at these ``surpluses``."""
         raise NotImplementedError
 
 

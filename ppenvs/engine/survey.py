@@ -5,16 +5,20 @@ from itertools import product
 
 import numpy as np
 
+from ppenvs.core.axes import Axes
 from ppenvs.core.checks import Array, TooLargeError, finite
 from ppenvs.core.grids import Grid, ProductGrid
 from ppenvs.core.limits import MOST_SCANNED_CELLS
-from ppenvs.core.priors import Prior, TablePrior
+from ppenvs.core.priors import MixturePrior, Prior, TablePrior
+from ppenvs.core.spec import Spec
 from ppenvs.engine.cells import blocks, probes
 from ppenvs.engine.rewards import MeanRewards
 from ppenvs.engine.rules import TableRules
 
 SPOT_CHECKS = 2**16
 """Cells that test a user's claim about a game too large to search, in a few milliseconds."""
+QUICKLY_SCANNED_CELLS = 2**18
+"""Up to this size a search takes milliseconds, and is exact where the rules' bounds may not be."""
 SUM_TOLERANCE = 1e-12
 """How far, relative to the rewards, a constant sum may wander through rounding."""
 CLAIM_TOLERANCE = 1e-9
@@ -43,7 +47,7 @@ def survey(
         TooLargeError: There are too many cells to search, and no range was declared.
     """
     spec = rewards.spec
-    samples = _decisive_rewards(rewards)
+    samples = decisive_rewards(rewards)
     complete = samples is not None
     if samples is None:
         if declared is None:
@@ -62,7 +66,9 @@ def survey(
         constant_sum = 0.0 if least_sum <= 0 <= greatest_sum else (least_sum + greatest_sum) / 2
 
     if spec.symmetric and not rewards.rules.monotone:  # those are symmetric by construction
-        _check_symmetry(prior, rewards, CLAIM_TOLERANCE * size)
+        _check_group(prior, rewards, range(spec.players), CLAIM_TOLERANCE * size)
+    for group in rewards.rules.groups:
+        _check_group(prior, rewards, with_equal_grids(spec, group), CLAIM_TOLERANCE * size)
     if spec.symmetric and complete:
         lows = [min(lows)] * spec.players
         highs = [max(highs)] * spec.players
@@ -77,7 +83,7 @@ def _spans(rewards: Sequence[Array]) -> list[tuple[float, float]]:
     return [(values.min(), values.max()) for values in (*rewards, rewards[0] + rewards[1])]
 
 
-def _decisive_rewards(rewards: MeanRewards) -> Iterable[list[Array]] | None:
+def decisive_rewards(rewards: MeanRewards) -> Iterable[list[Array]] | None:
     """Batches of every player's rewards that include all the extremes, if that is affordable."""
     rules = rewards.rules
     if isinstance(rules, TableRules) and len(rules.tables) == 1 and not rewards.relative:
@@ -85,12 +91,16 @@ def _decisive_rewards(rewards: MeanRewards) -> Iterable[list[Array]] | None:
         return [[ends, -ends]]
     if rules.monotone:
         return _extreme_rewards(rewards)
+    if rewards.spec.cells > QUICKLY_SCANNED_CELLS:
+        bounds = rules.extreme_rewards(rewards.spec, rewards.relative)
+        if bounds is not None:
+            return bounds
     if rewards.spec.cells <= MOST_SCANNED_CELLS or isinstance(rules, TableRules):
         return (block for _, block in rewards.blocks())
     return None
 
 
-def _extreme_contexts(grid: Grid) -> Array:
+def extreme_contexts(grid: Grid) -> Array:
     """Every listed context, or the corners of the groups of features."""
     if not isinstance(grid, ProductGrid):
         return np.arange(len(grid))
@@ -104,7 +114,7 @@ def _extreme_contexts(grid: Grid) -> Array:
 def _extreme_rewards(rewards: MeanRewards) -> Iterator[list[Array]]:
     """Rewards at the extreme types and every pair of actions, with a player's rivals all alike."""
     spec = rewards.spec
-    contexts = _extreme_contexts(spec.contexts)
+    contexts = extreme_contexts(spec.contexts)
     last_types = [len(grid) - 1 for grid in spec.types]
     last_actions = [len(grid) - 1 for grid in spec.actions]
     low_or_high = np.arange(2)
@@ -122,32 +132,47 @@ def _extreme_rewards(rewards: MeanRewards) -> Iterator[list[Array]]:
                 yield rewards.at([context, *types, *actions])
 
 
-def _check_symmetry(prior: Prior, rewards: MeanRewards, tolerance: float) -> None:
-    for seat in range(1, rewards.spec.players):
-        if not _interchangeable(prior, rewards, seat, tolerance):
-            raise ValueError(
-                f"the game was declared symmetric, but players 0 and {seat} are not interchangeable"
-            )
+def with_equal_grids(spec: Spec, group: Sequence[int]) -> list[int]:
+    """The seats of a group that have the types and actions of its first."""
+    first = spec.types[group[0]], spec.actions[group[0]]
+    return [seat for seat in group if (spec.types[seat], spec.actions[seat]) == first]
 
 
-def _interchangeable(prior: Prior, rewards: MeanRewards, seat: int, tolerance: float) -> bool:
-    """Whether exchanging ``seat`` with player 0 keeps the grids, the prior and sampled rewards."""
+def same_types(prior: Prior, first: int, second: int) -> bool:
+    """Whether exchanging two seats' types leaves the prior as it is."""
+    if isinstance(prior, MixturePrior):
+        return np.allclose(prior.conditionals[first], prior.conditionals[second], atol=1e-15)
+    axes = Axes(players=len(prior.types))
+    exchanged = prior.table().swapaxes(axes.type(first), axes.type(second))
+    return np.allclose(prior.table(), exchanged, rtol=1e-6, atol=1e-15)  # float32 will do
+
+
+def _check_group(
+    prior: Prior, rewards: MeanRewards, group: Sequence[int], tolerance: float
+) -> None:
+    """Refuse a claim that seats are interchangeable, if their grids or sampled rewards differ."""
     spec, axes = rewards.spec, rewards.spec.axes
-    if spec.types[seat] != spec.types[0] or spec.actions[seat] != spec.actions[0]:
-        return False
-    if isinstance(prior, TablePrior):
-        exchanged = prior.table().swapaxes(axes.type(0), axes.type(seat))
-        if not np.allclose(prior.table(), exchanged, rtol=1e-6, atol=1e-15):  # float32 will do
-            return False
-
-    def exchange(items: Sequence[Array]) -> list[Array]:
-        return [items[seat], *items[1:seat], items[0], *items[seat + 1 :]]
-
-    # Sixteen probes a cell leave next to none of a small game unvisited.
-    cells = probes(spec.shape, min(SPOT_CHECKS, 16 * spec.cells))
+    first, *rest = group
+    # Sixteen probes a cell leave next to none of a small game unvisited. Each probe pays every
+    # player, and each player is exchanged in turn, so many players need fewer.
+    count = min(SPOT_CHECKS * 4 // spec.players**2, 16 * spec.cells)
+    cells = probes(spec.shape, count)
     context, types, actions = axes.split(cells)
-    mirrored = rewards.at([context, *exchange(types), *exchange(actions)])
-    return np.allclose(rewards.at(cells), exchange(mirrored), rtol=0, atol=tolerance)
+    paid = rewards.at(cells)
+    for seat in rest:
+        order = list(range(spec.players))
+        order[first], order[seat] = seat, first
+        alike = seat in with_equal_grids(spec, group)
+        if alike and spec.symmetric and isinstance(prior, TablePrior):
+            alike = same_types(prior, first, seat)
+        if alike:
+            exchanged = [context, *(types[i] for i in order), *(actions[i] for i in order)]
+            mirrored = np.array(rewards.at(exchanged))[order]
+            alike = np.allclose(paid, mirrored, rtol=0, atol=tolerance)
+        if not alike:
+            raise ValueError(
+                f"players {first} and {seat} were declared symmetric, but are not interchangeable"
+            )
 
 
 def declared_ranges(declared: Sequence[float], players: int, constant_sum: float | None) -> Ranges:

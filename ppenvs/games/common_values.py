@@ -5,9 +5,10 @@ from typing import Unpack
 import numpy as np
 
 from ppenvs.core.checks import Array, choice
-from ppenvs.core.priors import MixturePrior, Prior
+from ppenvs.core.lattices import unit_grid
+from ppenvs.core.priors import MixturePrior
 from ppenvs.engine import Game
-from ppenvs.games.setting import Options, Setting, checked_risk_aversion, unit_grid
+from ppenvs.games.setting import Options, Setting, checked_risk_aversion
 from ppenvs.mechanisms import Market, MechanismRules
 from ppenvs.mechanisms.one_item import FirstPrice, HighestBid, SecondPrice
 from ppenvs.mechanisms.values import AdditiveValues, Valuation, mineral_rights
@@ -43,7 +44,7 @@ class SignalSetting(Setting):
         below_edge = edges - hidden if model == "affiliated" else edges / (2 * hidden)
         self._given_hidden = np.diff(below_edge.clip(0, 1))
 
-    def state_prior(self, codes: Array) -> Prior:
+    def state_prior(self, codes: Array) -> MixturePrior:
         """The prior over these contexts, which all have the same signals."""
         contexts, draws = len(codes), len(self._given_hidden)
         weights = np.full((contexts, draws), 1 / (contexts * draws))

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations
 from math import comb
 from typing import Unpack
 
@@ -10,15 +9,14 @@ import numpy as np
 
 from ppenvs.core.checks import Array, Values, number, whole_number
 from ppenvs.core.grids import Context
+from ppenvs.core.lattices import divisions, unit_grid
+from ppenvs.core.limits import MOST_ISSUES
 from ppenvs.engine import Game, Rules
 from ppenvs.games.from_mechanism import mechanism_game
-from ppenvs.games.setting import Options, Setting, checked_risk_aversion, unit_grid
+from ppenvs.games.setting import Options, Setting, checked_risk_aversion
 from ppenvs.mechanisms import Market
 from ppenvs.mechanisms.double_auction import DoubleAuction
 from ppenvs.mechanisms.values import utility
-
-MOST_ISSUES = 8
-"""More issues would leave the default 16 types far too sparse to cover their simplex."""
 
 
 def double_auction(
@@ -139,10 +137,7 @@ def _simplex_points(count: int, issues: int) -> Array:
     parts = 1
     while comb(parts + issues - 1, issues - 1) < count:
         parts += 1
-    # Every way to share out the parts, as dividers placed among them.
-    places = parts + issues - 1
-    dividers = np.array(list(combinations(range(places), issues - 1)))
-    lattice = np.diff(dividers, prepend=-1, append=places) - 1
+    lattice = divisions(parts, issues)
 
     chosen = [0]
     distance = np.full(len(lattice), np.inf)

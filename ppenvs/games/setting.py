@@ -1,15 +1,24 @@
 """The arguments that the suite's games share: their sizes, contexts and prior over types."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TypedDict, TypeVar, cast
 
 import numpy as np
 
 from ppenvs.core.checks import Array, choice, normalize, number, whole_number
 from ppenvs.core.copula import copula
-from ppenvs.core.grids import Grid, ProductGrid
-from ppenvs.core.limits import MOST_CONTEXTS, MOST_FEATURE_CONTEXTS, MOST_GRID_POINTS, MOST_PLAYERS
-from ppenvs.core.priors import LazyPrior, Prior
+from ppenvs.core.grids import Grid, GridLike, ProductGrid, as_grid
+from ppenvs.core.lattices import unit_grid
+from ppenvs.core.limits import (
+    MOST_CONTEXTS,
+    MOST_FEATURE_CONTEXTS,
+    MOST_GRID_POINTS,
+    MOST_PLAYERS,
+    MOST_RISK_AVERSION,
+    MOST_STRENGTH,
+)
+from ppenvs.core.priors import LazyPrior, MixturePrior, Prior
 from ppenvs.engine import Game, Rules
 from ppenvs.mechanisms.market import DRIVERS, Market
 
@@ -19,10 +28,6 @@ CONTEXT_BITS = MOST_FEATURE_CONTEXTS.bit_length() - 1
 """The bits of a context's code. Each feature needs at least one."""
 FEATURE_LEVELS = 16
 """Levels of a feature where the bits allow: as fine as the default grid of types."""
-STRONGEST = 50
-"""The largest tilt of types. The rarest type's odds are then e⁻¹⁰⁰, far from underflow."""
-MOST_RISK_AVERSION = 0.99
-"""At 1, every gain would be worth the same."""
 
 
 class Options(TypedDict, total=False):
@@ -81,7 +86,7 @@ class Setting:
         if correlation < 0 and players > 2:
             raise ValueError("a negative correlation needs exactly two players")
         tilts = self.each("strength", 0.0 if strength is None else strength)
-        self.strength = [number("strength", tilt, -STRONGEST, STRONGEST) for tilt in tilts]
+        self.strength = [number("strength", tilt, -MOST_STRENGTH, MOST_STRENGTH) for tilt in tilts]
         self.contexts = _context_grid(contexts, features)
         names = [vary] if isinstance(vary, str) else vary
         drivers = tuple(choice("driver", name, DRIVERS) for name in names)
@@ -106,7 +111,7 @@ class Setting:
         if self.players != 2:
             raise ValueError(f"{name} is a game of two players, not {self.players}")
 
-    def state_prior(self, codes: Array) -> Prior:
+    def state_prior(self, codes: Array) -> MixturePrior:
         """The prior over these contexts: uniform types, tilted by strength and then coupled."""
         lean = self.market.lean(self.contexts.raw(codes))
         marginals = []
@@ -116,13 +121,17 @@ class Setting:
             marginals.append(normalize(odds))
         return copula(marginals, self.correlation, len(codes))
 
+    def _redrawn(self, redraw: Callable[[MixturePrior], MixturePrior], codes: Array) -> Prior:
+        return redraw(self.state_prior(codes))
+
     def build(
         self,
         rules: Rules,
         roles: str | Sequence[str],
-        types: Sequence[Array] | None = None,
-        actions: Sequence[Array] | None = None,
+        types: Sequence[GridLike] | None = None,
+        actions: Sequence[GridLike] | None = None,
         alike: bool = True,
+        redraw: Callable[[MixturePrior], MixturePrior] | None = None,
     ) -> Game:
         """The game with these rules.
 
@@ -132,22 +141,26 @@ class Setting:
             types: Each player's type values. By default they are even steps over [0, 1].
             actions: Each player's action values, with the same default.
             alike: Whether the rules treat every seat the same.
+            redraw: Turns ``state_prior``, which draws one level for each seat, into a prior over
+                ``types``. By default a level is a type.
 
         Returns:
             The game, which is symmetric if the rules and the setting both are.
         """
         count = len(self.contexts)
+        types = types or [unit_grid(size) for size in self.types]
+        draw = self.state_prior if redraw is None else partial(self._redrawn, redraw)
         prior: Prior
         if isinstance(self.contexts, ProductGrid):
-            prior = LazyPrior((count, *self.types), self.state_prior)
+            prior = LazyPrior((count, *(len(as_grid(grid)) for grid in types)), draw)
         else:
-            prior = self.state_prior(np.arange(count))
+            prior = draw(np.arange(count))
         kinds_of_seat = set(zip(self.types, self.actions, self.strength, strict=True))
         return Game(
             prior,
             rules,
             self.contexts,
-            types or [unit_grid(size) for size in self.types],
+            types,
             actions or [unit_grid(size) for size in self.actions],
             objective=self.objective,
             noise=self.noise,
@@ -164,11 +177,6 @@ def _context_grid(contexts: int, features: int) -> Grid:
         raise ValueError("give either contexts (a list) or features (a vector), not both")
     levels = min(FEATURE_LEVELS, int(2 ** (CONTEXT_BITS / features)))
     return ProductGrid([np.linspace(0, 1, levels)] * features)
-
-
-def unit_grid(size: int) -> Array:
-    """``size`` even steps from 0 to 1, or the middle alone."""
-    return np.linspace(0, 1, size) if size > 1 else np.array([0.5])
 
 
 def checked_risk_aversion(risk_aversion: float) -> float:

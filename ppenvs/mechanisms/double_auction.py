@@ -29,6 +29,7 @@ class DoubleAuction(Mechanism):
     players = 2
     has_auctioneer = False
     monotone = True
+    alike = False
     setting_ranges: ClassVar[Mapping[str, tuple[float, float]]] = {"split": (0, 1)}
 
     def outcome(self, seat: int, bids: Sequence[Values]) -> Outcome:
@@ -45,11 +46,6 @@ class DoubleAuction(Mechanism):
     def sells(self, seat: int) -> bool:
         """Only seat 1 does."""
         return seat == SELLER
-
-    @property
-    def alike(self) -> bool:
-        """A buyer is not a seller."""
-        return False
 
     @property
     def overbidding_loses(self) -> bool:

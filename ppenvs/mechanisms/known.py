@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
+from typing import Any
 
 import numpy as np
 
@@ -10,8 +11,8 @@ from ppenvs.core.checks import Array, Values
 from ppenvs.core.grids import Grid, round_lattice
 from ppenvs.core.sampling import stream, uniform
 from ppenvs.core.spec import Spec
-from ppenvs.mechanisms.base import Mechanism
-from ppenvs.mechanisms.registry import make_mechanism
+from ppenvs.mechanisms.base import Choice, Mechanism
+from ppenvs.mechanisms.registry import make_mechanism, name_of
 from ppenvs.mechanisms.rules import MechanismRules
 
 MOST_OFFERED = 64
@@ -45,15 +46,51 @@ class KnownRules:
     """
 
     name: str
-    settings: Mapping[str, float]
+    settings: Mapping[str, Any]
     objective: str = "profit"
     mechanism: Mechanism = field(init=False, repr=False)
     rules: MechanismRules = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
         mechanism = make_mechanism(self.name, self.settings)
+        if mechanism.bid_parts or mechanism.value_parts:
+            raise ValueError(
+                f"{self.name} has bids or values of several parts, and an import reads one column "
+                "for each; give the rewards with reward= in place of rules="
+            )
         object.__setattr__(self, "mechanism", mechanism)
         object.__setattr__(self, "rules", MechanismRules(mechanism))
+
+    @classmethod
+    def of(
+        cls,
+        rules: str | Mechanism | type[Mechanism],
+        settings: Mapping[str, Choice] | None,
+        objective: str,
+    ) -> "KnownRules":
+        """The rules that a user declared.
+
+        Args:
+            rules: A key of ``MECHANISMS``, a mechanism, or its class.
+            settings: Values for some of its settings. They override those that a mechanism has.
+            objective: ``"profit"`` or ``"relative"``.
+
+        Returns:
+            The rules, under a name that finds them again in this process.
+        """
+        given = dict(settings or {})
+        if isinstance(rules, Mechanism):
+            defaults = rules.defaults()
+            own = {name: getattr(rules, name) for name in defaults}
+            given = {name: value for name, value in own.items() if value != defaults[name]} | given
+            rules = type(rules)
+        return cls(name_of(rules) if isinstance(rules, type) else rules, given, objective)
+
+    @property
+    def stored_settings(self) -> dict[str, Choice]:
+        """The settings that were given, as JSON holds them."""
+        checked = {name: getattr(self.mechanism, name) for name in self.settings}
+        return {name: np.asarray(value).tolist() for name, value in checked.items()}
 
     @property
     def capped(self) -> bool:
@@ -148,7 +185,7 @@ class KnownRules:
 
     def _thresholds(self) -> list[float]:
         jumps = self.mechanism.thresholds
-        return [value for name, value in self.settings.items() if name in jumps]
+        return [getattr(self.mechanism, name) for name in self.settings if name in jumps]
 
     def extremes(
         self, spec: Spec, seat: int, types: Array | None = None, actions: Array | None = None
@@ -172,9 +209,10 @@ class KnownRules:
             types = type_ends[:, None]
             actions = np.array([low, low + step, high - step, high, 0, *self._thresholds()])
             if not self.mechanism.monotone:
-                settings = self.mechanism.defaults() | dict(self.settings)
+                settings = [getattr(self.mechanism, name) for name in self.mechanism.defaults()]
+                amounts = [value for value in settings if isinstance(value, float | int)]
                 between = np.linspace(low, high, MOST_OFFERED)
-                actions = np.concatenate([actions, between, list(settings.values())])
+                actions = np.concatenate([actions, between, amounts])
             actions = actions.clip(low, high)
 
         # Axes: the rivals' type, their bids, the end of the seat's own span, and its action.

@@ -74,8 +74,7 @@ class BestScore(RivalSummary):
         self._weights = weights / 2
 
         bids = spec.actions[player].values.reshape(1, 1, -1, 1)
-        self.price = auction.price(bids, levels[:, None, None, :])
-        self.forfeit = auction.forfeit(bids)
+        self.price, self.forfeit = auction.charges(player, bids, levels[:, None, None, :])
 
     def winnings(self, joint: Array, bids: Sequence[Array], gain: Array) -> Array:
         """Sums over the best rival's rank."""
@@ -104,8 +103,9 @@ class TotalBid(RivalSummary):
         bids: list[Values] = [0.0] * spec.players
         bids[player] = grid
         bids[player - 1] = np.arange(self._totals)[:, None] * grid[1]  # one rival bids the total
-        self._shares, price, forfeit = mechanism.outcome(player, bids)
-        self.price = np.reshape(price, (1, 1, -1, 1))
+        shares, price, forfeit, _ = mechanism.outcome(player, bids)
+        self._shares = np.asarray(shares)
+        self.price = np.asarray(price).reshape(1, 1, -1, 1)
         self.forfeit = np.reshape(forfeit, (1, 1, -1, 1))
 
     @staticmethod

@@ -10,7 +10,7 @@ import numpy as np
 
 from ppenvs.core.checks import Values
 from ppenvs.core.grids import Context
-from ppenvs.mechanisms.base import ROUNDING, Mechanism, Outcome, others
+from ppenvs.mechanisms.base import ROUNDING, Mechanism, Outcome, highest, is_nothing, others
 from ppenvs.mechanisms.market import Market
 
 SCORE_DECIMALS = 9
@@ -65,7 +65,18 @@ class ScoredAuction(OneItem):
 
     def forfeit(self, bid: Values) -> Values:
         """What a loser pays."""
-        return bid if self.losers_pay else 0.0
+        return 0.0
+
+    def fee(self, seat: int, bid: Values) -> Values:
+        """What the seat pays for making this bid, whether it wins or not."""
+        return 0.0
+
+    def charges(self, seat: int, bid: Values, best_rival: Values) -> tuple[Values, Values]:
+        """The seat's price and forfeit, with its fee in both."""
+        price, forfeit, fee = self.price(bid, best_rival), self.forfeit(bid), self.fee(seat, bid)
+        if is_nothing(fee):
+            return price, forfeit
+        return price - fee if self.sells(seat) else price + fee, forfeit + fee
 
     def outcome(self, seat: int, bids: Sequence[Values]) -> Outcome:
         """The seat wins if its score is the best, and a tie gives each an equal chance."""
@@ -81,24 +92,42 @@ class ScoredAuction(OneItem):
 
     def _settle(self, seat: int, bid: Values, scores: Sequence[Values]) -> Outcome:
         share, best_rival = winning_share(scores[seat], others(scores, seat))
-        return Outcome(share, self.price(bid, best_rival), self.forfeit(bid))
+        return Outcome(share, *self.charges(seat, bid, best_rival))
+
+
+class _WithEntryFee(ScoredAuction):
+    """An auction that charges a fee for every bid that could win."""
+
+    entry_fee: float
+    alike = True
+
+    def __post_init__(self) -> None:
+        if self.entry_fee:
+            self._declare(truthful=False, pay_as_bid=False, losers_pay=True)
+
+    def fee(self, seat: int, bid: Values) -> Values:
+        """The entry fee, unless the bid stays out."""
+        return self.entry_fee * (self.score(seat, bid) > -np.inf) if self.entry_fee else 0.0
 
 
 @dataclass(frozen=True)
-class HighestBid(ScoredAuction):
+class HighestBid(_WithEntryFee):
     """The highest bid at or above the reserve wins.
 
     Attributes:
         reserve: The least bid that can win.
+        entry_fee: What it costs to bid. With a fee, a bid of 0 or under the reserve stays out.
     """
 
     reserve: Values = 0.0
+    entry_fee: float = 0.0
 
     thresholds = ("reserve",)
 
     def score(self, seat: int, bid: Values) -> Values:
         """The bid itself, if it meets the reserve."""
-        return np.where(bid >= self.reserve - ROUNDING, bid, -np.inf)
+        valid = bid >= self.reserve - ROUNDING
+        return np.where(valid & (bid > 0) if self.entry_fee else valid, bid, -np.inf)
 
     def under(self, market: Market, context: Context) -> Self:
         """A tighter market raises the reserve."""
@@ -125,22 +154,45 @@ class SecondPrice(HighestBid):
         return np.maximum(best_rival, self.reserve)
 
 
+class ThirdPrice(HighestBid):
+    """The winner pays the third highest bid, or the reserve."""
+
+    fewest_players = 3
+
+    def price(self, bid: Values, best_rival: Values) -> Values:
+        """The rival's score that sets the price, or the reserve."""
+        return np.maximum(best_rival, self.reserve)
+
+    def outcome(self, seat: int, bids: Sequence[Values]) -> Outcome:
+        """The best score wins, and the second best of its rivals sets the price."""
+        scores = self._scores(bids)
+        share, _ = winning_share(scores[seat], others(scores, seat))
+        _, third = highest(others(scores, seat), 2, -np.inf)
+        return Outcome(share, *self.charges(seat, bids[seat], third))
+
+
 class AllPay(FirstPrice):
     """Everyone pays their own bid, and only the highest wins."""
 
     losers_pay = True
 
+    def forfeit(self, bid: Values) -> Values:
+        """The bid, where there is one."""
+        return np.maximum(bid, 0.0)
+
 
 @dataclass(frozen=True)
-class Procurement(ScoredAuction):
+class Procurement(_WithEntryFee):
     """Suppliers ask a price for one contract, and the best score wins it at its own ask.
 
     Attributes:
         budget: The highest ask that can win.
+        entry_fee: What it costs to ask. With a fee, an ask of the budget or more stays out.
         premiums: What the buyer would pay extra for the quality of each of the first suppliers.
     """
 
     budget: Values = np.inf
+    entry_fee: float = 0.0
     premiums: tuple[Values, ...] = field(default=(), kw_only=True)
 
     pay_as_bid = True
@@ -153,7 +205,8 @@ class Procurement(ScoredAuction):
     def score(self, seat: int, bid: Values) -> Values:
         """The supplier's premium less its ask, if the ask is within the budget."""
         score = np.round(self._premium(seat) - bid, SCORE_DECIMALS)
-        return np.where(bid <= self.budget + ROUNDING, score, -np.inf)
+        slack = -ROUNDING if self.entry_fee else ROUNDING
+        return np.where(bid <= self.budget + slack, score, -np.inf)
 
     def price(self, bid: Values, best_rival: Values) -> Values:
         """The ask."""
@@ -179,6 +232,7 @@ class Lottery(OneItem):
     losers_pay = True
     pay_as_bid = True
     monotone = True
+    alike = True
     rivals_count_by = "total"
 
     def outcome(self, seat: int, bids: Sequence[Values]) -> Outcome:

@@ -2,9 +2,8 @@
 
 from collections.abc import Mapping
 
-from ppenvs.core.checks import choice
-from ppenvs.mechanisms import double_auction, one_item
-from ppenvs.mechanisms.base import Mechanism
+from ppenvs.mechanisms import bundles, double_auction, multi_unit, one_item, position
+from ppenvs.mechanisms.base import Choice, Mechanism
 
 MECHANISMS: dict[str, type[Mechanism]] = {
     "first_price": one_item.FirstPrice,
@@ -13,11 +12,16 @@ MECHANISMS: dict[str, type[Mechanism]] = {
     "lottery": one_item.Lottery,
     "procurement": one_item.Procurement,
     "double_auction": double_auction.DoubleAuction,
+    "third_price": one_item.ThirdPrice,
+    "multi_unit": multi_unit.MultiUnit,
+    "position": position.Position,
+    "llg": bundles.LocalLocalGlobal,
+    "split_award": bundles.SplitAward,
 }
 """Each name is one that ``make_game`` and ``import_log(rules=...)`` take."""
 
 
-def make_mechanism(name: str, settings: Mapping[str, float] | None = None) -> Mechanism:
+def make_mechanism(name: str, settings: Mapping[str, Choice] | None = None) -> Mechanism:
     """Build a registered mechanism.
 
     Args:
@@ -30,7 +34,12 @@ def make_mechanism(name: str, settings: Mapping[str, float] | None = None) -> Me
     Raises:
         ValueError: The name or a setting is unknown, or a setting is out of range.
     """
-    kind = MECHANISMS[choice("rules", name, MECHANISMS)]
+    if not isinstance(name, str) or name not in MECHANISMS:
+        raise ValueError(
+            f"unknown rules {name!r}; choose from {', '.join(MECHANISMS)}, or make a mechanism of "
+            "your own known under this name with ppenvs.register_mechanism"
+        )
+    kind = MECHANISMS[name]
     settings = settings or {}
     known = kind.defaults()
     for setting in settings:
@@ -38,3 +47,37 @@ def make_mechanism(name: str, settings: Mapping[str, float] | None = None) -> Me
             takes = ", ".join(known) or "none"
             raise ValueError(f"{name} has no setting {setting!r}; it takes {takes}")
     return kind.checked(**settings)
+
+
+def add_mechanism(name: str, kind: type[Mechanism]) -> None:
+    """Make a mechanism known by name, so that a log can say which rules were in force.
+
+    Args:
+        name: The key of ``MECHANISMS``.
+        kind: A subclass of ``Mechanism``.
+
+    Raises:
+        ValueError: It is no mechanism, a setting has no default, or the name is another's.
+    """
+    if not (isinstance(kind, type) and issubclass(kind, Mechanism)):
+        raise ValueError(f"{name!r} must be given a subclass of Mechanism, not {kind!r}")
+    try:
+        kind()
+    except TypeError as error:
+        raise ValueError(
+            f"{kind.__name__} needs an outcome method and a default for each setting: {error}"
+        ) from None
+    known = MECHANISMS.get(name, kind)
+    # A notebook may run its own cell again.
+    if (known.__module__, known.__qualname__) != (kind.__module__, kind.__qualname__):
+        raise ValueError(f"rules called {name!r} are already registered; choose another name")
+    MECHANISMS[name] = kind
+
+
+def name_of(kind: type[Mechanism]) -> str:
+    """The name of a ``kind`` of mechanism, which is added under that of its class if it has none."""
+    for name, known in MECHANISMS.items():
+        if known is kind:
+            return name
+    add_mechanism(kind.__name__, kind)
+    return kind.__name__

@@ -1,15 +1,12 @@
 """What a profile of policies does to a market: profits, revenue and efficiency."""
 
 from functools import cached_property
-from math import prod
 
 import numpy as np
 
 from ppenvs.core.checks import Array
+from pplearn.evaluation.first_best import first_best
 from pplearn.evaluation.profiles import Profile
-
-MOST_TYPE_PROFILES = 2**24
-"""Beyond this many combinations of context and types, 130 MB a table, efficiency is left out."""
 
 
 class MarketOutcomes:
@@ -53,11 +50,4 @@ class MarketOutcomes:
     @cached_property
     def first_best(self) -> Array | None:
         """``[C]``: what the best allocation would be worth."""
-        game = self._profile.game
-        shape = game.state_prior.shape
-        if "surplus" not in self._accounts or prod(shape) > MOST_TYPE_PROFILES:
-            return None
-        every_state = np.ix_(*map(np.arange, shape))
-        context, *types = game.raw_values(every_state)
-        weighted = game.prior * game.rules.first_best(context, types)
-        return weighted.reshape(len(weighted), -1).sum(axis=1)
+        return first_best(self._profile.game) if "surplus" in self._accounts else None

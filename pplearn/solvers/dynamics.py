@@ -9,6 +9,7 @@ import numpy as np
 from ppenvs.core.checks import Array
 from ppenvs.core.decisions import Decisions
 from ppenvs.payoffs import Payoff
+from pplearn.solvers.groups import Groups
 
 CHECK_EVERY = 25
 """Iterations between profiles that are put up for measurement, which costs about two of them."""
@@ -90,27 +91,28 @@ class OptimisticWeights(LearningRule):
 
 
 def self_play(
-    payoffs: Sequence[Payoff], rules: Sequence[LearningRule]
+    payoffs: Sequence[Payoff], rules: Sequence[LearningRule], groups: Groups | None = None
 ) -> Iterator[tuple[list[Array], list[Array]]]:
     """Lets the players update in turn, without end.
 
     Args:
         payoffs: Each player's own.
         rules: Each player's, or one that plays every seat of a symmetric game.
+        groups: The seats that each of ``rules`` plays, if it is neither of those.
 
     Yields:
         At every check, the latest and the average policy ``[C, X, A]`` of each of ``rules``.
     """
-    copies = len(payoffs) // len(rules)
+    groups = groups or Groups.plain(len(payoffs), len(rules))
     plans = [rule.decisions.plan(rule.policy) for rule in rules]
     totals = [np.zeros_like(plan) for plan in plans]
     for t in count(1):
-        for seat, rule in enumerate(rules):
-            q = payoffs[seat].q(seat, plans * copies)
+        for group, (seat, rule) in enumerate(zip(groups.leaders, rules, strict=True)):
+            q = payoffs[seat].q(seat, groups.seated(plans))
             rule.update(rule.decisions.advantages(q, rule.policy), t)
-            plans[seat] = rule.decisions.plan(rule.policy)
-            totals[seat] += t**AVERAGING * plans[seat]
+            plans[group] = rule.decisions.plan(rule.policy)
+            totals[group] += t**AVERAGING * plans[group]
         if t % CHECK_EVERY == 0:
             latest = [rule.policy for rule in rules]
-            average = [rule.decisions.policy(totals[seat]) for seat, rule in enumerate(rules)]
+            average = [rule.decisions.policy(totals[group]) for group, rule in enumerate(rules)]
             yield latest, average

@@ -12,7 +12,13 @@ import numpy as np
 from ppenvs.core.checks import Array
 from ppenvs.core.decisions import Decisions
 from ppenvs.payoffs import Payoff
-from pplearn.solvers.dynamics import DiscountedRegretMatching, OptimisticWeights, self_play
+from pplearn.solvers.dynamics import (
+    DiscountedRegretMatching,
+    LearningRule,
+    OptimisticWeights,
+    self_play,
+)
+from pplearn.solvers.groups import Groups
 from pplearn.solvers.simplices import one_move_each
 
 TURNS = (40, 40, 80, 160)
@@ -32,13 +38,21 @@ class BestProfile:
     Args:
         payoffs: Each player's own.
         decisions: Each player's strategy set, or one that serves every seat of a symmetric game.
+        groups: The seats that each of ``decisions`` serves, if it is neither of those.
 
     Attributes:
+        groups: The seats that each policy serves.
         policies: The table ``[C, X, A]`` for each of ``decisions``.
         gaps: ``[C]``: the sum of all the players' regrets.
     """
 
-    def __init__(self, payoffs: Sequence[Payoff], decisions: Sequence[Decisions]) -> None:
+    def __init__(
+        self,
+        payoffs: Sequence[Payoff],
+        decisions: Sequence[Decisions],
+        groups: Groups | None = None,
+    ) -> None:
+        self.groups = groups or Groups.plain(len(payoffs), len(decisions))
         self._payoffs = payoffs
         self._decisions = decisions
         self.policies = [own.uniform() for own in decisions]
@@ -46,7 +60,7 @@ class BestProfile:
 
     def offer(self, policies: Sequence[Array]) -> None:
         """Measures ``policies``, and keeps them in the contexts where they are the best so far."""
-        gaps = total_regret(self._payoffs, self._decisions, policies)
+        gaps = total_regret(self._payoffs, self._decisions, policies, self.groups)
         better = gaps < self.gaps
         self.gaps[better] = gaps[better]
         for kept, policy in zip(self.policies, policies, strict=True):
@@ -54,7 +68,10 @@ class BestProfile:
 
 
 def total_regret(
-    payoffs: Sequence[Payoff], decisions: Sequence[Decisions], policies: Sequence[Array]
+    payoffs: Sequence[Payoff],
+    decisions: Sequence[Decisions],
+    policies: Sequence[Array],
+    groups: Groups | None = None,
 ) -> Array:
     """The sum over players of what each gains by a best response (NashConv).
 
@@ -62,17 +79,18 @@ def total_regret(
         payoffs: Each player's own.
         decisions: Each player's strategy set, or one that serves every seat of a symmetric game.
         policies: The table ``[C, X, A]`` for each of ``decisions``.
+        groups: The seats that each of ``decisions`` serves, if it is neither one nor all.
 
     Returns:
         ``[C]``, weighted by the contexts' probabilities.
     """
-    copies = len(payoffs) // len(decisions)
+    groups = groups or Groups.plain(len(payoffs), len(decisions))
     plans = [own.plan(policy) for own, policy in zip(decisions, policies, strict=True)]
     total = np.zeros(len(policies[0]))
-    for seat, own in enumerate(decisions):
-        q = payoffs[seat].q(seat, plans * copies)
-        total += own.regret(q, policies[seat])
-    return total * copies
+    for group, seat in enumerate(groups.leaders):
+        q = payoffs[seat].q(seat, groups.seated(plans))
+        total += groups.sizes[group] * decisions[group].regret(q, policies[group])
+    return total
 
 
 def equilibrium(
@@ -81,6 +99,7 @@ def equilibrium(
     symmetric: bool = False,
     allowed: Sequence[Array] | None = None,
     decisions: Sequence[Decisions] | None = None,
+    leaders: Sequence[int] | None = None,
 ) -> tuple[list[Array], float]:
     """Searches for a profile from which nobody gains by deviating.
 
@@ -91,6 +110,7 @@ def equilibrium(
         allowed: For each player, a mask that broadcasts to ``[C, X, A]`` of the actions to which
             its play and its deviations are kept.
         decisions: Each player's strategy set. By default each moves once.
+        leaders: For each seat, the first that is interchangeable with it, where only some are.
 
     Returns:
         Each player's policy ``[C, X, A]``, and their total regret, which may miss the tolerance.
@@ -99,10 +119,11 @@ def equilibrium(
     decisions = decisions or one_move_each(payoffs[0], players)
     if allowed:
         decisions = [own.restricted(mask) for own, mask in zip(decisions, allowed, strict=True)]
-    learning = decisions[:1] if symmetric else decisions
-    best = BestProfile(payoffs, learning)
+    groups = Groups([0] * players if symmetric else leaders or range(players))
+    learning = [decisions[seat] for seat in groups.leaders]
+    best = BestProfile(payoffs, learning, groups)
     _take_turns(payoffs, learning, best, tolerance)
-    policies = [policy.copy() for policy in best.policies * (players // len(learning))]
+    policies = [policy.copy() for policy in groups.seated(best.policies)]
     return policies, float(total_regret(payoffs, decisions, policies).sum())
 
 
@@ -110,9 +131,10 @@ def _take_turns(
     payoffs: Sequence[Payoff], decisions: Sequence[Decisions], best: BestProfile, tolerance: float
 ) -> None:
     """Offers what each rule reaches to ``best``, until it meets the tolerance or turns run out."""
-    runs = [self_play(payoffs, [DiscountedRegretMatching(own) for own in decisions])]
+    teams: list[list[LearningRule]] = [[DiscountedRegretMatching(own) for own in decisions]]
     for step in STEP_SIZES:
-        runs.append(self_play(payoffs, [OptimisticWeights(own, step) for own in decisions]))
+        teams.append([OptimisticWeights(own, step) for own in decisions])
+    runs = [self_play(payoffs, rules, best.groups) for rules in teams]
     aim = FIRST_TURN_AIM * tolerance
     for checks, run in product(TURNS, runs):
         for check, (latest, average) in enumerate(islice(run, checks), start=1):

@@ -7,6 +7,7 @@ from typing import cast
 from ppenvs.core.checks import Array, number
 from ppenvs.core.decisions import Decisions
 from ppenvs.engine import Game
+from ppenvs.engine.groups import seat_groups
 from ppenvs.games.registry import as_game
 from ppenvs.payoffs import TwoPlayerPayoff
 from ppenvs.policies import TablePolicy
@@ -107,7 +108,7 @@ def _solve_general_sum(game: Game, tolerance: float) -> tuple[list[Array], float
     payoffs = [game.payoff(seat) for seat in range(game.players)]
     decisions = all_decisions(game)
     symmetric = game.spec.symmetric
-    tables, gap = equilibrium(payoffs, tolerance, symmetric, decisions=decisions)
+    tables, gap = equilibrium(payoffs, tolerance, decisions=decisions, leaders=seat_groups(game))
     # Rounding could give the seats of a symmetric game different policies along the path.
     has_path = not symmetric and are_free_simplices(decisions)
     if gap > tolerance and has_path and is_affordable(payoffs):
