@@ -23,7 +23,10 @@ from .games import game_description as game_description
 from .games import game_names as game_names
 from .games import make_game as make_game
 from .games import register_game as register_game
+from .games import register_mechanism as register_mechanism
 from .importing.importer import import_log as import_log
+from .mechanisms.base import Mechanism as Mechanism
+from .mechanisms.base import Outcome as Outcome
 from .policies.base import Policy as Policy
 from .policies.files import load_policy as load_policy
 from .policies.network import NetworkPolicy as NetworkPolicy
