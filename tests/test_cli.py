@@ -39,7 +39,7 @@ def test_from_game_to_score(command):
 
 def test_errors_take_one_line(command):
     assert "no dataset" in command("fit", "nowhere", fails=True)
-    assert "unknown game" in command("solve", "dutch", fails=True)
+    assert "unknown game" in command("solve", "japanese", fails=True)
     assert "NAME=VALUE" in command("solve", "all_pay", "--set", "reserve", fails=True)
 
 

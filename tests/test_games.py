@@ -161,7 +161,7 @@ PRIOR, REWARD = np.full((1, 2, 2), 0.25), np.zeros((1, 2, 2, 3, 3))
 @pytest.mark.parametrize(
     ("attempt", "cause"),
     [
-        (lambda: ppenvs.make_game("dutch"), "unknown game"),
+        (lambda: ppenvs.make_game("japanese"), "unknown game"),
         (lambda: ppenvs.make_game("first_price", bidders=3), "no argument 'bidders'"),
         (lambda: ppenvs.make_game("first_price", types=0), "types"),
         (lambda: ppenvs.make_game("first_price", types=10**9), "types"),

@@ -26,6 +26,16 @@ MOST_STRENGTH = 50
 MOST_RISK_AVERSION = 0.99
 """At 1, every gain would be worth the same."""
 
+# Games of several moves
+
+MOST_STEPS = 8192
+"""Steps in an episode: a clock over the finest grid. An observation has a block for each."""
+MOST_EVENTS = 2**32
+"""Combinations of a player's action and signals at one step, so that a history's number and its
+next event fit in 64 bits together."""
+MOST_TABULATED_MOVES = 2**24
+"""Moves in the table that stores a user's own or an imported game: some hundreds of megabytes."""
+
 # Datasets and exports
 
 MOST_EPISODES = 10**11

@@ -1,6 +1,6 @@
 """The public description that a game, its datasets and its policies share."""
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import lru_cache
 from math import prod
 
@@ -15,6 +15,35 @@ OBJECTIVES = ("profit", "relative")
 FORMAT_1_SCALARS = ("objective", "constant_sum", "deterministic", "symmetric", "range_declared")
 """The fields that format 1 stores beside the grids and the ranges. Its readers refuse any other,
 so a new field of ``Spec`` is never added here."""
+
+
+@dataclass(frozen=True)
+class StageSpec:
+    """The sizes of a game of several moves.
+
+    Attributes:
+        steps: The most steps in an episode.
+        state: How many codes each field of the state has.
+        signals: How many codes each of the signals has that a player gets after a step.
+        outcomes: How many outcomes chance has at a step. With 1, it never moves after the deal.
+    """
+
+    steps: int
+    state: dict[str, int]
+    signals: dict[str, int]
+    outcomes: int = 1
+
+    def to_json(self) -> Json:
+        """The sizes, with the fields and the signals as lists, which keep their order anywhere."""
+        state = [list(field) for field in self.state.items()]
+        signals = [list(signal) for signal in self.signals.items()]
+        return asdict(self) | {"state": state, "signals": signals}
+
+    @classmethod
+    def from_json(cls, stored: Json) -> "StageSpec":
+        """The sizes that ``to_json`` stored."""
+        state, signals = dict(stored["state"]), dict(stored["signals"])
+        return cls(stored["steps"], state, signals, stored["outcomes"])
 
 
 @dataclass(frozen=True)
@@ -33,6 +62,7 @@ class Spec:
         symmetric: Whether the seats are interchangeable.
         range_declared: False when ``reward_ranges`` is only what a log happened to show, so that
             no bound may rest on it.
+        stages: The sizes of a game of several moves. None if everyone moves once.
     """
 
     contexts: Grid
@@ -44,6 +74,7 @@ class Spec:
     deterministic: bool = False
     symmetric: bool = False
     range_declared: bool = True
+    stages: StageSpec | None = None
 
     @property
     def players(self) -> int:
@@ -80,7 +111,9 @@ class Spec:
         return whole_number("player", player, 0, self.players - 1)
 
     def policy_shape(self, player: int) -> tuple[int, int, int]:
-        """``[C, X, A]`` for this seat."""
+        """``[C, X, A]`` for this seat, or a ``ValueError`` in a game of several moves."""
+        if self.stages is not None:
+            raise ValueError("this needs a game of one move, and was given one of several moves")
         return len(self.contexts), len(self.types[player]), len(self.actions[player])
 
     def seen_by(self, player: int) -> "Spec":
@@ -114,19 +147,23 @@ class Spec:
         pairs = zip(self.types, self.actions, strict=True)
         sizes = dict.fromkeys(f"{len(types)}×{len(actions)}" for types, actions in pairs)
         kind = "zero-sum" if self.zero_sum else "general-sum"
+        players = "1 player" if self.players == 1 else f"{self.players} players"
+        extent = contexts if self.stages is None else f"up to {self.stages.steps} steps"
         return (
-            f"{self.players} players, {contexts}, {' and '.join(sizes)} types×actions, "
+            f"{players}, {extent}, {' and '.join(sizes)} types×actions, "
             f"{self.objective} objective ({kind})"
         )
 
     def to_json(self) -> Json:
-        """The description as format 1 stores it."""
+        """The description as format 1 stores it, with ``stages`` only if there are several."""
+        stages = {} if self.stages is None else {"stages": self.stages.to_json()}
         return {
             "contexts": self.contexts.to_json(),
             "types": [grid.to_json() for grid in self.types],
             "actions": [grid.to_json() for grid in self.actions],
             "reward_ranges": [list(span) for span in self.reward_ranges],
             **{name: getattr(self, name) for name in FORMAT_1_SCALARS},
+            **stages,
         }
 
     @classmethod
@@ -137,6 +174,7 @@ class Spec:
             types=tuple(map(Grid.from_json, stored["types"])),
             actions=tuple(map(Grid.from_json, stored["actions"])),
             reward_ranges=tuple(map(tuple, stored["reward_ranges"])),
+            stages=StageSpec.from_json(stored["stages"]) if "stages" in stored else None,
             **{name: stored[name] for name in FORMAT_1_SCALARS if name in stored},
         )
 

@@ -110,7 +110,7 @@ class Game(Described):
             )
         self.state_prior = state_prior
         self.noise = number("noise", noise, 0)
-        self.agents = _agent_names(roles or ["player"] * players)
+        self.agents = agent_names(roles or ["player"] * players)
         self.identity: dict[str, Any] | None = None
         self.selected_from: Game | None = None
 
@@ -250,6 +250,11 @@ class Game(Described):
     def fingerprints(self) -> Fingerprints:
         """The digests of the prior and the expected rewards."""
         return Fingerprints(self.state_prior, self._rewards)
+
+    @property
+    def fingerprint(self) -> str:
+        """The digest that a policy keeps, so that other games refuse it."""
+        return self.fingerprints.quick
 
     @cached_property
     def _other_fingerprints(self) -> Fingerprints:
@@ -442,7 +447,7 @@ class Game(Described):
         return f"<Game {self.name}: {self.spec.describe()}>"
 
 
-def _agent_names(roles: Sequence[str]) -> tuple[str, ...]:
+def agent_names(roles: Sequence[str]) -> tuple[str, ...]:
     """Each role with its number among the seats that share it, as in ``bidder_1``."""
     roles = list(roles)
     return tuple(f"{role}_{roles[:seat].count(role)}" for seat, role in enumerate(roles))

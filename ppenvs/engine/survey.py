@@ -75,7 +75,7 @@ def survey(
     seen = tuple((low + 0.0, high + 0.0) for low, high in zip(lows, highs, strict=True))
     if declared is None:
         return seen, constant_sum
-    return _checked_ranges(declared, seen, constant_sum), constant_sum
+    return checked_ranges(declared, seen, constant_sum), constant_sum
 
 
 def _spans(rewards: Sequence[Array]) -> list[tuple[float, float]]:
@@ -198,9 +198,10 @@ def declared_ranges(declared: Sequence[float], players: int, constant_sum: float
     return (low, high), (constant_sum - high, constant_sum - low)
 
 
-def _checked_ranges(
+def checked_ranges(
     declared: tuple[float, float], seen: Ranges, constant_sum: float | None
 ) -> Ranges:
+    """``declared_ranges``, or a ``ValueError`` if the ranges that were ``seen`` reach outside."""
     ranges = declared_ranges(declared, len(seen), constant_sum)
     for player, (low, high) in enumerate(ranges):
         least, most = seen[player]

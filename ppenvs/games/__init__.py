@@ -1,11 +1,29 @@
-"""The suite of one-shot games. A new game is one function and one line below.
+"""The suite of games. A new game is one function and one line below.
 
 A mechanism in ``ppenvs.mechanisms.MECHANISMS`` is a game without either.
 """
 
-from ppenvs.games import abstract, auctions, blotto, common_values, negotiation, several_items
+from ppenvs.games import (
+    abstract,
+    auctions,
+    bargaining,
+    best_and_final,
+    blotto,
+    clocks,
+    common_values,
+    negotiation,
+    poker,
+    sequential,
+    several_items,
+)
 from ppenvs.games.from_mechanism import MechanismFactory, register_mechanism
-from ppenvs.games.registry import game_description, game_names, make_game, register_game
+from ppenvs.games.registry import (
+    game_description,
+    game_names,
+    make_game,
+    register_game,
+    staged_game_names,
+)
 from ppenvs.mechanisms import MECHANISMS
 
 register_game("first_price", auctions.first_price)
@@ -30,4 +48,19 @@ for _name in MECHANISMS:
     if _name not in game_names():
         register_game(_name, MechanismFactory(_name))
 
-__all__ = ["game_description", "game_names", "make_game", "register_game", "register_mechanism"]
+register_game("bargaining", bargaining.bargaining, staged=True)
+register_game("sequential_auction", sequential.sequential_auction, staged=True)
+register_game("best_and_final", best_and_final.best_and_final, staged=True)
+register_game("english", clocks.english, staged=True)
+register_game("dutch", clocks.dutch, staged=True)
+register_game("kuhn", poker.kuhn, staged=True)
+register_game("leduc", poker.leduc, staged=True)
+
+__all__ = [
+    "game_description",
+    "game_names",
+    "make_game",
+    "register_game",
+    "register_mechanism",
+    "staged_game_names",
+]

@@ -21,16 +21,18 @@ class Registration(NamedTuple):
     Attributes:
         factory: Builds the game from keyword arguments.
         version: Rises whenever the rules change.
+        staged: Whether the game has several moves.
     """
 
     factory: Factory
     version: int
+    staged: bool
 
 
 _GAMES: dict[str, Registration] = {}
 
 
-def register_game(name: str, factory: Factory, version: int = 0) -> None:
+def register_game(name: str, factory: Factory, version: int = 0, staged: bool = False) -> None:
     """Make a game available to ``make_game``, and as the environment ``ppenvs/CamelCaseName-v0``.
 
     Args:
@@ -38,6 +40,7 @@ def register_game(name: str, factory: Factory, version: int = 0) -> None:
         factory: Builds the game from keyword arguments. Its docstring describes the game.
         version: Raise it whenever the rules change, so that older datasets are not scored
             against new rules.
+        staged: Whether the game has several moves, and so belongs in ``staged_game_names()``.
 
     Raises:
         ValueError: The name is malformed or is another function's, or the factory is no function.
@@ -49,7 +52,7 @@ def register_game(name: str, factory: Factory, version: int = 0) -> None:
     # A notebook may run its own cell again.
     if name in _GAMES and _origin(_GAMES[name].factory) != _origin(factory):
         raise ValueError(f"a game called {name!r} is already registered; choose another name")
-    _GAMES[name] = Registration(factory, whole_number("version", version, 0))
+    _GAMES[name] = Registration(factory, whole_number("version", version, 0), staged)
     _register_environments(name)
 
 
@@ -94,15 +97,20 @@ def environment_id(name: str) -> str:
 
 
 def game_names() -> list[str]:
-    """The registered games. Each game of the suite builds with no argument."""
-    return list(_GAMES)
+    """The registered games of one move. Each game of the suite builds with no argument."""
+    return [name for name, game in _GAMES.items() if not game.staged]
+
+
+def staged_game_names() -> list[str]:
+    """The registered games of several moves. Each game of the suite builds with no argument."""
+    return [name for name, game in _GAMES.items() if game.staged]
 
 
 def game_description(name: str) -> str:
     """Describe a game.
 
     Args:
-        name: One of ``game_names()``.
+        name: One of ``game_names()`` or ``staged_game_names()``.
 
     Returns:
         Its factory's docstring, which says who knows what.
@@ -131,7 +139,7 @@ def make_game(name: str, **arguments: Any) -> Game:
     """Build a registered game.
 
     Args:
-        name: One of ``game_names()``.
+        name: One of ``game_names()`` or ``staged_game_names()``.
         **arguments: The game's own arguments and the shared ones, such as ``types``, ``actions``
             and ``objective``.
 

@@ -12,7 +12,15 @@ from ppenvs.policies.files import load_policy
 from ppenvs.policies.function import FunctionPolicy
 from ppenvs.policies.network import ContextFeatures, NetworkPolicy
 from ppenvs.policies.sampler import ActionSampler
-from ppenvs.policies.seating import Behavior, as_behavior, as_policy, as_profile
+from ppenvs.policies.seating import (
+    Behavior,
+    as_behavior,
+    as_policy,
+    as_profile,
+    as_staged_policy,
+    policy_table,
+)
+from ppenvs.policies.staged import StagedPolicy, TreePolicy
 from ppenvs.policies.table import TablePolicy, UniformPolicy
 
 __all__ = [
@@ -23,11 +31,15 @@ __all__ = [
     "FunctionPolicy",
     "NetworkPolicy",
     "Policy",
+    "StagedPolicy",
     "TablePolicy",
+    "TreePolicy",
     "UniformPolicy",
     "as_behavior",
     "as_policy",
     "as_profile",
+    "as_staged_policy",
     "draw_rows",
     "load_policy",
+    "policy_table",
 ]

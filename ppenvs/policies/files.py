@@ -15,6 +15,8 @@ KINDS = {
     "network": "ppenvs.policies.network:NetworkPolicy",
     "capped": "ppenvs.policies.capped:CappedPolicy",
     "truthful": "ppenvs.policies.truthful:TruthfulPolicy",
+    "tree": "ppenvs.policies.staged:TreePolicy",
+    "staged_uniform": "ppenvs.policies.staged:StagedUniformPolicy",
 }
 """The class of each ``Policy.kind``. It is rebuilt as ``cls(spec, player, **arrays)``."""
 

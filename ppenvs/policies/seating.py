@@ -7,10 +7,17 @@ from typing import cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ppenvs.core.checks import distribution
+from ppenvs.core.checks import Array, distribution
 from ppenvs.engine import Game
+from ppenvs.engine.stages import StagedGame
 from ppenvs.policies.base import Policy
 from ppenvs.policies.function import FunctionPolicy
+from ppenvs.policies.staged import (
+    StagedFunctionPolicy,
+    StagedPolicy,
+    StagedUniformPolicy,
+    TreePolicy,
+)
 from ppenvs.policies.table import TablePolicy, UniformPolicy
 
 Behavior = list[tuple[float, list[Policy]]]
@@ -36,7 +43,13 @@ def as_policy(game: Game, policy: object, player: int, strict: bool = False) -> 
     Raises:
         ValueError: The policy does not fit the seat, or was made for something else.
     """
+    if isinstance(game, StagedGame):
+        return as_staged_policy(game, policy, player, strict)
     spec = game.spec
+    if isinstance(policy, StagedPolicy):
+        raise ValueError(
+            f"the policy was made for a game of several moves, and {game.name} has one"
+        )
     if policy is None:
         return UniformPolicy(spec, player)
     if callable(policy) and not isinstance(policy, Policy):
@@ -59,6 +72,54 @@ def as_policy(game: Game, policy: object, player: int, strict: bool = False) -> 
             f"the policy was made for {cause}; to use it here anyway, pass policy.table"
         )
     return seated
+
+
+def as_staged_policy(
+    game: StagedGame, policy: object, player: int, strict: bool = False
+) -> StagedPolicy:
+    """``as_policy`` for a game of several moves. Only a table needs the game's tree."""
+    spec = game.spec
+    if policy is None:
+        return StagedUniformPolicy(spec, player)
+    if callable(policy) and not isinstance(policy, Policy):
+        return StagedFunctionPolicy(spec, player, policy)
+    if not isinstance(policy, Policy):
+        return TreePolicy.of(spec, game.tree.information[player], cast(ArrayLike, policy))
+    if not isinstance(policy, StagedPolicy):
+        raise ValueError(f"the policy was made for a game of one move, and {game.name} has several")
+
+    cause = _other_purpose(game, policy, player, strict)
+    if cause is None and (policy.spec.stages, policy.spec.shape) != (spec.stages, spec.shape):
+        cause = f"another game ({policy.spec.describe()})"
+    if cause is not None:
+        raise ValueError(f"the policy was made for {cause}")
+    if not _same_rules(game, policy, moved=False):
+        raise ValueError(
+            "the policy was made for another game, with other rules, rewards or odds; "
+            "to use it here anyway, pass policy.made_for(None, None)"
+        )
+    return policy
+
+
+def policy_table(game: Game, policy: object, player: int, strict: bool = False) -> Array:
+    """Seat a policy as ``as_policy`` does, and give its probabilities in the game's decisions.
+
+    Args:
+        game: A game of one move or of several.
+        policy: What the user gave.
+        player: The seat.
+        strict: As in ``as_policy``.
+
+    Returns:
+        The table ``[C, X, A]``, in the shape of ``game.decisions(player)``.
+
+    Raises:
+        ValueError: The policy does not fit the seat, or was made for something else.
+    """
+    if isinstance(game, StagedGame):
+        seated = as_staged_policy(game, policy, player, strict)
+        return seated.tabulate(game.tree.information[player])
+    return as_policy(game, policy, player, strict).table
 
 
 def _other_purpose(game: Game, policy: Policy, player: int, strict: bool) -> str | None:

@@ -1,0 +1,198 @@
+"""Every episode that a protocol allows, listed a step at a time."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from ppenvs.core.checks import Array
+from ppenvs.core.views import Position, take_columns, take_fields
+from ppenvs.engine.stages.branching import branches, deals, turn_counts
+from ppenvs.engine.stages.information import InformationStates, key_radix, number_histories, search
+from ppenvs.engine.stages.levels import Level, mixed_radix, narrowed
+from ppenvs.engine.stages.rules import StageRules
+from ppenvs.engine.stages.size import require_tree
+from ppenvs.payoffs import Payoff, SparsePayoff
+from ppenvs.payoffs.sequence import SequencePayoff
+
+UNCHECKED_MOVES = 2**18
+"""A tree grows to this size in hundredths of a second. Only then is its full size estimated."""
+
+
+class Tree:
+    """The game tree of a protocol, with no probabilities and no rewards.
+
+    The L leaves are numbered level after level, in the order of their edges.
+
+    Args:
+        rules: The protocol.
+
+    Attributes:
+        levels: The nodes, turns and edges of each step.
+        information: Each seat's information states.
+        decisions: Each seat's strategy set.
+        sequences: Each seat's last sequence ``[L]`` at each leaf.
+        leaves: L.
+        shape: ``[1, X0, X1, ..., A0, A1, ...]``: each seat's states and actions.
+
+    Raises:
+        TooLargeError: The tree does not fit in memory.
+        ValueError: A mask of legal actions shows a player something that it is not told.
+    """
+
+    def __init__(self, rules: StageRules) -> None:
+        self._type_counts = list(map(len, rules.spec.types))
+        growth = _Growth(rules)
+        self.levels = growth.levels()
+        self.information = growth.information()
+        self.decisions = [own.decisions for own in self.information]
+        self.sequences = self._leaf_sequences()
+        self.leaves = len(self.sequences[0])
+        states, actions = zip(*(own.legal.shape for own in self.information), strict=True)
+        self.shape = (1, *states, *actions)
+
+    def _leaf_sequences(self) -> list[Array]:
+        parts: list[list[Array]] = [[] for _ in self.information]
+        for level in self.levels:
+            turns = level.turn[level.done]
+            nodes = level.node.take(turns)
+            for seat, own in enumerate(self.information):
+                histories = level.histories[seat].take(nodes)
+                sequences = own.sequences(histories, level.actions[seat].take(turns))
+                parts[seat].append(sequences.astype(np.int32))
+        return list(map(np.concatenate, parts))
+
+    def roots(self, types: Sequence[Array]) -> Array:
+        """The first level's nodes ``[n]`` for each seat's types ``[n]``, or -1 for no such deal."""
+        return search(self._deals, mixed_radix(types, self._type_counts))
+
+    @cached_property
+    def _deals(self) -> Array:
+        return mixed_radix(self.levels[0].at.types, self._type_counts)
+
+    def reach(self, prior: Array, odds: Sequence[Array]) -> Array:
+        """Chance's probability of each leaf.
+
+        Args:
+            prior: The probability ``[N]`` of each node of the first level.
+            odds: For each level, the probability ``[E]`` of each edge's outcome in its turn.
+
+        Returns:
+            The products ``[L]`` along the paths.
+        """
+        return self._along_paths(np.multiply, prior, odds)
+
+    def total(self, rewards: Sequence[Array]) -> Array:
+        """The sums ``[..., L]`` along the paths, of an array ``[..., E]`` for each level."""
+        start = np.zeros((*rewards[0].shape[:-1], self.levels[0].at.size))
+        return self._along_paths(np.add, start, rewards)
+
+    def _along_paths(self, combine: np.ufunc, start: Array, terms: Sequence[Array]) -> Array:
+        leaves = []
+        at_nodes = start
+        for level, term in zip(self.levels, terms, strict=True):
+            at_edges = combine(at_nodes.take(level.parent, axis=-1), term)
+            leaves.append(at_edges.compress(level.done, axis=-1))
+            at_nodes = at_edges.compress(~level.done, axis=-1)
+        return np.concatenate(leaves, axis=-1)
+
+    def payoff(self, values: Array) -> Payoff:
+        """A payoff in the sequence form, whose ``q`` takes plans.
+
+        Args:
+            values: Chance's probability times the total reward ``[L]`` at each leaf.
+
+        Returns:
+            A ``SparsePayoff`` for two players, and otherwise a ``SequencePayoff``.
+        """
+        if len(self.sequences) != 2:
+            return SequencePayoff(self.sequences, values, self.shape)
+        from scipy.sparse import csr_array  # slow to import
+
+        kept = np.flatnonzero(values)
+        sizes = tuple(own.legal.size for own in self.information)
+        matrix = csr_array((values[kept], take_columns(self.sequences, kept)), shape=sizes)
+        return SparsePayoff(matrix, self.shape)
+
+
+class _Growth:
+    """A tree while it is built, breadth first."""
+
+    def __init__(self, rules: StageRules) -> None:
+        self.rules = rules
+        self.seats = range(rules.players)
+        self.keys: list[list[Array]] = [[] for _ in self.seats]
+        self.masks: list[list[Array]] = [[] for _ in self.seats]
+        self.moves = 0.0
+        self.checked_up_to = float(UNCHECKED_MOVES)
+
+    def levels(self) -> list[Level]:
+        self._expect(np.prod([len(grid) for grid in self.rules.spec.types], dtype=float))
+        at = deals(self.rules)
+        keys = list(at.types)
+        levels = []
+        while at.size:
+            level, keys = self._level(at, keys)
+            levels.append(level)
+            going_on = np.flatnonzero(~level.done)
+            types = take_columns(at.types, level.parent.take(going_on))
+            state = take_fields(level.state, going_on)
+            at = self.rules.start(types)._replace(step=at.step + 1)
+            for name, codes in state.items():
+                at.state[name][:] = codes
+        return levels
+
+    def information(self) -> list[InformationStates]:
+        layout = self.rules.layout
+        return [InformationStates(layout, s, self.keys[s], self.masks[s]) for s in self.seats]
+
+    def _expect(self, moves: float) -> None:
+        """Count moves before they are made, and check the size whenever it has grown fourfold."""
+        self.moves += moves
+        if self.moves > self.checked_up_to:
+            require_tree(self.rules, self.moves)
+            self.checked_up_to = 4 * self.moves
+
+    def _histories(self, seat: int, step: int, keys: Array, legal: Array) -> Array:
+        """Number the histories with these keys, after the seat's shorter ones."""
+        shorter = sum(map(len, self.keys[seat]))
+        distinct, masks, places = number_histories(seat, step, keys, legal)
+        self.keys[seat].append(distinct)
+        self.masks[seat].append(masks)
+        return places + shorter
+
+    def _level(self, at: Position, keys: list[Array]) -> tuple[Level, list[Array]]:
+        """The level of these nodes, and each seat's keys at the next level's nodes."""
+        rules, layout = self.rules, self.rules.layout
+        masks = rules.masks(at)
+        histories = [self._histories(s, at.step, keys[s], masks[s]) for s in self.seats]
+        self._expect(turn_counts(masks).sum())
+
+        blocks = []
+        turns = 0
+        for node, actions, turn, move in branches(rules, at, masks):
+            self._expect(len(turn) - len(node))
+            going_on = np.flatnonzero(~move.done)
+            parents = node[turn[going_on]]
+            block = [node.astype(np.int32), (turn + turns).astype(np.int32), move.done]
+            block.append(narrowed(move.outcome, rules.sizes.outcomes))
+            block += [narrowed(codes, layout.actions) for codes in actions]
+            for seat in self.seats:
+                events = layout.events(move, seat)[going_on]
+                block.append((histories[seat][parents] + 1) * key_radix(layout) + events)
+            block += [narrowed(move.state[name], size) for name, size in rules.sizes.state.items()]
+            blocks.append(block)
+            turns += len(node)
+
+        columns = map(np.concatenate, zip(*blocks, strict=True))
+        node, turn, done, outcome = (next(columns) for _ in range(4))
+        actions = tuple(next(columns) for _ in self.seats)
+        next_keys = [next(columns) for _ in self.seats]
+        state = dict(zip(rules.sizes.state, columns, strict=True))
+        stored = Position(
+            at.step,
+            tuple(narrowed(codes, layout.types) for codes in at.types),
+            {name: narrowed(at.state[name], size) for name, size in rules.sizes.state.items()},
+        )
+        sizes = (*map(len, rules.spec.actions), rules.sizes.outcomes)
+        return Level(stored, histories, node, actions, turn, outcome, state, done, sizes), next_keys
