@@ -8,28 +8,31 @@ from dataclasses import replace
 from functools import cached_property, partial
 from math import gcd
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike
 
-from ppenvs.core.checks import Array, require_memory, whole_number
+from ppenvs.core.checks import Array, TooLargeError, require_memory, whole_number
 from ppenvs.core.files import PathLike
 from ppenvs.core.spec import Described
 from ppenvs.data import appending, counts, inference
 from ppenvs.data.field import FieldLog
 from ppenvs.data.field_rows import FieldSpec, read_field
 from ppenvs.data.folder import Folder, Listing
-from ppenvs.data.format import ONE_MOVE, SHARD_ROWS, DatasetError, Header, row_format_class
+from ppenvs.data.format import ONE_MOVE, SHARD_ROWS, STEPS, DatasetError, Header, row_format_class
 from ppenvs.data.provenance import Provenance
 from ppenvs.data.shards import Shard, read_shard
 from ppenvs.data.sources import Source, hide, source_batches, tally_source
+from ppenvs.data.step_rows import StepRows
 from ppenvs.data.stored_game import rebuild_game
-from ppenvs.data.transitions import transitions
+from ppenvs.data.stored_stages import rebuild_protocol
+from ppenvs.data.transitions import step_transitions, transitions
 from ppenvs.data.workers import ordered_map
 from ppenvs.data.writer import Writer
 from ppenvs.engine import Game
+from ppenvs.engine.stages import StagedGame, Stages, load_stages
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -78,6 +81,7 @@ class Dataset(Described):
         self._sizes = list(sizes or map(header.row_format.episodes, tables))
         self._episodes = sum(self._sizes)
         self._game = game
+        self._protocol: Stages | None = None
         self._counted: list[counts.Counts] = []  # a list, so that views of these rows share it
 
     @classmethod
@@ -129,8 +133,36 @@ class Dataset(Described):
             ValueError: If the rows are imported or anonymous, or the game's rules have changed.
         """
         if self._game is None:
-            self._game = rebuild_game(self.path, self.spec, self.header.game)
+            protocol = self._stored_protocol() if self.header.stores_tables else None
+            self._game = rebuild_game(self.path, self.spec, self.header.game, protocol)
         return self._game
+
+    def protocol(self) -> Stages:
+        """The public rules of a log of several moves: legal moves, announcements and the state.
+
+        It holds nothing of the prior, chance's odds or the payoffs, so anonymous rows have it too.
+
+        Raises:
+            ValueError: If the log is of another kind, or its rules were too large to be stored.
+        """
+        self.require_kind(STEPS, "protocol()")
+        protocol = self._stored_protocol()
+        if protocol is None:
+            raise TooLargeError(
+                "this log's rules were too large to be stored with it, so no learner can be told "
+                "them; log a game with fewer types, actions, rounds or players"
+            )
+        return protocol
+
+    def _stored_protocol(self) -> Stages | None:
+        """Always built from plain data, since a game's own functions may lead to its truth."""
+        record = self.header.protocol
+        if self._protocol is None and record is not None:
+            if self.path is None and isinstance(self._game, StagedGame):
+                self._protocol = load_stages(*self._game.protocol.stored())
+            else:
+                self._protocol = rebuild_protocol(self.path, record)
+        return self._protocol
 
     def with_game(self, game: Game) -> "Dataset":
         """This dataset, with ``game()`` already built."""
@@ -181,16 +213,24 @@ class Dataset(Described):
         return self.to_arrow().to_pandas()
 
     def to_arrays(self, player: int | None = None) -> dict[str, Array]:
-        """One terminal transition for each episode, encoded as the environments encode it.
+        """A transition for each row, encoded as the environments encode it.
 
         Args:
-            player: The seat whose view is wanted. By default, all arrays but ``states`` have a
+            player: The seat whose view is wanted. By default, all arrays but the states have a
                 second axis over the seats.
 
         Returns:
             ``states``, and D4RL's ``observations``, ``actions``, ``rewards``,
-            ``next_observations``, ``terminals`` and ``timeouts``.
+            ``next_observations``, ``terminals`` and ``timeouts``. A log of several moves also
+            gives ``next_states``, ``action_masks`` and ``next_action_masks``.
+
+        Raises:
+            ValueError: If it is a field log, which has no environment.
         """
+        row_format = self.header.row_format
+        if isinstance(row_format, StepRows):
+            protocol = self._stored_protocol() or cast(StagedGame, self.game()).protocol
+            return step_transitions(protocol, row_format, self.to_arrow(), player)
         self.require_kind(ONE_MOVE, "to_arrays()")
         return transitions(self.spec, len(self), self.to_arrow, player)
 
@@ -288,7 +328,9 @@ class Dataset(Described):
 
     def _in_memory(self, table: pa.Table, provenance: Provenance) -> "Dataset":
         game = self.game() if self.header.stores_tables else self._game
-        return Dataset(self.header, [table], provenance=provenance, game=game)
+        part = Dataset(self.header, [table], provenance=provenance, game=game)
+        part._protocol = self._stored_protocol()
+        return part
 
     def anonymous(self) -> "Dataset":
         """The same rows, with nothing that names their game, behaviour, seed or folder.
@@ -302,6 +344,7 @@ class Dataset(Described):
         sources = [hide(header.row_format, source, episodes) for source, episodes in sized]
         view = Dataset(header, sources, provenance=self.provenance.anonymous(), sizes=self._sizes)
         view._counted = self._counted
+        view._protocol = self._stored_protocol()
         return view
 
     def counts(self, executor: Executor | None = None) -> counts.Counts:
@@ -340,7 +383,7 @@ class Dataset(Described):
             DatasetError: If the folder holds other files, or a dataset that may not be written to.
         """
         game = self.game() if self.header.stores_tables else None
-        writer = Writer(path, self.header, game, append=append, overwrite=overwrite)
+        writer = Writer(path, self.header, game, append, overwrite, self._stored_protocol())
         shift = appending.cluster_shift(self.provenance, writer.earlier)
         guard = partial(appending.refuse_repeats, self.provenance)
         with writer.writing(len(self)):

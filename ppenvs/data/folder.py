@@ -26,6 +26,7 @@ from filelock import FileLock
 
 from ppenvs.core.files import replacing, staging
 from ppenvs.data import inference
+from ppenvs.data.archives import TABLES_PATTERN
 from ppenvs.data.format import DatasetError, Header
 from ppenvs.data.manifest import MANIFEST, Manifest
 from ppenvs.data.provenance import Provenance
@@ -39,7 +40,6 @@ from ppenvs.data.shards import (
     write_shard,
 )
 from ppenvs.data.sources import source_batches
-from ppenvs.data.stored_game import TABLES_PATTERN
 
 BARRIER = "overwrite-unfinished.parquet"
 BARRIER_TEXT = "This folder is being overwritten, or was when its writer was stopped.\n"

@@ -10,18 +10,22 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ppenvs.core.checks import Array
+from ppenvs.core.checks import Array, Json
 from ppenvs.core.grids import ProductGrid
 from ppenvs.core.spec import Spec
 from ppenvs.data.provenance import checked, with_checksum
-from ppenvs.data.row_format import Limits, RowFormat, required_table
-from ppenvs.data.stored_game import GameRecord, describe_game
+from ppenvs.data.row_format import Limits, PlayedRows, RowFormat, required_table
+from ppenvs.data.stored_game import GameRecord, describe_game, tables_label
+from ppenvs.data.stored_stages import describe_protocol
 from ppenvs.engine import Game
+from ppenvs.engine.stages import StagedGame
 
 NEWEST_FORMAT = 2
 ONE_MOVE = "one_move"
+STEPS = "steps"
 ROW_FORMATS = {
     ONE_MOVE: "ppenvs.data.format:MoveRows",
+    STEPS: "ppenvs.data.step_rows:StepRows",
     "field": "ppenvs.data.field_rows:FieldRows",
 }
 """The ``RowFormat`` of each kind of log."""
@@ -45,17 +49,23 @@ class Header:
         details: How the shard came about, such as the behaviour and the seed, or an import's
             receipt. Shards may differ here, so only ``Dataset.provenance`` covers all the rows.
         kind: The kind of log, which is a key of ``ROW_FORMATS``.
+        protocol: In a log of several moves, what rebuilds the public rules. None if they were too
+            large to be stored.
     """
 
     spec: Spec
     game: GameRecord | None = None
     details: dict[str, Any] = field(default_factory=dict)
     kind: str = ONE_MOVE
+    protocol: Json | None = None
 
     @classmethod
     def of(cls, game: Game, **details: object) -> "Header":
         """The header for rows of ``game``, with ``details`` that JSON can hold."""
-        return cls(game.spec, describe_game(game), details)
+        record = describe_game(game)
+        if isinstance(game, StagedGame):
+            return cls(game.spec, record, details, STEPS, describe_protocol(game.protocol))
+        return cls(game.spec, record, details)
 
     @cached_property
     def row_format(self) -> RowFormat:
@@ -69,10 +79,9 @@ class Header:
 
     def matches(self, other: "Header") -> bool:
         """Whether both headers are of one game, on the same grids."""
-        fingerprint = (self.game or {}).get("fingerprint")
-        other_fingerprint = (other.game or {}).get("fingerprint")
-        same_game = self.kind == other.kind and fingerprint == other_fingerprint
-        return same_game and self.spec == other.spec
+        same_rules = self.kind == other.kind and self.protocol == other.protocol
+        same_game = tables_label(self.game) == tables_label(other.game)
+        return same_rules and same_game and self.spec == other.spec
 
     def to_json(self) -> dict[str, Any]:
         """The header as it is stored, without its checksum."""
@@ -80,6 +89,7 @@ class Header:
         return {
             "format": self.row_format.version,
             **kind,
+            **({"protocol": self.protocol} if self.kind == STEPS else {}),
             "spec": self.spec.to_json(),
             "game": self.game,
             "details": self.details,
@@ -104,7 +114,7 @@ class Header:
         stored = checked(stored, "header")
         kind = stored.get("kind", ONE_MOVE)
         spec = row_format_class(kind).read_spec(stored["spec"])
-        return cls(spec, stored["game"], stored["details"], kind)
+        return cls(spec, stored["game"], stored["details"], kind, stored.get("protocol"))
 
 
 def row_format_class(kind: str) -> type[RowFormat]:
@@ -168,7 +178,7 @@ def reward_column_limits(spec: Spec) -> dict[str, Limits]:
     return {name: reward_limits(low, high) for name, (low, high) in ranges}
 
 
-class MoveRows(RowFormat):
+class MoveRows(PlayedRows):
     """Format 1: a row is an episode of a game of one move."""
 
     version = 1
@@ -177,3 +187,11 @@ class MoveRows(RowFormat):
     def limits(self) -> dict[str, Limits]:
         sizes = zip(code_columns(self.spec), self.spec.shape, strict=True)
         return {name: (0, size - 1) for name, size in sizes} | reward_column_limits(self.spec)
+
+    @property
+    def letters(self) -> str:
+        codes = ["i" if code_dtype(size) is np.int32 else "q" for size in self.spec.shape]
+        return "".join(codes) + "d" * self.spec.players
+
+    def table(self, columns: Sequence[Array]) -> pa.Table:
+        return to_table(self.spec, columns)

@@ -5,108 +5,35 @@ from concurrent.futures import Executor
 from contextlib import closing
 from functools import partial
 from itertools import count
-from pathlib import Path
-from typing import NamedTuple
 
-import numpy as np
-import pyarrow as pa
 from tqdm import tqdm
 
 from ppenvs.core.checks import Array, require_memory, whole_number
 from ppenvs.core.files import PathLike
 from ppenvs.core.limits import MOST_EPISODES
-from ppenvs.core.sampling import Bits, Categorical, stream
 from ppenvs.data import inference
 from ppenvs.data.dataset import Dataset
-from ppenvs.data.folder import stage
-from ppenvs.data.format import SHARD_ROWS, DatasetError, Header, to_table
-from ppenvs.data.provenance import Provenance, Segment
+from ppenvs.data.format import SHARD_ROWS, DatasetError, Header
+from ppenvs.data.provenance import Provenance
 from ppenvs.data.shards import Shard
-from ppenvs.data.stored_game import behavior_label, describe_behavior
+from ppenvs.data.simulators import Job, OneMoveSimulator, Simulator, StagedSimulator
+from ppenvs.data.stored_game import describe_behavior
 from ppenvs.data.streams import generated_id
 from ppenvs.data.workers import ordered_map
 from ppenvs.data.writer import Writer
 from ppenvs.engine import Game
+from ppenvs.engine.stages import StagedGame
 from ppenvs.games.registry import as_game
 from ppenvs.policies import (
-    ActionSampler,
-    Behavior,
     FunctionPolicy,
     Policy,
     TablePolicy,
     as_behavior,
 )
 
-BLOCK_ROWS = 2**16
-"""Episodes drawn at a time, which stay in the cache. It is part of what a seed means."""
 MOST_TABULATED_OBSERVATIONS = 2**14
 """A function is asked at every observation in advance if there are at most this many, which
 takes under a second. It is part of what a seed means."""
-
-
-class Job(NamedTuple):
-    """One shard to play: the number of its stream under the seed, and its episodes."""
-
-    stream_number: int
-    episodes: int
-
-
-class Simulator:
-    """Plays shards. Each has its own stream, so the rows do not depend on which worker plays it."""
-
-    def __init__(self, game: Game, behavior: Behavior, seed: int) -> None:
-        self.game = game
-        self.seed = seed
-        self._profiles = [list(map(ActionSampler, profile)) for _, profile in behavior]
-        self._chooser = Categorical(np.array([weight for weight, _ in behavior]))
-        self._played_by = behavior_label(behavior)
-
-    def provenance(self, job: Job) -> Provenance:
-        """The origin of the job's rows."""
-        segment = Segment(job.episodes, "generated", self._played_by, len(self._profiles))
-        return Provenance.single(segment, generated_id(self.seed, job.stream_number))
-
-    def play(self, job: Job) -> pa.Table:
-        """The job's rows."""
-        bits = stream(self.seed, job.stream_number)
-        columns: list[Array] = []
-        tables = []
-        for start in range(0, job.episodes, BLOCK_ROWS):
-            block = self._block(bits, min(BLOCK_ROWS, job.episodes - start))
-            if not columns:
-                columns = [_pooled_array(job.episodes, values.dtype) for values in block]
-            places = [column[start : start + BLOCK_ROWS] for column in columns]
-            for place, values in zip(places, block, strict=True):
-                place[:] = values
-            tables.append(to_table(self.game.spec, places))
-        return pa.concat_tables(tables)
-
-    def stage(self, folder: Path, header: Header, job: Job) -> Shard:
-        """Play the job, and write its rows as a shard that readers do not see yet."""
-        return stage(folder, header, self.play(job), self.provenance(job))
-
-    def _block(self, bits: Bits, episodes: int) -> list[Array]:
-        contexts, types = self.game.state_prior.sample(bits, episodes)
-        codes = [contexts, *types, *self._actions(bits, contexts, types)]
-        return codes + self.game.draw_rewards(bits, codes)
-
-    def _actions(self, bits: Bits, contexts: Array, types: Sequence[Array]) -> list[Array]:
-        if len(self._profiles) == 1:
-            seats = zip(self._profiles[0], types, strict=True)
-            return [sampler.draw(bits, contexts, own_types) for sampler, own_types in seats]
-
-        chosen = self._chooser.draw(bits, len(contexts))
-        actions = [np.empty(len(contexts), np.int32) for _ in types]
-        for index, profile in enumerate(self._profiles):
-            rows = np.flatnonzero(chosen == index)
-            for sampler, own_types, column in zip(profile, types, actions, strict=True):
-                column[rows] = sampler.draw(bits, contexts[rows], own_types[rows])
-        return actions
-
-
-def _pooled_array(length: int, dtype: np.dtype[np.generic]) -> Array:
-    """Arrow's pool reuses the last shard's memory, where NumPy would fault in fresh pages."""
-    return np.frombuffer(pa.allocate_buffer(length * dtype.itemsize), dtype)
 
 
 def generate(
@@ -150,20 +77,24 @@ def generate(
         (weight, list(map(_tabulated, profile))) for weight, profile in as_behavior(game, behavior)
     ]
     header = Header.of(game, behavior=describe_behavior(profiles), seed=seed)
-    simulator = Simulator(game, profiles, seed)
-    sizes = [min(SHARD_ROWS, episodes - start) for start in range(0, episodes, SHARD_ROWS)]
+    if isinstance(game, StagedGame):
+        simulator: Simulator = StagedSimulator(game, profiles, seed)
+    else:
+        simulator = OneMoveSimulator(game, profiles, seed)
+    full_shard = max(1, SHARD_ROWS // simulator.most_rows)
+    starts = range(0, episodes, full_shard)
+    jobs = [Job(n, min(full_shard, episodes - start), start) for n, start in enumerate(starts)]
 
     if path is None:
-        size = 16.0 * game.players * episodes  # a type, an action and a reward for each seat
+        size = float(episodes) * simulator.most_rows * simulator.row_bytes
         require_memory(size, f"a log of {episodes:,} episodes", "give a path")
-        jobs = [Job(number, rows) for number, rows in enumerate(sizes)]
         tables = list(ordered_map(simulator.play, jobs, executor))
         provenance = Provenance.join([simulator.provenance(job) for job in jobs])
         return Dataset(header, tables, provenance=provenance, game=game)
 
     writer = Writer(path, header, game, append=append, overwrite=overwrite)
     with writer.writing(episodes):
-        _write(simulator, writer, sizes, executor, progress)
+        _write(simulator, writer, jobs, executor, progress)
     return Dataset.of_shards(writer.folder.read().shards).with_game(game)
 
 
@@ -200,13 +131,13 @@ class _UsedStreams:
 def _write(
     simulator: Simulator,
     writer: Writer,
-    sizes: Sequence[int],
+    jobs: Sequence[Job],
     executor: Executor | None,
     progress: bool,
 ) -> None:
     used = _UsedStreams(simulator.seed, writer.earlier)
     numbers = used.free_numbers(len(writer.earlier))
-    jobs = [Job(next(numbers), rows) for rows in sizes]
+    jobs = [Job(next(numbers), job.episodes, writer.next_episode + job.first) for job in jobs]
     stage_job = partial(simulator.stage, writer.folder.path, writer.header)
     shards = ordered_map(stage_job, jobs, executor, discard=lambda shard: shard.path.unlink())
     shown = tqdm(shards, "generating", len(jobs), leave=False, unit="shard", disable=not progress)
@@ -216,7 +147,7 @@ def _write(
             try:
                 return writer.publish(staged, partial(used.require_free, job.stream_number))
             except _StreamTakenError:
-                job = Job(next(numbers), job.episodes)
+                job = Job(next(numbers), job.episodes, writer.next_episode)
                 staged = stage_job(job)
 
     with closing(shards):
@@ -226,7 +157,9 @@ def _write(
 
 def _tabulated(policy: Policy) -> Policy:
     """A function as a table where that is small, so that it is not called once for every row."""
+    if not isinstance(policy, FunctionPolicy):
+        return policy
     contexts, types, _ = policy.spec.policy_shape(policy.player)
-    if isinstance(policy, FunctionPolicy) and contexts * types <= MOST_TABULATED_OBSERVATIONS:
+    if contexts * types <= MOST_TABULATED_OBSERVATIONS:
         return TablePolicy(policy.spec, policy.player, policy.table)
     return policy

@@ -42,6 +42,8 @@ class Segment:
         first_cluster: What was added to the import's own cluster numbers, to keep them apart from
             those of earlier imports.
         declared: An import's ``details``, as stored. Read them through ``imported``.
+        cut_short: Whether the logger's environment was reset in the middle of other episodes,
+            which are left out. Long episodes may then be too rare among these.
     """
 
     rows: int
@@ -52,6 +54,7 @@ class Segment:
     clustered: bool = False
     first_cluster: int = 0
     declared: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    cut_short: bool = False
 
     @cached_property
     def imported(self) -> ImportRecord | None:
@@ -65,7 +68,7 @@ class Segment:
 
 @dataclass(frozen=True)
 class Provenance:
-    """The origin of every row of a dataset.
+    """The origin of every row of a dataset. In a log of several moves, read "episode" for "row".
 
     Attributes:
         segments: The origins, in the order of the rows. Neighbours with one origin are joined.
@@ -127,6 +130,11 @@ class Provenance:
     def clustered(self) -> bool:
         """Whether any rows were declared to come in clusters."""
         return any(segment.clustered for segment in self.segments)
+
+    @property
+    def cut_short(self) -> bool:
+        """Whether a logger left out episodes that ``reset`` cut short, as under a time limit."""
+        return any(segment.cut_short for segment in self.segments)
 
     @cached_property
     def repeated_rows(self) -> int:

@@ -102,6 +102,19 @@ class RowFormat(ABC):
         return list(dict.fromkeys([*columns, *self.boundary_columns])) if columns else None
 
 
+class PlayedRows(RowFormat):
+    """The columns of a log that a game can produce: codes, and then each seat's reward."""
+
+    @property
+    @abstractmethod
+    def letters(self) -> str:
+        """The type of each column that ``table`` takes, in the letters of NumPy and ``struct``."""
+
+    @abstractmethod
+    def table(self, columns: Sequence[Array]) -> pa.Table:
+        """The rows of whole episodes, from the columns ``[rows]`` that ``letters`` describes."""
+
+
 def _check_column(name: str, values: Array, low: float, high: float) -> None:
     allowed_kinds = "iu" if isinstance(high, int) else "fiu"
     if values.dtype.kind not in allowed_kinds:

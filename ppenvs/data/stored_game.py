@@ -1,30 +1,28 @@
 """How a dataset names the game and behaviour that produced it, and how that game is rebuilt."""
 
 import json
-import zipfile
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from ppenvs.core.checks import Array
-from ppenvs.core.files import replacing
 from ppenvs.core.priors import TablePrior
 from ppenvs.core.spec import Spec
+from ppenvs.data.archives import read_arrays, write_arrays
 from ppenvs.data.provenance import fresh_label, short_digest
+from ppenvs.data.stored_stages import describe_truth, from_truth_tables, truth_tables
 from ppenvs.engine import Game, TableRules
 from ppenvs.engine.fingerprints import MOST_DIGESTED_CELLS, digest
+from ppenvs.engine.stages import StagedGame, Stages
 from ppenvs.games.registry import in_suite, make_game
 from ppenvs.policies import Behavior, Policy, TablePolicy
-
-TABLES_PATTERN = "_game-*.npz"
 
 MOST_INLINE_CELLS = 2**12
 """Entries of a behaviour's table that every shard's header repeats: under 100 kilobytes."""
 
 GameRecord = dict[str, Any]
 """A header's ``game``: a ``fingerprint``; the ``name``, ``version`` and ``arguments`` of a
-registered game; and ``tables`` and ``noise`` where its tables are stored."""
+registered game; ``tables`` and ``noise`` where its tables are stored; and with several moves,
+the ``digest`` of those tables and the ``agents``."""
 
 
 def _stores_tables(game: Game) -> bool:
@@ -38,6 +36,8 @@ def _paid_seats(game: Game) -> int:
 
 
 def _tables(game: Game) -> dict[str, Array]:
+    if isinstance(game, StagedGame):
+        return truth_tables(game)
     rewards = {f"reward_{seat}": game.reward_table(seat) for seat in range(_paid_seats(game))}
     return {"prior": game.prior} | rewards
 
@@ -49,6 +49,9 @@ def describe_game(game: Game) -> GameRecord:
     a fixed sample of states and rewards, so that equal arguments spelled differently agree.
     """
     identity = game.identity or {}
+    if isinstance(game, StagedGame):
+        truth = {} if in_suite(game.registered_name) else describe_truth(game)
+        return identity | truth | {"fingerprint": game.fingerprint}
     if _stores_tables(game):
         fingerprint = game.fingerprints.whole(_paid_seats(game))
         return identity | {"tables": True, "noise": game.noise, "fingerprint": fingerprint}
@@ -90,30 +93,36 @@ def behavior_label(behavior: Behavior) -> str:
     return short_digest(text)
 
 
-def _tables_path(folder: Path, record: GameRecord) -> Path:
-    return folder / TABLES_PATTERN.replace("*", record["fingerprint"])
+def tables_label(record: GameRecord | None) -> str:
+    """The digest that tells the game from others, and that names the file of its tables."""
+    record = record or {}
+    return str(record.get("digest", record.get("fingerprint")))
 
 
 def store_game(folder: Path, game: Game, record: GameRecord) -> None:
     """Keep the tables of a user's game beside its dataset."""
-    path = _tables_path(folder, record)
-    if record.get("tables") and not path.exists():
-        contents: dict[str, Any] = _tables(game)
-        with replacing(path) as temporary, open(temporary, "wb") as file:
-            np.savez(file, **contents)
+    if record.get("tables"):
+        write_arrays(folder, tables_label(record), lambda: _tables(game))
 
 
-def rebuild_game(folder: Path | None, spec: Spec, record: GameRecord | None) -> Game:
-    """The game that ``describe_game`` described.
+def rebuild_game(
+    folder: Path | None, spec: Spec, record: GameRecord | None, protocol: Stages | None = None
+) -> Game:
+    """The game that ``describe_game`` described. One of several moves comes with its protocol.
 
     Raises:
         ValueError: If no game is described, its rules have changed, or its tables are damaged.
     """
     record = record or {}
     if record.get("tables") and folder:
-        return _from_tables(_tables_path(folder, record), spec, record)
+        return _from_tables(read_arrays(folder, tables_label(record)), spec, record, protocol)
     if "name" in record and not record.get("tables"):
         return _from_registry(spec, record)
+    if spec.stages is not None and record and not record.get("tables"):
+        raise ValueError(
+            "this dataset's game was too large to be stored with it; give the game itself, or "
+            "log one that register_game has named"
+        )
     raise ValueError(
         "this dataset does not name a game that can be rebuilt; only generated datasets do"
     )
@@ -133,15 +142,16 @@ def _from_registry(spec: Spec, record: GameRecord) -> Game:
     return game
 
 
-def _from_tables(path: Path, spec: Spec, record: GameRecord) -> Game:
-    try:
-        with np.load(path, allow_pickle=False) as archive:
-            prior, *rewards = archive.values()
-    except (ValueError, EOFError, zipfile.BadZipFile) as error:
-        raise ValueError(f"{path} is damaged: {error}") from None
-    grids = spec.contexts, spec.types, spec.actions
-    game = Game(TablePrior(prior), TableRules(tuple(rewards)), *grids, noise=record["noise"])
-    game.spec = spec
+def _from_tables(
+    tables: dict[str, Array], spec: Spec, record: GameRecord, protocol: Stages | None
+) -> Game:
+    if protocol is not None:
+        game: Game = from_truth_tables(tables, protocol, spec, record)
+    else:
+        prior, *rewards = tables.values()
+        grids = spec.contexts, spec.types, spec.actions
+        game = Game(TablePrior(prior), TableRules(tuple(rewards)), *grids, noise=record["noise"])
+        game.spec = spec
     if "name" in record:
         game.identity = {key: record[key] for key in ("name", "version", "arguments")}
     return game

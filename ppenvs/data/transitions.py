@@ -9,18 +9,22 @@ from ppenvs.core.checks import Array, require_memory
 from ppenvs.core.observations import Layout
 from ppenvs.core.spec import Spec
 from ppenvs.data.format import code_columns, reward_columns
+from ppenvs.data.replay import replay
+from ppenvs.data.step_rows import StepRows
+from ppenvs.engine.stages import Stages
+
+ADVICE = "take a sample() or the head() of the dataset"
 
 
 def transitions(
     spec: Spec, episodes: int, read: Callable[[Sequence[str]], pa.Table], player: int | None
 ) -> dict[str, Array]:
-    """The arrays of ``Dataset.to_arrays``. ``read`` gives the named columns of all the rows."""
+    """``Dataset.to_arrays`` for one move. ``read`` gives the named columns of all the rows."""
     layout = Layout(spec)
     seats = range(spec.players) if player is None else [spec.seat(player)]
     # Observations are held three times: seat by seat, stacked, and as the next observations.
     floats = episodes * (3 * len(seats) * layout.size + layout.state_size)
-    advice = "take a sample() or the head() of the dataset"
-    require_memory(4.0 * floats, f"a set of arrays of {episodes:,} episodes", advice)
+    require_memory(4.0 * floats, f"a set of arrays of {episodes:,} episodes", ADVICE)
 
     table = read(code_columns(spec) + reward_columns(spec))
     codes = [np.asarray(table[name]) for name in code_columns(spec)]
@@ -41,3 +45,44 @@ def transitions(
         "timeouts": np.zeros(shape, bool),
         "states": layout.states(contexts, types),
     }
+
+
+def step_transitions(
+    protocol: Stages, row_format: StepRows, table: pa.Table, player: int | None
+) -> dict[str, Array]:
+    """``Dataset.to_arrays`` for several moves: a transition for each row of ``table``."""
+    spec = row_format.spec
+    layout = protocol.layout
+    seats = range(spec.players) if player is None else [spec.seat(player)]
+    shape = (len(table), len(seats))
+    floats = len(table) * 2 * (len(seats) * layout.size + layout.state_size)
+    require_memory(4.0 * floats, f"a set of arrays of {len(table):,} steps", ADVICE)
+
+    by_seat: dict[str, Array] = {
+        "observations": np.empty((*shape, layout.size), np.float32),
+        "actions": np.empty(shape, np.int64),
+        "rewards": np.empty(shape, np.float32),
+        "next_observations": np.empty((*shape, layout.size), np.float32),
+        "terminals": np.empty(shape, bool),
+        "timeouts": np.zeros(shape, bool),
+        "action_masks": np.empty((*shape, layout.actions), np.int8),
+        "next_action_masks": np.empty((*shape, layout.actions), np.int8),
+    }
+    states = np.empty((len(table), layout.state_size), np.float32)
+    next_states = np.empty_like(states)
+    for rows, before, move, after in replay(protocol, row_format, table):
+        states[rows] = layout.states(before.at)
+        next_states[rows] = layout.states(after.at)
+        by_seat["terminals"][rows] = move.done[:, None]
+        for place, seat in enumerate(seats):
+            by_seat["observations"][rows, place] = before.observations(seat)
+            by_seat["next_observations"][rows, place] = after.observations(seat)
+            by_seat["action_masks"][rows, place] = before.action_masks(seat)
+            by_seat["next_action_masks"][rows, place] = after.action_masks(seat)
+    for place, seat in enumerate(seats):
+        by_seat["actions"][:, place] = table[row_format.action_columns[seat]]
+        by_seat["rewards"][:, place] = table[row_format.reward_columns[seat]]
+
+    if player is not None:
+        by_seat = {name: array[:, 0] for name, array in by_seat.items()}
+    return by_seat | {"states": states, "next_states": next_states}

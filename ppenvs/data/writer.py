@@ -16,7 +16,9 @@ from ppenvs.data.format import DatasetError, Header
 from ppenvs.data.provenance import Provenance
 from ppenvs.data.shards import Shard, shard_paths
 from ppenvs.data.stored_game import store_game
+from ppenvs.data.stored_stages import store_protocol
 from ppenvs.engine import Game
+from ppenvs.engine.stages import StagedGame, Stages
 
 Guard = Callable[[Sequence[Shard]], None]
 """Is shown each shard of other writers once, and may raise to keep a new shard out."""
@@ -40,6 +42,7 @@ class Writer:
         game: The game, if the header says that its tables are stored.
         append: Whether to add to a dataset that is there.
         overwrite: Whether to replace a dataset that is there.
+        protocol: The protocol of a log of several moves. By default, the game's.
 
     Attributes:
         folder: The folder.
@@ -60,6 +63,7 @@ class Writer:
         game: Game | None = None,
         append: bool = False,
         overwrite: bool = False,
+        protocol: Stages | None = None,
     ) -> None:
         if append and overwrite:
             raise ValueError("pass append=True or overwrite=True, not both")
@@ -69,6 +73,7 @@ class Writer:
         self.successor: Folder | None = None
         self.next_episode = 0
         self._game = game
+        self._protocol = game.protocol if isinstance(game, StagedGame) else protocol
         self._append = append
         self._run = fresh_token()
         self._edition: bytes | None = None  # of the manifest that this writer has joined
@@ -233,6 +238,8 @@ class Writer:
                     guard(others)
                 if self._game is not None and self.header.game is not None:
                     store_game(target.path, self._game, self.header.game)
+                if self._protocol is not None and self.header.protocol is not None:
+                    store_protocol(target.path, self._protocol, self.header.protocol)
                 if self._edition != target.manifest.edition:
                     target.adopt(others, self._run)
                     self._edition = target.manifest.edition

@@ -42,8 +42,51 @@ def action_code(action: Any, count: int, agent: str) -> int:
     return code
 
 
-class Dealer:
-    """Draws episodes in growing blocks, because one draw would cost more than the episode.
+class DrawsAhead:
+    """A stream of episodes, drawn in growing blocks because one draw would cost more than a play.
+
+    Args:
+        largest_block: The most episodes to draw ahead.
+    """
+
+    def __init__(self, largest_block: int) -> None:
+        self._largest = max(1, min(largest_block, LARGEST_BLOCK))
+        self.restart(None, 0)
+
+    def seed(self, seed: int) -> None:
+        """Deal the episodes of ``seed`` from now on."""
+        self.restart(set_apart(stream(seed)), seeded_id(seed))
+
+    def restart(self, bits: Bits | None, stream_id: int) -> None:
+        """Forget what was drawn ahead, and draw from ``bits``, or from fresh entropy if None."""
+        self._bits = bits
+        self._stream_id = stream_id
+        self._drawn = 0
+        self._ahead: list[Any] = []
+        self._block = 1
+
+    def _stream(self) -> Bits:
+        if self._bits is None:
+            self._bits = np.random.PCG64()
+            self._stream_id = fresh_id()
+        return self._bits
+
+    def _next_block(self) -> list[tuple[int, int]]:
+        """The stream's id and position for each episode of a new block, which is dealt backwards."""
+        self._stream()
+        count = self._block
+        self._block = min(BLOCK_GROWTH * count, self._largest)
+        positions = reversed(range(self._drawn, self._drawn + count))
+        self._drawn += count
+        return list(zip(repeat(self._stream_id), positions))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy keeps the current episode, and draws its own stream after it."""
+        return vars(self) | {"_bits": None, "_ahead": [], "_block": 1, "_drawn": 0}
+
+
+class Dealer(DrawsAhead):
+    """Deals and settles the episodes of a game of one move.
 
     Args:
         game: The game.
@@ -72,31 +115,12 @@ class Dealer:
         policies = [rival.policy for rival in self._rivals.values()]
         self._asks_late = any(isinstance(policy, FunctionPolicy) for policy in policies)
         _, _, self._action_counts = game.spec.axes.split(game.spec.shape)
-        self._largest = max(1, min(largest_block, LARGEST_BLOCK, BLOCK_ENTRIES // self.layout.size))
-        self.restart(None, 0)
+        super().__init__(min(largest_block, BLOCK_ENTRIES // self.layout.size))
 
     @property
     def row(self) -> tuple[float, ...]:
         """The last settled episode, in the order of a dataset's columns."""
         return self.record[:-2]
-
-    def seed(self, seed: int) -> None:
-        """Deal the episodes of ``seed`` from now on."""
-        self.restart(set_apart(stream(seed)), seeded_id(seed))
-
-    def restart(self, bits: Bits | None, stream_id: int) -> None:
-        """Forget what was drawn ahead, and draw from ``bits``, or from fresh entropy if None."""
-        self._bits = bits
-        self._stream_id = stream_id
-        self._drawn = 0
-        self._ahead: list[Any] = []
-        self._block = 1
-
-    def _stream(self) -> Bits:
-        if self._bits is None:
-            self._bits = np.random.PCG64()
-            self._stream_id = fresh_id()
-        return self._bits
 
     def _draw_rivals(self, contexts: Array, types: Sequence[Array]) -> list[list[int]]:
         bits = self._stream()
@@ -106,9 +130,9 @@ class Dealer:
 
     def _refill(self) -> None:
         game = self.game
+        draws = self._next_block()
         bits = self._stream()
-        count = self._block
-        self._block = min(BLOCK_GROWTH * count, self._largest)
+        count = len(draws)
 
         contexts, types = game.state_prior.sample(bits, count)
         codes = (contexts, *types)
@@ -122,9 +146,6 @@ class Dealer:
         if self._rivals and not self._asks_late:
             moves = self._draw_rivals(contexts, types)  # type: ignore[assignment]
 
-        positions = reversed(range(self._drawn, self._drawn + count))  # it deals from the end
-        self._drawn += count
-        draws = zip(repeat(self._stream_id), positions)
         episodes = zip(states, zip(*views, strict=True), cells, noise, moves, draws, strict=True)
         self._ahead = list(episodes)
 
@@ -168,7 +189,3 @@ class Dealer:
         """The current context and types, encoded."""
         context, *types = np.array(self.state)[:, None]
         return self.layout.states(context, types)[0]
-
-    def __getstate__(self) -> dict[str, Any]:
-        """A copy keeps the current episode, and draws its own stream after it."""
-        return vars(self) | {"_bits": None, "_ahead": [], "_block": 1, "_drawn": 0}

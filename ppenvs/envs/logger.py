@@ -3,6 +3,7 @@
 import sys
 import threading
 import traceback
+from dataclasses import replace
 from types import TracebackType
 from typing import Any, Self, cast
 
@@ -16,10 +17,10 @@ from ppenvs.core.files import PathLike
 from ppenvs.data.format import SHARD_ROWS, Header
 from ppenvs.data.writer import Writer
 from ppenvs.envs.buffers import Buffer, ColumnBuffer, RowBuffer
+from ppenvs.envs.copies import SeatCopies
 from ppenvs.envs.parallel import GameEnv
 from ppenvs.envs.recorder import Recorder
 from ppenvs.envs.single import SingleSeatEnv
-from ppenvs.envs.vector import VectorSeatEnv
 
 LARGEST_SHARD = 16 * SHARD_ROWS
 """Rows that a logger may hold in memory: about a gigabyte."""
@@ -49,13 +50,18 @@ class _Logging:
         super().__init__(env)  # type: ignore[call-arg]
         shard_rows = whole_number("shard_rows", shard_rows, 1, LARGEST_SHARD)
         game = env.unwrapped.game
-        writer = Writer(path, Header.of(game), game, append=append, overwrite=overwrite)
+        header = Header.of(game)
+        if isinstance(env.unwrapped, SingleSeatEnv) and not env.unwrapped.pays_its_game:
+            header = replace(header, game=None)
+        writer = Writer(path, header, game, append=append, overwrite=overwrite)
         self._recorder = Recorder(writer, shard_rows, self._buffer_kind)
         self._dealer = getattr(env.unwrapped, "dealer", None)
+        self._is_staged = game.spec.stages is not None
+        self._earlier_abandoned = getattr(self._dealer or env.unwrapped, "abandoned", 0)
         self._earlier_error = repr(sys.exception())  # a whole run may lie in an except block
 
     def step(self, actions: Any) -> Any:
-        """Step the environment, and log the episode if the step settled one."""
+        """Step the environment, and log the episode if the step ended one."""
         dealer: Any = self._dealer
         previous = dealer.record
         result = self.env.step(actions)
@@ -63,7 +69,12 @@ class _Logging:
         if record is not previous:  # under an autoreset wrapper, some steps only reset
             recorder = self._recorder
             buffer: RowBuffer = recorder.buffer  # type: ignore[assignment]
-            buffer += buffer.pack(*record)
+            if self._is_staged:
+                rows, draw = record
+                recorder.cut_short = dealer.abandoned > self._earlier_abandoned
+                buffer += b"".join([buffer.pack(*row, *draw) for row in rows])
+            else:
+                buffer += buffer.pack(*record)
             if len(buffer) >= recorder.alarm:
                 recorder.attend()
         return result
@@ -120,15 +131,16 @@ class VectorLogger(_Logging, VectorWrapper):
 
     def __init__(self, env: VectorEnv[Any, Any, Any], path: PathLike, **options: Any) -> None:
         super().__init__(env, path, **options)
-        self._base = cast(VectorSeatEnv, env.unwrapped)
+        self._base = cast(SeatCopies, env.unwrapped)
         self.autoreset_mode = self._base.autoreset_mode
 
     def step(self, actions: Any) -> Any:
-        """Step every copy, and log the episodes that were settled."""
+        """Step every copy, and log the episodes that have ended."""
         previous = self._base.record
         result = self.env.step(actions)
         if self._base.record is not previous:
             buffer = cast(ColumnBuffer, self._recorder.buffer)
+            self._recorder.cut_short = self._base.abandoned > self._earlier_abandoned
             buffer.extend(self._base.record)
             if len(buffer) >= self._recorder.alarm:
                 self._recorder.attend()
@@ -138,7 +150,8 @@ class VectorLogger(_Logging, VectorWrapper):
 class ParquetLogger(_Logging, BaseParallelWrapper[str, Array, int]):
     """Logs every episode of an environment to a dataset.
 
-    Rows reach the disk within a few seconds, and when the logger is closed or its process ends.
+    An episode is logged when it ends, so one that ``reset`` cuts short is left out. Rows reach the
+    disk within a few seconds, and when the logger is closed or its process ends.
 
     Args:
         env: A PettingZoo parallel, Gymnasium or vector environment of ppenvs, which may be
@@ -146,7 +159,7 @@ class ParquetLogger(_Logging, BaseParallelWrapper[str, Array, int]):
         path: The dataset's folder.
         append: Add to the dataset there, which must be of the same game.
         overwrite: Replace the dataset there, once the logger is closed without an error.
-        shard_rows: The episodes in a full shard.
+        shard_rows: The rows in a full shard. No episode is split between two.
 
     Raises:
         ValueError: If the environment is of another kind.
@@ -155,7 +168,7 @@ class ParquetLogger(_Logging, BaseParallelWrapper[str, Array, int]):
 
     def __new__(cls, env: Any = None, *arguments: Any, **options: Any) -> Any:
         base = getattr(env, "unwrapped", None)
-        if isinstance(base, VectorSeatEnv) and isinstance(env, VectorEnv):
+        if isinstance(base, SeatCopies) and isinstance(env, VectorEnv):
             return VectorLogger(env, *arguments, **options)
         if isinstance(base, SingleSeatEnv):
             return SingleSeatLogger(env, *arguments, **options)

@@ -9,27 +9,30 @@ from pettingzoo.utils import parallel_to_aec
 
 from ppenvs.core.checks import Array
 from ppenvs.engine import Game
+from ppenvs.engine.stages import StagedGame
 from ppenvs.envs import rendering
 from ppenvs.envs.dealer import Dealer, action_code, vector_space
+from ppenvs.envs.positions import Openings
+from ppenvs.envs.staged_dealer import StagedDealer
 from ppenvs.games.registry import as_game
 
 Infos = dict[str, dict[str, Any]]
 
 
 class GameEnv(ParallelEnv[str, Array, int]):
-    """A game in which every player is an agent. An episode is one simultaneous move.
+    """A game in which every player is an agent.
 
     Args:
-        game: The game.
+        dealer: Deals and settles the game's episodes.
         render_mode: None, ``ansi`` or ``rgb_array``.
     """
 
-    def __init__(self, game: Game, render_mode: str | None = None) -> None:
-        self.game = game
+    def __init__(self, dealer: Dealer | StagedDealer, render_mode: str | None) -> None:
+        self.game = game = dealer.game
         self.metadata = rendering.METADATA | {"name": game.name, "is_parallelizable": True}
         self.render_mode = rendering.checked_mode(render_mode)
-        self.dealer = Dealer(game)
-        self.layout = self.dealer.layout
+        self.dealer = dealer
+        self.layout = dealer.layout
         self.possible_agents = list(game.agents)
         self.agents: list[str] = []
         self.observation_spaces = {agent: vector_space(self.layout.size) for agent in game.agents}
@@ -37,15 +40,45 @@ class GameEnv(ParallelEnv[str, Array, int]):
         self.state_space = vector_space(self.layout.state_size)
         self._ended = dict.fromkeys(game.agents, True)
         self._truncated = dict.fromkeys(game.agents, False)
-        self._blank = np.zeros(self.layout.size, np.float32)
 
     def observation_space(self, agent: str) -> spaces.Space[Array]:
-        """The agent's observations: the context, its own type and its seat."""
+        """The agent's observations, which ``layout`` describes."""
         return self.observation_spaces[agent]
 
     def action_space(self, agent: str) -> spaces.Space[Any]:
         """The codes of the agent's actions."""
         return self.action_spaces[agent]
+
+    def _codes(self, actions: dict[str, int]) -> list[int]:
+        """Each seat's action, checked."""
+        agents = self.agents
+        if not agents:
+            raise ValueError("no episode is under way; call reset() first")
+        count = self.layout.actions
+        codes = []
+        for agent in agents:
+            action = actions.get(agent)
+            if type(action) is not int or not 0 <= action < count:
+                action = action_code(action, count, agent)
+            codes.append(action)
+        if len(actions) > len(agents):
+            raise ValueError(f"actions were given for {list(actions)}, but the agents are {agents}")
+        return codes
+
+
+class OneMoveEnv(GameEnv):
+    """A game whose episode is one simultaneous move.
+
+    Args:
+        game: The game.
+        render_mode: None, ``ansi`` or ``rgb_array``.
+    """
+
+    dealer: Dealer
+
+    def __init__(self, game: Game, render_mode: str | None = None) -> None:
+        super().__init__(Dealer(game), render_mode)
+        self._blank = np.zeros(self.layout.size, np.float32)
 
     def reset(
         self, seed: int | None = None, options: dict[str, Any] | None = None
@@ -84,22 +117,10 @@ class GameEnv(ParallelEnv[str, Array, int]):
             ValueError: If an action is missing or outside the space, or no episode is under way.
         """
         agents = self.agents
-        if not agents:
-            raise ValueError("no episode is under way; call reset() first")
-        count = self.layout.actions
-        codes = []
-        for agent in agents:
-            action = actions.get(agent)
-            if type(action) is not int or not 0 <= action < count:
-                action = action_code(action, count, agent)
-            codes.append(action)
-        if len(actions) > len(agents):
-            raise ValueError(f"actions were given for {list(actions)}, but the agents are {agents}")
-
         observations = {}
         rewards = {}
         infos: Infos = {}
-        for seat, reward in enumerate(self.dealer.settle(codes)):
+        for seat, reward in enumerate(self.dealer.settle(self._codes(actions))):
             agent = agents[seat]
             observations[agent] = self._blank.copy()
             rewards[agent] = reward
@@ -119,6 +140,81 @@ class GameEnv(ParallelEnv[str, Array, int]):
         return rendering.render(self.render_mode, self.game, episode)
 
 
+class StagedEnv(GameEnv):
+    """A game of several moves. Every agent acts at every step, and one that waits has one action.
+
+    Args:
+        game: The game.
+        render_mode: None, ``ansi`` or ``rgb_array``.
+    """
+
+    dealer: StagedDealer
+
+    def __init__(self, game: StagedGame, render_mode: str | None = None) -> None:
+        super().__init__(StagedDealer(Openings(game)), render_mode)
+
+    def _seen(self) -> tuple[dict[str, Array], Infos]:
+        """Each agent gets arrays of its own, so that none can reach another's through them."""
+        views = self.dealer.observations
+        masks = self.dealer.masks
+        observations = {}
+        infos = {}
+        for seat, agent in enumerate(self.possible_agents):
+            observations[agent] = views[seat].copy()
+            infos[agent] = {"action_mask": masks[seat].copy()}
+        return observations, infos
+
+    def reset(
+        self, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[dict[str, Array], Infos]:
+        """Deal an episode.
+
+        Args:
+            seed: Start this seed's episodes. With None, the current stream goes on.
+            options: Not used.
+
+        Returns:
+            Each agent's observation, and its info with the ``action_mask``.
+        """
+        if seed is not None:
+            self.dealer.seed(seed)
+        self.dealer.deal()
+        self.agents = self.possible_agents.copy()
+        return self._seen()
+
+    def step(self, actions: dict[str, int]) -> tuple[dict[str, Any], ...]:  # type: ignore[override]
+        """Play one step.
+
+        Args:
+            actions: The code of each agent's action. A masked one plays as the nearest legal
+                code, and as the lower on a tie.
+
+        Returns:
+            For each agent: its observation, the step's reward, whether the episode has ended,
+            False for truncated, and its info with the ``action_mask``.
+
+        Raises:
+            ValueError: If an action is missing or outside the space, or no episode is under way.
+        """
+        paid = self.dealer.step(self._codes(actions))
+        rewards = dict(zip(self.agents, paid, strict=True))
+        terminated = self._truncated
+        if not self.dealer.playing:
+            terminated = self._ended
+            self.agents = []
+        observations, infos = self._seen()
+        return observations, rewards, terminated.copy(), self._truncated.copy(), infos
+
+    def state(self) -> Array:
+        """Every type, the step and the game's state. It stays valid after the last step."""
+        return self.dealer.full_state()
+
+    def render(self) -> Any:
+        """Show a spectator the episode so far, as text or as an array ``[height, width, 3]``."""
+        dealer = self.dealer
+        return rendering.render_steps(self.render_mode, self.game, dealer.types, dealer.rows)
+
+
 def parallel_env(
     game: Game | str = "first_price", render_mode: str | None = None, **arguments: Any
 ) -> GameEnv:
@@ -135,11 +231,14 @@ def parallel_env(
     Raises:
         ValueError: If the name or an argument is not known.
     """
-    return GameEnv(as_game(game, **arguments), render_mode)
+    game = as_game(game, **arguments)
+    if isinstance(game, StagedGame):
+        return StagedEnv(game, render_mode)
+    return OneMoveEnv(game, render_mode)
 
 
 def aec_env(game: Game | str = "first_price", **arguments: Any) -> AECEnv[str, Array, Any]:
-    """Make a PettingZoo turn-based environment. No agent sees an earlier one's move.
+    """Make a PettingZoo turn-based environment. No agent sees another's move of the same step.
 
     Args:
         game: A game, or its registered name.

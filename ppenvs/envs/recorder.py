@@ -11,12 +11,11 @@ import threading
 import weakref
 from contextlib import suppress
 from types import FrameType
-
-import numpy as np
+from typing import cast
 
 from ppenvs.data.folder import holds_a_lock
-from ppenvs.data.format import code_dtype, to_table
 from ppenvs.data.provenance import Provenance, Segment, fresh_label
+from ppenvs.data.row_format import PlayedRows
 from ppenvs.data.shards import shard_paths
 from ppenvs.data.streams import Streams
 from ppenvs.data.writer import Writer, fresh_token
@@ -38,7 +37,7 @@ class Recorder:
     A timer saves them while the shard fills, each time to the same file, so a slow run leaves no
     more files than a quick one. A copy, or a forked process, starts a shard of its own.
 
-    To add rows, put them in ``buffer``, and call ``attend`` if its length has reached ``alarm``.
+    To add whole episodes, put them in ``buffer``, and call ``attend`` if its length has reached ``alarm``.
     A method for that would cost a tenth of an episode's time. A row is the codes and the rewards,
     and then the id of its stream and its position there.
 
@@ -47,14 +46,17 @@ class Recorder:
         shard_rows: The rows in a full shard.
         kind: The class of the buffer.
         is_copy: Whether it was copied from another recorder.
+
+    Attributes:
+        cut_short: Whether the environment has given up episodes that were under way.
     """
 
     def __init__(
         self, writer: Writer, shard_rows: int, kind: type[Buffer], is_copy: bool = False
     ) -> None:
-        spec = writer.header.spec
-        codes = "".join("i" if code_dtype(size) is np.int32 else "q" for size in spec.shape)
-        self._letters = codes + "d" * spec.players + "qq"
+        self.cut_short = False
+        self._row_format = cast(PlayedRows, writer.header.row_format)
+        self._letters = self._row_format.letters + "qq"
         self._kind = kind
         self._writer = writer
         self._shard_rows = shard_rows
@@ -64,7 +66,7 @@ class Recorder:
         _RECORDERS.add(self)
         # Arrow imports pandas for its first table, which would take the timer's thread many
         # seconds beside a busy agent.
-        to_table(spec, self.buffer.columns()[:-2])
+        self._row_format.table(self.buffer.columns()[:-2])
 
     def _start_afresh(self) -> None:
         self.buffer: Buffer = self._kind(self._letters)
@@ -94,9 +96,12 @@ class Recorder:
             if not self.buffer or (progress == self._saved and not final):
                 return
             *columns, streams, positions = self.buffer.columns()
-            segment = Segment(len(streams), "logged", source=self._source)
+            table = self._row_format.table(columns)
+            if self._row_format.numbered:
+                firsts = self._row_format.first_rows(table)
+                streams, positions = streams[firsts], positions[firsts]
+            segment = Segment(len(streams), "logged", source=self._source, cut_short=self.cut_short)
             provenance = Provenance((segment,), Streams.merged(streams, positions))
-            table = to_table(self._writer.header.spec, columns)
             staged = self._writer.stage(table, provenance, self._token)
             self._writer.grow(staged, self._token, self._shard_rows, final)
             self._saved = progress

@@ -7,6 +7,7 @@ import numpy as np
 
 from ppenvs.core.checks import Array, choice
 from ppenvs.core.grids import Grid
+from ppenvs.data.step_rows import StepRows
 from ppenvs.engine import Game
 
 METADATA: dict[str, Any] = {"render_modes": ["ansi", "rgb_array"], "render_fps": 2}
@@ -17,6 +18,10 @@ LINE = 16
 MARGIN = 8
 BAR = 8
 BAR_PITCH = 12
+WIDE = 800
+
+SHOWN_STEPS = 12
+"""The latest steps that a picture has room for. Every frame has one size, as a video needs."""
 
 COLORS = ("#4477aa", "#ee7733")
 """Of the type's bar and the action's: a pair that colour-blind readers can tell apart."""
@@ -54,6 +59,45 @@ def render(mode: str | None, game: Game, episode: Sequence[Any]) -> str | Array 
         lines.append(line)
         bars.append(shares)
     return "\n".join(lines) if mode == "ansi" else _picture(lines, bars)
+
+
+def render_steps(
+    mode: str | None, game: Game, types: Sequence[int], rows: Sequence[Sequence[Any]]
+) -> str | Array | None:
+    """Show an episode of several moves: each seat's type, and the rows of its steps so far."""
+    if mode is None:
+        return None
+    if not len(types):
+        raise ValueError("there is nothing to render before reset()")
+    spec = game.spec
+    row_format = StepRows(spec)
+    lines = [game.name]
+    for agent, grid, code in zip(game.agents, spec.types, types, strict=True):
+        lines.append(f"{agent}: type {_text(grid, code)}")
+    steps = [_step_text(game, row_format, row) for row in rows]
+    if mode == "ansi":
+        return "\n".join(lines + steps)
+
+    from PIL import Image, ImageDraw
+
+    height = 2 * MARGIN + LINE * (len(lines) + min(row_format.steps, SHOWN_STEPS))
+    image = Image.new("RGB", (WIDE, height), "white")
+    draw = ImageDraw.Draw(image)
+    for place, line in enumerate(lines + steps[-SHOWN_STEPS:]):
+        draw.text((MARGIN, MARGIN + LINE * place), line, fill="black")
+    return np.array(image)
+
+
+def _step_text(game: Game, row_format: StepRows, row: Sequence[Any]) -> str:
+    cells = dict(zip([*row_format.sizes, *row_format.reward_columns], row, strict=True))
+    seats = zip(game.agents, game.spec.actions, row_format.action_columns, strict=True)
+    parts = [f"{agent} {_text(grid, cells[column])}" for agent, grid, column in seats]
+    if row_format.sizes["chance"] > 1:
+        parts.append(f"chance {cells['chance']}")
+    rewards = [cells[column] for column in row_format.reward_columns]
+    if any(rewards):
+        parts.append("rewards " + " and ".join(f"{reward:.3g}" for reward in rewards))
+    return f"step {cells['step']}: " + ", ".join(parts)
 
 
 def _picture(lines: Sequence[str], bars: Sequence[Sequence[float]]) -> Array:

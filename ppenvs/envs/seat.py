@@ -11,8 +11,8 @@ POLICY_DIMENSIONS = 3
 """A policy's table is ``[C, X, A]``."""
 
 
-def rival_samplers(game: Game, player: int, opponent: object) -> dict[int, ActionSampler]:
-    """The seats other than ``player``, each with a sampler of its actions.
+def rival_policies(game: Game, player: int, opponent: object) -> dict[int, Policy]:
+    """The seats other than ``player``, each with its policy.
 
     ``opponent`` is one policy for every rival, where None is uniform, or a list with one for each.
     """
@@ -22,7 +22,18 @@ def rival_samplers(game: Game, player: int, opponent: object) -> dict[int, Actio
         policies = as_profile(game, opponent, seats)
     else:
         policies = [as_policy(game, opponent, seat) for seat in seats]
-    return {seat: ActionSampler(policy) for seat, policy in zip(seats, policies, strict=True)}
+    return dict(zip(seats, policies, strict=True))
+
+
+def rival_samplers(game: Game, player: int, opponent: object) -> dict[int, ActionSampler]:
+    """``rival_policies`` in a game of one move, as samplers of their actions."""
+    policies = rival_policies(game, player, opponent)
+    return {seat: ActionSampler(policy) for seat, policy in policies.items()}
+
+
+def may_change(policy: Policy) -> bool:
+    """Whether it is a function, which may change its mind as in self-play, so is asked when due."""
+    return policy.kind == "function"
 
 
 def _is_policy(item: object) -> bool:

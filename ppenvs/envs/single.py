@@ -10,14 +10,19 @@ from ppenvs.core.checks import Array
 from ppenvs.core.sampling import set_apart
 from ppenvs.data.streams import seeded_id
 from ppenvs.engine import Game
+from ppenvs.engine.stages import StagedGame
 from ppenvs.envs import rendering
 from ppenvs.envs.dealer import Dealer, action_code, vector_space
+from ppenvs.envs.positions import Openings
 from ppenvs.envs.seat import generator_stream, rival_samplers
+from ppenvs.envs.staged_dealer import StagedDealer, staged_rivals
 from ppenvs.games.registry import as_game
 
 
 class SingleSeatEnv(gymnasium.Env[Array, Any]):
-    """One seat of a game, which is what ``gymnasium.make`` gives. An episode is one step.
+    """One seat of a game, which is what ``gymnasium.make`` gives.
+
+    In a game of several moves the seat takes every step, and its info has the ``action_mask``.
 
     Args:
         game: A game, or its registered name.
@@ -26,9 +31,13 @@ class SingleSeatEnv(gymnasium.Env[Array, Any]):
             ``[C, X, A]`` or a function of the rival's observation. None is uniform.
         render_mode: None, ``ansi`` or ``rgb_array``.
         **arguments: For ``make_game``, if ``game`` is a name.
+
+    Attributes:
+        pays_its_game: Whether the rewards have the means of ``game``, so that a log may name it.
     """
 
     metadata = rendering.METADATA
+    pays_its_game = True
 
     def __init__(
         self,
@@ -41,11 +50,22 @@ class SingleSeatEnv(gymnasium.Env[Array, Any]):
         self.game = as_game(game, **arguments)
         self.player = self.game.spec.seat(player)
         self.render_mode = rendering.checked_mode(render_mode)
-        self.dealer = Dealer(self.game, rival_samplers(self.game, player, opponent))
+        self.dealer = self._new_dealer(opponent)
         self.layout = self.dealer.layout
         self.observation_space = vector_space(self.layout.size)
         self.action_space = spaces.Discrete(self.layout.actions)
         self._playing = False
+
+    def _new_dealer(self, opponent: object) -> Dealer | StagedDealer:
+        game = self.game
+        if isinstance(game, StagedGame):
+            return StagedDealer(Openings(game), staged_rivals(game, self.player, opponent))
+        return Dealer(game, rival_samplers(game, self.player, opponent))
+
+    def _seen(self, dealer: StagedDealer) -> tuple[Array, dict[str, Any]]:
+        """The seat's observation and info, in a game of several moves."""
+        info = {"action_mask": dealer.masks[self.player].copy()}
+        return dealer.observations[self.player].copy(), info
 
     @property
     def np_random(self) -> np.random.Generator:
@@ -69,22 +89,28 @@ class SingleSeatEnv(gymnasium.Env[Array, Any]):
             options: Not used.
 
         Returns:
-            The seat's observation, and an empty info.
+            The seat's observation and info.
         """
         if seed is not None:
             super().reset(seed=seed)
             self.dealer.restart(set_apart(self.np_random.bit_generator), seeded_id(seed))
         self._playing = True
-        return self.dealer.deal()[self.player], {}
+        dealer = self.dealer
+        if isinstance(dealer, Dealer):
+            return dealer.deal()[self.player], {}
+        dealer.deal()
+        return self._seen(dealer)
 
     def step(self, action: Any) -> tuple[Array, float, bool, bool, dict[str, Any]]:
-        """Play the episode's one move.
+        """Play one step.
 
         Args:
-            action: The code of the seat's action.
+            action: The code of the seat's action. A masked one plays as the nearest legal code,
+                and as the lower on a tie.
 
         Returns:
-            An observation of zeros, the reward, True for terminated, False, and an empty info.
+            The observation, the reward, whether the episode has ended, False for truncated, and
+            the info. A game of one move ends with an observation of zeros.
 
         Raises:
             ValueError: If the action is outside the space, or no episode is under way.
@@ -92,11 +118,20 @@ class SingleSeatEnv(gymnasium.Env[Array, Any]):
         if not self._playing:
             raise ValueError("no episode is under way; call reset() first")
         code = action_code(action, self.layout.actions, self.game.agents[self.player])
-        rewards = self.dealer.settle_against_rivals(self.player, code)
-        self._playing = False
-        return np.zeros(self.layout.size, np.float32), rewards[self.player], True, False, {}
+        dealer = self.dealer
+        if isinstance(dealer, Dealer):
+            reward = dealer.settle_against_rivals(self.player, code)[self.player]
+            self._playing = False
+            return np.zeros(self.layout.size, np.float32), reward, True, False, {}
+        reward = dealer.step_against_rivals(self.player, code)[self.player]
+        self._playing = dealer.playing
+        observation, info = self._seen(dealer)
+        return observation, reward, not dealer.playing, False, info
 
     def render(self) -> Any:
         """Show a spectator the current episode, as text or as an array ``[height, width, 3]``."""
-        episode = self.dealer.state if self._playing else self.dealer.row
+        dealer = self.dealer
+        if isinstance(dealer, StagedDealer):
+            return rendering.render_steps(self.render_mode, self.game, dealer.types, dealer.rows)
+        episode = dealer.state if self._playing else dealer.row
         return rendering.render(self.render_mode, self.game, episode)

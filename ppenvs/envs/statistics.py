@@ -1,7 +1,7 @@
 """Keeps Gymnasium's vector ``RecordEpisodeStatistics`` right on releases before 1.4.
 
 Those releases take the step after an episode's end for a reset, whatever the environment declares,
-and leave its reward out. Every step of ours ends an episode, so every return would be 0. RLlib
+and leave its reward out. In a game of one move, every return would then be 0. RLlib
 pins such a release, so the wrapper is mended here, for environments of ppenvs only.
 """
 
@@ -30,8 +30,8 @@ def mend_episode_statistics(ours: type[VectorEnv[Any, Any, Any]]) -> None:
     def step(wrapper: Any, actions: Any) -> Any:
         env = wrapper.unwrapped
         if isinstance(env, ours) and env.metadata["autoreset_mode"] is AutoresetMode.SAME_STEP:
-            wrapper.episode_returns[:] = 0
-            wrapper.episode_lengths[:] = 0
+            wrapper.episode_returns[wrapper.prev_dones] = 0
+            wrapper.episode_lengths[wrapper.prev_dones] = 0
             wrapper.episode_start_times[wrapper.prev_dones] = time.perf_counter()
             wrapper.prev_dones = np.zeros(env.num_envs, bool)
         return original_step(wrapper, actions)

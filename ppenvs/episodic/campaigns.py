@@ -61,7 +61,8 @@ class CampaignEnv(EpisodicEnv):
     Args:
         schedule: Where each episode's weights come from, as in ``EpisodicEnv``.
         episodes: The length of the run, as in ``EpisodicEnv``.
-        render_mode: Ignored, since there is no rendering.
+        render_mode: None, ``ansi`` or ``rgb_array``.
+        history: Whether an observation holds the whole history, as in ``EpisodicEnv``.
         **rules: The arguments of ``campaign``.
     """
 
@@ -70,6 +71,7 @@ class CampaignEnv(EpisodicEnv):
         schedule: ScheduleLike = "stochastic",
         episodes: int = 2000,
         render_mode: str | None = None,
+        history: bool = False,
         **rules: Any,
     ) -> None:
-        super().__init__(campaign(**rules), schedule, episodes)
+        super().__init__(campaign(**rules), schedule, episodes, render_mode, history)

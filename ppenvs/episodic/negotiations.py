@@ -82,7 +82,8 @@ class NegotiationEnv(EpisodicEnv):
     Args:
         schedule: Where each episode's weights come from, as in ``EpisodicEnv``.
         episodes: The length of the run, as in ``EpisodicEnv``.
-        render_mode: Ignored, since there is no rendering.
+        render_mode: None, ``ansi`` or ``rgb_array``.
+        history: Whether an observation holds the whole history, as in ``EpisodicEnv``.
         **rules: The arguments of ``negotiation``.
     """
 
@@ -91,6 +92,7 @@ class NegotiationEnv(EpisodicEnv):
         schedule: ScheduleLike = "stochastic",
         episodes: int = 2000,
         render_mode: str | None = None,
+        history: bool = False,
         **rules: Any,
     ) -> None:
-        super().__init__(negotiation(**rules), schedule, episodes)
+        super().__init__(negotiation(**rules), schedule, episodes, render_mode, history)

@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING, NamedTuple, SupportsInt
 
 import gymnasium
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ppenvs.core.checks import require_memory, whole_number
+from ppenvs.episodic.env import EpisodicEnv
 from ppenvs.episodic.mdp import Mdp
 
 if TYPE_CHECKING:
@@ -47,13 +49,17 @@ def rollout(
     Returns:
         A transition for each step that was taken.
     """
+    decode: Callable[[ArrayLike], int] = mdp.state
+    base = env.unwrapped
+    if isinstance(base, EpisodicEnv) and base.history:
+        decode = base.state_of
     observation, _ = env.reset()
-    state = mdp.state(observation)
+    state = decode(observation)
     transitions = []
     for step in range(mdp.steps):
         action = int(act(step, state))
         observation, reward, terminated, truncated, _ = env.step(action)
-        next_state = mdp.state(observation)
+        next_state = decode(observation)
         transitions.append(Transition(state, action, float(reward), next_state))
         if terminated or truncated:
             break

@@ -74,6 +74,27 @@ class BernoulliSchedule:
         return (rng.random(len(means)) < means).astype(float)
 
 
+def weight_statistics(schedule: Schedule, episodes: int) -> tuple[Array, Array, Array] | None:
+    """Summarise a schedule.
+
+    Args:
+        schedule: What ``as_schedule`` gave.
+        episodes: The length of the run.
+
+    Returns:
+        ``[d]`` each: the weights' means over the run, their least values and their greatest. None
+        for a user's function, which shows them only by being played.
+    """
+    if isinstance(schedule, CyclicSchedule):
+        rows = schedule.rows
+        return rows.mean(axis=0), rows.min(axis=0), rows.max(axis=0)
+    if isinstance(schedule, BernoulliSchedule):
+        early_share = np.ceil(schedule.switch) / episodes
+        means = early_share * schedule.early + (1 - early_share) * schedule.late
+        return means, np.zeros(len(means)), np.ones(len(means))
+    return None
+
+
 def as_schedule(schedule: ScheduleLike, dimension: int, episodes: int) -> Schedule:
     """Turn any way of giving a schedule into a function.
 

@@ -2,6 +2,7 @@
 
 import shutil
 import warnings
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,10 +10,9 @@ import numpy as np
 from gymnasium import spaces
 
 from ppenvs.catalog.loading import load_dataset
-from ppenvs.core.checks import TooLargeError
+from ppenvs.core.checks import Array, TooLargeError
 from ppenvs.core.files import PathLike
 from ppenvs.core.limits import MOST_MINARI_EPISODES
-from ppenvs.core.observations import Layout
 from ppenvs.data.dataset import Dataset
 from ppenvs.data.format import reward_columns
 from ppenvs.envs.dealer import vector_space
@@ -57,7 +57,9 @@ def to_minari(
         ) from None
 
     folder = _unused_folder(dataset_id)
-    layout = Layout(data.spec)
+    arrays = data.to_arrays(player)
+    _, size = arrays["observations"].shape
+    actions = max(map(len, data.spec.actions))
     description = f"Player {player} of {data.game_name or 'a log'}: {data.spec.describe()}"
     options: dict[str, Any] = {"description": description, **metadata}
     try:
@@ -66,9 +68,9 @@ def to_minari(
             warnings.filterwarnings("ignore", ".* is (set to )?None", UserWarning)
             return minari.create_dataset_from_buffers(
                 dataset_id,
-                _episodes(data, player),
-                observation_space=vector_space(layout.size),
-                action_space=spaces.Discrete(layout.actions),
+                _episodes(data, player, arrays),
+                observation_space=vector_space(size),
+                action_space=spaces.Discrete(actions),
                 **options,
             )
     except BaseException:
@@ -92,21 +94,29 @@ def _unused_folder(dataset_id: str) -> Path:
     return folder
 
 
-def _episodes(data: Dataset, player: int) -> list["EpisodeBuffer"]:
+def _episodes(data: Dataset, player: int, arrays: dict[str, Array]) -> list["EpisodeBuffer"]:
     from minari.data_collector import EpisodeBuffer
 
-    arrays = data.to_arrays(player)
-    views = np.stack([arrays["observations"], arrays["next_observations"]], axis=1)
     column = reward_columns(data.spec)[player]
     rewards = np.asarray(data.to_arrow([column])[column])  # in float64, which Minari keeps
-    steps = zip(views, arrays["actions"][:, None], rewards[:, None], strict=True)
-    return [
-        EpisodeBuffer(
-            observations=view,
-            actions=action,
-            rewards=reward,
-            terminations=[True],
-            truncations=[False],
+    stops = np.flatnonzero(arrays["terminals"]) + 1
+
+    def with_the_last(name: str, steps: slice) -> Array:
+        return np.concatenate([arrays[name][steps], arrays[f"next_{name}"][steps][-1:]])
+
+    episodes = []
+    for start, stop in pairwise([0, *stops]):
+        steps = slice(start, stop)
+        infos = {}
+        if "action_masks" in arrays:
+            infos["action_mask"] = with_the_last("action_masks", steps)
+        episode = EpisodeBuffer(
+            observations=with_the_last("observations", steps),
+            actions=arrays["actions"][steps],
+            rewards=rewards[steps],
+            terminations=arrays["terminals"][steps].tolist(),
+            truncations=arrays["timeouts"][steps].tolist(),
+            infos=infos or None,
         )
-        for view, action, reward in steps
-    ]
+        episodes.append(episode)
+    return episodes

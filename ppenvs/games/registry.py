@@ -63,7 +63,7 @@ def _register_environments(name: str) -> None:
     gymnasium.register(
         env_id,
         entry_point="ppenvs.envs.single:SingleSeatEnv",
-        vector_entry_point="ppenvs.envs.vector:VectorSeatEnv",
+        vector_entry_point="ppenvs.envs.vector:vector_env",
         kwargs={"game": name},
     )
     if hasattr(pettingzoo, "register"):  # the oldest supported PettingZoo has no registry

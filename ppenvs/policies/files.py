@@ -16,6 +16,7 @@ KINDS = {
     "capped": "ppenvs.policies.capped:CappedPolicy",
     "truthful": "ppenvs.policies.truthful:TruthfulPolicy",
     "tree": "ppenvs.policies.staged:TreePolicy",
+    "markov_mixture": "ppenvs.policies.mixture:MarkovMixture",
     "staged_uniform": "ppenvs.policies.staged:StagedUniformPolicy",
 }
 """The class of each ``Policy.kind``. It is rebuilt as ``cls(spec, player, **arrays)``."""

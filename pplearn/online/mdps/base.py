@@ -1,7 +1,8 @@
 """What stochastic and hybrid MDPs share: reading episodes and logs, and playing in Gymnasium."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from typing import cast
 
 import numpy as np
@@ -9,9 +10,13 @@ from gymnasium import Env
 from numpy.typing import ArrayLike
 
 from ppenvs.core.checks import Array, finite
+from ppenvs.core.spec import Spec
 from ppenvs.episodic.env import EpisodicEnv
+from ppenvs.episodic.game import STATE, mdp_game
 from ppenvs.episodic.mdp import Mdp
 from ppenvs.episodic.recording import Transition, record, rollout
+from ppenvs.policies import Policy
+from ppenvs.policies.mixture import MarkovMixture
 from pplearn.online.mdps.bellman import BellmanErrors
 from pplearn.online.mdps.trajectories import Trajectories, moves_along
 from pplearn.online.problems.base import (
@@ -26,10 +31,18 @@ from pplearn.online.problems.base import (
     Stage,
     Truth,
 )
-from pplearn.online.problems.logs import count_cells, read_columns
+from pplearn.online.problems.logs import as_dataset, count_cells, independent_episodes, read_columns
 
 SHARED_PARTS = ("amounts", "features", "choices", "start", "ends")
 """The attributes in which the rules of one class must agree."""
+DATASET_COLUMNS = {
+    "step": "step",
+    "state": f"state_{STATE}",
+    "action": "action_0",
+    "next_state": "chance",
+    "reward": "reward_0",
+}
+"""A dataset's name for each column of a table."""
 LOG_SEED_OFFSET = 2**32
 """Gives a log other draws than the simulation with the same seed."""
 
@@ -136,6 +149,32 @@ class MdpProblem(Problem, Stage):
         learner.observe(episode)
         return sum(transition.reward for transition in episode)
 
+    def _as_table(self, log: LogLike) -> LogLike:
+        """A dataset's independent episodes under a table's names. Other logs pass unchanged."""
+        data = as_dataset(log)
+        if data is None:
+            return log
+        if data.spec.stages != self._spec.stages or data.spec.actions != self._spec.actions:
+            raise ValueError(
+                "the log is not of an episodic environment with the class's steps, states and "
+                f"actions ({data.spec.describe()})"
+            )
+        rows = independent_episodes(data).to_arrow(list(DATASET_COLUMNS.values()))
+        return {name: np.asarray(rows[column]) for name, column in DATASET_COLUMNS.items()}
+
+    @cached_property
+    def _spec(self) -> Spec:
+        return mdp_game(self.mdp, np.ones(self.mdp.dimension)).spec
+
+    def log_caveat(self, log: LogLike) -> str | None:
+        data = as_dataset(log)
+        if data is not None and data.provenance.cut_short:
+            return "the log leaves out episodes that a reset cut short"
+        return None
+
+    def as_policy(self, chances: Callable[[int], Array]) -> Policy:
+        return MarkovMixture(self._spec, 0, self.tables, chances(0), self.mdp.start)
+
     def _read_log(self, log: LogLike) -> tuple[Moves, Array]:
         """A log's moves and rewards, each ``[rows]``."""
         sizes = {
@@ -145,7 +184,7 @@ class MdpProblem(Problem, Stage):
             "next_state": self.mdp.states,
             "reward": None,
         }
-        *codes, rewards = read_columns(log, sizes)
+        *codes, rewards = read_columns(self._as_table(log), sizes)
         return Moves(*codes), rewards
 
     def count_outcomes(self, log: LogLike) -> Iterator[OutcomeCount]:

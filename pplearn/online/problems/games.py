@@ -122,6 +122,11 @@ class OneShotProblem(Problem):
     def __init__(self, game: Game | str, rivals: Sequence[Rival], player: int) -> None:
         self.game = as_game(game)
         spec = self.game.spec
+        if spec.stages is not None:
+            raise ValueError(
+                f"the online learners play a game of one move or an MDP, and {self.game.name} "
+                "has several moves"
+            )
         self.player = spec.seat(player)
         if not isinstance(rivals, list | tuple | np.ndarray) or not len(rivals):
             raise ValueError(

@@ -2,21 +2,48 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ppenvs.core.checks import Array, finite
-from ppenvs.data.dataset import Dataset
+from ppenvs.data.dataset import Dataset, open_dataset
+from ppenvs.data.format import DatasetError
+from ppenvs.data.manifest import MANIFEST
 from pplearn.online.problems.base import LogLike
+
+
+def as_dataset(log: LogLike) -> Dataset | None:
+    """Open a log that is a ppenvs dataset.
+
+    Args:
+        log: Earlier play, or its path.
+
+    Returns:
+        The dataset, or None if the log is a table.
+
+    Raises:
+        DatasetError: If it is a dataset's folder, and is damaged.
+    """
+    if isinstance(log, Dataset):
+        return log
+    if not isinstance(log, str | os.PathLike):
+        return None
+    try:
+        return open_dataset(log)
+    except DatasetError:
+        if Path(log, MANIFEST).exists():
+            raise
+        return None
 
 
 def independent_episodes(data: Dataset) -> Dataset:
     """Keep the episodes of a dataset that count as separate evidence.
 
     Args:
-        data: A log of a one-shot game.
+        data: A log of a game.
 
     Returns:
         Each random draw once, and of each declared cluster one episode, which is picked at random

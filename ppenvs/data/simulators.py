@@ -1,0 +1,149 @@
+"""Plays the shards of ``generate``. Each has its own stream, so any worker gives the same rows."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple, cast
+
+import numpy as np
+import pyarrow as pa
+
+from ppenvs.core.checks import Array
+from ppenvs.core.sampling import Bits, Categorical, stream
+from ppenvs.data.folder import stage
+from ppenvs.data.format import Header, to_table
+from ppenvs.data.provenance import Provenance, Segment
+from ppenvs.data.shards import Shard
+from ppenvs.data.step_rows import StepRows
+from ppenvs.data.stored_game import behavior_label
+from ppenvs.data.streams import generated_id
+from ppenvs.engine import Game
+from ppenvs.engine.stages import StagedGame, play
+from ppenvs.policies import ActionSampler, Behavior, StagedPolicy
+
+BLOCK_ROWS = 2**16
+"""Episodes drawn at a time, which stay in the cache. It is part of what a seed means."""
+BLOCK_EPISODES = 2**14
+"""The same for episodes of several moves, which have more columns."""
+
+
+class Job(NamedTuple):
+    """One shard to play.
+
+    Attributes:
+        stream_number: The number of its stream under the seed.
+        episodes: How many it has.
+        first: The number of its first episode, in a format that numbers them.
+    """
+
+    stream_number: int
+    episodes: int
+    first: int
+
+
+class Simulator(ABC):
+    """Plays a game under a behaviour.
+
+    Attributes:
+        most_rows: The most rows that an episode takes.
+        row_bytes: What a row takes in memory.
+    """
+
+    most_rows: int
+    row_bytes: int
+
+    def __init__(self, behavior: Behavior, seed: int) -> None:
+        self.seed = seed
+        self._profile_count = len(behavior)
+        self._chooser = Categorical(np.array([weight for weight, _ in behavior]))
+        self._played_by = behavior_label(behavior)
+
+    def provenance(self, job: Job) -> Provenance:
+        """The origin of the job's rows."""
+        segment = Segment(job.episodes, "generated", self._played_by, self._profile_count)
+        return Provenance.single(segment, generated_id(self.seed, job.stream_number))
+
+    @abstractmethod
+    def play(self, job: Job) -> pa.Table:
+        """The job's rows."""
+
+    def stage(self, folder: Path, header: Header, job: Job) -> Shard:
+        """Play the job, and write its rows as a shard that readers do not see yet."""
+        return stage(folder, header, self.play(job), self.provenance(job), job.first)
+
+
+class OneMoveSimulator(Simulator):
+    """Plays a game of one move."""
+
+    def __init__(self, game: Game, behavior: Behavior, seed: int) -> None:
+        super().__init__(behavior, seed)
+        self.game = game
+        self.most_rows = 1
+        self.row_bytes = 16 * game.players  # a type, an action and a reward for each seat
+        self._profiles = [list(map(ActionSampler, profile)) for _, profile in behavior]
+
+    def play(self, job: Job) -> pa.Table:
+        bits = stream(self.seed, job.stream_number)
+        columns: list[Array] = []
+        tables = []
+        for start in range(0, job.episodes, BLOCK_ROWS):
+            block = self._block(bits, min(BLOCK_ROWS, job.episodes - start))
+            if not columns:
+                columns = [_pooled_array(job.episodes, values.dtype) for values in block]
+            places = [column[start : start + BLOCK_ROWS] for column in columns]
+            for place, values in zip(places, block, strict=True):
+                place[:] = values
+            tables.append(to_table(self.game.spec, places))
+        return pa.concat_tables(tables)
+
+    def _block(self, bits: Bits, episodes: int) -> list[Array]:
+        contexts, types = self.game.state_prior.sample(bits, episodes)
+        codes = [contexts, *types, *self._actions(bits, contexts, types)]
+        return codes + self.game.draw_rewards(bits, codes)
+
+    def _actions(self, bits: Bits, contexts: Array, types: Sequence[Array]) -> list[Array]:
+        if len(self._profiles) == 1:
+            seats = zip(self._profiles[0], types, strict=True)
+            return [sampler.draw(bits, contexts, own_types) for sampler, own_types in seats]
+
+        chosen = self._chooser.draw(bits, len(contexts))
+        actions = [np.empty(len(contexts), np.int32) for _ in types]
+        for index, profile in enumerate(self._profiles):
+            rows = np.flatnonzero(chosen == index)
+            for sampler, own_types, column in zip(profile, types, actions, strict=True):
+                column[rows] = sampler.draw(bits, contexts[rows], own_types[rows])
+        return actions
+
+
+def _pooled_array(length: int, dtype: np.dtype[np.generic]) -> Array:
+    """Arrow's pool reuses the last shard's memory, where NumPy would fault in fresh pages."""
+    return np.frombuffer(pa.allocate_buffer(length * dtype.itemsize), dtype)
+
+
+class StagedSimulator(Simulator):
+    """Plays a game of several moves from its rules, so that it needs no tree."""
+
+    def __init__(self, game: StagedGame, behavior: Behavior, seed: int) -> None:
+        super().__init__(behavior, seed)
+        self.game = game
+        self._row_format = StepRows(game.spec)
+        self.most_rows = self._row_format.steps
+        self.row_bytes = 8 + np.dtype(",".join(self._row_format.letters)).itemsize
+        self._profiles = [cast(list[StagedPolicy], profile) for _, profile in behavior]
+
+    def play(self, job: Job) -> pa.Table:
+        bits = stream(self.seed, job.stream_number)
+        starts = range(0, job.episodes, BLOCK_EPISODES)
+        tables = [self._block(bits, min(BLOCK_EPISODES, job.episodes - start)) for start in starts]
+        return self._row_format.with_numbers(pa.concat_tables(tables), job.first)
+
+    def _block(self, bits: Bits, episodes: int) -> pa.Table:
+        chosen = self._chooser.draw(bits, episodes)
+        steps = []
+        for index, profile in enumerate(self._profiles):
+            own = np.flatnonzero(chosen == index)
+            choosers = [policy.choose for policy in profile]
+            for played in play(self.game, choosers, bits, len(own)) if len(own) else ():
+                columns = [*self._row_format.codes(played.move), *played.rewards]
+                steps.append((own[played.episodes], columns))
+        return self._row_format.table_of_steps(steps, episodes)

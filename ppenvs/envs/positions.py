@@ -1,0 +1,225 @@
+"""The positions of a game of several moves and the moves between them, as Python's lists.
+
+A call of the vectorised rules takes about a hundred times as long as a look-up. So the first time
+that an episode reaches a step, all that step's moves are worked out together, for as many steps as
+fit in a budget. Past it, the rules are called for the one move that is made.
+
+Histories that lead to one position share its moves. An observation is a sum of parts for the
+position and for each event, so a move changes it by the same vector whatever came before.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from ppenvs.core.checks import Array
+from ppenvs.core.views import nearest_legal
+from ppenvs.data.step_rows import StepRows
+from ppenvs.engine.cohorts import Cohort
+from ppenvs.engine.stages import StagedGame
+
+MOST_LISTED_MOVES = 2**17
+"""Moves that one environment lists: about 60 megabytes, and half a second's work."""
+MOST_LISTED_NUMBERS = 2**24
+"""Numbers in the listed moves' changes of the observations: 64 megabytes."""
+
+
+class Positions:
+    """Distinct positions at one step, each with one of the histories that lead to it.
+
+    Args:
+        game: The game.
+        cohort: The positions and those histories.
+        budget: How many moves may be listed from here on.
+    """
+
+    def __init__(self, game: StagedGame, cohort: Cohort, budget: int) -> None:
+        self.game = game
+        self.cohort = cohort
+        self._budget = budget
+        self.done: list[bool] = cohort.done.tolist()
+
+    @cached_property
+    def masks(self) -> Array:
+        """``[positions, seats, actions]``: the legal actions, as Gymnasium takes them."""
+        seats = range(self.game.players)
+        return np.stack([self.cohort.action_masks(seat) for seat in seats], axis=1)
+
+    @cached_property
+    def observations(self) -> Array:
+        """``[positions, seats, size]``: the observations after this object's own histories."""
+        return _observations(self.cohort)
+
+    @cached_property
+    def states(self) -> Array:
+        """``[positions, size]``: the full states, as the environments encode them."""
+        return self.game.layout.states(self.cohort.at)
+
+    @cached_property
+    def played_as(self) -> list[list[list[int]]]:
+        """For each position, seat and action, the legal action that it plays as."""
+        positions, seats, actions = self.masks.shape
+        legal = np.repeat(self.masks.reshape(-1, actions).astype(bool), actions, axis=0)
+        asked = np.tile(np.arange(actions), positions * seats)
+        nearest: list[list[list[int]]] = (
+            nearest_legal(legal, asked).reshape(self.masks.shape).tolist()
+        )
+        return nearest
+
+    @cached_property
+    def moves(self) -> "Moves | None":
+        """Every move from these positions, or None if there are too many to list."""
+        cohort = self.cohort
+        playing = np.flatnonzero(~cohort.done)
+        choices = [legal[playing].sum(axis=1, dtype=float) for legal in cohort.legal]
+        if np.prod(choices, axis=0).sum() > self._budget:
+            return None
+        origins, actions = _joint_actions(cohort.legal, playing)
+        if len(origins) * self.game.protocol.sizes.outcomes > MOST_LISTED_NUMBERS:
+            return None
+        odds = self.game.odds(cohort.at.take(origins), actions)
+        left = self._budget - int(np.count_nonzero(odds))
+        return Moves(self, origins, actions, odds, left) if left >= 0 else None
+
+    def moves_of(self, position: int, actions: Sequence[int]) -> "Moves":
+        """The moves of one joint action, which must be legal, in one of these positions."""
+        origins = np.array([position])
+        columns = tuple(np.array([action]) for action in actions)
+        odds = self.game.odds(self.cohort.at.take(origins), columns)
+        return Moves(self, origins, columns, odds, budget=0)
+
+    def alone(self, position: int) -> "Positions":
+        """One of these positions, with nothing listed."""
+        return Positions(self.game, self.cohort.take(np.array([position])), budget=0)
+
+    def is_listed_to_the_end(self) -> bool:
+        """Whether every move from here on fits in the budget. They are listed to find out."""
+        positions = self
+        while not all(positions.done):
+            if positions.moves is None:
+                return False
+            positions = positions.moves.following
+        return True
+
+
+class Moves:
+    """Joint actions in some positions, and a move for each outcome of chance that may follow.
+
+    Args:
+        positions: Where they are made.
+        origins: ``[turns]``: each joint action's position.
+        actions: For each seat, ``[turns]``: its action.
+        odds: ``[turns, outcomes]``.
+        budget: How many moves may be listed after these.
+
+    Attributes:
+        spans: From a position and each seat's action to the first and the last of their moves.
+        thresholds: For each move, the chance of it or of an earlier move of the same span.
+        codes: For each move, the codes in its row of a log.
+        rewards: For each move, each seat's mean reward.
+        following: The positions that the moves lead to.
+        targets: For each move, its position among them.
+    """
+
+    def __init__(
+        self,
+        positions: Positions,
+        origins: Array,
+        actions: tuple[Array, ...],
+        odds: Array,
+        budget: int,
+    ) -> None:
+        game = positions.game
+        turns, outcomes = np.nonzero(odds)
+        before = positions.cohort.take(origins[turns])
+        move = game.protocol.apply(before.at, tuple(own[turns] for own in actions), outcomes)
+        self._before = before
+        self._after = before.after(move)
+
+        counts = np.count_nonzero(odds, axis=1)
+        ends = counts.cumsum()
+        keys = _tuples([origins, *actions])
+        self.spans = dict(zip(keys, _tuples([ends - counts, ends - 1]), strict=True))
+        self.thresholds: list[float] = odds.cumsum(axis=1)[turns, outcomes].tolist()
+        self.codes = _tuples(StepRows(game.spec).codes(move))
+        self.rewards = _tuples(game.step_rewards(move))
+
+        kept, targets = _distinct(self._after)
+        self.following = Positions(game, self._after.take(kept), budget)
+        self.targets: list[int] = targets.tolist()
+
+    @cached_property
+    def changes(self) -> Array:
+        """``[moves, seats, size]``: what each move adds to the observations."""
+        return _observations(self._after) - _observations(self._before)
+
+    @cached_property
+    def events(self) -> list[tuple[int, ...]]:
+        """For each move, what each seat did and was told."""
+        return _tuples([own[:, -1] for own in self._after.events])
+
+
+class Openings:
+    """The positions in which a game's episodes start.
+
+    Args:
+        game: The game.
+        observed: Whether observations will be asked for, which leaves room for fewer moves.
+
+    Attributes:
+        listed: Every start, or None if there are too many.
+    """
+
+    def __init__(self, game: StagedGame, observed: bool = True) -> None:
+        self.game = game
+        self.observed = observed
+        budget = MOST_LISTED_MOVES
+        # A position has a table of the action that each action plays as.
+        numbers = game.layout.actions**2 + (game.layout.size if observed else 0)
+        budget = min(budget, MOST_LISTED_NUMBERS // (game.players * numbers))
+        self._shape = [len(grid) for grid in game.spec.types]
+        self.listed = None
+        if np.prod(self._shape, dtype=float) <= budget:
+            (prior,) = game.state_prior.table()
+            self._dealt = np.flatnonzero(prior)
+            cohort = Cohort.start(game.protocol, np.unravel_index(self._dealt, self._shape))
+            self.listed = Positions(game, cohort, budget)
+
+    def find(self, types: Sequence[Array]) -> tuple[Positions, list[int]]:
+        """Some positions, and the one among them for each of the types ``[n]`` of every seat."""
+        if self.listed is None:
+            cohort = Cohort.start(self.game.protocol, types)
+            return Positions(self.game, cohort, budget=0), list(range(len(cohort)))
+        cells = np.ravel_multi_index(tuple(types), self._shape)
+        return self.listed, self._dealt.searchsorted(cells).tolist()
+
+    def __reduce__(self) -> tuple[type["Openings"], tuple[StagedGame, bool]]:
+        return Openings, (self.game, self.observed)  # a copy lists its own moves
+
+
+def _observations(cohort: Cohort) -> Array:
+    return np.stack([cohort.observations(seat) for seat in range(len(cohort.legal))], axis=1)
+
+
+def _tuples(columns: Sequence[Array]) -> list[tuple]:
+    return list(zip(*(column.tolist() for column in columns), strict=True))
+
+
+def _joint_actions(legal: Sequence[Array], origins: Array) -> tuple[Array, tuple[Array, ...]]:
+    """Every legal joint action in the positions ``origins``: its position, and each seat's part."""
+    actions: list[Array] = []
+    for mask in legal:
+        rows, own = np.nonzero(mask[origins])
+        origins = origins[rows]
+        actions = [*(earlier[rows] for earlier in actions), own]
+    return origins, tuple(actions)
+
+
+def _distinct(cohort: Cohort) -> tuple[Array, Array]:
+    """One episode for each distinct position, and the place of each episode's among them."""
+    columns = [cohort.done, *cohort.at.types, *cohort.at.state.values()]
+    rows = np.ascontiguousarray(np.column_stack(columns), np.int64)
+    keys = rows.view(f"V{rows.itemsize * len(columns)}").ravel()
+    _, kept, places = np.unique(keys, return_index=True, return_inverse=True)
+    return kept, places
