@@ -205,7 +205,7 @@ def test_a_filter_on_true_and_false(read, wide, wanted, cells):
 def test_group_size_is_advised_only_where_it_gives_the_same_groups(long):
     one_repeat = pd.concat([long[:1].assign(bid=1), long])
     with pytest.raises(ValueError, match="firm A is in rows 1, 2") as refusal:
-        ppenvs.import_log(one_repeat, **LONG, player="firm")
+        ppenvs.import_log(one_repeat, **LONG | {"rules": "lottery"}, player="firm")
     assert "group_size" not in str(refusal.value)
     rounds = long.assign(auction=long.auction % 10)
     with pytest.raises(ValueError, match="give group_size=2 in place of episode"):
@@ -217,6 +217,7 @@ def test_group_size_is_advised_only_where_it_gives_the_same_groups(long):
 def test_a_word_that_stands_for_no_bid(read, long):
     text = long.assign(bid=["withdrawn", *long.bid[1:]]).to_csv()
     with pytest.raises(ValueError, match=r"row 2 has 'withdrawn'.*missing"):
-        read(text, **LONG)
+        read(text, **LONG | {"rules": "lottery"})
+    assert dropped(read(text, **LONG)) == {"withdrawn or void, going by bid": [[2, 2]]}
     data = read(text, **LONG, missing={"bid": "withdrawn"}, drop_incomplete=True)
     assert dropped(data) == {"in an episode with no bid": [[2, 3]]}

@@ -201,13 +201,18 @@ def test_a_sound_log_keeps_every_row_in_any_order(episodes, size, noise):
         assert found.sorted_by == sorted_by
 
 
-def test_a_price_in_place_of_the_bids_stops_the_import():
+def test_a_price_in_place_of_the_bids_is_never_read_as_them():
     table = tenders()
     price = table.groupby("tender").bid.transform("min")
     second_price = table.groupby("tender").bid.transform("median")
-    for bids in (price, price.where(table.bid == price, 0), table.bid.clip(lower=second_price)):
+    for bids in (price, price.where(table.bid == price, 0)):
+        log = ppenvs.import_log(table.assign(bid=bids), **BINNED).field
+        assert log.rival_low.tolist() == table.groupby("tender").bid.min().tolist()
+        assert np.isnan(log.entries.bids).all()
         with pytest.raises(ValueError, match="looks like a log of winning prices"):
-            ppenvs.import_log(table.assign(bid=bids), **BINNED)
+            ppenvs.import_log(table.assign(bid=bids), **BINNED | {"rules": "lottery"})
+    with pytest.raises(ValueError, match="looks like a log of winning prices"):
+        ppenvs.import_log(table.assign(bid=table.bid.clip(lower=second_price)), **BINNED)
 
 
 @pytest.mark.parametrize(("column", "code"), [("bid", 0), ("bid", -1), ("bid", 9999), ("cost", 0)])

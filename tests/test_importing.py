@@ -193,7 +193,7 @@ def test_episode_keys(long):
         with pytest.raises(ValueError, match=cause):
             ppenvs.import_log(long, **LONG | options)
     with pytest.raises(ValueError, match=r"mixed sizes.*group_size"):
-        ppenvs.import_log(long[1:], **LONG)
+        ppenvs.import_log(long[1:], **LONG | {"rules": "lottery"})
 
 
 def test_seats_when_the_players_change(long):

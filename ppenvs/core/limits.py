@@ -55,6 +55,8 @@ MOST_IMPORTED_ROWS = 2 * 10**7
 """Rows of an imported table: about what a file of the largest size holds."""
 MOST_IMPORTED_PLAYERS = 50
 """Players in one imported episode. More usually means that the episode key is wrong."""
+MOST_FIELD_BIDDERS = 5000
+"""Rows of one auction in a field log. Lotteries at a published floor draw up to a few thousand."""
 MOST_DISTINCT_VALUES = 1000
 """Distinct values of an imported type or action. More call for bins."""
 LARGEST_NUMBER = 1e100

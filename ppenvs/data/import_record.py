@@ -21,11 +21,12 @@ class DeclaredRules:
 
     Attributes:
         name: The mechanism's name, such as ``first_price``.
-        settings: Its settings, such as the reserve, in the log's own currency.
+        settings: Its settings, such as the reserve, in the log's own currency. A field log's may
+            be the names of columns.
     """
 
     name: str
-    settings: Mapping[str, float]
+    settings: Mapping[str, Any]
 
 
 @dataclass(frozen=True)

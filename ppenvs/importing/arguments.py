@@ -1,65 +1,109 @@
 """Checks the arguments of ``import_log`` against each other and against the log."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import cast
 
 import pandas as pd
 
+from ppenvs.importing import ranges
 from ppenvs.importing.bins import Bins
 from ppenvs.importing.cleaning import Cleaning
-from ppenvs.importing.log import Columns, Log
+from ppenvs.importing.field_roles import FieldRoles
+from ppenvs.importing.log import Columns, Log, column_names
 from ppenvs.importing.rewards import require_numbers
 from ppenvs.mechanisms import KnownRules
 
 
-def known_rules(
-    columns: Columns, rules: str | None, settings: Mapping[str, float] | None, objective: str
-) -> KnownRules | None:
-    """The declared rules, or None if rewards come from columns. One or the other must be given."""
-    if bool(columns.reward) == (rules is not None):
+def require_one_reward(columns: Columns, has_rules: bool, has_settings: bool) -> None:
+    """Refuse arguments unless they give reward columns or rules, and not both."""
+    if bool(columns.reward) == has_rules:
         raise ValueError(
             "say what was earned with either reward (columns) or rules (such as first_price), "
             "not both"
         )
-    if rules is None:
-        if settings:
-            raise ValueError("settings belong to rules, so give rules or leave them out")
-        return None
-    if not columns.types:
-        raise ValueError("rules need types, each player's value or cost, to work out profit")
-    return KnownRules(rules, dict(settings or {}), objective)
+    if has_settings and not has_rules:
+        raise ValueError("settings belong to rules, so give rules or leave them out")
 
 
-def _value_lists(argument: str, given: Mapping[str, object] | None) -> dict[str, list[object]]:
+def one_column(argument: str, given: str | None) -> str | None:
+    """The name of the one column that an argument takes, or None."""
+    names = column_names(argument, given)
+    if len(names) > 1:
+        raise ValueError(f"{argument} is one column, not {len(names)}")
+    return names[0] if names else None
+
+
+def value_lists(argument: str, given: Mapping[str, object] | None) -> dict[str, list[object]]:
+    """An argument that gives some columns a value or several, with a list for each."""
     if not isinstance(given, Mapping | None):
         raise ValueError(f"{argument} must map columns' names to values, not be {given!r}")
     lists = {}
     for name, values in (given or {}).items():
         several = isinstance(values, Iterable) and not isinstance(values, str)
-        lists[str(name)] = list(cast(Iterable[object], values)) if several else [values]
+        listed = cast(Iterable[object], values) if several else [values]
+        lists[str(name)] = [ranges.as_text(value) for value in listed]
     return lists
 
 
-def cleaning_for(
-    columns: Columns,
-    known: KnownRules | None,
-    bins: Bins,
-    labels: list[str],
-    where: Mapping[str, object] | None,
-    missing: Mapping[str, object] | None,
-) -> Cleaning:
-    """How to treat the cells, given the arguments of ``import_log`` with these names."""
-    binned = list(bins) if isinstance(bins, Mapping) else []
-    filters = _value_lists("where", where)
-    gaps = _value_lists("missing", missing)
-    for argument, names in (("bins", binned), ("labels", labels), ("missing", list(gaps))):
-        for name in names:
-            if name not in columns.used and not (argument == "labels" and name in filters):
-                raise ValueError(
-                    f"{argument} names {name!r}, which is not one of the columns imported"
-                )
-    numeric = [name for name in dict.fromkeys(columns.by_seat + binned) if name not in labels]
-    return Cleaning(numeric, columns.by_seat if known else [], labels, filters, gaps)
+@dataclass(frozen=True)
+class CellOptions:
+    """The arguments of ``import_log`` with these names, which say how to treat cells."""
+
+    bins: Bins
+    labels: list[str]
+    where: dict[str, list[object]]
+    missing: dict[str, list[object]]
+    date_format: str | None
+
+    @property
+    def binned(self) -> list[str]:
+        """The columns that ``bins`` names."""
+        return list(self.bins) if isinstance(self.bins, Mapping) else []
+
+    def for_table(self, columns: Columns, under_rules: bool) -> Cleaning:
+        """How to treat the cells of a log with a fixed number of seats."""
+        self._require_among(columns.used)
+        named = dict.fromkeys(columns.by_seat + self.binned)
+        numeric = [name for name in named if name not in self.labels]
+        money = columns.by_seat if under_rules else []
+        return Cleaning(
+            numeric, money, self.labels, self.where, self.missing, date_format=self.date_format
+        )
+
+    def for_field(self, roles: FieldRoles) -> Cleaning:
+        """How to treat the cells of a field log."""
+        self._require_among(roles.used)
+        options = roles.options
+        words = [*roles.columns.player, *filter(None, [options.won]), *(options.void or ())]
+        return Cleaning(
+            numeric=roles.amounts,
+            money=roles.money,
+            labels=[name for name in self.labels + words if name not in roles.amounts],
+            where=self.where,
+            missing=self.missing,
+            covariates=roles.columns.context,
+            date=options.date,
+            date_format=self.date_format,
+        )
+
+    def _require_among(self, used: list[str]) -> None:
+        labels = [name for name in self.labels if name not in self.where]
+        for argument, names in (
+            ("bins", self.binned),
+            ("labels", labels),
+            ("missing", self.missing),
+        ):
+            for name in names:
+                if name not in used:
+                    raise ValueError(
+                        f"{argument} names {name!r}, which is not one of the columns imported"
+                    )
+
+
+def has_buyer_and_seller(known: KnownRules) -> bool:
+    """Whether one of the first two seats sells to the other."""
+    return known.mechanism.sells(0) != known.mechanism.sells(1)
 
 
 def require_suitable(
@@ -68,7 +112,7 @@ def require_suitable(
     """Refuse arguments that do not suit the players that the log turned out to have."""
     if objective == "relative" and log.players != 2:
         raise ValueError(f"the relative objective needs two players, not {log.players}")
-    if buyer is not None and (known is None or known.mechanism.alike):
+    if buyer is not None and not (known and has_buyer_and_seller(known)):
         raise ValueError("buyer belongs to rules with a buyer and a seller, so leave it out")
     if known is None:
         return

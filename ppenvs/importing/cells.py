@@ -15,10 +15,13 @@ import pyarrow as pa
 from ppenvs.core import limits
 from ppenvs.core.checks import Array
 from ppenvs.importing.numerals import Convention, Numerals
+from ppenvs.importing.traits import NO_BID, IrregularLogError
 
 TRUTHS = ("false", "true")
 LARGEST_EXACT = 2**53
 """Whole numbers from this size on may share a float."""
+MOSTLY_NUMBERS = 0.9
+"""A covariate of which this share of distinct cells are numbers is one, with slips among them."""
 FIRST_LOOK = 100
 """Rows for each label in which all labels usually show, which saves counting the rest."""
 
@@ -30,6 +33,8 @@ def is_numeric(column: pd.Series) -> bool:
 
 def comparable(column: pd.Series) -> Array:
     """A clean column's numbers, or the codes of its labels."""
+    if column.dtype.kind == "M":
+        return column.to_numpy().view(np.int64)
     return np.asarray(column if is_numeric(column) else column.cat.codes)
 
 
@@ -132,10 +137,11 @@ class Cells:
             return self._as_names()
         if not numerals.numeric.all():
             odd = numerals.numeric.idxmin()
-            self._refuse(
-                f"holds numbers, but row {self.row_of(odd)} has {self.text[odd]!r}; correct that "
-                "cell, or list it in missing if it stands for no value. If the column holds names "
-                "and not amounts, list the column in labels"
+            error = IrregularLogError if NO_BID.search(self.text[odd]) else ValueError
+            raise error(
+                f"column {self.column.name!r} holds numbers, but row {self.row_of(odd)} has "
+                f"{self.text[odd]!r}; correct that cell, or list it in missing if it stands for no "
+                "value. If the column holds names and not amounts, list the column in labels"
             )
         mark = convention.mark_for(numerals)
         if mark is None:
@@ -229,6 +235,17 @@ def clean_quantities(
         if is_numeric(cleaned[name]):
             currencies[name] = written[name].numerals.currencies
     return cleaned, convention, currencies
+
+
+def clean_covariate(column: pd.Series, convention: Convention) -> pd.Series:
+    """Clean a column that describes contracts: as amounts, unless it holds names or codes."""
+    if is_numeric(column):
+        return _plain_numbers(column)
+    cells = Cells(column)
+    numerals = cells.numerals
+    if numerals.numeric.mean() < MOSTLY_NUMBERS or numerals.text.str.match("0[0-9]").any():
+        return cells.as_key(convention)
+    return cells.as_quantity(convention.learn({str(column.name): numerals}))
 
 
 def clean_key(column: pd.Series, convention: Convention) -> pd.Series:

@@ -6,14 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from ppenvs.importing import ranges
 from ppenvs.importing.cells import (
     LARGEST_EXACT,
     TRUTHS,
     Cells,
+    clean_covariate,
     clean_key,
     clean_quantities,
     is_numeric,
 )
+from ppenvs.importing.dates import read_dates
 from ppenvs.importing.numerals import Convention, Numerals, currencies_named
 from ppenvs.importing.receipt import Ledger, listed
 from ppenvs.importing.table import Table, plain_title
@@ -32,6 +35,9 @@ class Cleaning:
         labels: The columns to take as text, whatever they look like.
         where: For some columns, the values of the rows to keep.
         missing: For some columns, the values that stand for an empty cell.
+        covariates: The columns that hold quantities unless they hold names or codes.
+        date: The column of dates, or None.
+        date_format: How dates are written, if the user said.
     """
 
     numeric: Sequence[str]
@@ -39,6 +45,9 @@ class Cleaning:
     labels: Sequence[str]
     where: Mapping[str, Sequence[object]]
     missing: Mapping[str, Sequence[object]]
+    covariates: Sequence[str] = ()
+    date: str | None = None
+    date_format: str | None = None
 
 
 def clean_rows(table: Table, cleaning: Cleaning) -> Ledger:
@@ -55,6 +64,7 @@ def clean_rows(table: Table, cleaning: Cleaning) -> Ledger:
         ValueError: If a cell is ambiguous or wrong, or no row is left.
     """
     ledger = Ledger(table.frame)
+    ledger.notes += table.notes
     _drop_filler(ledger)
     footer = footer_rows(table.whole)
     if footer:
@@ -65,7 +75,7 @@ def clean_rows(table: Table, cleaning: Cleaning) -> Ledger:
         _keep_where(ledger, name, wanted, cleaning, table.convention)
     for name, values in cleaning.missing.items():
         column = ledger.frame[name]
-        empty = _holds(column, values, table.convention, is_key=name not in cleaning.numeric)
+        empty = holds(column, values, table.convention, is_key=name not in cleaning.numeric)
         ledger.replace({name: column.mask(empty)})
 
     quantities = {name: ledger.frame[name] for name in cleaning.numeric}
@@ -82,8 +92,12 @@ def clean_rows(table: Table, cleaning: Cleaning) -> Ledger:
     ledger.drop(totals, TOTALS_REASON)
 
     for name, column in ledger.frame.items():
-        if name in cleaning.labels:
+        if name == cleaning.date:
+            ledger.replace({name: read_dates(column, cleaning.date_format)})
+        elif name in cleaning.labels:
             ledger.replace({name: Cells(column).as_labels()})
+        elif name in cleaning.covariates and name not in cleaned:
+            ledger.replace({name: clean_covariate(column, convention)})
         elif name not in cleaned:
             ledger.replace({name: clean_key(column, convention)})
     return ledger
@@ -125,7 +139,7 @@ def _as_numbers(words: pd.Series, convention: Convention) -> pd.Series:
     return pd.to_numeric(words, errors="coerce").dropna()
 
 
-def _holds(
+def holds(
     column: pd.Series, values: Sequence[object], convention: Convention, is_key: bool
 ) -> pd.Series:
     """Whether each cell is one of ``values``, as text or as a number.
@@ -154,11 +168,18 @@ def _keep_where(
 ) -> None:
     column = ledger.frame[name]
     is_key = name not in cleaning.numeric
+    spans = [str(value) for value in wanted if ranges.is_range(value)]
+    if spans and not holds(column, spans, convention, is_key).any():  # a label may be "<5"
+        is_date = name == cleaning.date
+        kept = ranges.within(column, spans, convention, cleaning.date_format, is_date)
+        kept |= holds(column, [value for value in wanted if value not in spans], convention, is_key)
+        ledger.drop(~kept, f"left out because {name} is not {', '.join(_spelled(wanted))}")
+        return
     if name in cleaning.labels:
         column = Cells(column).as_labels()
     elif is_key:
         column = clean_key(column, convention)
-    kept = _holds(column, wanted, convention, is_key)
+    kept = holds(column, wanted, convention, is_key)
     choices = " or ".join(_spelled(wanted))
     if not kept.any():
         held = listed(column.dropna().unique(), 8)

@@ -108,6 +108,45 @@ def within_episodes(frame: pd.DataFrame, episodes: Array) -> Array:
     return none
 
 
+def repeated_rows(frame: pd.DataFrame) -> Array:
+    """For each clean row, whether it equals an earlier one."""
+    hashes = _hashes([column for _, column in frame.items()])
+    repeated = np.zeros(len(frame), bool)
+    if not np.diff(np.sort(hashes)).all():
+        suspects = pd.Series(hashes).duplicated(keep=False).to_numpy()
+        repeated[suspects] = frame[suspects].duplicated()
+    return repeated
+
+
+def within_auctions(frame: pd.DataFrame, auctions: Array) -> Array:
+    """Find the rows that are copies within their auction, where bidders have no names.
+
+    Two bidders may tie, so rows count as copies only if every row of the auction is repeated alike,
+    and that is so of most auctions with a repeat.
+
+    Args:
+        frame: Clean rows, one for each bidder, in auctions of any size.
+        auctions: Each row's auction, numbered from 0 without gaps.
+
+    Returns:
+        For each row, whether it is a copy.
+    """
+    repeated = repeated_rows(frame)
+    distinct = np.bincount(auctions, ~repeated)
+    if not repeated.any() or (distinct == 1).mean() >= 1 - RARE:
+        return repeated
+    has_repeat = np.bincount(auctions, repeated) > 0
+    rows = np.flatnonzero(has_repeat[auctions])
+    codes = _row_codes(frame.iloc[rows])
+    factors = np.zeros(len(distinct), np.int64)
+    np.gcd.at(factors, auctions[rows], np.bincount(codes)[codes])
+    multiplied = factors[has_repeat & (distinct > 1)] > 1
+    copied = np.zeros(len(frame), bool)
+    if multiplied.sum() > len(multiplied) / 2:
+        copied[rows] = _occurrences(codes) % factors[auctions[rows]] > 0
+    return copied
+
+
 def of_neighbours(frame: pd.DataFrame, group_size: int) -> Array:
     """Find the rows that copy the row above, where only their order groups them.
 

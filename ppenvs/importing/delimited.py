@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 import webencodings
 
+from ppenvs.importing import lab_tables
 from ppenvs.importing.numerals import Convention, Numerals
 from ppenvs.importing.table import (
     TITLE_ROWS,
@@ -54,6 +55,12 @@ def read_delimited(path: Path, request: Request) -> Table:
     lines = io.TextIOWrapper(io.BytesIO(content), "utf-8", newline="")
     head = "".join(lines.readline(LONGEST_LINE) for _ in range(2 * TITLE_ROWS))
     separator, rows = _split(head, request.names)
+    if lab_tables.is_ztree(rows[:1]):
+        lines.seek(0)
+        return lab_tables.from_ztree(csv.reader(lines, delimiter=separator), request)
+    if lab_tables.is_otree(rows[0], request.names):
+        wide = pd.read_csv(io.BytesIO(content), sep=separator, dtype=str, keep_default_na=False)
+        return lab_tables.from_otree(wide.mask(wide == ""), request)
     top = header_row(rows, request.names)
     header, sample = rows[top], rows[top + 1 :]
     positions = find_columns(header, request.names)
@@ -79,8 +86,13 @@ def read_delimited(path: Path, request: Request) -> Table:
     keys = {place for name, place in positions.items() if name not in request.numeric}
     words = {place for place in positions.values() if _all_match(sample[:1], place, "[A-Za-z].*")}
     counters = {place for place in keys if _all_match(sample, place, "0|[1-9][0-9]{0,14}")}
-    if counters and _has_leading_zero(content):
-        counters = set()
+    measures = {positions[name] for name in request.covariates}
+    measures = {place for place in measures if _all_match(sample, place, "[-+.,0-9]*")} - counters
+    if (counters or measures) and _has_leading_zero(content):
+        counters = measures = set()
+    keys -= measures
+    if request.as_written:
+        words, counters = set(range(len(header))), set()
     body = parse(words | (keys - counters))
     if any(body[place].dtype != np.int64 for place in counters):
         body = parse(words | keys)
@@ -117,7 +129,7 @@ def _split(head: str, names: Sequence[str]) -> tuple[str, Rows]:
     """The separator that shows the most of ``names``, and the first rows as it splits them."""
     splits = {}
     scores = {}
-    for separator in SEPARATORS:
+    for separator in "\t" if lab_tables.is_ztree([head.split("\t", 4)]) else SEPARATORS:
         lines = io.StringIO(head, newline="")
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
         rows = list(islice(reader, TITLE_ROWS))

@@ -48,8 +48,7 @@ def header_details(
         "findings": asdict(found),
     }
     if rules:
-        amounts = {name: float(value) for name, value in rules.settings.items()}
-        details["rules"] = {"name": rules.name, "settings": amounts}
+        details["rules"] = {"name": rules.name, "settings": rules.stored_settings}
     return details
 
 

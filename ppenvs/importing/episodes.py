@@ -13,6 +13,10 @@ from ppenvs.importing import copies
 from ppenvs.importing.cells import comparable, distinct_values, key_codes
 from ppenvs.importing.log import Columns, Log
 from ppenvs.importing.receipt import Ledger, listed
+from ppenvs.importing.traits import IrregularLogError
+
+OFTEN_EMPTY = 0.1
+"""The share of empty cells from which they are how the log was kept, and not slips."""
 
 
 def arrange(ledger: Ledger, columns: Columns, drop_incomplete: bool, keep_copies: bool) -> Log:
@@ -63,7 +67,8 @@ def drop_gaps(
             continue
         if not allowed:
             rows = listed(ledger.frame.index[empty], 5)
-            raise ValueError(
+            error = IrregularLogError if empty.mean() >= OFTEN_EMPTY else ValueError
+            raise error(
                 f"{name!r} is missing in {empty.sum():,} row(s) ({rows}); fill it in, or set "
                 "drop_incomplete to leave those episodes out. If gaps follow what happened, as "
                 "when only losers' bids are missing, the rest are no fair sample and get no "
@@ -71,6 +76,8 @@ def drop_gaps(
             )
         if episodes is not None:
             empty = np.isin(episodes[kept], episodes[kept][empty])
+        if empty.all():
+            raise IrregularLogError(f"no row is left: every episode lacks some {name!r}")
         ledger.drop(empty, GAP_REASON + name)
         kept[kept] = ~empty
     return kept
@@ -101,7 +108,10 @@ def group_rows(ledger: Ledger, columns: Columns, drop_incomplete: bool, keep_cop
             episodes = _drop_copies(ledger, ledger.frame.duplicated().to_numpy(), episodes)
             repeated = _repeated_player(ledger.frame[columns.player[0]], episodes)
         if len(repeated):
-            raise ValueError(_ambiguous_key(ledger.frame, episodes, columns, repeated))
+            twice = ledger.frame[columns.player].assign(**{"": episodes})
+            in_most = len(np.unique(episodes[twice.duplicated()])) > (episodes.max() + 1) / 2
+            error = ValueError if in_most else IrregularLogError
+            raise error(_ambiguous_key(ledger.frame, episodes, columns, repeated))
         return episodes
     if not keep_copies:
         episodes = _drop_copies(ledger, copies.within_episodes(ledger.frame, episodes), episodes)
@@ -125,7 +135,7 @@ def keep_one_size(ledger: Ledger, episodes: Array, size: int | None) -> Array:
     tally = pd.Series(sizes).value_counts()
     found = listed([f"{count:,} of {rows} row(s)" for rows, count in tally.items()], 5)
     odd_row = ledger.frame.index[(sizes[episodes] != tally.index[0]).argmax()]
-    raise ValueError(
+    raise IrregularLogError(
         f"the groups have mixed sizes: {found} (see row {odd_row}); keep episode and add "
         "group_size to import the groups of one size, which say nothing about the others"
     )
@@ -204,7 +214,8 @@ def _require_consecutive(frame: pd.DataFrame, episodes: Array, columns: Columns)
     if len(starts) == episodes.max() + 1:
         return
     row = frame.index[starts[pd.Series(episodes[starts]).duplicated().argmax()]]
-    raise ValueError(
+    error = IrregularLogError if np.ptp(np.bincount(episodes)) else ValueError
+    raise error(
         f"the episode key ({', '.join(columns.episode)}) may be ambiguous: row {row} repeats an "
         "earlier key. If it starts another episode, add a column to episode; if not, name the "
         f"player column or sort by the key{_group_size_advice(frame, episodes, columns)}"
@@ -228,7 +239,7 @@ def _from_player_rows(frame: pd.DataFrame, episodes: Array, columns: Columns) ->
     sizes = np.bincount(episodes)
     size = int(sizes.max())
     if not 2 <= size <= limits.MOST_IMPORTED_PLAYERS:
-        raise ValueError(
+        raise IrregularLogError(
             f"an episode needs 2 to {limits.MOST_IMPORTED_PLAYERS} players, "
             f"but these have {size} row(s); check episode"
         )

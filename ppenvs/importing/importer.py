@@ -1,10 +1,11 @@
 """``import_log``: a table of past episodes as a dataset.
 
-The steps are to read the table, clean its rows, arrange them into episodes, put right or refuse
-what would mislead a learner, put the columns on grids, and work out the rewards.
+It checks the arguments and chooses the kind of log. A log goes on grids wherever its arguments and
+its rows allow that, and is otherwise a field log.
 """
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import pandas as pd
 
@@ -12,17 +13,19 @@ from ppenvs.core.checks import choice
 from ppenvs.core.files import PathLike
 from ppenvs.core.spec import OBJECTIVES
 from ppenvs.data.dataset import Dataset
-from ppenvs.data.format import Header, to_table
-from ppenvs.importing import arguments, description, findings, repairs, screening
-from ppenvs.importing import rewards as paying
+from ppenvs.importing import arguments
 from ppenvs.importing.bins import Bins
-from ppenvs.importing.cleaning import clean_rows
-from ppenvs.importing.episodes import arrange
-from ppenvs.importing.grids import code_log
+from ppenvs.importing.cleaning import Cleaning
+from ppenvs.importing.field_importer import import_field
+from ppenvs.importing.field_roles import FieldOptions, FieldRoles, field_argument, suits_field
+from ppenvs.importing.grid_importer import GridOptions, import_on_grids
 from ppenvs.importing.log import Columns, Names, column_names
-from ppenvs.importing.numerals import MARKS, Convention
+from ppenvs.importing.numerals import Convention
 from ppenvs.importing.reading import read_table
-from ppenvs.importing.table import Request
+from ppenvs.importing.table import Request, Table
+from ppenvs.importing.traits import IrregularLogError
+from ppenvs.mechanisms import KnownRules, Mechanism
+from ppenvs.mechanisms.base import Choice
 
 
 def import_log(
@@ -35,15 +38,21 @@ def import_log(
     reward_range: tuple[float, float] | None = None,
     deterministic: bool = False,
     action_values: Sequence[Sequence[object]] | None = None,
-    rules: str | None = None,
-    settings: Mapping[str, float] | None = None,
+    rules: str | Mechanism | type[Mechanism] | None = None,
+    settings: Mapping[str, Choice] | None = None,
     objective: str = "profit",
     episode: Names = None,
-    player: str | None = None,
+    player: Names = None,
     group_size: int | None = None,
     symmetric: bool | None = None,
     buyer: str | None = None,
     cluster: Names = None,
+    scale: str | None = None,
+    me: str | int | None = None,
+    won: str | None = None,
+    price: str | None = None,
+    date: str | None = None,
+    void: Mapping[str, object] | None = None,
     bins: Bins = None,
     where: Mapping[str, object] | None = None,
     missing: Mapping[str, object] | None = None,
@@ -53,18 +62,25 @@ def import_log(
     sheet: str | None = None,
     decimal: str | None = None,
     encoding: str = "utf-8",
+    date_format: str | None = None,
 ) -> Dataset:
     """Turn a table of past episodes into a dataset in memory.
 
     A row is either a whole episode, with a column for each player's action, or one player's part
     in it, with ``episode`` or ``group_size`` to group the rows.
 
+    Under auction rules, a log that does not fit a fixed number of seats with known types is a field
+    log, which keeps its money as it is and has no bins. That is so of bids alone, of groups of mixed
+    sizes, and wherever ``scale``, ``me``, ``won``, ``price``, ``date`` or ``void`` is given or a
+    setting names a column.
+
     Args:
         table: A DataFrame, or the path of a text, Excel, Stata or Parquet file.
         actions: What each player did: a column for each, or one column if a row is one player.
         types: What each player alone knew, such as its value or cost, likewise. With ``reward``,
             an empty list declares that the players knew nothing but the context.
-        context: The columns that all players saw. Their combinations are the contexts.
+        context: The columns that all players saw. Their combinations are the contexts. In a field
+            log they are covariates, which may be numbers or labels.
         reward: What each player earned, likewise. With two players and a row an episode, one
             column is player 0's reward in a zero-sum game. Give this or ``rules``.
         reward_range: The least and the most that an episode could pay, in the log's units: player
@@ -72,8 +88,10 @@ def import_log(
         deterministic: Declares that equal contexts, types and actions always pay the same.
         action_values: For each player, every action that was allowed, logged or not. One list
             serves all players.
-        rules: The name of the mechanism, such as ``"first_price"``, from which to work out rewards.
-        settings: The mechanism's settings, such as ``{"reserve": 50}``, in the log's currency.
+        rules: The mechanism from which to work out rewards: a name such as ``"first_price"``, or a
+            ``Mechanism``.
+        settings: The mechanism's settings, such as ``{"reserve": 50}``, in the log's currency. A
+            ``reserve``, a ``budget`` or a tender's ``floor`` may name a column.
         objective: ``"profit"``, or ``"relative"`` for each of two players' profit less the other's.
         episode: With a row a player, the columns whose values tell episodes apart.
         player: With a row a player, the column that says who it is. Without it, an episode's rows
@@ -85,9 +103,18 @@ def import_log(
         buyer: Under rules with a buyer and a seller, who buys: a value of the ``player`` column,
             or an action column. By default, the names and the play show it.
         cluster: The columns that mark episodes which are not independent, such as a lab session.
+        scale: The column of each contract's size, such as an estimate or an appraisal.
+        me: The user's own firm in the ``player`` column, or its column among ``actions``. Without
+            it, a field log's policy is for one more bidder, who faces every logged bid.
+        won: The column that says whether a row's bid won, or who did.
+        price: The column of the best rival bid, which may be blank, or of the winning price.
+        date: The column of dates, which put the auctions in order.
+        void: For some columns, the value or the list of values that mark a bid as withdrawn or
+            void. By default, columns such as "Status" are searched for the usual words.
         bins: The most values that a numeric type or action may have before it is binned. Or, for
             some columns by name, that number or the bins' edges.
-        where: For some columns, the value or the list of values of the rows to keep.
+        where: For some columns, the value or the list of values of the rows to keep. A value may be
+            a range of numbers or dates: ``slice(2010, 2014)``, ``"2010..2014"`` or ``">=2010"``.
         missing: For some columns, the value or the list of values that stand for an empty cell.
             An empty list declares that every value in the column is real.
         drop_incomplete: Whether to drop the episodes that have an empty cell.
@@ -96,6 +123,7 @@ def import_log(
         sheet: The sheet of a workbook. By default, the one that has the columns.
         decimal: The decimal mark, ``"."`` or ``","``. By default, the cells show it.
         encoding: The encoding of a text file that has no byte-order mark.
+        date_format: How dates are written, such as ``"%d/%m/%Y"``. By default, the cells show it.
 
     Returns:
         The dataset. Its ``header.details["receipt"]`` says what was read, dropped, binned and put
@@ -116,60 +144,67 @@ def import_log(
         cluster=column_names("cluster", cluster),
         group_size=group_size,
     )
-    choice("objective", objective, OBJECTIVES)
-    known = arguments.known_rules(columns, rules, settings, objective)
-    labels = column_names("labels", labels)
-    cleaning = arguments.cleaning_for(columns, known, bins, labels, where, missing)
-    convention = Convention()
-    if decimal is not None:
-        convention = Convention(choice("decimal", decimal, MARKS), "the decimal option")
-
-    names = list(dict.fromkeys([*columns.used, *cleaning.where]))
-    read = read_table(table, Request(names, cleaning.numeric, sheet, convention, encoding))
-    ledger = clean_rows(read, cleaning)
-    log = arrange(ledger, columns, drop_incomplete, keep_copies)
-    arguments.require_suitable(log, known, objective, symmetric, buyer)
-    log = paying.reward_for_each_seat(log)
-
-    screening.require_own_bids(log, known)
-    suspected_copies = False
-    if not keep_copies:
-        whole = None if columns.row_a_player else read.whole
-        log, suspected_copies = repairs.without_copies(log, ledger, whole)
-    if known:
-        all_real = [name for name, values in cleaning.missing.items() if not values]
-        declared = columns.actions if action_values is not None else []
-        screening.require_no_placeholders(log, known, all_real + declared)
-    allowed = arguments.allowed_actions(action_values, log.players)
-    log, ranked = repairs.in_real_seats(log, ledger, columns, known, symmetric, buyer)
-    if symmetric is None:
-        same_actions = allowed is None or all(own == allowed[0] for own in allowed)
-        symmetric = not any(log.seats) and same_actions and (not known or known.mechanism.alike)
-
-    coded = code_log(log, bins, known, symmetric, allowed)
-    spec, rewards = paying.work_out(coded.spec(objective, symmetric), log, columns, known)
-    if reward_range is not None:
-        spec = paying.declare_range(spec, reward_range, rewards, log.rows)
-    if deterministic:
-        spec = paying.declare_deterministic(spec, coded.codes, rewards, log.rows)
-    if types is None:
-        raise ValueError(
-            "say what each player alone knew, such as its value or cost, with types. If the "
-            "players knew nothing that the table lacks, declare that with types=[] (--no-types). "
-            "If they did, the log cannot show what another action would have earned"
-        )
-
-    found = findings.Findings(
-        types=findings.type_statuses(log, under_rules=known is not None),
-        actions_declared=allowed is not None,
-        binned=findings.binned_roles(spec),
-        ranked_seats=ranked,
-        suspected_copies=suspected_copies,
-        sorted_by=findings.sorted_by(log),
-        filters=list(cleaning.where),
+    cells = arguments.CellOptions(
+        bins=bins,
+        labels=column_names("labels", labels),
+        where=arguments.value_lists("where", where),
+        missing=arguments.value_lists("missing", missing),
+        date_format=date_format,
     )
-    details = description.header_details(log, spec, ledger, columns, known, found)
-    rows = to_table(spec, coded.codes + rewards)
-    for name, values in description.optional_columns(log, spec).items():
-        rows = rows.append_column(name, [values])
-    return Dataset(Header(spec, None, details), [rows])
+    field = FieldOptions(
+        scale=arguments.one_column("scale", scale),
+        me=None if me is None else str(me),
+        won=arguments.one_column("won", won),
+        price=arguments.one_column("price", price),
+        date=arguments.one_column("date", date),
+        void=None if void is None else arguments.value_lists("void", void),
+    )
+    on_grids = GridOptions(
+        objective=choice("objective", objective, OBJECTIVES),
+        types_given=types is not None,
+        action_values=action_values,
+        reward_range=reward_range,
+        deterministic=deterministic,
+        symmetric=symmetric,
+        buyer=buyer,
+        bins=bins,
+    )
+    convention = Convention.given(decimal)
+    arguments.require_one_reward(columns, rules is not None, bool(settings))
+
+    def read(names: list[str], cleaning: Cleaning) -> tuple[Table, Columns]:
+        wanted = list(dict.fromkeys([*names, *cleaning.where]))
+        request = Request(wanted, cleaning.numeric, sheet, convention, encoding)
+        found = read_table(table, replace(request, covariates=cleaning.covariates))
+        return found, columns.within(found.implied_key)
+
+    bare = None if rules is None else KnownRules.of(rules, {}, objective)
+    may_be_field = bare is not None and suits_field(bare)
+    reason = field_argument(columns, field, settings or {}, bare)
+    if reason is None:
+        columns.require_seats()
+        known = None if rules is None else KnownRules.of(rules, settings, objective)
+        cleaning = cells.for_table(columns, under_rules=known is not None)
+        try:
+            found, keyed = read(columns.used, cleaning)
+            return import_on_grids(
+                found, keyed, known, cleaning, on_grids, drop_incomplete, keep_copies
+            )
+        except IrregularLogError:
+            if not may_be_field:
+                raise
+    if bare is None or not may_be_field:
+        raise ValueError(
+            f"{reason} makes a field log, which needs the profit objective and rules under which "
+            "the best bid wins one item: first_price, second_price, all_pay or procurement"
+        )
+    if buyer is not None:
+        raise ValueError("buyer belongs to rules with a buyer and a seller, so leave it out")
+
+    limits = {**bare.settings, **(settings or {})}
+    roles = FieldRoles(columns, field, bare.name, bare.mechanism, limits)
+    cleaning = cells.for_field(roles)
+    found, keyed = read(roles.used, cleaning)
+    return import_field(
+        found, replace(roles, columns=keyed), cleaning, drop_incomplete, keep_copies
+    )

@@ -46,7 +46,8 @@ class Columns:
     cluster: list[str]
     group_size: int | None
 
-    def __post_init__(self) -> None:
+    def require_seats(self) -> None:
+        """Raise ``ValueError`` unless the columns give each of a fixed number of seats its own."""
         most = limits.MOST_IMPORTED_PLAYERS
         if self.group_size is not None:
             whole_number("group_size", self.group_size, 2, most)
@@ -68,6 +69,12 @@ class Columns:
                 raise ValueError(
                     f"{role} needs one column for each of the {players} players, not {len(names)}"
                 )
+
+    def within(self, implied_key: Sequence[str]) -> "Columns":
+        """These columns, with some more in the episode key if there is one."""
+        if not self.episode:
+            return self
+        return replace(self, episode=list(dict.fromkeys([*implied_key, *self.episode])))
 
     @property
     def row_a_player(self) -> bool:

@@ -8,6 +8,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from ppenvs.core.checks import choice
+
 MARKS = (".", ",")
 EMPTY_WORDS = ("na", "n/a", "#n/a", "nan", "null", "none", "-", "--", "–", "—", ".", "?")
 """Cells that count as empty among numbers. Among labels they are labels."""
@@ -93,6 +95,13 @@ class Convention:
     source: str = ""
     hint: str | None = None
     usual: str | None = None
+
+    @classmethod
+    def given(cls, decimal: str | None) -> "Convention":
+        """What the user's ``decimal`` option says, which may be nothing."""
+        if decimal is None:
+            return cls()
+        return cls(choice("decimal", decimal, MARKS), "the decimal option")
 
     def learn(self, columns: Mapping[str, Numerals]) -> "Convention":
         """This convention with the mark that most cells of ``columns`` show, unless it has one."""

@@ -4,7 +4,8 @@ import csv
 import os
 import struct
 import zipfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,7 +14,9 @@ import pandas as pd
 from ppenvs.core import limits
 from ppenvs.core.checks import TooLargeError
 from ppenvs.core.files import PathLike
+from ppenvs.importing import lab_tables
 from ppenvs.importing.delimited import read_delimited
+from ppenvs.importing.log import words_of
 from ppenvs.importing.table import (
     TITLE_ROWS,
     Request,
@@ -24,6 +27,7 @@ from ppenvs.importing.table import (
     require_at_most,
     select,
 )
+from ppenvs.importing.traits import LOT_TITLE, STATUS_TITLE
 
 UNREADABLE_SUFFIXES = (".ods", ".numbers", ".gz", ".zip")
 BINARY_SIGNATURES = (b"\xd0\xcf\x11\xe0", b"PK\x03\x04")
@@ -80,6 +84,8 @@ def _from_frame(frame: pd.DataFrame, request: Request) -> Table:
     levels = [name for name in levels if not count_found(frame.columns, [name])]
     if levels:
         frame = frame.reset_index(levels)
+    if lab_tables.is_otree(list(frame.columns), request.names):
+        return lab_tables.from_otree(frame, request)
     return select(frame, list(frame.columns), request, first_row=1)
 
 
@@ -90,13 +96,19 @@ def _read_workbook(path: Path, request: Request) -> Table:
     with pd.ExcelFile(path, engine="openpyxl") as book:
         sheet = _choose_sheet(book, request) if request.sheet is None else request.sheet
         cells = _read_sheet(book, sheet)
+        first_row = cells.iloc[:1].to_numpy().tolist()
+        if lab_tables.is_ztree(first_row):
+            return lab_tables.from_ztree(cells.fillna("").to_numpy().tolist(), request)
+        if first_row and lab_tables.is_otree(first_row[0], request.names):
+            return lab_tables.from_otree(cells.iloc[1:].set_axis(first_row[0], axis=1), request)
         top = header_row(cells.iloc[:TITLE_ROWS].to_numpy().tolist(), request.names)
         header = cells.iloc[top].tolist()
         worksheet = book.book.worksheets[sheet] if isinstance(sheet, int) else book.book[sheet]
-        first_row = next(worksheet.iter_rows(min_row=top + 2, max_row=top + 2), ())
+        first_cells = next(worksheet.iter_rows(min_row=top + 2, max_row=top + 2), ())
         formats = {}
         for name, place in find_columns(header, request.names).items():
-            formats[name] = (first_row[place].number_format or "") if place < len(first_row) else ""
+            if place < len(first_cells):
+                formats[name] = first_cells[place].number_format or ""
     table = select(cells.iloc[top + 1 :], header, request, first_row=top + 2)
     return replace(table, formats=formats)
 
@@ -137,10 +149,16 @@ def _read_columnar(path: Path, request: Request) -> pd.DataFrame:
         ) from None
 
 
-def _wanted(header: Iterable[str], names: Sequence[str]) -> list[str] | None:
+def _wanted(header: Iterable[str], request: Request) -> list[str] | None:
     """The titles to read. Where one is absent, None reads all for the message to choose from."""
-    titles = [title for title in header if count_found([title], names)]
-    return titles if count_found(titles, names) == count_found(names, names) else None
+    names = request.names
+    titles = [title for title in header if count_found([title], names) or _qualifies_bids(title)]
+    complete = count_found(titles, names) == count_found(names, names)
+    return titles if complete and not request.as_written else None
+
+
+def _qualifies_bids(title: str) -> bool:
+    return bool(STATUS_TITLE.search(words_of(title)) or LOT_TITLE.fullmatch(words_of(title)))
 
 
 def _read_parquet(path: Path, request: Request) -> pd.DataFrame:
@@ -149,15 +167,19 @@ def _read_parquet(path: Path, request: Request) -> pd.DataFrame:
     source = dataset(path)
     require_at_most(source.count_rows(), limits.MOST_IMPORTED_ROWS, f"rows in {path}")
     # Without nullable integers, one empty cell would round a column of long identifiers.
-    columns = _wanted(source.schema.names, request.names)
+    columns = _wanted(source.schema.names, request)
     return pd.read_parquet(path, columns=columns, dtype_backend="numpy_nullable")
 
 
 def _read_stata(path: Path, request: Request) -> pd.DataFrame:
     """A quantity keeps its numbers unless every one of them has a value label."""
     with pd.read_stata(path, iterator=True) as reader:
-        columns = _wanted(reader.variable_labels(), request.names)
-        frame = reader.read(columns=columns)
+        columns = _wanted(reader.variable_labels(), request)
+        remarks = [title for title in columns or () if not count_found([title], request.names)]
+        frame = reader.read(columns=columns and [c for c in columns if c not in remarks])
+    for title in remarks:
+        with suppress(ValueError):  # pandas refuses two values with one label
+            frame[title] = pd.read_stata(path, columns=[title])[title]
     partly_labelled = []
     for title, column in frame.select_dtypes("category").items():
         all_labelled = all(isinstance(value, str) for value in column.cat.categories)

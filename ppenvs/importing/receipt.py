@@ -58,6 +58,15 @@ class Ledger:
             self._dropped.setdefault(reason, []).append(self.frame.index[unwanted])
             self.frame = self.frame[~unwanted]
 
+    def drop_each(self, unwanted: Mapping[str, ArrayLike]) -> None:
+        """Drop rows for several reasons, each of which says of every kept row whether it goes."""
+        rows = self.frame.index
+        kept = np.ones(len(rows), bool)
+        for reason, marked in unwanted.items():
+            self._dropped.setdefault(reason, []).append(rows[kept & marked])
+            kept &= ~np.asarray(marked)
+        self.frame = self.frame[kept]
+
     def receipt(self) -> dict[str, Any]:
         """The numbers of rows read and kept, and the dropped ones by reason, ready for JSON."""
         dropped = []

@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 
 from ppenvs.core.checks import Array
+from ppenvs.importing.cells import key_codes
 from ppenvs.importing.log import SAMPLE_EPISODES, Log, as_matrix
 from ppenvs.importing.receipt import listed
+from ppenvs.importing.traits import IrregularLogError
 from ppenvs.mechanisms import KnownRules
 
 CHANCE = 1e-4
@@ -26,6 +28,13 @@ NEIGHBOURS = 10
 extreme the chance of that is about 2**-9."""
 FAR = 5
 """A gap of this many times the span of all other numbers isolates one on any grid."""
+LEAST_SIZES = 20
+"""Distinct types below which a grid holds each size exactly."""
+SIZE_SPREAD = 10
+"""The factor between a small contract and a large one (the 5th and 95th percentiles) from which a
+markup of 10% on the small one is lost in a grid of 100 steps."""
+SIZE_LEAD = 3
+"""How many times more bids must vary between auctions than within one for a size to drive them."""
 NINES = re.compile(r"9{2,}(\.9+)?")
 
 
@@ -50,7 +59,7 @@ def require_own_bids(log: Log, rules: KnownRules | None) -> None:
     usual = tied.mean() >= (TIED_UNDER_RULES if rules else NEARLY_ALL)
     varied = by_chance < 0.5 and (rules is not None or len(counts) >= LEAST_PRICES)
     if usual and varied and by_chance ** tied.sum() < CHANCE:
-        raise ValueError(
+        raise IrregularLogError(
             f"{name!r} is the same for all players in {tied.mean():.0%} of the episodes, {advice}"
         )
     if rules and log.players > 2 and rules.mechanism.alike:
@@ -64,7 +73,31 @@ def require_own_bids(log: Log, rules: KnownRules | None) -> None:
     alone = (bids != 0).sum(axis=1) == 1
     changes_hands = (bids != 0).mean(axis=0).max() < TIED_UNDER_RULES
     if rules and alone.mean() >= NEARLY_ALL and changes_hands and 0.5 ** len(bids) < CHANCE:
-        raise ValueError(f"{name!r} is 0 for all but one player in nearly every episode, {advice}")
+        raise IrregularLogError(
+            f"{name!r} is 0 for all but one player in nearly every episode, {advice}"
+        )
+
+
+def sizes_differ(log: Log) -> bool:
+    """Whether the bids follow a size that no context gives, and too widely for one grid.
+
+    Args:
+        log: The episodes, whose types and actions are numbers.
+    """
+    log = log.sample()
+    bids = np.stack([column.to_numpy(np.float64) for column in log.actions], axis=1)
+    positive = (bids > 0).all(axis=1)
+    if log.types[0].nunique() < LEAST_SIZES or positive.mean() < 0.5:
+        return False
+    logs = np.log(bids[positive])
+    sizes = pd.Series(logs.mean(axis=1))
+    if log.context:
+        contexts = key_codes(log.context)[positive]
+        if contexts.max() < len(sizes) / LEAST_SIZES:
+            sizes -= sizes.groupby(contexts).transform("mean")
+    small, large = sizes.quantile([0.05, 0.95])
+    within = np.sqrt(logs.var(axis=1, ddof=1).mean())
+    return bool(large - small > np.log(SIZE_SPREAD) and sizes.std() > SIZE_LEAD * within)
 
 
 def _best_is_shared(bids: Array, sells: bool) -> Array:

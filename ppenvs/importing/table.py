@@ -26,6 +26,8 @@ class Request:
         sheet: The sheet of a workbook, or None for the one that has the columns.
         convention: The decimal mark, if the user gave it.
         encoding: The encoding of a text file that has no byte-order mark.
+        covariates: The wanted columns that hold quantities unless they hold names or codes.
+        as_written: Whether every column is read, and a text file's cells are all left as text.
     """
 
     names: Sequence[str]
@@ -33,6 +35,8 @@ class Request:
     sheet: str | None
     convention: Convention
     encoding: str
+    covariates: Sequence[str] = ()
+    as_written: bool = False
 
 
 @dataclass(frozen=True)
@@ -44,12 +48,17 @@ class Table:
         whole: Every column that was read, in the file's order and under its title.
         convention: What the reading showed of the decimal mark.
         formats: For a workbook, the number format of each wanted column.
+        implied_key: Columns of the frame within which the layout numbers its episodes, such as a
+            lab's session. They belong to any episode key.
+        notes: Sentences for the receipt about the layout.
     """
 
     frame: pd.DataFrame
     whole: pd.DataFrame
     convention: Convention
     formats: Mapping[str, str] = field(default_factory=dict)
+    implied_key: Sequence[str] = ()
+    notes: Sequence[str] = ()
 
 
 def require_at_most(size: int, limit: int, what: str) -> None:

@@ -1,10 +1,12 @@
 """``pplearn import``."""
 
+import re
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from pathlib import Path
 
 import ppenvs
 from ppenvs.importing.bins import Bins, Cuts
+from ppenvs.importing.ranges import is_range
 from ppenvs.importing.receipt import receipt_lines
 from ppenvs.mechanisms import MECHANISMS
 from pplearn.cli import options
@@ -16,12 +18,20 @@ COLUMNS = {
     "context": "what all the players saw",
     "reward": "each player's reward; with two players, one column is player 0's in a zero-sum game",
     "episode": "with one row a player: the key that tells episodes apart",
+    "player": "with one row a player: who it is",
     "cluster": "groups of episodes that are not independent, such as a lab session or a buyer",
     "labels": "columns to read as text even where they look like numbers",
 }
+FIELD_COLUMNS = {
+    "scale": "each contract's size, such as an estimate or an appraisal",
+    "won": "whether a row's bid won, or who did",
+    "price": "the best rival bid, which may be blank, or the winning price",
+    "date": "when each auction was held",
+}
 AS_GIVEN = (
     *COLUMNS,
-    *("player", "group_size", "symmetric", "buyer"),
+    *FIELD_COLUMNS,
+    *("group_size", "symmetric", "buyer", "me", "date_format"),
     *("rules", "objective", "reward_range", "deterministic"),
     *("drop_incomplete", "keep_copies", "sheet", "decimal", "encoding"),
 )
@@ -34,16 +44,14 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_destination(parser, "the file's name and -data")
     _add_columns(parser)
     _add_rewards(parser)
+    _add_field(parser)
     _add_reading(parser)
 
 
 def _add_columns(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("columns")
     for name, meaning in COLUMNS.items():
-        required = name == "actions"
-        group.add_argument(
-            f"--{name}", nargs="+", metavar="COLUMN", required=required, help=meaning
-        )
+        group.add_argument(f"--{name}", nargs="+", metavar="COLUMN", help=meaning)
     group.add_argument(
         "--no-types", action="store_true", help="the players knew nothing that the file lacks"
     )
@@ -53,7 +61,6 @@ def _add_columns(parser: ArgumentParser) -> None:
         metavar="A,B,...",
         help="every action that was allowed: a list for each player, or one for all",
     )
-    group.add_argument("--player", metavar="COLUMN", help="with one row a player: who it is")
     group.add_argument(
         "--group-size", type=int, metavar="N", help="rows an episode; consecutive unless --episode"
     )
@@ -73,7 +80,9 @@ def _add_rewards(parser: ArgumentParser) -> None:
     group.add_argument(
         "--rules", choices=MECHANISMS, help="work rewards out from these, in place of --reward"
     )
-    options.add_settings(group, "--set", "a setting of the rules: reserve, budget or split")
+    options.add_settings(
+        group, "--set", "a setting, such as reserve, budget or floor; it may be a column"
+    )
     group.add_argument(
         "--objective", choices=("profit", "relative"), default="profit", help="default: %(default)s"
     )
@@ -85,10 +94,20 @@ def _add_rewards(parser: ArgumentParser) -> None:
     )
 
 
+def _add_field(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("field logs: real auctions, with any number of bidders")
+    for name, meaning in FIELD_COLUMNS.items():
+        group.add_argument(f"--{name}", metavar="COLUMN", help=meaning)
+    group.add_argument("--me", metavar="NAME", help="your own firm, as --player has it")
+    options.add_settings(
+        group, "--void", "a value that marks a bid as withdrawn or void; with no value, none does"
+    )
+
+
 def _add_reading(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("reading the file")
     options.add_settings(
-        group, "--where", "keep only rows with this value in a column; repeat to allow several"
+        group, "--where", "keep only rows with this value, or a range such as 2010..2014"
     )
     options.add_settings(
         group, "--missing", "a value that stands for an empty cell; with no value, none does"
@@ -99,6 +118,7 @@ def _add_reading(parser: ArgumentParser) -> None:
     group.add_argument("--keep-copies", action="store_true", help="equal rows are all real")
     group.add_argument("--sheet", help="of a workbook (default: the one with these columns)")
     group.add_argument("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark")
+    group.add_argument("--date-format", metavar="FORMAT", help="such as %%d/%%m/%%Y")
     group.add_argument("--encoding", default="utf-8", help="of a text file (default: %(default)s)")
 
 
@@ -129,6 +149,13 @@ def _value_lists(option: str, pairs: list[str]) -> dict[str, list[str]]:
     return lists
 
 
+def _as_pair(condition: str) -> str:
+    """A comparison such as ``year>=2010`` as ``year=>=2010``."""
+    name = re.split("[=<>]", condition)[0]
+    comparison = condition.removeprefix(name)
+    return f"{name.strip()}={comparison}" if is_range(comparison) else condition
+
+
 def _action_values(words: list[str] | None) -> list[list[str]] | None:
     if words is None:
         return None
@@ -150,7 +177,8 @@ def run(args: Namespace) -> Output:
         action_values=_action_values(args.action_values),
         settings=options.settings(args.set),
         bins=_bins(args.bins),
-        where=_value_lists("--where", args.where),
+        where=_value_lists("--where", [_as_pair(word) for word in args.where]),
+        void=_value_lists("--void", args.void) or None,
         missing=_value_lists("--missing", args.missing),
         **arguments,
     )

@@ -1,0 +1,129 @@
+"""Imports a log with a fixed number of seats, whose columns go on grids.
+
+The steps are to clean the rows, arrange them into episodes, put right or refuse what would mislead
+a learner, put the columns on grids, and work out the rewards.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ppenvs.data.dataset import Dataset
+from ppenvs.data.format import Header, to_table
+from ppenvs.importing import arguments, description, findings, repairs, screening
+from ppenvs.importing import rewards as paying
+from ppenvs.importing.bins import Bins
+from ppenvs.importing.cleaning import Cleaning, clean_rows
+from ppenvs.importing.episodes import arrange
+from ppenvs.importing.field_roles import suits_field
+from ppenvs.importing.grids import code_log
+from ppenvs.importing.log import Columns, Log
+from ppenvs.importing.receipt import Ledger
+from ppenvs.importing.table import Table
+from ppenvs.importing.traits import IrregularLogError
+from ppenvs.mechanisms import KnownRules
+
+
+@dataclass(frozen=True)
+class GridOptions:
+    """The arguments of ``import_log`` with these names, and whether ``types`` was given."""
+
+    objective: str
+    types_given: bool
+    action_values: Sequence[Sequence[object]] | None
+    reward_range: tuple[float, float] | None
+    deterministic: bool
+    symmetric: bool | None
+    buyer: str | None
+    bins: Bins
+
+
+def import_on_grids(
+    table: Table,
+    columns: Columns,
+    known: KnownRules | None,
+    cleaning: Cleaning,
+    options: GridOptions,
+    drop_incomplete: bool,
+    keep_copies: bool,
+) -> Dataset:
+    """Turn a table into a log on grids.
+
+    Args:
+        table: The table as it was read.
+        columns: The role of each column.
+        known: The declared rules, or None if rewards come from columns.
+        cleaning: How to treat the cells.
+        options: What the user declared of the game.
+        drop_incomplete: Whether to drop the episodes that have an empty cell.
+        keep_copies: Whether equal rows are all real.
+
+    Returns:
+        The dataset.
+
+    Raises:
+        IrregularLogError: If the rows have a trait of field logs.
+        ValueError: If the arguments contradict the table, or it could mean two things.
+    """
+    symmetric = options.symmetric
+    ledger = clean_rows(table, cleaning)
+    log = arrange(ledger, columns, drop_incomplete, keep_copies)
+    arguments.require_suitable(log, known, options.objective, symmetric, options.buyer)
+    log = paying.reward_for_each_seat(log)
+
+    screening.require_own_bids(log, known)
+    suspected_copies = False
+    if not keep_copies:
+        whole = None if columns.row_a_player else table.whole
+        log, suspected_copies = repairs.without_copies(log, ledger, whole)
+    if known:
+        all_real = [name for name, values in cleaning.missing.items() if not values]
+        declared = columns.actions if options.action_values is not None else []
+        screening.require_no_placeholders(log, known, all_real + declared)
+    allowed = arguments.allowed_actions(options.action_values, log.players)
+    log, ranked = repairs.in_real_seats(log, ledger, columns, known, symmetric, options.buyer)
+    if known and suits_field(known) and options.action_values is None:
+        _require_one_size(log, ledger)
+    if symmetric is None:
+        same_actions = allowed is None or all(own == allowed[0] for own in allowed)
+        symmetric = not any(log.seats) and same_actions and (not known or known.mechanism.alike)
+
+    coded = code_log(log, options.bins, known, symmetric, allowed)
+    spec = coded.spec(options.objective, symmetric)
+    spec, rewards = paying.work_out(spec, log, columns, known)
+    if options.reward_range is not None:
+        spec = paying.declare_range(spec, options.reward_range, rewards, log.rows)
+    if options.deterministic:
+        spec = paying.declare_deterministic(spec, coded.codes, rewards, log.rows)
+    if not options.types_given:
+        raise ValueError(
+            "say what each player alone knew, such as its value or cost, with types. If the "
+            "players knew nothing that the table lacks, declare that with types=[] (--no-types). "
+            "If they did, the log cannot show what another action would have earned"
+        )
+
+    found = findings.Findings(
+        types=findings.type_statuses(log, under_rules=known is not None),
+        actions_declared=allowed is not None,
+        binned=findings.binned_roles(spec),
+        ranked_seats=ranked,
+        suspected_copies=suspected_copies,
+        sorted_by=findings.sorted_by(log),
+        filters=list(cleaning.where),
+    )
+    details = description.header_details(log, spec, ledger, columns, known, found)
+    rows = to_table(spec, coded.codes + rewards)
+    for name, values in description.optional_columns(log, spec).items():
+        rows = rows.append_column(name, [values])
+    return Dataset(Header(spec, None, details), [rows])
+
+
+def _require_one_size(log: Log, ledger: Ledger) -> None:
+    """Contracts of many sizes make a field log, unless every bidder's own type is known."""
+    if not screening.sizes_differ(log):
+        return
+    if "unknown" in findings.type_statuses(log, under_rules=True):
+        raise IrregularLogError("the contracts differ too much in size to share a grid")
+    ledger.notes.append(
+        "The contracts differ widely in size, so a step of the grid may exceed a markup. Give scale "
+        "or me for a field log, whose policy has no grid."
+    )
