@@ -11,7 +11,7 @@ from ppenvs.core.grids import Grid
 from ppenvs.core.limits import MOST_RANK_ENTRIES
 from ppenvs.core.priors import MixturePrior, Prior
 from ppenvs.mechanisms.base import Mechanism, others
-from ppenvs.mechanisms.bid_tables import BidTable, FullTable
+from ppenvs.mechanisms.bid_tables import BidTable, FullTable, Terms
 from ppenvs.mechanisms.rank_tables import RankTable, is_additive, rank_entries
 from ppenvs.payoffs import FactoredPayoff, Payoff, Profile
 from ppenvs.payoffs.factored import KroneckerTerm
@@ -41,9 +41,13 @@ def bid_table(mechanism: Mechanism, seat: int, grids: Sequence[Grid]) -> BidTabl
         bids = [grid.raw(column) for grid, column in zip(grids, seated, strict=True)]
         return mechanism.terms(seat, bids)
 
-    own, rivals = grids[seat], others(grids, seat)
+    return tabulate(terms, grids[seat], others(grids, seat))
+
+
+def tabulate(terms: Terms, own: Grid, rivals: Sequence[Grid]) -> BidTable:
+    """The quickest table of a seat's ``terms``, over its ``own`` bids and its ``rivals``'."""
     entries = rank_entries(len(own), len(rivals))
-    cheaper = entries <= min(prod(map(len, grids)) / RANK_COST, MOST_RANK_ENTRIES)
+    cheaper = entries <= min(prod(map(len, [own, *rivals])) / RANK_COST, MOST_RANK_ENTRIES)
     ordered = own.values.ndim == 1 and all(grid == own for grid in rivals)
     if cheaper and ordered and is_additive(terms, len(own), len(rivals)):
         return RankTable(terms, len(own), len(rivals))

@@ -18,9 +18,11 @@ from pplearn.guarantees.matching import MatchingCertifier
 from pplearn.guarantees.replayed import ReplayCertifier
 from pplearn.guarantees.review import Review
 from pplearn.guarantees.worst_case import WorstCaseCertifier
+from pplearn.models.mechanism.model import MechanismModel, learn_mechanism
 from pplearn.models.replay import Replay, TruthfulReplay
 from pplearn.offline import profit_estimates
 from pplearn.offline.known_rules import solve_rules
+from pplearn.offline.learned_mechanism import solve_learned
 from pplearn.offline.unknown_rules import ProfitModel, solve_estimated
 from pplearn.solvers.solving import GENERAL_TOLERANCE, warn_if_missed
 from pplearn.task import Learned, Task
@@ -77,12 +79,33 @@ def _with_rules(review: Review, rules: KnownRules, respond: bool) -> Learned:
     return Learned(replay.policy(table), certifier, estimate, details | {"held_out": holdout.size})
 
 
+def _with_learned_mechanism(
+    review: Review, holdout: Holdout, model: MechanismModel, respond: bool
+) -> Learned:
+    """Learn by replaying the log under the mechanism that it shows, or by solving that."""
+    task = review.task
+    details: dict[str, float | str]
+    if respond:
+        table, details = model.best_response(), {"solution": "best_response"}
+    else:
+        tables, details = _solve(task, partial(solve_learned, model))
+        table = tables[task.player]
+    details["mechanism"] = "learned exactly" if model.exact else "learned through noise"
+    estimate = partial(profit_estimates.regression_estimate, review, model, table)
+    certifier = MatchingCertifier(review, holdout, table, estimate)
+    return Learned(table, certifier, estimate, details | {"held_out": holdout.size})
+
+
 def _without_rules(review: Review, respond: bool) -> Learned:
     """Learn from a regression on the logged rewards."""
     task = review.task
     holdout = Holdout(review, MatchingCertifier.assumes)
     stay_close = violation(review, UNCONFOUNDED) is not None
-    model = ProfitModel(holdout.counts(), task.player, task.seed, stay_close)
+    counts = holdout.counts()
+    mechanism = None if stay_close else learn_mechanism(counts, task.player, task.seed)
+    if mechanism:
+        return _with_learned_mechanism(review, holdout, mechanism, respond)
+    model = ProfitModel(counts, task.player, task.seed, stay_close)
     details: dict[str, float | str]
     if respond:
         table, details = model.best_response(), {"solution": "best_response"}

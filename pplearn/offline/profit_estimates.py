@@ -12,6 +12,7 @@ from pplearn.guarantees.columns import groups
 from pplearn.guarantees.review import Review
 from pplearn.guarantees.wording import AGAINST_LOGGED, WORST_CASE
 from pplearn.guarantees.worst_case import RivalDeviations
+from pplearn.models.mechanism.model import MechanismModel, learn_mechanism
 from pplearn.models.replay import Replay
 from pplearn.offline.unknown_rules import ProfitModel
 from pplearn.task import Task
@@ -101,7 +102,9 @@ def _share_never_met(task: Task, table: Array) -> float:
     return float(max(shares))
 
 
-def regression_estimate(review: Review, model: ProfitModel, table: Array) -> Estimate:
+def regression_estimate(
+    review: Review, model: ProfitModel | MechanismModel, table: Array
+) -> Estimate:
     """Estimate a policy's mean reward against the logged rivals, without the rules.
 
     Args:
@@ -114,7 +117,8 @@ def regression_estimate(review: Review, model: ProfitModel, table: Array) -> Est
     """
     task = review.representative
     if review.clustered:  # the learner's model took every episode for an independent one
-        model = ProfitModel(task.counts, task.player, task.seed, stay_close=False)
+        learned = learn_mechanism(task.counts, task.player, task.seed)
+        model = learned or ProfitModel(task.counts, task.player, task.seed, stay_close=False)
     value, error = model.value(table, len(task.data))
     estimate = _interval(review, value, error, "a regression on the logged rewards")
     if review.actions_independent:

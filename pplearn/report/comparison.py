@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from ppenvs.engine import Game
 from pplearn.offline.fitting import Result
-from pplearn.report import figures
+from pplearn.report import figures, parts
 from pplearn.report.gaps import add_gaps
 from pplearn.report.page import Page
 from pplearn.report.summary import describe_dataset
@@ -74,4 +74,7 @@ def _add_policies(page: Page, game: Game, results: Mapping[str, Result]) -> None
         in_context = {name: table[index] for name, table in tables.items()}
         where = f" in context {cell(spec.contexts.take(context))}" if len(contexts) > 1 else ""
         caption = f"Player 0's actions for each private type{where}, and an equilibrium's."
-        page.figure(figures.policy_maps(spec, 0, in_context), caption)
+        if parts.has_parts(spec, 0):
+            page.figure(parts.part_curves(spec, 0, in_context, "equilibrium"), caption)
+        else:
+            page.figure(figures.policy_maps(spec, 0, in_context), caption)

@@ -114,6 +114,15 @@ def policy_maps(spec: Spec, player: int, tables: Mapping[str, Array]) -> Figure:
     return figure
 
 
+def draw_curves(panel: Axes, across: Array, curves: Mapping[str, Array], reference: str) -> None:
+    """Plot named ``curves`` over ``across`` on ``panel``, with the ``reference`` dashed in black."""
+    for name, heights in curves.items():
+        if name == reference:
+            panel.plot(across, heights, label=plain(name), color="black", linestyle="--", zorder=3)
+        else:
+            panel.plot(across, heights, label=plain(name), marker="o", markersize=4)
+
+
 def bid_curves(
     spec: Spec, player: int, contexts: Array, tables: Mapping[str, Array], reference: str
 ) -> Figure:
@@ -133,12 +142,8 @@ def bid_curves(
     types = positions(spec.types[player])
     actions = positions(spec.actions[player])
     for index, (panel, context) in enumerate(zip(axes, contexts, strict=True)):
-        for name, table in tables.items():
-            means = table[index] @ actions
-            if name == reference:
-                panel.plot(types, means, label=plain(name), color="black", linestyle="--", zorder=3)
-            else:
-                panel.plot(types, means, label=plain(name), marker="o", markersize=4)
+        means = {name: table[index] @ actions for name, table in tables.items()}
+        draw_curves(panel, types, means, reference)
         panel.set(xlabel="private type", ylabel="mean action")
         if len(spec.contexts) > 1:
             title = f"context {plain(spec.contexts.take(context))}"

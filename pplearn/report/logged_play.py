@@ -9,15 +9,13 @@ from matplotlib.figure import Figure
 from ppenvs.core.checks import Array
 from ppenvs.core.grids import Grid, spaced_codes
 from pplearn.offline.fitting import Result
-from pplearn.report import figures
+from pplearn.report import figures, parts
 from pplearn.report.policies import LEAST_SHOWN, busiest_contexts, column_names, describe, exact
 
 PLOTTED_ROWS = 200_000  # the first of the log, from which each panel takes its dots
-MOST_DOTS = 2000  # more would be one blot
 MOST_TICKS = 24  # labels that fit along an axis
 LABEL_LENGTH = 28  # characters that fit under a tick
 TITLE_LENGTH = 60  # characters that fit over a panel
-JITTER = 0.25  # of a grid's step, so that neighbours stay apart
 CROWDED_ACTIONS = 8  # more labels than this need a taller figure
 CROWDED_TYPES = 40  # more markers than this would overlap at full size
 
@@ -35,7 +33,7 @@ def _places(
     places = figures.positions(grid)
     codes = np.concatenate([rows[f"{role}_{seat}"] for seat in seats])
     step = np.diff(np.unique(places)).min(initial=np.ptp(places) or 1)
-    return places[codes] + step * rng.uniform(-JITTER, JITTER, len(codes))
+    return places[codes] + step * rng.uniform(-parts.JITTER, parts.JITTER, len(codes))
 
 
 def _name_ticks(axis: Axis, grid: Grid, wanted: Array) -> None:
@@ -76,8 +74,25 @@ def _within_logged_types(table: Array, logged: Array) -> Array:
     return table * ((logged.min() <= codes) & (codes <= logged.max()))[:, None]
 
 
+def _by_part(result: Result) -> Figure:
+    """Types or actions of several parts take the panels, so only the busiest context is drawn."""
+    data, player = result.task.data, result.task.player
+    [context] = contexts = busiest_contexts(result, 1)
+    rows = data.head(min(len(data), PLOTTED_ROWS)).to_pandas()
+    here = rows[rows["context"] == context]
+    logged = here[f"type_{player}"].to_numpy(), here[f"action_{player}"].to_numpy()
+    [table] = result.coded_policy.at(contexts)
+    figure = parts.parts_over_logged(data.spec, player, table, *logged)
+    if len(data.spec.contexts) > 1:
+        title = f"{column_names(result).context}: {describe(data.spec.contexts, context)}"
+        figure.suptitle(figures.plain(title[:TITLE_LENGTH]), fontsize="medium")
+    return figure
+
+
 def learned_over_logged(result: Result) -> Figure:
     """The logged actions of ``result`` against the type, under the learned ones, by context."""
+    if parts.has_parts(result.task.spec, result.task.player):
+        return _by_part(result)
     data, player, names = result.task.data, result.task.player, column_names(result)
     spec, rng = data.spec, np.random.default_rng(0)
     types, actions = spec.types[player], spec.actions[player]
@@ -95,7 +110,7 @@ def learned_over_logged(result: Result) -> Figure:
         if len(contexts) > 1 and len(here):
             logged = np.concatenate([here[f"type_{seat}"] for seat in seats])
             table = _within_logged_types(table, logged)
-        here = here.sample(min(len(here), MOST_DOTS // len(seats)), random_state=0)
+        here = here.sample(min(len(here), parts.MOST_DOTS // len(seats)), random_state=0)
         across = _places(here, "type", types, seats, rng)
         up = _places(here, "action", actions, seats, rng)
         panel.scatter(across, up, s=9, color="#888888", alpha=0.4, linewidths=0, label="logged")

@@ -1,0 +1,227 @@
+"""The game that a learned mechanism makes of a log."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from math import prod, sqrt
+
+import numpy as np
+
+from ppenvs.core.checks import Array
+from ppenvs.core.limits import MOST_RANK_ENTRIES
+from ppenvs.core.priors import MixturePrior
+from ppenvs.core.sampling import Categorical, stream
+from ppenvs.core.spec import Spec
+from ppenvs.data.counts import Counts
+from ppenvs.mechanisms import others
+from ppenvs.mechanisms.bid_payoffs import BidderPayoff, tabulate
+from ppenvs.mechanisms.bid_tables import BidTable
+from ppenvs.mechanisms.rank_tables import rank_entries
+from ppenvs.payoffs import Payoff
+from pplearn.models.interfaces import Model
+from pplearn.models.mechanism.priors import drawn_alike, learned_prior
+from pplearn.models.mechanism.seats import FEW_PROFILES, SeatFit, View, fit_seats
+from pplearn.models.smoothing import smooth
+
+MOST_CONTEXTS = 16
+"""Each context has a table of its own, and the tree may have to branch on them all."""
+MOST_TABLE_ENTRIES = 2**24
+"""Entries of a term's tables over all contexts, which take a few seconds to fill."""
+REPLAYED_ENTRIES = 2**21
+"""Own bids times logged profiles of rivals' bids that are replayed, in about half a second."""
+COMPARED_CELLS = 20_000
+"""Cells on which one seat's fit is tried on another. They show a difference in 1 of 1,000."""
+
+
+class MechanismModel(Model):
+    """Every seat's learned allocation and payment, with the log's distribution of types.
+
+    Args:
+        counts: The log.
+        seat: The learner's seat.
+        fits: Each seat's fit.
+        seed: The seed of every random choice.
+
+    Attributes:
+        leaders: For each seat, the first that has its fit and seemingly its types.
+    """
+
+    def __init__(self, counts: Counts, seat: int, fits: Sequence[SeatFit], seed: int) -> None:
+        self.seat = seat
+        self._counts = counts
+        self._fits = fits
+        self._seed = seed
+        self._tables: dict[int, list[BidTable]] = {}
+        self.leaders = [self._leader(other) for other in range(len(fits))]
+
+    def _sharing(self, seat: int) -> list[int]:
+        """The seats that have this seat's fit."""
+        return [other for other, fit in enumerate(self._fits) if fit.tree is self._fits[seat].tree]
+
+    def _leader(self, seat: int) -> int:
+        group = self._sharing(seat)
+        counts = self._counts
+        alike = counts.spec.symmetric or all(drawn_alike(counts, group[0], each) for each in group)
+        return group[0] if alike else seat
+
+    @property
+    def exact(self) -> bool:
+        """Whether the fit gives the logged rewards to rounding, and not only on average."""
+        return not any(fit.noise for fit in self._fits)
+
+    def allowed(self, seat: int) -> Array:
+        """``[C, 1, A]``: the actions that ``seat``, or one that is paid alike, ever took.
+
+        The fit is trusted for any type, but not for an action that might meet an unseen rule.
+        """
+        axes = self._counts.spec.axes
+        tallies = [self._counts.total([axes.context, axes.action(i)]) for i in self._sharing(seat)]
+        tried = np.sum(tallies, axis=0)[:, None] > 0
+        return np.where(tried.any(axis=2, keepdims=True), tried, tried.any(axis=0))
+
+    @cached_property
+    def _prior(self) -> MixturePrior:
+        return learned_prior(self._counts, self.leaders)
+
+    def payoff_of(self, seat: int) -> Payoff:
+        """The payoff of any ``seat`` in the learned game."""
+        spec, fit = self._counts.spec, self._fits[seat]
+        owner = self._sharing(seat)[0] if fit.view.anonymous else seat
+        if owner not in self._tables:
+            grids = spec.actions[seat], others(spec.actions, seat)
+            contexts = range(len(spec.contexts))
+            self._tables[owner] = [tabulate(partial(fit.terms, code), *grids) for code in contexts]
+        return BidderPayoff(spec.shape, self._prior, seat, self._tables[owner], fit.rates[None])
+
+    def payoff(self, contexts: Array | None = None) -> Payoff:
+        """The learner's own payoff, which covers all the ``contexts`` or none."""
+        if contexts is not None and len(contexts) < len(self._counts.spec.contexts):
+            raise ValueError("a learned mechanism's payoff covers every context")
+        return self.payoff_of(self.seat)
+
+    def best_response(self) -> Array:
+        """The policy ``[C, X, A]`` that earns the most against the logged rivals."""
+        contexts, _, actions = self._counts.spec.policy_shape(self.seat)
+        rewards = np.array([self._against_logged(context) for context in range(contexts)])
+        return np.eye(actions)[np.where(self.allowed(self.seat), rewards, -np.inf).argmax(axis=2)]
+
+    def _against_logged(self, context: int) -> Array:
+        """Each type's mean reward ``[X, A]``, by replaying the rivals' bids under the fit."""
+        from scipy.sparse import csr_array
+
+        counts, fit = self._counts, self._fits[self.seat]
+        _, type_count, action_count = counts.spec.policy_shape(self.seat)
+        contexts, types, actions = counts.spec.axes.split(counts.codes)
+        cells = np.flatnonzero(contexts == context)
+        if not len(cells):
+            cells = np.arange(len(contexts))
+        affordable = REPLAYED_ENTRIES // action_count
+        if prod(map(len, others(counts.spec.actions, self.seat))) > affordable:
+            cells = np.random.default_rng(self._seed).permutation(cells)[:affordable]
+        rivals = np.array([column[cells] for column in others(actions, self.seat)])
+        profiles, which = np.unique(rivals, axis=1, return_inverse=True)
+        terms = fit.terms(context, [np.arange(action_count), *profiles[:, :, None]])
+        by_profile = terms.swapaxes(0, 1).reshape(profiles.shape[1], -1)
+
+        # What a type meets is borrowed from other types, as far as that predicts better.
+        entries = counts.visits[cells] * 1.0, (types[self.seat][cells], which.ravel())
+        met = csr_array(entries, shape=(type_count, len(by_profile)))
+        sums, squares = met @ by_profile, met @ by_profile**2
+        means, _, _ = smooth(met.sum(axis=1)[None], sums[None], squares[None])
+        return np.einsum("xt,xta->xa", fit.rates, means.reshape(type_count, -1, action_count))
+
+    def value(self, table: Array, units: int) -> tuple[float, float]:
+        """Replay a policy in the logged episodes.
+
+        Args:
+            table: The policy ``[C, X, A]``.
+            units: The number of independent rows in the log.
+
+        Returns:
+            Its mean reward against the logged rivals, and the standard error of that.
+        """
+        counts, fit = self._counts, self._fits[self.seat]
+        episodes = np.random.default_rng(self._seed).permutation(counts.rows)[:REPLAYED_ENTRIES]
+        cells = counts.visits.cumsum().searchsorted(episodes, "right")
+        contexts, types, logged = counts.spec.axes.split([axis[cells] for axis in counts.codes])
+        observations = contexts.astype(int) * table.shape[1] + types[self.seat]
+        actions = list(logged)
+        actions[self.seat] = Categorical(table).draw(stream(self._seed), len(cells), observations)
+        positions, regressors = fit.view.inputs(contexts, types[self.seat], actions)
+        rewards = fit.tree.predict(positions, regressors)
+        variance = rewards.var() / min(units, len(cells))
+        for leaf, rows in fit.tree.leaves(positions):
+            exposure = regressors[rows].sum(axis=0) / len(cells)
+            variance += fit.noise * exposure @ leaf.covariance @ exposure
+        return fit.unit * float(rewards.mean()), fit.unit * sqrt(variance)
+
+
+def _is_affordable(spec: Spec) -> bool:
+    """Whether the types and bids are numbers, and the tables of a fit would be quick to fill."""
+    contexts = len(spec.contexts)
+    if contexts > MOST_CONTEXTS or not all(grid.numeric for grid in spec.types + spec.actions):
+        return False
+    entries = prod(map(len, spec.actions))
+    bids = spec.actions[0]
+    if entries > FEW_PROFILES and bids.values.ndim == 1 and _same_grids(spec, range(spec.players)):
+        by_rank = rank_entries(len(bids), spec.players - 1)
+        entries = min(entries, by_rank) if by_rank <= MOST_RANK_ENTRIES else entries
+    return contexts * entries <= MOST_TABLE_ENTRIES
+
+
+def _same_grids(spec: Spec, seats: Sequence[int]) -> bool:
+    first = spec.types[seats[0]], spec.actions[seats[0]]
+    return all((spec.types[seat], spec.actions[seat]) == first for seat in seats)
+
+
+def _fits(counts: Counts, rng: np.random.Generator) -> list[SeatFit] | None:
+    """One fit for all the seats if that holds, and else as few as explain them."""
+    spec = counts.spec
+    seats = range(spec.players)
+    # With noise, the general model of two players' single numbers weighs its doubt better.
+    simple = spec.players == 2 and all(grid.values.ndim == 1 for grid in spec.actions)
+    noise_allowed = not (spec.deterministic or simple)
+    if _same_grids(spec, seats):
+        views = [View.of(spec, seat, anonymous=True) for seat in seats]
+        shared = fit_seats(counts, views, noise_allowed, rng)
+        cells = rng.permutation(len(counts.visits))[:COMPARED_CELLS]
+        if shared and all(shared.explains(counts, view, cells) for view in views):
+            return [replace(shared, view=view) for view in views]
+    if spec.symmetric or prod(map(len, spec.actions)) * len(spec.contexts) > MOST_TABLE_ENTRIES:
+        return None
+    fits: list[SeatFit] = []
+    for seat in seats:
+        fit = _borrowed(counts, seat, fits, rng)
+        fit = fit or fit_seats(counts, [View.of(spec, seat, anonymous=False)], noise_allowed, rng)
+        if fit is None:
+            return None
+        fits.append(fit)
+    return fits
+
+
+def _borrowed(
+    counts: Counts, seat: int, earlier: Sequence[SeatFit], rng: np.random.Generator
+) -> SeatFit | None:
+    """An earlier seat's fit, if it explains this seat's rewards when the two change places."""
+    cells = rng.permutation(len(counts.visits))[:COMPARED_CELLS]
+    for fit in earlier:
+        view = fit.view.exchanged(seat)
+        if _same_grids(counts.spec, [fit.view.seat, seat]) and fit.explains(counts, view, cells):
+            return replace(fit, view=view)
+    return None
+
+
+def learn_mechanism(counts: Counts, seat: int, seed: int) -> MechanismModel | None:
+    """Learn who gets what and who pays what from a log's rewards.
+
+    Args:
+        counts: A log of any number of players.
+        seat: The learner's seat. It changes nothing that is fitted, so that policies which are
+            learned for the seats one by one belong to the same equilibrium.
+        seed: The seed of every random choice.
+
+    Returns:
+        The model, or None if the log is of another kind of game or does not pin a mechanism down.
+    """
+    fits = _fits(counts, np.random.default_rng(seed)) if _is_affordable(counts.spec) else None
+    return None if fits is None else MechanismModel(counts, seat, fits, seed)

@@ -1,0 +1,273 @@
+"""One seat's allocation and payment, fitted to a log and checked on rows that were left out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import combinations, combinations_with_replacement
+from math import prod
+
+import numpy as np
+
+from ppenvs.core.checks import Array
+from ppenvs.core.grids import Grid
+from ppenvs.core.spec import Spec
+from ppenvs.data.counts import Counts
+from pplearn.models.mechanism.tree import EXACT, Node, Rows, chance_gain, grow
+
+MOST_ROWS = 400_000
+"""Rows of a fit. They show a tie of three among 64 levels about a hundred times."""
+CHECKED_SHARE = 0.1
+LEAST_CHECKED = 50
+"""A tenth of the rows test the fit. With fewer than fifty, a wrong one could pass by luck."""
+LEAST_EXACT = 0.98
+"""The share of those that an exact fit must get right. The rest may be ties too rare to learn."""
+MOST_UNDETERMINED = 0.02
+"""The share of untried meetings of a type and bids at which one logged reward would say more than
+the fit does."""
+HARMLESS = 1e-3
+"""Structure that a noisy fit misses matters from this share of the rewards' variance."""
+FEW_PROFILES = 2**22
+"""Up to this many profiles of bids, the fit may branch on any of them and is tabulated in full."""
+FEW_PARTS = 6
+"""Up to this many parts of bids, sums of two are compared too: about a hundred comparisons."""
+
+
+def _standardised(grid: Grid) -> Array:
+    """``[N, K]``: a grid's parts, or else its codes, about 0 and with a deviation of 1."""
+    parts = grid.features() if grid.numeric else np.arange(len(grid))[:, None]
+    spread = parts.std(axis=0)
+    return ((parts - parts.mean(axis=0)) / np.where(spread > 0, spread, 1))[:, spread > 0]
+
+
+@dataclass(frozen=True)
+class View:
+    """The log from one seat.
+
+    Attributes:
+        spec: The game's grids.
+        seat: The seat.
+        rivals: The other seats, in the order in which the fit takes their bids.
+        anonymous: Whether their bids are sorted, so that it does not matter who made which.
+    """
+
+    spec: Spec
+    seat: int
+    rivals: tuple[int, ...]
+    anonymous: bool
+
+    @classmethod
+    def of(cls, spec: Spec, seat: int, anonymous: bool) -> "View":
+        """The view from ``seat`` of ``spec``, with its rivals in order or ``anonymous``."""
+        return cls(spec, seat, tuple(np.delete(range(spec.players), seat).tolist()), anonymous)
+
+    def exchanged(self, seat: int) -> "View":
+        """The same view from another ``seat``, as if the two had changed places."""
+        rivals = tuple(self.seat if rival == seat else rival for rival in self.rivals)
+        return replace(self, seat=seat, rivals=rivals)
+
+    @cached_property
+    def types(self) -> Array:
+        """The parts ``[X, K]`` of the seat's types."""
+        return _standardised(self.spec.types[self.seat])
+
+    @cached_property
+    def _contexts(self) -> Array:
+        return _standardised(self.spec.contexts)
+
+    @cached_property
+    def _bids(self) -> list[Array]:
+        """Each seat's ``[A, parts]``, in one unit and from 0, so that sums can be compared."""
+        bids = [grid.features() for grid in self.spec.actions]
+        unit = max(np.abs(each).max() for each in bids) or 1.0
+        return [each / unit for each in bids]
+
+    @cached_property
+    def _centre(self) -> Array:
+        """A typical position. Regressors are measured from it, for the sake of precision."""
+        means = [self._bids[seat].mean(axis=0) for seat in (self.seat, *self.rivals)]
+        return np.concatenate([*means, np.zeros(self._contexts.shape[1])])
+
+    def positions(self, contexts: Array, actions: Sequence[Array]) -> Array:
+        """``[n, D]``: the seat's bid, its rivals' and the context, from columns of codes."""
+        theirs = np.array([actions[rival] for rival in self.rivals])
+        if self.anonymous:
+            theirs.sort(axis=0)
+        bids = [self._bids[rival][codes] for rival, codes in zip(self.rivals, theirs, strict=True)]
+        own = self._bids[self.seat][actions[self.seat]]
+        return np.column_stack([own, *bids, self._contexts[contexts]])
+
+    def factors(self, contexts: Array, positions: Array) -> tuple[Array, Array]:
+        """What a share ``[n, S]`` and a payment ``[n, D + 1]`` are linear in, within a leaf."""
+        ones = np.ones(len(contexts))
+        of_share = np.column_stack([ones, self._contexts[contexts]])
+        return of_share, np.column_stack([ones, positions - self._centre])
+
+    def inputs(
+        self, contexts: Array, types: Array, actions: Sequence[Array]
+    ) -> tuple[Array, Array]:
+        """A tree's positions and regressors, from codes of the context, own type and actions."""
+        positions = self.positions(contexts, actions)
+        of_share, of_payment = self.factors(contexts, positions)
+        worth = self.types[types][:, :, None] * of_share[:, None]
+        return positions, np.column_stack([worth.reshape(len(types), -1), of_payment])
+
+    def rows(self, counts: Counts, cells: Array, unit: float) -> Rows:
+        """Some logged ``cells`` of ``counts``, with the seat's rewards divided by ``unit``."""
+        contexts, types, actions = self.spec.axes.split([axis[cells] for axis in counts.codes])
+        inputs = self.inputs(contexts, types[self.seat], actions)
+        return Rows(*inputs, counts.mean(self.seat)[cells] / unit, counts.visits[cells] * 1.0)
+
+    def branches(self) -> tuple[Array, Array]:
+        """The sums ``[F, D]`` that a tree may compare with 0, and the positions it may cut."""
+        size = len(self._centre)
+        parts = size - self._contexts.shape[1]
+        unit = np.eye(size)
+        if prod(map(len, self.spec.actions)) > FEW_PROFILES and self._bids[0].shape[1] == 1:
+            # These keep the fit additive by rank, so that it needs no table over all the bids.
+            return unit[0] - unit[1:parts], np.array([0, *range(parts, size)])
+        forms = [unit[first] - unit[second] for first, second in combinations(range(parts), 2)]
+        pairs = combinations_with_replacement(range(parts), 2) if parts <= FEW_PARTS else ()
+        for pair in pairs:
+            rest = [part for part in range(parts) if part not in pair]
+            both = unit[list(pair)].sum(axis=0)
+            forms += [both - unit[part] for part in rest]
+            later = [part for part in rest if part > pair[0] != pair[1]]
+            forms += [both - unit[one] - unit[other] for one, other in combinations(later, 2)]
+        return np.array(forms), np.arange(size)
+
+
+@dataclass(frozen=True)
+class SeatFit:
+    """A seat's reward as a function of its own type and everyone's bids.
+
+    Attributes:
+        view: How the log was read.
+        tree: The fit.
+        unit: The reward that the tree counts as 1.
+        noise: The variance of a reward about the fit, in that unit. It is 0 for an exact fit.
+    """
+
+    view: View
+    tree: Node
+    unit: float
+    noise: float
+
+    @property
+    def rates(self) -> Array:
+        """``[X, T]``: what a unit of each of ``terms`` adds to each type's reward."""
+        types = self.view.types
+        return self.unit * np.column_stack([types, np.ones(len(types))])
+
+    def terms(self, context: int, codes: Sequence[Array]) -> Array:
+        """The slope of the reward in each part of the type, and then its level.
+
+        Args:
+            context: The context's code.
+            codes: The seat's own action and then each rival's by seat, which broadcast together.
+
+        Returns:
+            ``[T, ...]``.
+        """
+        view = self.view
+        own, *rivals = np.broadcast_arrays(*codes)
+        actions = [each.ravel() for each in (*rivals[: view.seat], own, *rivals[view.seat :])]
+        contexts = np.full(own.size, context)
+        positions = view.positions(contexts, actions)
+        of_share, of_payment = view.factors(contexts, positions)
+        parts, width = view.types.shape[1], of_share.shape[1]
+        terms = np.empty((parts + 1, own.size))
+        for leaf, rows in self.tree.leaves(positions):
+            slopes, level = np.split(leaf.coefficients, [parts * width])
+            terms[:-1, rows] = (slopes.reshape(parts, width) @ of_share[0])[:, None]
+            terms[-1, rows] = of_payment[rows] @ level
+        return terms.reshape(-1, *own.shape)
+
+    def explains(self, counts: Counts, view: View, cells: Array) -> bool:
+        """Whether the fit holds for some logged ``cells`` of ``counts``, seen from ``view``."""
+        rows = view.rows(counts, cells, self.unit)
+        residuals = rows.rewards - self.tree.predict(rows.positions, rows.regressors)
+        if not self.noise:
+            return bool(np.mean(np.abs(residuals) < EXACT) >= LEAST_EXACT)
+        squares = rows.weights @ residuals**2
+        allowed = self.noise * chance_gain(len(cells), 1) + HARMLESS * rows.weights.sum()
+        return bool(squares <= allowed)
+
+
+def fit_seats(
+    counts: Counts, views: Sequence[View], noise_allowed: bool, rng: np.random.Generator
+) -> SeatFit | None:
+    """Fit one function to the rewards of one seat, or of several that may be treated alike.
+
+    Args:
+        counts: The log.
+        views: The seats.
+        noise_allowed: Whether a fit will do that leaves noise, if it seems to leave nothing else.
+        rng: The source of randomness.
+
+    Returns:
+        The fit, from the first view. None if the rows contradict it or leave it open.
+    """
+    cells = rng.permutation(len(counts.visits))[: MOST_ROWS // len(views)]
+    checked, fitted = np.split(cells, [int(CHECKED_SHARE * len(cells))])
+    unit = float(np.std([counts.mean(view.seat) for view in views]))
+    if len(checked) * len(views) < LEAST_CHECKED or not unit:
+        return None
+    by_seat = [view.rows(counts, fitted, unit) for view in views]
+    rows = Rows(*map(np.concatenate, zip(*by_seat, strict=True)))
+    tree = grow(rows, *views[0].branches(), not noise_allowed, rng)
+    if tree is None:
+        return None
+    fit = SeatFit(views[0], tree, unit, noise=0.0)
+    if not all(fit.explains(counts, view, checked) for view in views):
+        if not noise_allowed:
+            return None
+        residuals = rows.rewards - tree.predict(rows.positions, rows.regressors)
+        fit = replace(fit, noise=float(np.mean(rows.weights * residuals**2)))
+        if any(_misses_structure(fit, counts, view, cells) for view in views):
+            return None
+    return fit if _is_determined(fit, counts, cells, rng) else None
+
+
+def _misses_structure(fit: SeatFit, counts: Counts, view: View, cells: Array) -> bool:
+    """Whether the residuals are more than noise.
+
+    They must be no larger than repeats of a cell differ, and within a leaf they must not follow
+    the rivals' types, nor products of the seat's type with itself and the bids.
+    """
+    repeats = counts.rows - len(counts.visits)
+    if repeats >= LEAST_CHECKED:
+        pure = counts.scatter(view.seat).sum() / fit.unit**2 / repeats
+        luck = chance_gain(repeats, 1) / repeats
+        if fit.noise > pure * luck + HARMLESS:
+            return True
+
+    rows = view.rows(counts, cells, fit.unit)
+    _, types, _ = view.spec.axes.split([axis[cells] for axis in counts.codes])
+    own = view.types[types[view.seat]]
+    suspects = [_standardised(view.spec.types[rival])[types[rival]] for rival in view.rivals]
+    suspects += [own**2, rows.positions**2, *(part[:, None] * rows.positions for part in own.T)]
+    wider = np.column_stack([rows.regressors, *suspects]) * np.sqrt(rows.weights)[:, None]
+    explained, parameters = 0.0, 0
+    for leaf, members in fit.tree.leaves(rows.positions):
+        residuals = rows.rewards[members] - rows.regressors[members] @ leaf.coefficients
+        cross = (residuals * np.sqrt(rows.weights[members])) @ wider[members]
+        found, _, rank, _ = np.linalg.lstsq(wider[members].T @ wider[members], cross, rcond=1e-12)
+        explained += cross @ found
+        parameters += int(rank)
+    return explained > fit.noise * chance_gain(parameters, 1) + HARMLESS * rows.weights.sum()
+
+
+def _is_determined(fit: SeatFit, counts: Counts, cells: Array, rng: np.random.Generator) -> bool:
+    """Whether the log pins the fit down where its types and bids meet in new combinations.
+
+    A log in which each type always makes one bid, for one, cannot tell value from payment.
+    """
+    contexts, types, actions = fit.view.spec.axes.split(counts.codes)
+    sample = cells[: MOST_ROWS // 100]
+    shuffled = [column[rng.permutation(sample)] for column in (types[fit.view.seat], *actions)]
+    positions, regressors = fit.view.inputs(contexts[sample], shuffled[0], shuffled[1:])
+    undetermined = 0
+    for leaf, rows in fit.tree.leaves(positions):
+        leverage = ((regressors[rows] @ leaf.covariance) * regressors[rows]).sum(axis=1)
+        undetermined += (leverage > 1).sum()
+    return undetermined <= MOST_UNDETERMINED * len(sample)

@@ -1,0 +1,105 @@
+"""Learning from logs of auctions whose rules are not given, scored in the true game."""
+
+import numpy as np
+import pytest
+from oracles import following
+
+import ppenvs
+import pplearn
+from ppenvs.games.from_mechanism import mechanism_game
+from ppenvs.games.setting import Setting
+from ppenvs.mechanisms import Mechanism, Outcome, others
+from ppenvs.mechanisms.one_item import winning_share
+from pplearn.models.mechanism.model import learn_mechanism
+from pplearn.report.logged_play import learned_over_logged
+
+
+def true_gap(game, data):
+    seats = [0] if game.spec.symmetric else range(game.players)
+    tables = [pplearn.fit(data, player=seat).policy.table for seat in seats]
+    return pplearn.nash_conv(game, tables * (game.players // len(tables)))
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        ("position", {"types": 32, "actions": 32}),
+        ("position", {"players": 7, "clicks": (1, 0.6, 0.3), "pricing": "vcg"}),
+        ("position", {"noise": 0.1, "reserve": 0.3}),
+        ("llg", {"shared": 0.5, "rule": "nearest_bid"}),
+        ("multi_unit", {"values": "diminishing", "types": 8, "actions": 8}),
+        ("split_award", {"types": 8, "actions": 8}),
+        ("third_price", {"contexts": 2}),
+    ],
+    ids=str,
+)
+def test_the_learned_equilibrium_holds_in_the_true_game(name, arguments):
+    game = ppenvs.make_game(name, **arguments)
+    data = ppenvs.generate(game, episodes=20_000)
+    assert true_gap(game, data) < 5e-4
+
+    result = pplearn.fit(data, "best_response")
+    scores = pplearn.evaluate(game, result.policy, opponents="uniform")
+    assert result.details["mechanism"].startswith("learned")
+    assert scores.regret < 5e-4
+    assert abs(result.estimate.value - scores.value) < result.estimate.high - result.estimate.low
+
+
+class NearestToTheMean(Mechanism):
+    """An average-bid auction: the ask nearest to the mean of the asks wins, and is paid."""
+
+    players = 3
+
+    def sells(self, seat):
+        return True
+
+    def outcome(self, seat, bids):
+        scores = [-np.round(np.abs(3 * bid - sum(bids)), 9) for bid in bids]
+        share, _ = winning_share(scores[seat], others(scores, seat))
+        return Outcome(share, price=bids[seat])
+
+
+def test_a_mechanism_outside_the_suite_is_recovered():
+    game = mechanism_game(NearestToTheMean(), Setting(players=3, types=8, actions=24))
+    model = learn_mechanism(ppenvs.generate(game, episodes=20_000).counts(), 0, seed=0)
+    rivals = [following(game, lambda cost: 0.3 + 0.6 * cost)] * 3
+    learned, true = model.payoff().q(0, rivals), game.payoff(0).q(0, rivals)
+    assert model.exact
+    np.testing.assert_allclose(learned, true, atol=0.002)
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        ("common_value", {"players": 3}),
+        ("common_value", {"players": 3, "noise": 0.1}),
+        ("first_price", {"players": 3, "risk_aversion": 0.5, "noise": 0.1}),
+        ("lottery", {}),
+        ("random", {"players": 3, "noise": 0.3}),
+    ],
+    ids=str,
+)
+def test_other_kinds_of_game_are_left_to_the_general_model(name, arguments):
+    data = ppenvs.generate(ppenvs.make_game(name, **arguments), episodes=20_000)
+    assert learn_mechanism(data.counts(), 0, seed=0) is None
+
+
+def test_bidders_who_never_vary_show_no_mechanism():
+    game = ppenvs.make_game("position")
+    data = ppenvs.generate(game, episodes=20_000, behavior=[following(game, lambda v: v)] * 3)
+    assert learn_mechanism(data.counts(), 0, seed=0) is None
+
+
+def test_a_bid_that_nobody_tried_is_never_played():
+    game = ppenvs.make_game("position", reserve=0.3)
+    above_the_reserve = np.tile(np.arange(16) >= 6, (1, 16, 1)) / 10
+    result = pplearn.fit(ppenvs.generate(game, episodes=5000, behavior=[above_the_reserve] * 3))
+    assert "mechanism" in result.details and "learned game" in result.details["gap_in"]
+    assert not result.policy.table[..., :6].any()
+
+
+def test_a_report_has_a_panel_for_each_part_of_a_bid():
+    game = ppenvs.make_game("multi_unit", values="diminishing", types=5, actions=5)
+    figure = learned_over_logged(pplearn.fit(ppenvs.generate(game, episodes=2000)))
+    labels = [(panel.get_xlabel(), panel.get_ylabel()) for panel in figure.axes]
+    assert labels == [("value 1", "bid 1"), ("value 2", "bid 2")]
