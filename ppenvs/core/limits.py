@@ -33,6 +33,8 @@ MOST_STEPS = 8192
 MOST_EVENTS = 2**32
 """Combinations of a player's action and signals at one step, so that a history's number and its
 next event fit in 64 bits together."""
+MOST_OPENSPIEL_HISTORIES = 2**22
+"""Histories of an imported OpenSpiel game, which take about a minute and two gigabytes to list."""
 MOST_TABULATED_MOVES = 2**24
 """Moves in the table that stores a user's own or an imported game: some hundreds of megabytes."""
 

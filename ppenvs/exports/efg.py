@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
-from itertools import count, islice
+from functools import lru_cache, partial
+from itertools import chain, compress, count, islice, starmap
+from math import prod
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from ppenvs.core.checks import Array, TooLargeError
 from ppenvs.core.files import PathLike, replacing
 from ppenvs.core.limits import MOST_EFG_LEAVES
 from ppenvs.engine import Game
+from ppenvs.engine.stages import StagedGame
 from ppenvs.games.registry import as_game
 
 DIGITS = 20
@@ -18,10 +20,12 @@ DIGITS = 20
 
 
 def write_efg(game: Game | str, path: PathLike) -> None:
-    """Write a game as a tree: chance deals the state, and each player moves unseen by the rest.
+    """Write a game as a tree: chance deals the state, and those who act at once do so unseen.
 
-    The information set ``c2 x5`` is context code 2 with own type code 5. An action is named by its
-    code and value. Leaves hold expected rewards, and states that never occur are left out.
+    The information set ``c2 x5`` is row ``[2, 5]`` of the player's policy table: context code 2
+    with own type code 5 or, in a game of several moves, ``c0`` with the information state. An
+    action is named by its code and value. Leaves hold expected total rewards. States that never
+    occur are left out, and so are the turns of players who wait.
 
     Args:
         game: A game, or its registered name.
@@ -30,14 +34,23 @@ def write_efg(game: Game | str, path: PathLike) -> None:
     Raises:
         TooLargeError: If the tree has more than 2²⁵ leaves.
     """
-    game = as_game(game)
-    if game.spec.cells > MOST_EFG_LEAVES:
+    lines = efg_lines(as_game(game))
+    with replacing(path) as temporary, open(temporary, "w", encoding="ascii") as file:
+        file.writelines(lines)
+
+
+def efg_lines(game: Game) -> Iterator[str]:
+    """The lines that ``write_efg`` writes, or a ``TooLargeError`` before the first."""
+    leaves = game.tree.leaves if isinstance(game, StagedGame) else game.spec.cells
+    if leaves > MOST_EFG_LEAVES:
         raise TooLargeError(
-            f"an .efg file holds at most {MOST_EFG_LEAVES:,} leaves, not {game.spec.cells:,}; "
+            f"an .efg file holds at most {MOST_EFG_LEAVES:,} leaves, not {leaves:,}; "
             "use fewer types, actions or contexts"
         )
-    with replacing(path) as temporary, open(temporary, "w", encoding="ascii") as file:
-        file.writelines(_lines(game))
+    title = _quoted(f"{game.name}, {game.objective}")
+    heading = f"EFG 2 R {title} {_braced(map(_quoted, game.agents))}\n"
+    nodes = _TreeLines(game).lines() if isinstance(game, StagedGame) else _one_move_lines(game)
+    return chain([heading], nodes)
 
 
 def _quoted(label: str) -> str:
@@ -58,16 +71,27 @@ def _chances(probabilities: Array) -> list[str]:
     return [f"{part // one}.{part % one:0{DIGITS}d}" for part in parts]
 
 
-def _chance_node(prior: Array, states: list[list[int]]) -> str:
-    branches = []
-    for (context, *types), chance in zip(states, _chances(prior[prior > 0]), strict=True):
-        label = " ".join([f"c{context}", *(f"x{own}" for own in types)])
-        branches.append(f"{_quoted(label)} {chance}")
-    return f'c "" 1 "" {_braced(branches)} 0\n'
+def _chance_node(number: int, labels: Iterable[str], probabilities: Array) -> str:
+    pairs = zip(labels, _chances(probabilities), strict=True)
+    branches = _braced(f"{_quoted(label)} {chance}" for label, chance in pairs)
+    return f'c "" {number} "" {branches} 0\n'
 
 
-def _moves(values: Array) -> str:
-    return _braced(_quoted(f"{code}: {value}") for code, value in enumerate(values.tolist()))
+def _deal(context: int, *types: int) -> str:
+    return " ".join([f"c{context}", *(f"x{own}" for own in types)])
+
+
+def _moves(values: Array) -> list[str]:
+    return [_quoted(f"{code}: {value}") for code, value in enumerate(values.tolist())]
+
+
+@lru_cache(2**16)
+def _decimal(reward: float) -> str:
+    return np.format_float_positional(reward + 0.0, trim="0")
+
+
+def _leaf(numbers: Iterator[int], *rewards: float) -> str:
+    return f't "" {next(numbers)} "" {_braced(map(_decimal, rewards))}\n'
 
 
 def _subtree(nodes: list[str], branches: Sequence[int], leaves: Iterator[str]) -> Iterator[str]:
@@ -80,25 +104,16 @@ def _subtree(nodes: list[str], branches: Sequence[int], leaves: Iterator[str]) -
         yield from _subtree(nodes[1:], branches[1:], leaves)
 
 
-def _lines(game: Game) -> Iterator[str]:
-    title = _quoted(f"{game.name}, {game.objective}")
-    yield f"EFG 2 R {title} {_braced(map(_quoted, game.agents))}\n"
+def _one_move_lines(game: Game) -> Iterator[str]:
     prior = game.prior
     states = np.argwhere(prior > 0).tolist()
-    yield _chance_node(prior, states)
+    yield _chance_node(1, starmap(_deal, states), prior[prior > 0])
 
     _, _, action_counts = game.spec.axes.split(game.spec.shape)
     every_action = np.ix_(*map(np.arange, action_counts))
-    moves = [_moves(values) for values in game.action_values]
+    moves = [_braced(_moves(values)) for values in game.action_values]
     numbers: list[dict[str, int]] = [{} for _ in moves]  # of each seat's information sets
-    outcomes = count(1)
-
-    @cache
-    def decimal(reward: float) -> str:
-        return np.format_float_positional(reward + 0.0, trim="0")
-
-    def leaf(*rewards: float) -> str:
-        return f't "" {next(outcomes)} "" {_braced(map(decimal, rewards))}\n'
+    leaf = partial(_leaf, count(1))
 
     for context, *types in states:
         nodes = []
@@ -109,3 +124,68 @@ def _lines(game: Game) -> Iterator[str]:
         tables = game.mean_rewards([context, *types, *every_action])
         by_seat = [table.ravel().tolist() for table in tables]
         yield from _subtree(nodes, action_counts, map(leaf, *by_seat))
+
+
+class _TreeLines:
+    """Writes a game of several moves depth first, on a stack, as a clock may be very long."""
+
+    def __init__(self, game: StagedGame) -> None:
+        self.game = game
+        self.levels = game.tree.levels
+        self.odds = list(map(game.edge_odds, self.levels))
+        self.moves = list(map(_moves, game.action_values))
+        self.chance_numbers = count(2)
+        self.leaf_numbers = count(1)
+        self.set_numbers: list[dict[int, int]] = [{} for _ in self.moves]
+        ends = np.cumsum([level.done.sum() for level in self.levels])
+        # Each edge's leaf, each node's first turn and each turn's first edge, a level at a time.
+        self.leaves, self.first_turns, self.first_edges = [], [], []
+        for level, end in zip(self.levels, ends, strict=True):
+            self.leaves.append(end - np.cumsum(level.done[::-1])[::-1])
+            self.first_turns.append(level.node.searchsorted(np.arange(level.at.size + 1)))
+            self.first_edges.append(level.turn.searchsorted(np.arange(len(level.node) + 1)))
+
+    def lines(self) -> Iterator[str]:
+        deals = self.levels[0].at.types
+        prior = self.game.prior[0][deals]
+        roots = np.flatnonzero(prior)
+        labels = [_deal(0, *types) for types in np.transpose(deals)[roots].tolist()]
+        yield _chance_node(1, labels, prior[roots])
+        stack = [self._node(0, root) for root in reversed(roots)]
+        while stack:
+            item = next(stack[-1], None)
+            if item is None:
+                stack.pop()
+            elif isinstance(item, str):
+                yield item
+            else:
+                stack.append(self._node(*item))
+
+    def _node(self, step: int, node: int) -> Iterator[str | tuple[int, int]]:
+        """A node's lines, with the step and the number of each child in its place."""
+        level = self.levels[step]
+        lines, branches = [], []
+        for seat, own in enumerate(self.game.tree.information):
+            state = int(own.rows[level.histories[seat][node]])
+            if state:
+                numbers = self.set_numbers[seat]
+                number = numbers.setdefault(state, len(numbers) + 1)
+                moves = list(compress(self.moves[seat], own.legal[state]))
+                lines.append(f'p "" {seat + 1} {number} "c0 x{state}" {_braced(moves)} 0\n')
+                branches.append(len(moves))
+
+        # A seat's line comes before each run of turns in which the earlier seats' actions are fixed.
+        runs = [prod(branches[index:]) for index in range(len(branches))]
+        for place, turn in enumerate(range(*self.first_turns[step][node : node + 2])):
+            yield from (line for line, run in zip(lines, runs, strict=True) if place % run == 0)
+            edges = np.arange(*self.first_edges[step][turn : turn + 2])
+            edges = edges[self.odds[step][edges] > 0]
+            if len(edges) > 1:
+                labels = map(str, level.outcome[edges])
+                yield _chance_node(next(self.chance_numbers), labels, self.odds[step][edges])
+            for edge in edges:
+                if level.done[edge]:
+                    rewards = self.game.returns[:, self.leaves[step][edge]]
+                    yield _leaf(self.leaf_numbers, *rewards.tolist())
+                else:
+                    yield step + 1, level.child[edge]

@@ -305,9 +305,10 @@ class StagedGame(Game):
         prior = self.state_prior.table()[0][levels[0].at.types]
         if abs(prior.sum() - 1) > SUM_TOLERANCE:
             raise ValueError("the prior deals types that the protocol rules out")
-        return self.tree.reach(prior, list(map(self._edge_odds, levels)))
+        return self.tree.reach(prior, list(map(self.edge_odds, levels)))
 
-    def _edge_odds(self, level: Level) -> Array:
+    def edge_odds(self, level: Level) -> Array:
+        """The probability ``[E]`` of each edge's outcome in its turn."""
         if len(level.turn) == len(level.node):
             return np.ones(len(level.turn))
         if self._chance is None:

@@ -1,0 +1,196 @@
+"""Lists the histories of an OpenSpiel game, or says why it cannot be imported."""
+
+import random
+from collections.abc import Iterator
+from itertools import product
+from math import prod
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+from ppenvs.core.checks import TooLargeError
+from ppenvs.core.limits import MOST_OPENSPIEL_HISTORIES
+
+if TYPE_CHECKING:
+    import pyspiel
+
+NOBODY = -1
+"""In place of an information set, for a player who does not act; or of a child, at a leaf."""
+PLAYOUTS = 200
+"""Random episodes that estimate a game's size (Knuth, 1975)."""
+MARGIN = 4
+"""The estimate is noisy, so a game is refused unseen only this many times past the limit."""
+
+Sequences = tuple[tuple[int, int], ...]
+"""Each player's last information set and its action there."""
+
+
+def require_openspiel() -> ModuleType:
+    """The module ``pyspiel``, or an ``ImportError`` that says how to install it."""
+    try:
+        import pyspiel
+    except ImportError:
+        raise ImportError(
+            'this needs OpenSpiel: run pip install ".[openspiel]" in pplearn\'s folder'
+        ) from None
+    return pyspiel
+
+
+def load(game: "str | pyspiel.Game") -> "pyspiel.Game":
+    """The OpenSpiel game, or a ``ValueError`` if it is unknown or of a kind that has no tree."""
+    pyspiel = require_openspiel()
+    if isinstance(game, str):
+        if game.partition("(")[0] not in pyspiel.registered_names():
+            raise ValueError(f"OpenSpiel has no game {game!r}; see pyspiel.registered_names()")
+        try:
+            game = pyspiel.load_game(game)
+        except pyspiel.SpielError as error:
+            raise ValueError(f"OpenSpiel cannot load {game!r}: {error}") from None
+    if not isinstance(game, pyspiel.Game):
+        raise ValueError(f"expected an OpenSpiel game or its name, not {type(game).__name__}")
+    kind = game.get_type()
+    if kind.chance_mode == kind.ChanceMode.SAMPLED_STOCHASTIC:
+        raise ValueError(f"{game} samples chance in secret, so its tree cannot be listed")
+    if kind.dynamics == kind.Dynamics.MEAN_FIELD:
+        raise ValueError(f"{game} is a mean-field game, which has no finite tree")
+    open_board = kind.information == kind.Information.PERFECT_INFORMATION
+    if not kind.provides_information_state_string and not open_board:
+        raise ValueError(f"{game} hides information, and does not name its information states")
+    return game
+
+
+def movers(state: "pyspiel.State") -> dict[int, list[int]]:
+    """The legal actions of each player who acts at a state that is not chance's."""
+    if not state.is_simultaneous_node():
+        return {state.current_player(): state.legal_actions()}
+    legal = {seat: state.legal_actions(seat) for seat in range(state.num_players())}
+    return {seat: actions for seat, actions in legal.items() if actions}
+
+
+def _child(state: "pyspiel.State", chosen: dict[int, int]) -> "pyspiel.State":
+    if not state.is_simultaneous_node():
+        return state.child(*chosen.values())
+    child = state.clone()
+    child.apply_actions([chosen.get(seat, NOBODY) for seat in range(state.num_players())])
+    return child
+
+
+def require_size(game: "pyspiel.Game") -> None:
+    """Raise ``TooLargeError`` if random episodes show a game to be far past the limit."""
+    rng = random.Random(0)
+    estimate = 0
+    for played in range(1, PLAYOUTS + 1):
+        state, width = game.new_initial_state(), 1
+        while not state.is_terminal() and estimate <= MARGIN * MOST_OPENSPIEL_HISTORIES * PLAYOUTS:
+            legal = {0: state.legal_actions()} if state.is_chance_node() else movers(state)
+            width *= prod(map(len, legal.values()))
+            estimate += width
+            state = _child(state, {seat: rng.choice(own) for seat, own in legal.items()})
+        if estimate > MARGIN * MOST_OPENSPIEL_HISTORIES * PLAYOUTS:
+            raise _too_large(game, estimate / played)
+
+
+def _too_large(game: "pyspiel.Game", histories: float) -> TooLargeError:
+    return TooLargeError(
+        f"{game} has about {histories:.2g} histories or more, and at most "
+        f"{MOST_OPENSPIEL_HISTORIES:,} are imported; choose smaller parameters"
+    )
+
+
+class Walk:
+    """The nodes of a game that are not leaves, its information sets, and its edges.
+
+    Args:
+        game: An OpenSpiel game. A node's children come after it.
+
+    Attributes:
+        sets: For each node, each player's information set there, or -1.
+        names: The number of each player's information set, by the player and OpenSpiel's name.
+        legal: Each set's legal actions.
+        before: Each set's player, with its last set and action before it.
+        labels: Each player's name for each action code.
+        edges: For each edge: its node, each player's action, chance's outcome, and its child or -1.
+        odds: Each edge's probability.
+        returns: Each player's return after each edge, which is 0 short of a leaf.
+
+    Raises:
+        ValueError: A player forgets something.
+        TooLargeError: There are too many histories.
+    """
+
+    def __init__(self, game: "pyspiel.Game") -> None:
+        self._game = game
+        self._seats = range(game.num_players())
+        self._named = game.get_type().provides_information_state_string
+        self.sets: list[list[int]] = []
+        self.names: dict[tuple[int, str], int] = {}
+        self.legal: list[list[int]] = []
+        self.before: list[tuple[int, int, int]] = []
+        self.labels: list[dict[int, str]] = [{} for _ in self._seats]
+        self.edges: list[tuple[int, ...]] = []
+        self.odds: list[float] = []
+        self.returns: list[list[float]] = []
+
+        root = game.new_initial_state()
+        if root.is_terminal():
+            raise ValueError(f"{game} is over before it starts")
+        nothing = [0.0] * len(self._seats)
+        self.sets.append([NOBODY] * len(self._seats))
+        stack = [(0, root, ((NOBODY, 0),) * len(self._seats))]
+        while stack:
+            node, state, sequences = stack.pop()
+            for codes, odds, child, longer in self._branches(node, state, sequences):
+                over = child.is_terminal()
+                self.edges.append((node, *codes, NOBODY if over else len(self.sets)))
+                self.odds.append(odds)
+                self.returns.append(child.returns() if over else nothing)
+                if not over:
+                    stack.append((len(self.sets), child, longer))
+                    self.sets.append([NOBODY] * len(self._seats))
+            if len(self.edges) > MOST_OPENSPIEL_HISTORIES:
+                raise _too_large(game, len(self.edges))
+
+    def _branches(
+        self, node: int, state: "pyspiel.State", sequences: Sequences
+    ) -> Iterator[tuple[list[int], float, "pyspiel.State", Sequences]]:
+        """Each edge's actions and outcome, its probability, its child, and the sequences there."""
+        waiting = [0] * len(self._seats)
+        if state.is_chance_node():
+            odds: dict[int, float] = {}
+            for outcome, probability in state.chance_outcomes():
+                odds[outcome] = odds.get(outcome, 0.0) + probability
+            for outcome, probability in odds.items():
+                yield [*waiting, outcome], probability, state.child(outcome), sequences
+            return
+        legal = movers(state)
+        sets = self.sets[node]
+        for seat, actions in legal.items():
+            sets[seat] = self._information_set(state, seat, actions, sequences[seat])
+        for joint in product(*legal.values()):
+            chosen = dict(zip(legal, joint, strict=True))
+            codes, longer = [*waiting, 0], list(sequences)
+            for seat, action in chosen.items():
+                codes[seat] = action
+                longer[seat] = sets[seat], action
+            yield codes, 1.0, _child(state, chosen), tuple(longer)
+
+    def _information_set(
+        self, state: "pyspiel.State", seat: int, actions: list[int], last: tuple[int, int]
+    ) -> int:
+        name = state.information_state_string(seat) if self._named else state.history_str()
+        number = self.names.setdefault((seat, name), len(self.legal))
+        if number == len(self.legal):
+            self.legal.append(actions)
+            self.before.append((seat, *last))
+            for action in set(actions).difference(self.labels[seat]):
+                self.labels[seat][action] = state.action_to_string(seat, action)
+        elif self.before[number] != (seat, *last):
+            raise ValueError(
+                f"{self._game} lacks perfect recall: player {seat} forgets what it knew or did "
+                f"before {name!r}"
+            )
+        elif self.legal[number] != actions:
+            raise ValueError(
+                f"{self._game} leaks hidden information: player {seat}'s legal actions vary "
+                f"within {name!r}"
+            )
+        return number
