@@ -74,15 +74,15 @@ def read_delimited(path: Path, request: Request) -> Table:
             names=range(max(map(len, rows[top:]))),
             skiprows=top + 1,
             skip_blank_lines=False,
-            dtype=dict.fromkeys(as_text, "category"),
+            dtype=dict.fromkeys(as_text, str) | dict.fromkeys(words, "category"),
             skipinitialspace=f"{separator} " in head,
             keep_default_na=False,
             na_values=[""],
             low_memory=False,
         )
 
-    # Words are quickest to read as categories. Keys must be read so too, lest 007 become 7, unless
-    # they are plain whole numbers, which are several times quicker and lose nothing.
+    # Words are quickest to read as categories, which pandas turns into numbers where it can. So keys
+    # are read as text, lest 007 become 7, unless they are plain numbers, which lose nothing.
     keys = {place for name, place in positions.items() if name not in request.numeric}
     words = {place for place in positions.values() if _all_match(sample[:1], place, "[A-Za-z].*")}
     counters = {place for place in keys if _all_match(sample, place, "0|[1-9][0-9]{0,14}")}
@@ -92,10 +92,10 @@ def read_delimited(path: Path, request: Request) -> Table:
         counters = measures = set()
     keys -= measures
     if request.as_written:
-        words, counters = set(range(len(header))), set()
-    body = parse(words | (keys - counters))
+        keys, words, counters = set(range(len(header))), set(), set()
+    body = parse(keys - counters)
     if any(body[place].dtype != np.int64 for place in counters):
-        body = parse(words | keys)
+        body = parse(keys)
     table = select(body, header, replace(request, convention=convention), top + 2)
     if b'"' in content:
         _require_closed_quotes(table.whole, separator, sample)

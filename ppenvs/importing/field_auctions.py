@@ -49,7 +49,6 @@ def group_auctions(
     """
     columns = roles.columns
     if columns.episode:
-        _fill_down(ledger, columns.episode)
         episodes.drop_gaps(ledger, columns.episode, drop_incomplete)
         auctions = _in_order(key_codes([ledger.frame[name] for name in columns.episode]))
         if not keep_copies:
@@ -98,20 +97,6 @@ def _in_order(auctions: Array) -> Array:
 def _without(ledger: Ledger, unwanted: Array, reason: str, auctions: Array) -> Array:
     ledger.drop(unwanted, reason)
     return _in_order(auctions[~unwanted]) if unwanted.any() else auctions
-
-
-def _fill_down(ledger: Ledger, key: list[str]) -> None:
-    """Complete a key that is written only on each auction's first row."""
-    cells = ledger.frame[key]
-    blank = cells.isna().any(axis=1)
-    written = cells[cells.notna().any(axis=1)] if blank.any() else cells[:0]
-    if blank.iloc[0] or blank.sum() < len(cells) / 4 or written.ffill().duplicated().mean() > 0.02:
-        return
-    ledger.replace(dict(cells.ffill().items()))
-    ledger.notes.append(
-        f"{', '.join(key)} is written once for each auction, so it was carried down to the "
-        f"{blank.sum():,} row(s) below."
-    )
 
 
 def _copied(frame: pd.DataFrame, auctions: Array, roles: FieldRoles) -> Array:

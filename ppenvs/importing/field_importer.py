@@ -20,6 +20,7 @@ from ppenvs.importing.field_marks import says_no_bid, void_rows
 from ppenvs.importing.field_roles import FieldRoles
 from ppenvs.importing.field_views import face_auctions
 from ppenvs.importing.log import Log
+from ppenvs.importing.merged_cells import unmerge
 from ppenvs.importing.receipt import Ledger
 from ppenvs.importing.table import Table
 
@@ -97,6 +98,8 @@ def _clean(
 ) -> tuple[Ledger, dict[str, pd.Index]]:
     """The clean rows, and for each column the rows that it marks as withdrawn or void."""
     marks = void_rows(table, roles.options.void)
+    shared = [*roles.shared, *filter(None, [roles.options.date])]
+    table = unmerge(table, roles.columns.episode, shared, list(cleaning.where))
     frame = table.frame.copy(deep=False)
     for name in roles.money:
         worded = says_no_bid(frame[name])
