@@ -1,3 +1,5 @@
+import pickle
+
 import gymnasium
 import numpy as np
 import pytest
@@ -6,6 +8,7 @@ from gymnasium.utils.env_checker import check_env
 import ppenvs
 from ppenvs.episodic import EpisodicEnv, Mdp, campaign, negotiation, record
 from ppenvs.episodic.recording import rollout
+from ppenvs.policies import policy_table
 
 IDS = ["ppenvs/Campaign-v0", "ppenvs/Negotiation-v0"]
 
@@ -96,3 +99,50 @@ def test_a_recorded_log_follows_the_rules():
 def test_bad_input_names_its_cause(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def logged(env, folder, episodes):
+    with ppenvs.ParquetLogger(env, folder) as logger:
+        table = record(logger, episodes)
+    return table, ppenvs.load_dataset(folder)
+
+
+@pytest.mark.parametrize("history", [False, True])
+@pytest.mark.parametrize("schedule", ["stochastic", "adversarial"])
+@pytest.mark.parametrize("name", IDS)
+def test_the_logger_writes_what_was_played(name, schedule, history, tmp_path):
+    table, data = logged(gymnasium.make(name, schedule=schedule, history=history), tmp_path, 50)
+    frame = data.to_pandas()[["episode", "step", "state_code", "action_0", "reward_0", "chance"]]
+    np.testing.assert_array_equal(frame, table)
+    assert (len(data), data.provenance.repeated_rows) == (50, 0)
+    assert data.anonymous().to_arrays(0)["terminals"].sum() == 50
+
+
+def test_a_logs_game_has_the_value_that_the_rules_give(tmp_path):
+    """A policy that always offers the middle price, at the steady schedule's mean weights."""
+    env = gymnasium.make(IDS[1], schedule="steady")
+    _, data = logged(env, tmp_path, 5)
+    game = data.game()
+    table = policy_table(game, lambda observation: 1, 0)
+    plan = game.decisions(0).plan(table).ravel()
+    value = (game.reach * game.returns[0]) @ plan[game.tree.sequences[0]]
+    features = env.unwrapped.mdp.expected_features(np.ones((1, 3, 5), int))[0]
+    assert value == pytest.approx(features @ [0.1, 0.9, 0.5])
+
+
+def test_a_log_does_not_name_a_game_whose_weights_are_unknown(tmp_path):
+    env = EpisodicEnv(campaign(), lambda episode, rng: [episode, 0, 0])
+    _, data = logged(env, tmp_path, 30)
+    assert data.to_pandas().reward_0.max() > 1
+    assert not data.spec.range_declared
+    with pytest.raises(ValueError, match="does not name a game"):
+        data.game()
+
+
+def test_a_copy_of_the_environment_plays_on():
+    env = EpisodicEnv(campaign())
+    env.reset(seed=0)
+    env.step(1)
+    twin = pickle.loads(pickle.dumps(env))
+    np.testing.assert_equal(twin.step(1), env.step(1))
+    assert not record(twin, 3).empty

@@ -6,8 +6,9 @@ import pytest
 
 import ppenvs
 import pplearn
+from ppenvs.policies import policy_table
 from pplearn import online
-from pplearn.online.instances import linear_rivals, three_arm
+from pplearn.online.instances import linear_rivals, named, three_arm
 
 LEARNERS = [online.DigDec, online.OptimisticE2D, online.Thompson, online.UCB1, online.EXP3]
 
@@ -59,3 +60,30 @@ def test_a_bandit_has_chances_and_no_policy():
     assert learner.chances() == pytest.approx([1 / 3] * 3)
     with pytest.raises(ValueError, match="no game"):
         _ = learner.policy
+
+
+@pytest.mark.parametrize("schedule", ["stochastic", "steady"])
+def test_a_dataset_starts_a_learner_as_its_table_does(schedule, tmp_path):
+    problem, truths = named("campaign", schedule)
+    with ppenvs.ParquetLogger(truths[2], tmp_path) as env:
+        table = ppenvs.episodic.record(env, 100)
+        ppenvs.episodic.record(env, 100)  # the same seed again, which is no new evidence
+    expected = online.DigDec(problem, log=table).rho
+    assert np.ptp(expected) > 0.01
+    for log in tmp_path, ppenvs.load_dataset(tmp_path).anonymous():
+        assert online.DigDec(problem, log=log).rho == pytest.approx(expected)
+    with pytest.raises(ValueError, match="not of an episodic environment"):
+        online.DigDec(problem, log=ppenvs.generate("kuhn", episodes=5))
+
+
+@pytest.mark.parametrize("name", ["campaign", "negotiation"])
+def test_an_mdp_learners_policy_is_worth_its_lottery_over_arms(name, tmp_path):
+    problem, truths = named(name)
+    learner = online.EXP3(problem, rounds=50)
+    online.regret(learner, truths[1])
+    learner.policy.save(tmp_path / "policy")
+    game = truths[1].game
+    table = policy_table(game, ppenvs.load_policy(tmp_path / "policy"), 0)
+    plan = game.decisions(0).plan(table).ravel()
+    value = (game.reach * game.returns[0]) @ plan[game.tree.sequences[0]]
+    assert value == pytest.approx(problem.values[1] @ learner.chances())

@@ -133,11 +133,13 @@ class StagedSimulator(Simulator):
 
     def play(self, job: Job) -> pa.Table:
         bits = stream(self.seed, job.stream_number)
-        starts = range(0, job.episodes, BLOCK_EPISODES)
-        tables = [self._block(bits, min(BLOCK_EPISODES, job.episodes - start)) for start in starts]
-        return self._row_format.with_numbers(pa.concat_tables(tables), job.first)
+        tables = []
+        for start in range(0, job.episodes, BLOCK_EPISODES):
+            episodes = min(BLOCK_EPISODES, job.episodes - start)
+            tables.append(self._block(bits, episodes, job.first + start))
+        return pa.concat_tables(tables)
 
-    def _block(self, bits: Bits, episodes: int) -> pa.Table:
+    def _block(self, bits: Bits, episodes: int, first: int) -> pa.Table:
         chosen = self._chooser.draw(bits, episodes)
         steps = []
         for index, profile in enumerate(self._profiles):
@@ -146,4 +148,4 @@ class StagedSimulator(Simulator):
             for played in play(self.game, choosers, bits, len(own)) if len(own) else ():
                 columns = [*self._row_format.codes(played.move), *played.rewards]
                 steps.append((own[played.episodes], columns))
-        return self._row_format.table_of_steps(steps, episodes)
+        return self._row_format.table_of_steps(steps, episodes, first)

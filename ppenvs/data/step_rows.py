@@ -74,15 +74,15 @@ class StepRows(PlayedRows):
         state = [at.state[name] for name in self.state_columns]
         return [np.full(at.size, at.step), *at.types, *state, *move.actions, move.outcome]
 
-    def table(self, columns: Sequence[Array]) -> pa.Table:
+    def table(self, columns: Sequence[Array], first: int = 0) -> pa.Table:
         names = [*self.sizes, *self.reward_columns]
         arrays = {}
         for name, column, letter in zip(names, columns, self.letters, strict=True):
             arrays[name] = np.ascontiguousarray(column, letter)
-        return required_table({"episode": _numbers(arrays["step"], 0), **arrays})
+        return required_table({"episode": _numbers(arrays["step"], first), **arrays})
 
     def table_of_steps(
-        self, steps: Sequence[tuple[Array, Sequence[Array]]], count: int
+        self, steps: Sequence[tuple[Array, Sequence[Array]]], count: int, first: int = 0
     ) -> pa.Table:
         """The rows of episodes that were played side by side, one episode after another.
 
@@ -90,6 +90,7 @@ class StepRows(PlayedRows):
             steps: For each step that some episodes took together, their indices ``[m]`` and the
                 columns ``[m]`` that ``letters`` describes.
             count: The number of episodes.
+            first: The number of the first.
         """
         lengths = np.zeros(count, np.int64)
         for episodes, _ in steps:
@@ -101,7 +102,7 @@ class StepRows(PlayedRows):
             rows = firsts[episodes] + step_column
             for column, part in zip(columns, parts, strict=True):
                 column[rows] = part
-        return self.table(columns)
+        return self.table(columns, first)
 
     def check(self, rows: pa.RecordBatch) -> None:
         super().check(rows)
@@ -125,9 +126,9 @@ class StepRows(PlayedRows):
                     )
 
     def parquet_options(self) -> dict[str, Any]:
-        # Successive episode numbers differ by 0 or 1, so their differences take a bit a row.
-        coded = [name for name in self.columns if name != "episode"]
-        return {"use_dictionary": coded, "column_encoding": {"episode": "DELTA_BINARY_PACKED"}}
+        # Differences of small codes pack into a few bits, in half the time that a dictionary takes.
+        encodings = dict.fromkeys(["episode", *self.sizes], "DELTA_BINARY_PACKED")
+        return {"use_dictionary": self.reward_columns, "column_encoding": encodings}
 
     def numbers_an_episode(self) -> float:
         return self.steps * len(self.columns)
@@ -172,4 +173,6 @@ class StepRows(PlayedRows):
 
 def _numbers(steps: Array, first: int) -> Array:
     """Each row's episode, counted from ``first``."""
-    return np.cumsum(steps == 0, dtype=np.int64) + (first - 1)
+    firsts = np.flatnonzero(steps == 0)
+    numbers = np.arange(first, first + len(firsts), dtype=np.int64)
+    return np.repeat(numbers, np.diff(firsts, append=len(steps)))

@@ -196,8 +196,9 @@ class StagedEnv(GameEnv):
         Raises:
             ValueError: If an action is missing or outside the space, or no episode is under way.
         """
-        paid = self.dealer.step(self._codes(actions))
-        rewards = dict(zip(self.agents, paid, strict=True))
+        rewards = {}
+        for seat, reward in enumerate(self.dealer.step(self._codes(actions))):
+            rewards[self.agents[seat]] = reward
         terminated = self._truncated
         if not self.dealer.playing:
             terminated = self._ended

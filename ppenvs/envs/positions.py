@@ -41,10 +41,10 @@ class Positions:
         self.done: list[bool] = cohort.done.tolist()
 
     @cached_property
-    def masks(self) -> Array:
-        """``[positions, seats, actions]``: the legal actions, as Gymnasium takes them."""
+    def masks(self) -> list[tuple[Array, ...]]:
+        """For each position and seat, the legal actions as Gymnasium takes them."""
         seats = range(self.game.players)
-        return np.stack([self.cohort.action_masks(seat) for seat in seats], axis=1)
+        return list(zip(*map(self.cohort.action_masks, seats), strict=True))
 
     @cached_property
     def observations(self) -> Array:
@@ -59,12 +59,11 @@ class Positions:
     @cached_property
     def played_as(self) -> list[list[list[int]]]:
         """For each position, seat and action, the legal action that it plays as."""
-        positions, seats, actions = self.masks.shape
-        legal = np.repeat(self.masks.reshape(-1, actions).astype(bool), actions, axis=0)
+        masks: Array = np.array(self.masks)
+        positions, seats, actions = masks.shape
+        legal = np.repeat(masks.reshape(-1, actions).astype(bool), actions, axis=0)
         asked = np.tile(np.arange(actions), positions * seats)
-        nearest: list[list[list[int]]] = (
-            nearest_legal(legal, asked).reshape(self.masks.shape).tolist()
-        )
+        nearest: list[list[list[int]]] = nearest_legal(legal, asked).reshape(masks.shape).tolist()
         return nearest
 
     @cached_property

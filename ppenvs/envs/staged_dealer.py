@@ -99,7 +99,6 @@ class StagedDealer(DrawsAhead):
         self._known: dict[int, tuple[int, ...]] = {}  # each rival's type and events
         self._openings = openings
         self._rivals = dict(rivals or {})
-        self._positions: Positions | None = None
         self._numbers = game.layout.steps * (1 + len(self._rivals))
         super().__init__(min(largest_block, BLOCK_ENTRIES // max(self._numbers, self.layout.size)))
 
@@ -159,20 +158,13 @@ class StagedDealer(DrawsAhead):
             self.observations = positions.observations[index]
 
     @property
-    def positions(self) -> Positions:
-        """The positions that the current one is among."""
-        if self._positions is None:
-            raise ValueError("there is no state before reset()")
-        return self._positions
-
-    @property
-    def masks(self) -> Array:
-        """``[seats, actions]``: the legal actions. The array is shared, so hand out copies."""
-        return self.positions.masks[self._index]
+    def masks(self) -> Sequence[Array]:
+        """Each seat's legal actions. The arrays are shared, so hand out copies."""
+        return self._positions.masks[self._index]
 
     def step_against_rivals(self, seat: int, action: int) -> Sequence[float]:
         """``step``, with the rivals' policies playing every other seat."""
-        positions = self.positions
+        positions = self._positions
         actions = []
         for rival_seat, rival in self._rivals.items():
             point = self._points.pop()
@@ -182,7 +174,7 @@ class StagedDealer(DrawsAhead):
 
     def step(self, actions: Sequence[int]) -> Sequence[float]:
         """Play a step, and return each seat's reward. A masked action plays as a legal one."""
-        positions = self.positions
+        positions = self._positions
         index = self._index
         moves = positions.moves
         span = None if moves is None else moves.spans.get((index, *actions))
@@ -194,9 +186,9 @@ class StagedDealer(DrawsAhead):
         first, last = span
         move = bisect_right(moves.thresholds, self._points.pop(), first, last)
 
-        self._positions = moves.following
-        self._index = moves.targets[move]
-        self.playing = not moves.following.done[self._index]
+        self._positions = following = moves.following
+        self._index = index = moves.targets[move]
+        self.playing = not following.done[index]
         if self._openings.observed:
             self.observations = self.observations + moves.changes[move]
         for seat in self._rivals:
@@ -204,23 +196,25 @@ class StagedDealer(DrawsAhead):
 
         codes = moves.codes[move]
         rewards = self.pay(codes, moves.rewards[move])
-        self.rows.append((*codes, *rewards))
+        self.rows.append(codes + rewards)
         if not self.playing:
             self.record = (self.rows, self.draw)
         return rewards
 
-    def pay(self, codes: Row, means: Sequence[float]) -> Sequence[float]:
+    def pay(self, codes: Row, means: Row) -> Row:
         """Each seat's reward for the step with these ``codes``, which has just been taken."""
         if self.playing or not self._noise:
             return means
-        return [mean + noise for mean, noise in zip(means, self._noise, strict=True)]
+        return tuple(mean + noise for mean, noise in zip(means, self._noise, strict=True))
 
     def full_state(self) -> Array:
         """The current types, step and state, encoded."""
-        return self.positions.states[self._index].copy()
+        if not self.types:
+            raise ValueError("there is no state before reset()")
+        return self._positions.states[self._index].copy()
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
-        if self._positions is not None:
+        if self.types:
             state |= {"_positions": self._positions.alone(self._index), "_index": 0}
         return state

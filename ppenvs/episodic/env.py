@@ -1,6 +1,5 @@
 """The Gymnasium view of an episodic Markov decision process."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, cast
 
@@ -44,10 +43,10 @@ class ScheduledDealer(StagedDealer):
         self.state = self._mdp.start
         self.begin(self._start, 0, NO_TYPE, points, None, draw)
 
-    def pay(self, codes: Row, means: Sequence[float]) -> Sequence[float]:
+    def pay(self, codes: Row, means: Row) -> Row:
         step, _, state, action, self.state = codes
         move = (step, state, action, self.state)
-        return [self._mdp.amounts.item(move) * self.weights.item(self._mdp.features.item(move))]
+        return (self._mdp.amounts.item(move) * self.weights.item(self._mdp.features.item(move)),)
 
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"_start": None}

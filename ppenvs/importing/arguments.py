@@ -12,6 +12,7 @@ from ppenvs.importing.cleaning import Cleaning
 from ppenvs.importing.field_roles import FieldRoles
 from ppenvs.importing.log import Columns, Log, column_names
 from ppenvs.importing.rewards import require_numbers
+from ppenvs.importing.talks import OfferColumns
 from ppenvs.mechanisms import KnownRules
 
 
@@ -84,6 +85,19 @@ class CellOptions:
             missing=self.missing,
             covariates=roles.columns.context,
             date=options.date,
+            date_format=self.date_format,
+        )
+
+    def for_offers(self, columns: OfferColumns) -> Cleaning:
+        """How to treat the cells of a table of offers."""
+        self._require_among(columns.used)
+        return Cleaning(
+            numeric=columns.money,
+            money=columns.money,
+            labels=[*self.labels, columns.side, columns.answer],
+            where=self.where,
+            missing=self.missing,
+            date=columns.date,
             date_format=self.date_format,
         )
 

@@ -13,7 +13,7 @@ from ppenvs.core.checks import choice
 from ppenvs.core.files import PathLike
 from ppenvs.core.spec import OBJECTIVES
 from ppenvs.data.dataset import Dataset
-from ppenvs.importing import arguments
+from ppenvs.importing import arguments, offers
 from ppenvs.importing.bins import Bins
 from ppenvs.importing.cleaning import Cleaning
 from ppenvs.importing.field_importer import import_field
@@ -47,6 +47,7 @@ def import_log(
     symmetric: bool | None = None,
     buyer: str | None = None,
     cluster: Names = None,
+    step: str | None = None,
     scale: str | None = None,
     me: str | int | None = None,
     won: str | None = None,
@@ -73,6 +74,8 @@ def import_log(
     log, which keeps its money as it is and has no bins. That is so of bids alone, of groups of mixed
     sizes, and wherever ``scale``, ``me``, ``won``, ``price``, ``date`` or ``void`` is given or a
     setting names a column.
+
+    With ``rules="bargaining"`` a row is an offer, and the log has several moves.
 
     Args:
         table: A DataFrame, or the path of a text, Excel, Stata or Parquet file.
@@ -103,6 +106,8 @@ def import_log(
         buyer: Under rules with a buyer and a seller, who buys: a value of the ``player`` column,
             or an action column. By default, the names and the play show it.
         cluster: The columns that mark episodes which are not independent, such as a lab session.
+        step: In a table of offers, the column that numbers a negotiation's rows. By default they are
+            in the order of ``date``, or else of the file.
         scale: The column of each contract's size, such as an estimate or an appraisal.
         me: The user's own firm in the ``player`` column, or its column among ``actions``. Without
             it, a field log's policy is for one more bidder, who faces every logged bid.
@@ -177,6 +182,16 @@ def import_log(
         request = Request(wanted, cleaning.numeric, sheet, convention, encoding)
         found = read_table(table, replace(request, covariates=cleaning.covariates))
         return found, columns.within(found.implied_key)
+
+    if rules == offers.OFFER_RULES:
+        named = offers.offer_columns(columns, column_names("step", step), field, on_grids)
+        terms = offers.Terms.of(settings)
+        cleaning = cells.for_offers(named)
+        found, keyed = read(named.used, cleaning)
+        named = replace(named, episode=keyed.episode)
+        return offers.import_offers(found, named, cleaning, terms, on_grids, drop_incomplete)
+    if step is not None:
+        raise ValueError("step belongs to a table of offers, whose rules are bargaining")
 
     bare = None if rules is None else KnownRules.of(rules, {}, objective)
     may_be_field = bare is not None and suits_field(bare)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import ppenvs
 from ppenvs.importing.bins import Bins, Cuts
+from ppenvs.importing.offers import OFFER_RULES
 from ppenvs.importing.ranges import is_range
 from ppenvs.importing.receipt import receipt_lines
 from ppenvs.mechanisms import MECHANISMS
@@ -31,7 +32,7 @@ FIELD_COLUMNS = {
 AS_GIVEN = (
     *COLUMNS,
     *FIELD_COLUMNS,
-    *("group_size", "symmetric", "buyer", "me", "date_format"),
+    *("group_size", "symmetric", "buyer", "me", "step", "date_format"),
     *("rules", "objective", "reward_range", "deterministic"),
     *("drop_incomplete", "keep_copies", "sheet", "decimal", "encoding"),
 )
@@ -69,7 +70,8 @@ def _add_columns(parser: ArgumentParser) -> None:
         action=BooleanOptionalAction,
         help="the seats are interchangeable, or each is a distinct player",
     )
-    group.add_argument("--buyer", metavar="NAME", help="in a double auction: the seat that buys")
+    group.add_argument("--step", metavar="COLUMN", help="in a table of offers: their order")
+    group.add_argument("--buyer", metavar="NAME", help="in a trade: the seat that buys")
     group.add_argument(
         "--bins", nargs="+", metavar="N", help="N, or COLUMN=N, or COLUMN=EDGE,EDGE,..."
     )
@@ -78,7 +80,9 @@ def _add_columns(parser: ArgumentParser) -> None:
 def _add_rewards(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("rewards")
     group.add_argument(
-        "--rules", choices=MECHANISMS, help="work rewards out from these, in place of --reward"
+        "--rules",
+        choices=[*MECHANISMS, OFFER_RULES],
+        help="work rewards out from these, in place of --reward",
     )
     options.add_settings(
         group, "--set", "a setting, such as reserve, budget or floor; it may be a column"
