@@ -19,6 +19,7 @@ from ppenvs.core.files import PathLike
 from ppenvs.core.spec import Described
 from ppenvs.data import appending, counts, inference
 from ppenvs.data.field import FieldLog
+from ppenvs.data.field_overlap import refuse_shared_auctions
 from ppenvs.data.field_rows import FieldSpec, read_field
 from ppenvs.data.folder import Folder, Listing
 from ppenvs.data.format import ONE_MOVE, SHARD_ROWS, STEPS, DatasetError, Header, row_format_class
@@ -384,6 +385,8 @@ class Dataset(Described):
         """
         game = self.game() if self.header.stores_tables else None
         writer = Writer(path, self.header, game, append, overwrite, self._stored_protocol())
+        if isinstance(self.spec, FieldSpec):
+            refuse_shared_auctions(self.batches(), writer.earlier)
         shift = appending.cluster_shift(self.provenance, writer.earlier)
         guard = partial(appending.refuse_repeats, self.provenance)
         with writer.writing(len(self)):
