@@ -1,4 +1,4 @@
-"""A policy is refused by any game but its own, however that game is spelled."""
+"""A policy is scored by no game but its own, however that game is spelled."""
 
 import gymnasium
 import numpy as np
@@ -27,12 +27,18 @@ def answered(game, player=0):
     return pplearn.best_response(game, [None], player)
 
 
-def uses(game, policy):
-    """Each way to put player 0's policy in a game."""
+def scorings(game, policy):
+    """Each way to score player 0's policy in a game."""
     return [
         lambda: pplearn.evaluate(game, policy, opponents=[None]),
-        lambda: pplearn.evaluate(game, None, player=1, opponents=[policy]),
         lambda: pplearn.nash_conv(game, [policy, None]),
+    ]
+
+
+def meetings(game, policy):
+    """Each way to play against it."""
+    return [
+        lambda: pplearn.evaluate(game, None, player=1, opponents=[policy]),
         lambda: ppenvs.generate(game, episodes=5, behavior=(policy, None)),
         lambda: gymnasium.make("ppenvs/FirstPrice-v0", game=game, player=1, opponent=policy),
     ]
@@ -47,9 +53,11 @@ def uses(game, policy):
 def test_other_arguments_make_another_game(make, change, tmp_path):
     make(auction(**change)).save(tmp_path / "policy")
     policy = ppenvs.load_policy(tmp_path / "policy")
-    for use in uses(auction(), policy):
+    for score in scorings(auction(), policy):
         with pytest.raises(ValueError, match=OTHER_GAME):
-            use()
+            score()
+    for meet in meetings(auction(), policy):
+        assert meet() is not None
     assert pplearn.evaluate(auction(**change), policy).value <= 1
     assert pplearn.evaluate(auction(), policy.table).value <= 1
 
@@ -100,7 +108,7 @@ def test_a_rival_may_come_from_the_other_objective(make, objectives, build, othe
     policy = make(build(objective=made))
     assert len(ppenvs.generate(build(objective=used), episodes=5, behavior=(policy, None))) == 5
     with pytest.raises(ValueError, match=OTHER_GAME):
-        ppenvs.generate(build(objective=used, **other), episodes=5, behavior=(policy, None))
+        pplearn.nash_conv(build(objective=used, **other), [policy, None])
 
 
 def test_sampled_contexts_are_still_their_game():

@@ -19,6 +19,8 @@ VARIANTS = [(name, {}) for name in staged_game_names()] + [
     ("sequential_auction", {"rounds": 3, "demand": 1, "announce": "bids", "budget": None}),
     ("best_and_final", {"players": 3, "types": 2, "actions": 3, "feedback": "price"}),
     ("english", {"players": 3, "types": (2, 3, 2), "actions": 4}),
+    ("english", {"objective": "relative"}),
+    ("sequential_auction", {"objective": "relative", "budget": 0.4, "types": 2}),
     ("dutch", {"players": 3, "types": 1, "actions": 1}),
 ]
 
@@ -106,3 +108,152 @@ def test_a_stored_protocol_gives_the_same_tree(game):
         assert tree.shape == game.tree.shape
         np.testing.assert_array_equal(tree.sequences, game.tree.sequences)
     assert pickle.loads(pickle.dumps(game)).fingerprint == game.fingerprint
+
+
+def test_a_rivals_type_never_shows_while_the_moves_stay_the_same(game):
+    rng = np.random.default_rng(0)
+    steps = episodes(game, [None] * game.players, 300)
+    protocol, layout = game.protocol, game.layout
+    for seat in range(game.players):
+        types = [rng.permutation(codes) for codes in steps[0].move.at.types]
+        types[seat] = steps[0].move.at.types[seat]
+        at = protocol.start(types)
+        for _, move, _, legal in steps:
+            np.testing.assert_array_equal(protocol.masks(at)[seat], legal[seat])
+            other = protocol.apply(at, move.actions, move.outcome)
+            np.testing.assert_array_equal(layout.events(other, seat), layout.events(move, seat))
+            np.testing.assert_array_equal(other.done, move.done)
+            at = other.after.take(~move.done)
+
+
+@pytest.mark.parametrize(
+    "announce, states", [("nothing", 3 + 3), ("winner", 3 + 3), ("price", 3 + 6), ("bids", 6 + 6)]
+)
+def test_a_bidder_tells_apart_only_what_is_announced(announce, states):
+    # Each of three bids can win or lose. In six pairs of bids, the rival's is at least as high.
+    game = ppenvs.make_game(
+        "sequential_auction", types=1, actions=3, budget=None, announce=announce
+    )
+    second_round = (game.tree.information[0].steps == 1).sum()
+    assert second_round == states
+
+
+def scripted(game, seat, rule):
+    """The table in which ``rule(step, own type value, signals so far)`` gives the action."""
+    information = game.tree.information[seat]
+    view = information.view()
+    table = np.zeros(information.legal.shape)
+    for state, step in enumerate(information.steps):
+        _, signals = game.layout.split_events(view.events[state, :step])
+        table[state, rule(step, game.type_values[seat][view.types[state]], signals)] = 1
+    return table[None]
+
+
+@pytest.mark.parametrize("rounds", [1, 2, 3, 4])
+def test_alternating_offers_split_the_pie_as_backward_induction_does(rounds):
+    game = ppenvs.make_game("bargaining", types=1, actions=9, rounds=rounds, discount=0.5)
+    shares = [round(8 * (1 - (-0.5) ** left) / 1.5) for left in range(rounds, -1, -1)]  # in eighths
+
+    def rule(step, _, signals):
+        sells = step % 2 == 0
+        if step:
+            price = signals["action"][-1]
+            if (price if sells else 8 - price) >= shares[step] / 2:
+                return game.protocol.accepts
+        return shares[step] if sells else 8 - shares[step]
+
+    values, regrets = values_and_regrets(game, [scripted(game, seat, rule) for seat in (0, 1)])
+    assert values == pytest.approx([shares[0] / 8, 1 - shares[0] / 8])
+    assert regrets == pytest.approx(0, abs=1e-12)
+
+
+def test_a_seller_who_makes_two_offers_screens_the_buyer():
+    sizes = {"types": (1, 61), "actions": 41, "rounds": 2}
+    game = ppenvs.make_game("bargaining", **sizes, discount=0.8, offers="seller")
+
+    def cutoff(price):  # the type who gains as much from waiting for half of this cutoff
+        return price / 0.6
+
+    def seller(step, _, signals):
+        return 18 if step == 0 else min(20, round(cutoff(signals["action"][0]) / 2))
+
+    def buyer(step, value, signals):
+        price = signals["action"][-1] / 40 if step else 0
+        least = price if step == 3 else cutoff(price)
+        return game.protocol.accepts if value >= least else game.protocol.passes
+
+    policies = [scripted(game, 0, seller), scripted(game, 1, buyer)]
+    values, regrets = values_and_regrets(game, policies)
+    assert values == pytest.approx([0.225, 0.1625], abs=6e-3)
+    assert regrets.max() < 6e-3
+
+
+@pytest.mark.parametrize("pricing, shares", [("first", (1 / 3, 1 / 2)), ("second", (1 / 2, 1))])
+def test_three_bidders_for_two_items_each_earn_a_quarter(pricing, shares):
+    rules = {"players": 3, "demand": 1, "pricing": pricing}
+    game = ppenvs.make_game("sequential_auction", types=61, actions=61, **rules)
+
+    def bidder(scale):
+        def choose(view):
+            bids = view.types * shares[view.events.shape[1]] * scale
+            return np.arange(61) == np.minimum(60, bids.round())[:, None]
+
+        return choose
+
+    def profit(scale):
+        steps = play(game, [bidder(scale), bidder(1), bidder(1)], stream(0), 20_000)
+        return sum(step.rewards[0].sum() for step in steps) / 20_000
+
+    assert profit(1) == pytest.approx(1 / 4, abs=0.01)
+    assert max(profit(0.6), profit(1.5)) < profit(1) - 0.005
+
+
+@pytest.mark.parametrize("clock, sealed", [("english", "second_price"), ("dutch", "first_price")])
+@pytest.mark.parametrize("players", [2, 3])
+def test_a_clock_pays_what_its_sealed_auction_does(clock, sealed, players):
+    arguments = {"types": 4, "actions": 5, "players": players, "strength": [1, 0, -1][:players]}
+    game, one_move = ppenvs.make_game(clock, **arguments), ppenvs.make_game(sealed, **arguments)
+    bids = np.random.default_rng(0).integers(5, size=(players, 4))
+
+    def proxy(seat):
+        def rule(step, value, _):
+            bid = bids[seat, round(3 * value)]
+            return int(step < bid if clock == "english" else 4 - step <= bid)
+
+        return scripted(game, seat, rule)
+
+    values, _ = values_and_regrets(game, list(map(proxy, range(players))))
+    tables = list(np.eye(5)[bids][:, None])
+    for seat, value in enumerate(values):
+        assert value == pytest.approx((one_move.payoff(seat).q(seat, tables) * tables[seat]).sum())
+
+
+def test_a_tree_that_is_too_large_is_refused_with_its_size_and_still_plays():
+    game = ppenvs.make_game("sequential_auction", types=16, actions=16, rounds=6, budget=None)
+    with pytest.raises(ppenvs.TooLargeError, match=r"about \d\.?\d?e\+17 leaves"):  # 16² × 272⁶
+        game.payoff()
+    assert len(episodes(game, [None, lambda observation: 3], 10)) == 6
+
+
+def test_a_policy_is_scored_only_in_its_own_game_and_seat():
+    game = ppenvs.make_game("bargaining")
+    policy = as_policy(game, random_tables(game)[0], 0).made_for(game.name, game.fingerprint)
+    assert as_policy(ppenvs.make_game("bargaining", noise=0.1), policy, 0, strict=True) is policy
+    for name, arguments, seat in [
+        ("bargaining", {}, 1),
+        ("bargaining", {"discount": 0.8}, 0),
+        ("bargaining", {"strength": (0, 0.01)}, 0),
+        ("bargaining", {"rounds": 2}, 0),
+        ("kuhn", {}, 0),
+        ("first_price", {}, 0),
+    ]:
+        with pytest.raises(ValueError, match="was made for"):
+            as_policy(ppenvs.make_game(name, **arguments), policy, seat)
+    assert as_policy(ppenvs.make_game("bargaining", discount=0.8), policy, 0, opponent=True)
+
+
+def test_a_masked_action_plays_as_the_nearest_legal_one():
+    game = ppenvs.make_game("leduc")
+    folds = policy_table(game, lambda observation: 0, 0)[0, 1:]
+    may_fold = game.decisions(0).legal[0, 1:, 0]
+    np.testing.assert_array_equal(folds.argmax(axis=1), np.where(may_fold, 0, 1))

@@ -9,8 +9,7 @@ Every array here has the shape ``[C, X, A]`` of a policy: contexts, information 
   the plan: it is ``(q * plan).sum()``.
 
 A player who moves once reaches every information state whatever it does, so its plan is its
-policy. That is ``SimplexProduct``. A game tree supplies the four abstract methods of ``Decisions``.
-Rewards that come before a player's first move need an information state with one legal action.
+policy. That is ``SimplexProduct``. For a game tree there is ``sequences.TreeDecisions``.
 """
 
 import copy

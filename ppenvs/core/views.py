@@ -176,6 +176,11 @@ class StagedLayout:
         fields = sum(map(_width, self._fields.values()))
         self.state_size = self.types * spec.players + self.steps + 1 + fields
 
+    def matches(self, other: "StagedLayout") -> bool:
+        """Whether another game has as many types, actions, steps and signals as this one."""
+        sizes = self.spec.shape, self.steps, list(self._signals.items())
+        return sizes == (other.spec.shape, other.steps, list(other._signals.items()))
+
     def events(self, move: Move, seat: int) -> Array:
         """What ``seat`` did and was told in a move, as one number ``[n]`` for each episode."""
         events = move.actions[seat].astype(np.int64)

@@ -3,7 +3,7 @@
 ``Game`` is the definition, and hands each job to a module: ``rewards`` applies the rules to codes,
 ``survey`` finds the reward ranges, ``sampling`` draws rewards, ``compiling`` builds a ``Payoff``
 and ``fingerprints`` tells games apart. Those five assume that everyone moves once. A game of
-several moves brings its own, and meets solvers at ``Game.payoff`` and ``Game.decisions``.
+several moves has ``stages``, and both meet solvers at ``Game.payoff`` and ``Game.decisions``.
 """
 
 from ppenvs.engine.cells import blocks, probes

@@ -21,7 +21,7 @@ def rival_policies(game: Game, player: int, opponent: object) -> dict[int, Polic
     if isinstance(opponent, list | tuple) and all(map(_is_policy, opponent)):
         policies = as_profile(game, opponent, seats)
     else:
-        policies = [as_policy(game, opponent, seat) for seat in seats]
+        policies = [as_policy(game, opponent, seat, opponent=True) for seat in seats]
     return dict(zip(seats, policies, strict=True))
 
 

@@ -136,4 +136,4 @@ def bargaining(
     prices = unit_grid(common_size("actions", setting.actions))
     protocol = Bargaining(costs, values, prices, rounds, offers, first)
     trade = partial(_trade, protocol, number("discount", discount, 0, 1))
-    return build(setting, protocol, trade, SIDES, profits=(-1.0, 1.0))
+    return build(setting, protocol, trade, SIDES, profits=(-1.0, 1.0), margin=2.0)

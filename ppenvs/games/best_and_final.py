@@ -96,4 +96,4 @@ def best_and_final(
     setting = Setting(types=types, actions=actions, players=players, **options)
     protocol = BestAndFinal(setting.types, common_size("actions", setting.actions), feedback)
     trade, surplus = partial(_trade, protocol), partial(_surplus, protocol)
-    return build(setting, protocol, trade, "supplier", profits=(-1.0, 1.0), surplus=surplus)
+    return build(setting, protocol, trade, "supplier", (-1.0, 1.0), margin=1.0, surplus=surplus)

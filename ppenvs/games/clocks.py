@@ -118,7 +118,8 @@ def _trade(protocol: Clock, move: Move) -> tuple[list[Array], list[Array]]:
 
 def _clock_game(kind: type[English | Dutch], setting: Setting) -> StagedGame:
     protocol = kind(setting.types, common_size("actions", setting.actions))
-    return build(setting, protocol, partial(_trade, protocol), "bidder", profits=(-1.0, 1.0))
+    trade = partial(_trade, protocol)
+    return build(setting, protocol, trade, "bidder", profits=(-1.0, 1.0), margin=1.0)
 
 
 def english(

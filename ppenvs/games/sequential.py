@@ -153,5 +153,6 @@ def sequential_auction(
     protocol = SequentialAuction(setting.types, levels, rounds, pricing, demand, budgets, announce)
     items = min(protocol.demand, protocol.rounds)
     most_lost = items if budgets is None else min(items, max(budgets))
+    margin = min(protocol.rounds, items + most_lost)
     trade = partial(_trade, protocol)
-    return build(setting, protocol, trade, "bidder", profits=(-most_lost, items))
+    return build(setting, protocol, trade, "bidder", profits=(-most_lost, items), margin=margin)

@@ -31,6 +31,7 @@ def build(
     trade: Trade,
     roles: str | Sequence[str],
     profits: tuple[float, float],
+    margin: float,
     surplus: PayFunction | None = None,
 ) -> StagedGame:
     """The game that pays each player the worth of what it gets, less its payment.
@@ -41,12 +42,12 @@ def build(
         trade: The worths and the payments.
         roles: What the agents are called, for all or for each.
         profits: The least and the greatest total profit that any player can make.
+        margin: The most by which one of two players' profit can exceed the other's.
         surplus: What each seat's trade adds for everyone, if that is not just its worth.
 
     Returns:
         The game.
     """
-    low, high = profits
     relative = setting.objective == "relative"
     measures = {"profit": _profits, "payment": _payments, "surplus": _surpluses}
     accounts: dict[str, PayFunction] = {
@@ -60,7 +61,7 @@ def build(
         objective=setting.objective,
         noise=setting.noise,
         roles=setting.each("roles", roles),
-        reward_range=(low - high, high - low) if relative else profits,
+        reward_range=(-margin, margin) if relative else profits,
         zero_sum=False,
         accounts=accounts,
     )

@@ -24,7 +24,9 @@ Behavior = list[tuple[float, list[Policy]]]
 """Weighted profiles of policies. Each episode draws one profile."""
 
 
-def as_policy(game: Game, policy: object, player: int, strict: bool = False) -> Policy:
+def as_policy(
+    game: Game, policy: object, player: int, strict: bool = False, opponent: bool = False
+) -> Policy:
     """Seat one policy.
 
     A ``Policy`` must have been made for this game, whatever its noise, and for this seat unless
@@ -36,6 +38,8 @@ def as_policy(game: Game, policy: object, player: int, strict: bool = False) -> 
             observation, or None for uniform play.
         player: The seat.
         strict: Whether a ``Policy`` must also have been made for this very objective and seat.
+        opponent: Whether it is only played against or logged, and not scored. It may then come
+            from the same game with other rewards or another prior.
 
     Returns:
         The policy.
@@ -44,7 +48,7 @@ def as_policy(game: Game, policy: object, player: int, strict: bool = False) -> 
         ValueError: The policy does not fit the seat, or was made for something else.
     """
     if isinstance(game, StagedGame):
-        return as_staged_policy(game, policy, player, strict)
+        return as_staged_policy(game, policy, player, strict, opponent)
     spec = game.spec
     if isinstance(policy, StagedPolicy):
         raise ValueError(
@@ -65,7 +69,7 @@ def as_policy(game: Game, policy: object, player: int, strict: bool = False) -> 
             f"(contexts, types, actions), and player {player} needs {spec.policy_shape(player)}"
         )
     cause = _other_purpose(game, seated, player, strict)
-    if cause is None and not _same_rules(game, policy, moved=seated is not policy):
+    if cause is None and not opponent and not _same_rules(game, policy, moved=seated is not policy):
         cause = "another game, with other rewards or another prior"
     if cause is not None:
         raise ValueError(
@@ -75,7 +79,7 @@ def as_policy(game: Game, policy: object, player: int, strict: bool = False) -> 
 
 
 def as_staged_policy(
-    game: StagedGame, policy: object, player: int, strict: bool = False
+    game: StagedGame, policy: object, player: int, strict: bool = False, opponent: bool = False
 ) -> StagedPolicy:
     """``as_policy`` for a game of several moves. Only a table needs the game's tree."""
     spec = game.spec
@@ -89,11 +93,11 @@ def as_staged_policy(
         raise ValueError(f"the policy was made for a game of one move, and {game.name} has several")
 
     cause = _other_purpose(game, policy, player, strict)
-    if cause is None and (policy.spec.stages, policy.spec.shape) != (spec.stages, spec.shape):
+    if cause is None and not game.layout.matches(policy.layout):
         cause = f"another game ({policy.spec.describe()})"
     if cause is not None:
         raise ValueError(f"the policy was made for {cause}")
-    if not _same_rules(game, policy, moved=False):
+    if not opponent and not _same_rules(game, policy, moved=False):
         raise ValueError(
             "the policy was made for another game, with other rules, rewards or odds; "
             "to use it here anyway, pass policy.made_for(None, None)"
@@ -166,7 +170,8 @@ def as_profile(game: Game, policies: object, seats: Sequence[int] | None = None)
     Args:
         game: The game.
         policies: One for each of ``seats``.
-        seats: The seats to fill. By default, all of them.
+        seats: The seats of the opponents, if that is what the policies are. By default they are a
+            whole profile that is to be scored.
 
     Returns:
         The policies, in the order of ``seats``.
@@ -174,10 +179,12 @@ def as_profile(game: Game, policies: object, seats: Sequence[int] | None = None)
     Raises:
         ValueError: There are too few or too many, or one does not fit.
     """
+    opponents = seats is not None
     seats = range(game.players) if seats is None else seats
     if not isinstance(policies, Sequence | np.ndarray) or len(policies) != len(seats):
         raise ValueError(f"expected a list of {len(seats)} policies, for player(s) {list(seats)}")
-    return [as_policy(game, policy, seat) for policy, seat in zip(policies, seats, strict=True)]
+    pairs = zip(policies, seats, strict=True)
+    return [as_policy(game, policy, seat, opponent=opponents) for policy, seat in pairs]
 
 
 def as_behavior(game: Game, behavior: object) -> Behavior:
@@ -195,11 +202,12 @@ def as_behavior(game: Game, behavior: object) -> Behavior:
     """
     if behavior is None:
         behavior = [None] * game.players
+    seats = range(game.players)
     if not _is_mixture(behavior):
-        return [(1.0, as_profile(game, behavior))]
+        return [(1.0, as_profile(game, behavior, seats))]
     mixture = cast(Sequence[tuple[float, object]], behavior)
     weights = distribution("the behavior's weights", [weight for weight, _ in mixture])
-    profiles = [as_profile(game, profile) for _, profile in mixture]
+    profiles = [as_profile(game, profile, seats) for _, profile in mixture]
     return list(zip(weights.tolist(), profiles, strict=True))
 
 

@@ -39,12 +39,15 @@ from ppenvs.engine.stages.playing import play, uniform_choice
 from ppenvs.engine.stages.protocol import Stages
 from ppenvs.engine.stages.ranges import measured_ranges, sampled_totals
 from ppenvs.engine.stages.rules import Actions, row_sums, spread
+from ppenvs.engine.stages.size import estimate_size
 from ppenvs.engine.stages.tree import Tree
 from ppenvs.engine.survey import Ranges, declared_ranges
 from ppenvs.payoffs import Payoff
 
 FINGERPRINT_EPISODES = 512
 """Episodes whose odds and rewards make the fingerprint. They take about a millisecond."""
+QUICKLY_SEARCHED_MOVES = 2**21
+"""A declared range is checked on the whole of a tree this large, in under a second."""
 TREE_CACHES = (*CACHES, "reach", "returns")
 
 
@@ -173,6 +176,8 @@ class StagedGame(Game):
             ValueError: A function's answer does not fit the sizes, or a mask leaks.
             TooLargeError: The tree is too large to search, and there is no ``reward_range``.
         """
+        if chance is not None and outcomes == 1:
+            raise ValueError("with chance=, also say how many outcomes= it has")
         sizes = steps, state, signals, outcomes
         protocol = FunctionStages(types, actions, *sizes, legal, move, chance, prior)
         return cls(protocol, prior, pay, chance, **options)
@@ -184,13 +189,15 @@ class StagedGame(Game):
         if declared is not None and zero_sum is not None:
             known_sum = 0.0 if zero_sum or self._relative else None
             return declared_ranges(declared, self.players, known_sum), known_sum
-        totals = sampled_totals(self)
+        sampled = sampled_totals(self)
+        if declared is not None:
+            _, moves = estimate_size(self.protocol)
+            if moves > QUICKLY_SEARCHED_MOVES:
+                return measured_ranges(sampled, declared)
         try:
-            totals = self.returns
+            return measured_ranges(self.returns, declared)
         except TooLargeError as error:
-            if declared is None:
-                raise TooLargeError(f"{error}, if you pass reward_range=(low, high)") from None
-        return measured_ranges(totals, declared)
+            raise TooLargeError(f"{error}, if you pass reward_range=(low, high)") from None
 
     # What the game is
 

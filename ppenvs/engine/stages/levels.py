@@ -59,6 +59,12 @@ class Level:
         at = self.at.take(nodes)
         return Position(at.step, _widened(at.types), _widened_fields(at.state, EVERY))
 
+    def next_position(self) -> Position:
+        """The position at the next level's nodes."""
+        going_on = np.flatnonzero(~self.done)
+        types = _widened(take_columns(self.at.types, self.parent[going_on].astype(np.intp)))
+        return Position(self.at.step + 1, types, _widened_fields(self.state, going_on))
+
     def turns(self, turns: Index = EVERY) -> tuple[Position, Actions]:
         """The position and each seat's action in some turns."""
         nodes = self.node[turns].astype(np.intp)

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from ppenvs.core.checks import Array
-from ppenvs.core.views import Position, take_columns, take_fields
-from ppenvs.engine.stages.branching import branches, deals, turn_counts
+from ppenvs.core.views import Fields, Position, take_columns
+from ppenvs.engine.stages.branching import Branches, branches, deals, turn_counts
 from ppenvs.engine.stages.information import InformationStates, key_radix, number_histories, search
 from ppenvs.engine.stages.levels import Level, mixed_radix, narrowed
 from ppenvs.engine.stages.rules import StageRules
@@ -134,12 +134,7 @@ class _Growth:
         while at.size:
             level, keys = self._level(at, keys)
             levels.append(level)
-            going_on = np.flatnonzero(~level.done)
-            types = take_columns(at.types, level.parent.take(going_on))
-            state = take_fields(level.state, going_on)
-            at = self.rules.start(types)._replace(step=at.step + 1)
-            for name, codes in state.items():
-                at.state[name][:] = codes
+            at = level.next_position()
         return levels
 
     def information(self) -> list[InformationStates]:
@@ -163,36 +158,50 @@ class _Growth:
 
     def _level(self, at: Position, keys: list[Array]) -> tuple[Level, list[Array]]:
         """The level of these nodes, and each seat's keys at the next level's nodes."""
-        rules, layout = self.rules, self.rules.layout
+        rules = self.rules
         masks = rules.masks(at)
         histories = [self._histories(s, at.step, keys[s], masks[s]) for s in self.seats]
         self._expect(turn_counts(masks).sum())
 
         blocks = []
         turns = 0
-        for node, actions, turn, move in branches(rules, at, masks):
-            self._expect(len(turn) - len(node))
-            going_on = np.flatnonzero(~move.done)
-            parents = node[turn[going_on]]
-            block = [node.astype(np.int32), (turn + turns).astype(np.int32), move.done]
-            block.append(narrowed(move.outcome, rules.sizes.outcomes))
-            block += [narrowed(codes, layout.actions) for codes in actions]
-            for seat in self.seats:
-                events = layout.events(move, seat)[going_on]
-                block.append((histories[seat][parents] + 1) * key_radix(layout) + events)
-            block += [narrowed(move.state[name], size) for name, size in rules.sizes.state.items()]
-            blocks.append(block)
-            turns += len(node)
+        for block in branches(rules, at, masks):
+            self._expect(len(block.turn) - len(block.node))
+            blocks.append(self._columns(block, turns, histories))
+            turns += len(block.node)
+        edges, actions, fields, next_keys = map(_joined, zip(*blocks, strict=True))
+        node, turn, outcome, done = edges
 
-        columns = map(np.concatenate, zip(*blocks, strict=True))
-        node, turn, done, outcome = (next(columns) for _ in range(4))
-        actions = tuple(next(columns) for _ in self.seats)
-        next_keys = [next(columns) for _ in self.seats]
-        state = dict(zip(rules.sizes.state, columns, strict=True))
-        stored = Position(
-            at.step,
-            tuple(narrowed(codes, layout.types) for codes in at.types),
-            {name: narrowed(at.state[name], size) for name, size in rules.sizes.state.items()},
-        )
+        types = tuple(narrowed(codes, rules.layout.types) for codes in at.types)
+        before = dict(zip(at.state, self._narrow_fields(at.state), strict=True))
+        after = dict(zip(at.state, fields, strict=True))
+        stored = Position(at.step, types, before)
         sizes = (*map(len, rules.spec.actions), rules.sizes.outcomes)
-        return Level(stored, histories, node, actions, turn, outcome, state, done, sizes), next_keys
+        level = Level(stored, histories, node, tuple(actions), turn, outcome, after, done, sizes)
+        return level, next_keys
+
+    def _columns(self, block: Branches, turns: int, histories: list[Array]) -> list[list[Array]]:
+        """What a level keeps of a block that follows ``turns`` others, and its children's keys."""
+        layout, move = self.rules.layout, block.move
+        node = block.node.astype(np.int32)
+        turn = (block.turn + turns).astype(np.int32)
+        outcome = narrowed(move.outcome, self.rules.sizes.outcomes)
+        actions = [narrowed(codes, layout.actions) for codes in block.actions]
+
+        going_on = np.flatnonzero(~move.done)
+        parents = block.node[block.turn[going_on]]
+        keys = []
+        for seat, own in enumerate(histories):
+            events = layout.events(move, seat)[going_on]
+            keys.append((own[parents] + 1) * key_radix(layout) + events)
+        return [[node, turn, outcome, move.done], actions, self._narrow_fields(move.state), keys]
+
+    def _narrow_fields(self, state: Fields) -> list[Array]:
+        return [narrowed(state[name], size) for name, size in self.rules.sizes.state.items()]
+
+
+def _joined(blocks: Sequence[list[Array]]) -> list[Array]:
+    """Each column of some blocks, end to end."""
+    if len(blocks) == 1:
+        return blocks[0]
+    return list(map(np.concatenate, zip(*blocks, strict=True)))
