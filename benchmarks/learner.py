@@ -6,7 +6,6 @@ python benchmarks/learner.py [--plot docs/images/learning-curve.png]
 import argparse
 from concurrent.futures import ProcessPoolExecutor
 from itertools import product
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -26,28 +25,28 @@ FLOOR = 1e-4
 GRID = np.linspace(0, 1, 8)
 
 
-def duel(name: str, **arguments: Any) -> ppenvs.Game:
+def duel(name: str, **arguments) -> ppenvs.Game:
     return ppenvs.make_game(name, **{"types": 8, "actions": 8, "objective": "relative"} | arguments)
 
 
-def waves(context: Any, x: Any, a: Any) -> Any:
+def waves(context, x, a):
     ripples = 0.3 * np.sin(3 * (a[0] - x[0]) + x[1]) + 0.3 * np.cos(5 * (a[0] - a[1]))
     return ripples - (a[0] - 0.3 - 0.4 * x[0] * a[1]) ** 2 + (a[1] - x[1] * a[0] - 0.2) ** 2
 
 
-def pricing(context: Any, costs: Any, prices: Any) -> Any:
+def pricing(context, costs, prices):
     share = 1 / (1 + np.exp(6 * (prices[0] - prices[1])))
     return share * (prices[0] - 0.6 * costs[0]) - (1 - share) * (prices[1] - 0.6 * costs[1])
 
 
-def betting(context: Any, hands: Any, stakes: Any) -> Any:
+def betting(context, hands, stakes):
     """The higher stake takes the lower one, unless they are close, when the better hand does."""
     close = np.abs(stakes[0] - stakes[1]) < 0.3
     winner = np.where(close, np.sign(hands[0] - hands[1]), np.sign(stakes[0] - stakes[1]))
     return winner * (0.2 + np.minimum(stakes[0], stakes[1])) - 0.4 * (stakes[0] - stakes[1])
 
 
-def of_function(payoff: Any, types: int = 8) -> ppenvs.Game:
+def of_function(payoff, types: int = 8) -> ppenvs.Game:
     return ppenvs.Game.from_function(
         payoff, types=[np.linspace(0, 1, types)] * 2, actions=[GRID] * 2
     )
@@ -84,8 +83,12 @@ KEPT_ASIDE = {
 GAMES = TUNED | KEPT_ASIDE
 
 
-def behavior(game: ppenvs.Game, log: str, rng: np.random.Generator) -> Any:
-    """Near equilibrium explores 15% of the time. A narrow habit never strays two steps from a random line."""
+def behavior(game: ppenvs.Game, log: str, rng: np.random.Generator):
+    """The players of a log.
+
+    Near equilibrium, they explore 15% of the time. A narrow habit never strays two steps from a
+    random line.
+    """
     if log == "uniform":
         return None
     profile = []
@@ -110,7 +113,7 @@ def noisy(game: ppenvs.Game, noise: float) -> ppenvs.Game:
     )
 
 
-def measure(job: tuple[int, tuple[str, str, float, int]]) -> dict[str, Any]:
+def measure(job: tuple[int, tuple[str, str, float, int]]) -> dict[str, object]:
     seed, (name, log, noise, rows) = job
     game = GAMES[name]()
     logged = behavior(game, log, np.random.default_rng(seed))
@@ -131,7 +134,7 @@ def measure(job: tuple[int, tuple[str, str, float, int]]) -> dict[str, Any]:
     }
 
 
-def run(cases: list[Any]) -> pd.DataFrame:
+def run(cases: list[tuple]) -> pd.DataFrame:
     with ProcessPoolExecutor(initializer=threadpool_limits, initargs=(1,)) as pool:
         return pd.DataFrame(pool.map(measure, enumerate(cases, 1000)))
 
@@ -139,7 +142,8 @@ def run(cases: list[Any]) -> pd.DataFrame:
 def times_below(cases: pd.DataFrame, rival: str) -> str:
     """A geometric mean in which the random tables weigh a fifth."""
     means = np.log(cases[rival] / cases["auto"]).groupby(cases.game.str.startswith("random")).mean()
-    return f"{np.exp(np.average(means, weights=[1 if is_random else 4 for is_random in means.index])):.3g}×"
+    weights = np.where(means.index, 1, 4)
+    return f"{np.exp(np.average(means, weights=weights)):.3g}×"
 
 
 def study() -> None:
@@ -172,9 +176,7 @@ def study() -> None:
     lost = cases[cases.auto > 2 * cases.best].assign(
         winner=lambda lost: lost[BASELINES].idxmin(axis=1)
     )
-    print(
-        f"auto has over twice the best baseline's exploitability in {len(lost)} of {len(cases)} cases:\n"
-    )
+    print(f"Over twice the best baseline's exploitability: {len(lost)} of {len(cases)} cases\n")
     print(
         markdown(
             lost[["game", "log", "noise", "rows", "auto", "best", "winner"]].to_dict("records")
@@ -183,7 +185,7 @@ def study() -> None:
 
 
 def curves(plot: str | None) -> None:
-    """Geometric means over five noisy logs of each size, for an easy, a harder and a structureless game."""
+    """Geometric means over five noisy logs of each size, for an easy, a hard and a random game."""
     settings = [("first price", "uniform"), ("pricing", "narrow"), ("random 6×5", "uniform")]
     cases = run(
         [(*setting, 0.25, rows) for setting in settings for rows in CURVE for _ in range(5)]

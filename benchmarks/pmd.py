@@ -1,7 +1,6 @@
 """Measures PPA-PMD, for docs/pmd.md. Needs the torch extra, and takes about five minutes."""
 
 import time
-from typing import Any
 
 import numpy as np
 from learner import BASELINES, GRID, behavior, duel, noisy
@@ -13,14 +12,14 @@ import pplearn
 NOISE = 0.5
 
 
-def contest(context: Any, values: Any, bids: Any) -> Any:
-    """A first-price duel with a reserve of 0.05 to 0.45, and a subsidy for player 0 that grows with it."""
+def contest(context, values, bids):
+    """A first-price duel with a reserve of 0.05 to 0.45, and a subsidy that grows with it."""
     reserve, share = 0.05 + 0.4 * context, (1 + np.sign(bids[0] - bids[1])) / 2
     ours = share * (bids[0] >= reserve) * (values[0] - (1 - 0.3 * context) * bids[0])
     return ours - (1 - share) * (bids[1] >= reserve) * (values[1] - bids[1])
 
 
-def targets(context: Any, x: Any, a: Any) -> Any:
+def targets(context, x, a):
     """Each aims at a point that moves with the context, its own type and the rival's action."""
     ours, theirs = (
         (a[0] - 0.5 * x[0] - 0.5 * context * a[1]) ** 2,
@@ -43,9 +42,7 @@ def imported(game: ppenvs.Game, rows: int) -> ppenvs.Dataset:
     return ppenvs.import_log(frame, reward="reward_0", reward_range=game.reward_range, **columns)
 
 
-def score(
-    game: ppenvs.Game, data: ppenvs.Dataset, method: str = "ppa_pmd", **options: Any
-) -> float:
+def score(game: ppenvs.Game, data: ppenvs.Dataset, method: str = "ppa_pmd", **options) -> float:
     return pplearn.evaluate(game, pplearn.fit(data, method, **options).policy).exploitability
 
 

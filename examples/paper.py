@@ -35,12 +35,14 @@ suprema = [
 ]
 pointwise = pplearn.coverage(game, density).at(reference).pointwise
 print(
-    f"  over every deviation: {suprema[0]:.6g} blind and {suprema[1]:.6g} seeing; Lemma B.1 gives {pointwise:.6g}"
+    f"  over every deviation: {suprema[0]:.6g} blind and {suprema[1]:.6g} seeing; "
+    f"Lemma B.1 gives {pointwise:.6g}"
 )
 assert np.allclose(suprema, pointwise)
 
 print(
-    "Proposition B.2: the integrated coefficients agree for decentralised logs, and otherwise differ by up to k."
+    "Proposition B.2: the integrated coefficients agree for decentralised logs, "
+    "and otherwise differ by up to k."
 )
 found = pplearn.coverage(game, [rng.dirichlet([1, 1], (1, 2)) for _ in range(2)]).at(reference)
 print(f"  decentralised: {found.integrated:.6g} and {found.integrated_full_information:.6g}")

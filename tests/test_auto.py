@@ -7,10 +7,16 @@ import pplearn
 from pplearn.models.beliefs import SmoothedBeliefs
 from pplearn.models.regression import Regression
 from pplearn.models.rewards import RewardPosterior
+from pplearn.models.spectrum import LENGTH, stationary
+from pplearn.models.terms import Points, Term, Vocabulary
 
 
 def suite(name, **arguments):
     return ppenvs.make_game(name, **{"types": 8, "actions": 8, "objective": "relative"} | arguments)
+
+
+def posterior(data):
+    return RewardPosterior(data.counts(), np.random.default_rng(0))
 
 
 def score(game, data, method="auto", **options):
@@ -63,47 +69,98 @@ def test_many_features_are_summed_into_the_index_that_matters():
         )
 
     game = ppenvs.Game.from_function(payoff, contexts=contexts, noise=0.2, **grids)
-    critic = RewardPosterior(ppenvs.generate(game, episodes=4000).counts(), 0, rng)
-    assert np.std(critic.tables(np.arange(2000)).mean - game.reward_table()) < 0.06
+    rewards = posterior(ppenvs.generate(game, episodes=4000))
+    assert np.std(rewards.mean(np.arange(2000)) - game.reward_table()) < 0.06
 
 
 def test_without_structure_each_cell_speaks_for_itself():
     game = ppenvs.make_game("random", seed=4)
-    counts = ppenvs.generate(game, episodes=200).counts()
-    known = RewardPosterior(counts, 0, np.random.default_rng(0)).tables(np.arange(1))
-    np.testing.assert_allclose(
-        known.mean[counts.codes], game.reward_table()[counts.codes], atol=1e-9
-    )
-    assert not known.deviation[counts.codes].any()
-    assert np.median(known.deviation[known.deviation > 0]) == pytest.approx(3**-0.5, abs=0.1)
+    data = ppenvs.generate(game, episodes=200)
+    logged = data.counts().codes
+    known = posterior(data).predict(np.indices(game.spec.shape))
+    np.testing.assert_allclose(known.mean[logged], game.reward_table()[logged], atol=1e-9)
+    assert known.deviation[logged].max() < 1e-6
+    assert np.median(known.deviation[known.deviation > 1e-6]) == pytest.approx(3**-0.5, abs=0.1)
 
 
 def test_one_row_in_a_noisy_cell_is_not_taken_as_exact():
-    counts = ppenvs.generate(ppenvs.make_game("random", noise=1.0), episodes=600).counts()
-    deviations = (
-        RewardPosterior(counts, 0, np.random.default_rng(0)).predict(counts.codes).deviation
-    )
+    data = ppenvs.generate(ppenvs.make_game("random", noise=1.0), episodes=600)
+    counts = data.counts()
+    deviations = posterior(data).predict(counts.codes).deviation
     assert deviations[counts.visits == 1].min() > 0.3
 
 
-def test_the_posterior_is_the_gaussian_process_on_the_same_terms():
-    counts = ppenvs.generate(
-        suite("lottery", types=3, actions=4, noise=0.1), episodes=5000
-    ).counts()
-    model = RewardPosterior(counts, 0, np.random.default_rng(0)).model
-    model = Regression(
-        model.seen,
-        model.variances | {type(model.terms[0])((), (2, 3)): 0.01},
-        model.noise,
-        passes=0,
-    )
+def test_the_formula_is_the_gaussian_process_on_the_same_terms():
+    game = suite("lottery", types=3, actions=4, noise=0.1)
+    found = posterior(ppenvs.generate(game, episodes=5000)).formula
+    model = Regression(found.seen, found.variances | {Term(table=(2, 3)): 0.01}, found.noise, 0)
     design = model.design @ np.eye(len(model.mean))
     kernel = design * np.repeat(list(model.variances.values()), model.sizes) @ design.T
     gain = np.linalg.solve(kernel + np.diag(1 / model.weights), kernel).T
     np.testing.assert_allclose(design @ model.mean, gain @ model.seen.means, atol=1e-7)
-    np.testing.assert_allclose(
-        model.design.quadratic(model.covariance), np.diag(kernel - gain @ kernel), atol=1e-8
-    )
+    variances = np.diag(kernel - gain @ kernel)
+    np.testing.assert_allclose(model.variance(model.seen.points), variances, atol=1e-8)
+
+
+def test_the_stationary_spectrum_is_the_squared_exponential_kernel():
+    spec = suite("first_price", types=3, actions=4).spec
+    cells = np.indices(spec.shape).reshape(5, -1)
+    spectrum = stationary(spec)
+    columns = spectrum.columns(Points(Vocabulary(spec), cells), np.arange(spec.cells))
+    points = cells.T / np.maximum(np.array(spec.shape) - 1, 1)
+    squares = np.square(points[:, None] - points).sum(axis=2)
+    kernel = columns * np.exp(spectrum.candidates.baseline) @ columns.T
+    np.testing.assert_allclose(kernel, np.exp(-squares / (2 * LENGTH**2)), atol=1e-9)
+
+
+def of_formula(payoff, types=6, actions=8, **options):
+    grids = {"types": [np.linspace(0, 1, types)] * 2, "actions": [np.linspace(0, 1, actions)] * 2}
+    return ppenvs.Game.from_function(lambda c, x, a: payoff(*x, *a), **grids, **options)
+
+
+def test_a_smooth_payoff_that_is_no_polynomial():
+    rng = np.random.default_rng(0)
+    frequencies, phases = rng.normal(0, 2.5, (4, 50)), rng.uniform(0, 2 * np.pi, 50)
+
+    def field(*point):
+        return np.cos(np.stack(np.broadcast_arrays(*point), -1) @ frequencies + phases).sum(-1) / 5
+
+    game = of_formula(field, noise=0.5)
+    rewards = posterior(ppenvs.generate(game, episodes=2000))
+    assert np.std(rewards.mean(np.arange(1)) - game.reward_table()) < 0.12
+
+
+def test_a_contest_with_a_handicap_is_found():
+    game = of_formula(lambda x, y, a, b: np.sign(a + 0.45 * x - b - 0.45 * y) - a + b, noise=0.3)
+    rewards = posterior(ppenvs.generate(game, episodes=1500))
+    assert np.std(rewards.mean(np.arange(1)) - game.reward_table()) < 0.12  # else 0.3
+
+
+@pytest.mark.parametrize("noise", [0.0, 0.3])
+@pytest.mark.parametrize("advantage", [0.0, 0.1])
+def test_rows_count_twice_only_in_a_symmetric_game(noise, advantage):
+    game = of_formula(lambda x, y, a, b: x * a - y * b + advantage * (a - 0.5), noise=noise)
+    rows = posterior(ppenvs.generate(game, episodes=5000)).counts.rows
+    assert rows == (5000 if advantage else 10_000)
+
+
+@pytest.mark.parametrize("noise", [0.0, 0.3])
+def test_shuffled_codes_are_the_same_game(noise):
+    duel, rng = suite("first_price", types=16, actions=16), np.random.default_rng(1)
+    orders = [rng.permutation(size) for size in duel.spec.shape]
+    game = ppenvs.Game.from_tables(duel.prior, duel.reward_table()[np.ix_(*orders)], noise=noise)
+    uniform = pplearn.evaluate(game, np.full((1, 16, 16), 1 / 16)).exploitability
+    assert score(game, ppenvs.generate(game, episodes=10_000)) < 0.03 * uniform
+
+
+def test_competent_players_are_followed_and_a_mere_habit_is_not():
+    game = suite("all_pay", noise=1.0)
+    experts = [0.85 * policy.table + 0.15 / 8 for policy in pplearn.solve(game).policies]
+    data = ppenvs.generate(game, episodes=1000, behavior=experts)
+    assert score(game, data) < score(game, data, "cloning") / 4
+    habit = 0.85 * following(game, lambda value: value) + 0.15 / 8
+    data = ppenvs.generate(game, episodes=20_000, behavior=(habit, habit))
+    assert score(game, data) < score(game, data, "cloning") / 10
 
 
 @pytest.mark.parametrize("name", ["first_price", "common_value", "random"])

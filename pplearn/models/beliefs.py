@@ -274,8 +274,3 @@ class SmoothedBeliefs:
             shape = (self._pooled + 1) / shares
             factors = factors * rng.gamma(shape, 1 / shape)
         return _conditional(self(contexts) * factors)
-
-
-class Beliefs(SmoothedBeliefs):
-    def tables(self, contexts: Array, count: int, rng: np.random.Generator) -> tuple[Array]:
-        return (self(contexts),)

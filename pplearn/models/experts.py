@@ -1,112 +1,169 @@
-"""What a log's behaviour says about rewards that no regression can predict.
+"""What the logged players' choices say about the rewards.
 
-Players near equilibrium are indifferent among their usual actions, and do worse with their rare ones. That
-is a linear observation of the reward table. It is used only if the logged rewards bear it out: the Bayes
-factor compares how likely it is given those rewards with how likely it was beforehand.
+An action's advantage is its Q-value less that of the player's policy. For players near equilibrium
+it is 0 for their usual actions, and below 0 for their rare ones. Both are linear statements about
+the payoff, so plausible games can be conditioned on them. That is done only as firmly as the logged
+rewards bear the statements out, if at all.
 """
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import log_ndtr
 
 from ppenvs.core.checks import Array, normalize
-from pplearn.models.behavior import logged_policy
-from pplearn.models.rewards import Prediction, RewardPosterior
+from pplearn.models.views import ACTIONS
 
-MOST_ENTRIES = 2**23
-RARE = (0.3, 0.6)  # an action is rare below this multiple of the uniform probability
-SLACKS = (0.03, 0.1, 0.25, 0.5)  # how far from indifferent, in prior standard deviations
-SHORTFALL = 1.2  # how much worse a rare action tends to be, likewise
-DECISIVE = 4.0  # the log Bayes factor needed
-
-
-class Hypothesis(NamedTuple):
-    """``operator @ rewards`` is ``target``, up to independent errors of ``variance``."""
-
-    operator: Array  # [C, rows, cells]
-    target: Array  # [C, rows]
-    variance: Array
-
-    def covariance(self, cell_variance: Array) -> Array:
-        shared = self.operator * cell_variance[:, None, :] @ self.operator.mT
-        return shared + self.variance[:, :, None] * np.eye(self.variance.shape[1])
-
-    def surprise(self, rewards: Array) -> Array:
-        """``[C, rows, draws]`` for rewards ``[draws, C, cells]``."""
-        return self.target[:, :, None] - self.operator @ rewards.transpose(1, 2, 0)
-
-    def log_density(self, mean: Array, cell_variance: Array) -> float:
-        covariance, surprise = self.covariance(cell_variance), self.surprise(mean[None])
-        return (
-            -float(
-                (surprise * np.linalg.solve(covariance, surprise)).sum()
-                + np.linalg.slogdet(covariance)[1].sum()
-            )
-            / 2
-        )
+SIGNIFICANT = 3.0  # standard deviations above the exploration at which an action is a usual one
+ROUNDS = 3  # of telling the usual actions from the exploration, each given the other
+MOST_MISFIT = 9.0  # the statements' mean squared z-score, past which they are not worth a test
+SLACKS = (0.003, 0.02, 0.06, 0.15)  # how far from optimal, in deviations of the advantages
+SHUFFLED_GAMES = 16  # give that deviation to a few percent
+SWEEPS = 8  # of expectation propagation, after which the evidence has settled
+DAMPING = 0.6  # since all the inequalities are updated at once
+# The prior log odds of the hypothesis, for each statement. Where the rewards cannot tell, following
+# the logged players is the safer error: it gives about the logged policy.
+BENEFIT_OF_DOUBT = 0.25
+NO_PRECISION = 1e-6  # of a statement that says nothing
 
 
-def _sharpened(logged: Array, rare: float) -> Array:
-    """The logged policy without the exploration that its rare actions show."""
-    unusual = logged < rare / logged.shape[2]
-    floor = logged[unusual].mean() if unusual.any() else 0.0
-    return normalize(np.where(unusual, 0, logged - floor))
+class Sites(NamedTuple):
+    """Gaussian observations of the advantages, which stand in for the statements.
+
+    Attributes:
+        targets: ``[n, D]``: the observed values.
+        variances: ``[n, D]``: their errors' variances.
+        evidence: The log-probability of the statements.
+    """
+
+    targets: Array
+    variances: Array
+    evidence: float
 
 
-def _advantages(beliefs: Array, policies: Sequence[Array]) -> Array:
-    """The map from player 0's rewards to each player's Q-values less their mean under its policy."""
-    first, second = (np.eye(p.shape[2]) - p[:, :, None, :] for p in policies)
-    x0, x1 = (np.eye(size) for size in beliefs.shape[1:])
-    ours = np.einsum("ux,cxy,cxpa,cyb->cupxyab", x0, normalize(beliefs), first, policies[1])
-    theirs = np.einsum("uy,cyx,cypb,cxa->cupxyab", x1, normalize(beliefs.mT), -second, policies[0])
-    return np.concatenate(
-        [side.reshape(len(side), side.shape[1] * side.shape[2], -1) for side in (ours, theirs)],
-        axis=1,
-    )
+def _without_exploration(rows: Array) -> tuple[Array, Array]:
+    """The usual actions ``[n, X, A]``, and the rows ``[n, X, 1]`` that exploring gives to each."""
+    totals = rows.sum(axis=2, keepdims=True)
+    usual = rows > np.median(rows, axis=2, keepdims=True)
+    for _ in range(ROUNDS):
+        rate = rows[~usual].sum() / max((totals * ~usual).sum(), 1)
+        explored = rate * totals
+        usual = rows > explored + SIGNIFICANT * np.sqrt(explored) + (explored > 0)
+    return (usual, explored) if usual.any() else (rows > 0, 0 * explored)
 
 
-def given_equilibrium(
-    critic: RewardPosterior,
-    rewards: Prediction,
-    contexts: Array,
-    beliefs: Array,
-    rng: np.random.Generator,
-) -> tuple[Array, Array] | None:
-    """The mean and errors of ``rewards`` given that the logged play is near equilibrium, if the log shows so."""
-    counts, size, shape = critic.counts, len(contexts), rewards.mean.shape
-    _, x0, x1, a0, a1 = counts.spec.shape
-    if critic.model.noise.residual < 0.01 or counts.spec.cells * (x0 * a0 + x1 * a1) > MOST_ENTRIES:
-        return None
-    logged = [logged_policy(counts, seat)[contexts] for seat in (0, 1)]
-    prior_variance = critic.model.noise.residual * critic.unit**2
-    mean, trend, variance = (
-        a.reshape(size, -1) for a in (rewards.mean, rewards.trend, rewards.residual_variance)
-    )
-    best, evidence = None, DECISIVE
-    for rare in RARE:
-        policies = [_sharpened(policy, rare) for policy in logged]
-        operator = _advantages(beliefs, policies) * (-1 if critic.player else 1)
-        unusual = np.concatenate([policy.reshape(size, -1) == 0 for policy in policies], axis=1)
-        scale = np.sqrt(prior_variance * (operator**2).sum(axis=2)) + 1e-6 * np.sqrt(prior_variance)
-        for slack in SLACKS:
-            guess = Hypothesis(
-                operator, -SHORTFALL * scale * unusual, (scale * np.where(unusual, 1.0, slack)) ** 2
-            )
-            factor = guess.log_density(mean, variance) - guess.log_density(
-                trend, np.full(mean.shape, prior_variance)
-            )
-            if factor > evidence:
-                best, evidence = guess, factor
-    if best is None:
-        return None
-    # Matheron's rule: each draw is moved as the mean is, towards its own noisy copy of the target.
-    worlds = np.concatenate([mean[None], mean + rewards.errors.reshape(-1, *mean.shape)])
-    surprise = best.surprise(worlds)
-    surprise[:, :, 1:] += np.sqrt(best.variance)[:, :, None] * rng.standard_normal(
-        surprise[:, :, 1:].shape
-    )
-    worlds += variance * (
-        best.operator.mT @ np.linalg.solve(best.covariance(variance), surprise)
-    ).transpose(2, 0, 1)
-    return worlds[0].reshape(shape), (worlds[1:] - worlds[0]).reshape(-1, *shape)
+def _flat(tables: Sequence[Array]) -> Array:
+    """Both seats' tables ``[..., X, A]``, side by side along one axis ``[..., D]``."""
+    return np.concatenate([table.reshape(*table.shape[:-2], -1) for table in tables], axis=-1)
+
+
+def _diagonal(variances: Array) -> Array:
+    return variances[:, :, None] * np.eye(variances.shape[1])
+
+
+class Experts:
+    """The hypothesis that the logged play, less its exploration, is near an equilibrium.
+
+    Games are given as tables ``[K, n, X, X', A, A']`` of rewards times beliefs, in which
+    neighbours come in opposite pairs. A context has D advantages, those of both seats.
+
+    Args:
+        rows: For each seat, its rows ``[n, X, A]`` with each action at each observation.
+        rng: The source of randomness.
+    """
+
+    def __init__(self, rows: Sequence[Array], rng: np.random.Generator) -> None:
+        self._rows = rows
+        self._rng = rng
+        self._plays = [_without_exploration(each) for each in rows]
+        usuals = [usual for usual, _ in self._plays]
+        # One usual action's advantage follows from the others', as their mean is 0.
+        self._equal = _flat([usual & (usual.cumsum(axis=2) > 1) for usual in usuals])
+        self._below = _flat([~usual & usual.any(axis=2, keepdims=True) for usual in usuals])
+
+    def _advantages(self, games: Array) -> Array:
+        """``[K, n, D]``, each under its own draw of the policies, which the rows only estimate."""
+        policies = []
+        for rows, (usual, explored) in zip(self._rows, self._plays, strict=True):
+            drawn = self._rng.gamma(rows, size=(len(games), *rows.shape)) - explored
+            policies.append(normalize(drawn.clip(1e-9) * usual))
+        first, second = policies
+        ours = np.einsum("kcxyab,kcyb->kcxa", games, second)
+        theirs = -np.einsum("kcxyab,kcxa->kcyb", games, first)
+        ours -= (ours * first).sum(axis=-1, keepdims=True)
+        theirs -= (theirs * second).sum(axis=-1, keepdims=True)
+        return _flat([ours, theirs])
+
+    def _typical_advantage(self, games: Array) -> float:
+        """The deviation of the advantages if the play had nothing to do with the rewards."""
+        unrelated = list(games[:: max(1, len(games) // SHUFFLED_GAMES)])
+        for axis in ACTIONS:
+            unrelated = [self._rng.permutation(game, axis) for game in unrelated]
+        return float(np.sqrt(np.square(self._advantages(np.array(unrelated))).mean()))
+
+    def worth_testing(self, games: Array) -> bool:
+        """Whether a few plausible games leave room for the hypothesis, and doubt to remove."""
+        advantages = self._advantages(games)
+        mean, variance = advantages.mean(axis=0), advantages.var(axis=0)
+        stated = (self._equal | self._below) & (variance > 0)
+        misses = np.where(self._below, mean.clip(0), mean)[stated]
+        return bool(stated.any() and np.mean(misses**2 / variance[stated]) < MOST_MISFIT)
+
+    def _propagate(self, mean: Array, covariance: Array, slack: float) -> Sites:
+        """Expectation propagation (Minka, 2001), for advantages with this Gaussian distribution."""
+        equal, below = self._equal, self._below
+        precisions = np.where(equal, 1 / slack**2, NO_PRECISION)
+        pulls = np.zeros(mean.shape)
+        for _ in range(SWEEPS if below.any() else 1):
+            targets, variances = pulls / precisions, 1 / precisions
+            total = covariance + _diagonal(variances)
+            inverse = np.linalg.inv(total)
+            surprise = (inverse @ (targets - mean)[:, :, None])[:, :, 0]
+            # The cavity is what the prior and all the other sites say of an advantage.
+            spread = 1 / np.diagonal(inverse, axis1=1, axis2=2)
+            cavity_mean = targets - surprise * spread
+            cavity_variance = (spread - variances).clip(1e-4 * slack**2)
+            width = np.sqrt(cavity_variance + slack**2)
+            margin = -cavity_mean / width
+            # Each site moves towards an observation that acts on its cavity like the inequality.
+            hazard = np.exp(-(margin**2) / 2 - log_ndtr(margin)) / np.sqrt(2 * np.pi)
+            shrinkage = (hazard * (hazard + margin)).clip(1e-12, 1 - 1e-9)
+            wanted = (shrinkage / (width**2 - shrinkage * cavity_variance)).clip(NO_PRECISION)
+            target = cavity_mean - width / (hazard + margin).clip(1e-9)
+            precisions = precisions + below * DAMPING * (wanted - precisions)
+            pulls = pulls + below * DAMPING * (wanted * target - pulls)
+
+        # The density of all the sites, with each stand-in's part traded for its statement's chance.
+        joint = -((targets - mean) * surprise).sum() - np.linalg.slogdet(total)[1].sum()
+        alone = -(surprise**2) * spread - np.log(spread)
+        evidence = (joint - alone[~equal].sum()) / 2 + log_ndtr(margin)[below].sum()
+        return Sites(targets, variances, float(evidence))
+
+    def conditioned(self, games: Array, count: int) -> Array | None:
+        """``count`` of many plausible games, moved to agree with the hypothesis if it is likely."""
+        advantages = self._advantages(games) / self._typical_advantage(games)
+        mean = advantages.mean(axis=0)
+        deviations = (advantages - mean).transpose(1, 2, 0)
+        covariance = deviations @ deviations.mT / len(games)
+        fits = {slack: self._propagate(mean, covariance, slack) for slack in SLACKS}
+        slack = max(fits, key=lambda each: fits[each].evidence)
+        sites = fits[slack]
+        # The Bayes factor sets that against how likely the statements were before any reward.
+        vague = covariance / np.square(deviations).mean()
+        before = self._propagate(np.zeros(mean.shape), vague, slack)
+        prior_odds = BENEFIT_OF_DOUBT * np.count_nonzero(self._equal | self._below)
+        if sites.evidence - before.evidence + prior_odds < 0:
+            return None
+
+        # Matheron's rule: each game is moved towards its own noisy copy of the targets.
+        pairs = np.arange(count // 2) * (len(games) // count)
+        chosen = np.stack([2 * pairs, 2 * pairs + 1], axis=1).ravel()
+        noise = self._rng.standard_normal((len(pairs), *mean.shape))
+        noise = np.stack([noise, -noise], axis=1).reshape(count, *mean.shape)
+        surprise = sites.targets + np.sqrt(sites.variances) * noise - advantages[chosen]
+        total = covariance + _diagonal(sites.variances)
+        mixing = deviations.mT @ np.linalg.solve(total, surprise.transpose(1, 2, 0)) / len(games)
+        by_context = games.reshape(*games.shape[:2], -1).swapaxes(0, 1)
+        moves = (mixing.mT @ by_context).swapaxes(0, 1)
+        return games[chosen] + moves.reshape(count, *games.shape[1:])

@@ -1,73 +1,156 @@
-"""A posterior over two-player games, from which plausible ones are drawn."""
+"""A posterior over zero-sum games of two, with the learner in seat 0."""
+
+from abc import abstractmethod
+from itertools import product
+from math import prod
 
 import numpy as np
 
 from ppenvs.core.checks import Array
 from ppenvs.data.counts import Counts
 from ppenvs.payoffs import DensePayoff, TwoPlayerPayoff
-from pplearn.models import experts, large
 from pplearn.models.beliefs import SmoothedBeliefs
+from pplearn.models.experts import Experts
+from pplearn.models.extrapolation import Extrapolation
 from pplearn.models.interfaces import BayesianModel
-from pplearn.models.labels import place_labels
 from pplearn.models.rewards import RewardPosterior
-from pplearn.models.views import context_cells, seated_first
+from pplearn.models.views import (
+    AXES,
+    CONTEXT,
+    RIVAL_TYPE,
+    by_own_action,
+    by_rival_action,
+    every_code,
+)
 
-MOST_DENSE_CELLS = 2**21  # in one context
-CAUTION = 0.5  # posterior deviations taken off every reward
-WORLDS = (4, 64)  # the fewest and the most
-WORLD_CELLS = 2**23  # over all worlds and contexts, as far as the fewest allow
+FEWEST_WORLDS, MOST_WORLDS = 2, 64  # one pair, and enough that more change nothing
+WORLD_CELLS = 2**21  # over all the worlds and contexts, which are solved in about a second
+# The covariance of the players' advantages comes from an ensemble of draws. Opposite pairs count
+# once, so two draws for each advantage would only just give it full rank.
+FEWEST_DRAWS_EACH, MOST_DRAWS_EACH = 3, 10
+SMALLEST_ENSEMBLE = 256
+ENSEMBLE_CELLS = 2**24  # 128 MB
 
 
 class PosteriorModel(BayesianModel):
-    """Beliefs and a posterior over the reward of one player, who is seated first."""
+    """Beliefs, a posterior over the rewards, and the risks of trusting it outside the log.
+
+    Args:
+        counts: A zero-sum log, with the learner in seat 0.
+        rewards: The posterior over its rewards.
+        rng: The source of the draws behind ``payoff``.
+
+    Attributes:
+        worlds: The number of plausible games that ``payoff`` holds.
+    """
 
     seat = 0
+    worlds = 1
 
-    def __init__(self, counts: Counts, player: int, rng: np.random.Generator) -> None:
-        self.counts = counts = seated_first(counts, player)
+    def __init__(self, counts: Counts, rewards: RewardPosterior, rng: np.random.Generator) -> None:
+        self.counts = counts
+        self.rewards = rewards
         self.rng = rng
-        self.context_cells = context_cells(counts.spec)
-        self.dense = self.context_cells <= MOST_DENSE_CELLS
-        self.count = int(np.clip(WORLD_CELLS // counts.spec.cells, *WORLDS))
         self.beliefs = SmoothedBeliefs(counts)
-        self.rewards = place_labels(RewardPosterior(counts, 0, rng, factored=not self.dense))
+        self.risks = Extrapolation(counts, rewards)
+
+    @abstractmethod
+    def payoff(self, contexts: Array | None = None) -> TwoPlayerPayoff:
+        """The payoff to plan on, in the reward's units, with each context weighing 1."""
+
+    @abstractmethod
+    def draws(self, contexts: Array, count: int, rng: np.random.Generator) -> list[TwoPlayerPayoff]:
+        """Plausible games, with the doubt that smoothing and choosing a model set aside."""
+
+    @abstractmethod
+    def _shifted(
+        self, contexts: Array, own: Array, rival: Array, lucky: bool | None
+    ) -> TwoPlayerPayoff:
+        """The mean game, with more reward for each seat's actions, and perhaps with exceptions."""
+
+    def scenarios(self, contexts: Array) -> list[TwoPlayerPayoff]:
+        """The mean game, and then those in which either seat's untried actions surprise it."""
+        own = by_own_action(self.risks.reach(contexts, seat=0))
+        rival = by_rival_action(self.risks.reach(contexts, seat=1))
+        games = [self._shifted(contexts, 0 * own, 0 * rival, lucky=None)]
+        if own.any() or rival.any() or self.risks.has_exceptions:
+            for ours, theirs in product((-1, 1), repeat=2):
+                games.append(self._shifted(contexts, ours * own, theirs * rival, theirs > 0))
+        return games
+
+
+def _weighted(beliefs: Array, rewards: Array) -> Array:
+    return beliefs[..., None, None] * rewards
+
+
+def _payoff(weighted: Array) -> DensePayoff:
+    return DensePayoff.from_tables(np.ones(weighted.shape[: len(AXES.state)]), weighted)
+
+
+class TabledModel(PosteriorModel):
+    """The posterior of a game in which a context's table is small enough to draw."""
+
+    def __init__(self, counts: Counts, rewards: RewardPosterior, rng: np.random.Generator) -> None:
+        super().__init__(counts, rewards, rng)
+        pairs = WORLD_CELLS // counts.spec.cells // 2
+        self.worlds = int(np.clip(2 * pairs, FEWEST_WORLDS, MOST_WORLDS))
+        self._seed = int(rng.integers(2**62))
 
     def _tables(
-        self, contexts: Array, count: int, rng: np.random.Generator, widened: bool
-    ) -> tuple[Array, Array]:
-        pairs = max(1, count // 2)
-        beliefs = self.beliefs.draws(contexts, 2 * pairs, rng, widened)
-        known = self.rewards.tables(contexts, pairs, rng, widened)
-        mean, errors = known.mean, known.errors
-        if not widened:
-            informed = experts.given_equilibrium(
-                self.rewards, known, contexts, self.beliefs(contexts), rng
-            )
-            mean, errors = informed or (mean - CAUTION * known.deviation, errors)
-        return beliefs, np.concatenate([mean + errors, mean - errors]).clip(*self.rewards.range)
+        self, contexts: Array, count: int, rng: np.random.Generator, widened: bool = False
+    ) -> Array:
+        """``[count, n, X, X', A, A']``: draws of the rewards, each times a draw of the beliefs."""
+        rewards = self.rewards.draws(contexts, count, self._seed + widened, widened)
+        rewards.clip(*self.counts.spec.reward_ranges[0], out=rewards)
+        return _weighted(self.beliefs.draws(contexts, count, rng, widened), rewards)
 
-    def payoff(self, contexts: Array | None = None) -> TwoPlayerPayoff:
+    def _given_experts(self, contexts: Array, worlds: Array) -> Array:
+        """``worlds`` given that the logged play is near equilibrium, if the rewards bear it out."""
+        spec = self.counts.spec
+        advantages = sum(prod(spec.policy_shape(seat)[1:]) for seat in (0, 1))
+        affordable = 2 * (ENSEMBLE_CELLS // spec.cells // 2)
+        size = min(affordable, max(MOST_DRAWS_EACH * advantages, SMALLEST_ENSEMBLE))
+        if size < max(FEWEST_DRAWS_EACH * advantages, len(worlds)):
+            return worlds
+        rows = [self.counts.total(AXES.policy(seat))[contexts] for seat in (0, 1)]
+        experts = Experts(rows, self.rng)
+        if not experts.worth_testing(worlds):
+            return worlds
+        informed = experts.conditioned(self._tables(contexts, size, self.rng), len(worlds))
+        return worlds if informed is None else informed
+
+    def _worlds(self, contexts: Array) -> Array:
+        """The ``_tables`` to plan on."""
+        worlds = self._tables(contexts, self.worlds, self.rng)
+        if self.worlds < MOST_WORLDS:  # too few to give each account its share
+            mean = self.rewards.mean(contexts).clip(*self.counts.spec.reward_ranges[0])
+            worlds += _weighted(self.beliefs(contexts), mean) - worlds.mean(axis=0)
+        return self._given_experts(contexts, worlds)
+
+    def payoff(self, contexts: Array | None = None) -> DensePayoff:
         """The payoff against a rival who knows which of the plausible games is the real one."""
-        contexts = np.arange(len(self.counts.spec.contexts)) if contexts is None else contexts
-        if not self.dense:
-            return large.mean_payoff(self.rewards, contexts, self.beliefs(contexts), CAUTION)
-        beliefs, rewards = self._tables(contexts, self.count, self.rng, widened=False)
-        worlds, size, types, _, *actions = rewards.shape
+        axes = every_code(self.counts.spec, contexts)
+        contexts = axes[CONTEXT]
+        loss = by_own_action(self.risks.penalty(contexts))
+        if self.risks.has_exceptions:
+            mean = self.rewards.mean(contexts)
+            loss = loss + mean - self.risks.with_exceptions(mean, np.ix_(*axes))
+        worlds = self._worlds(contexts)
+        worlds -= _weighted(self.beliefs(contexts), loss)
+        worlds /= len(worlds)
         # The world is one more thing that the rival knows, so it joins the rival's type.
-        prior = np.moveaxis(beliefs, 0, 2).reshape(size, types, -1) / (worlds * size)
-        table = np.moveaxis(rewards, 0, 2).reshape(*prior.shape, *actions)
-        return DensePayoff.from_tables(prior, table / self.rewards.unit)
+        return _payoff(np.concatenate(worlds, axis=RIVAL_TYPE))
 
-    def draws(self, contexts: Array, count: int, rng: np.random.Generator) -> list[DensePayoff]:
-        """Plausible games, with the doubt that smoothing and model selection set aside."""
-        tables = self._tables(contexts, count, rng, widened=True)
-        return [DensePayoff.from_tables(*pair) for pair in zip(*tables, strict=True)]
+    def draws(self, contexts: Array, count: int, rng: np.random.Generator) -> list[TwoPlayerPayoff]:
+        """Plausible games, with the doubt that smoothing and choosing a model set aside."""
+        return [_payoff(world) for world in self._tables(contexts, count, rng, widened=True)]
 
-    def describe(self) -> dict[str, float]:
-        """The size of the regression, and what it leaves unexplained."""
-        noise = self.rewards.model.noise
-        return {
-            "terms": len(self.rewards.model.terms),
-            "residual_deviation": self.rewards.unit * noise.residual**0.5,
-            "noise_deviation": self.rewards.unit * noise.row**0.5,
-        }
+    def _shifted(
+        self, contexts: Array, own: Array, rival: Array, lucky: bool | None
+    ) -> TwoPlayerPayoff:
+        table = self.rewards.mean(contexts)
+        if lucky is not None:
+            mesh = np.ix_(*every_code(self.counts.spec, contexts))
+            table = self.risks.with_exceptions(table, mesh, lucky)
+        table = (table + own + rival).clip(*self.counts.spec.reward_ranges[0])
+        return DensePayoff.from_tables(self.beliefs(contexts), table)

@@ -5,22 +5,40 @@ residual is what lets the model stop sharing strength: where no term fits, each 
 itself. Rewards are standardised, so every variance here is a share of theirs.
 """
 
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 from scipy.linalg import cholesky, lapack
 
 from ppenvs.core.checks import Array
-from pplearn.models.terms import Points, Term
+from ppenvs.data.counts import Counts
+from pplearn.models.terms import Points, Term, Vocabulary
 
 LEAST_VARIANCE = 1e-9  # a smaller error would leave too few digits in a Cholesky factor
 MOST_VARIANCE = 100.0  # of a coefficient: larger ones only cancel each other
 RATIOS = np.append(0, np.geomspace(1e-5, 1e9, 113))  # residual to noise, eight to a decade
 SIGNIFICANT = 2.0  # the log-likelihood that a residual must gain to count: a 5% test
+
+
+class Scale(NamedTuple):
+    """What standardises rewards: take off ``centre``, and divide by ``unit``."""
+
+    centre: float
+    unit: float
+
+    @classmethod
+    def of(cls, counts: Counts) -> "Scale":
+        """The mean and the deviation of player 0's mean rewards in the logged cells."""
+        means = counts.mean(0)
+        low, high = counts.spec.reward_ranges[0]
+        return cls(float(means.mean()), max(float(means.std()), 1e-6 * (high - low)) or 1.0)
 
 
 @dataclass(frozen=True)
@@ -31,7 +49,7 @@ class Observations:
         points: The cells.
         means: ``[cells]``: their mean rewards.
         visits: ``[cells]``: their rows.
-        scatter: The squared deviations of the rows from their cells' means, over the whole log.
+        scatter: The squared deviations of the rows from their cells' means.
         repeats: The rows beyond each cell's first: the scatter's degrees of freedom.
         deterministic: Whether the rewards are declared to have no noise.
     """
@@ -42,6 +60,27 @@ class Observations:
     scatter: float
     repeats: int
     deterministic: bool
+
+    @classmethod
+    def of(cls, counts: Counts, vocabulary: Vocabulary, scale: Scale) -> "Observations":
+        """Player 0's rewards in a log of two."""
+        return cls(
+            Points(vocabulary, counts.codes),
+            means=(counts.mean(0) - scale.centre) / scale.unit,
+            visits=counts.visits,
+            scatter=counts.scatter(0).sum() / scale.unit**2,
+            repeats=counts.rows - len(counts.visits),
+            deterministic=counts.spec.deterministic,
+        )
+
+    def log_likelihood(self, errors: Array, noise: "Noise") -> float:
+        """Of the rows, up to a constant for each, given the cells' errors and the noise."""
+        weights = noise.weights(self.visits)
+        misfit = weights @ errors**2 - np.log(weights).sum()
+        if not self.deterministic:
+            misfit += self.repeats * np.log(noise.row) + self.scatter / noise.row
+            misfit += np.log(self.visits).sum()
+        return -float(misfit) / 2
 
 
 @dataclass(frozen=True)
@@ -146,7 +185,49 @@ def inverse(matrix: Array) -> Array:
     return np.asarray(lower + lower.T - np.diag(lower.diagonal()))
 
 
-class Regression:
+class LinearPosterior(ABC):
+    """A Gaussian posterior over the coefficients of some features of a cell.
+
+    Attributes:
+        mean: ``[coefficients]``: the posterior mean.
+        covariance: ``[coefficients, coefficients]``: the posterior covariance.
+        noise: What the features leave unexplained.
+    """
+
+    mean: Array
+    covariance: Array
+    noise: Noise
+
+    @property
+    @abstractmethod
+    def evidence(self) -> float:
+        """The log marginal likelihood, less the cost of the choices that were made."""
+
+    @abstractmethod
+    def values(self, points: Points, coefficients: Array) -> Array:
+        """``[count, ...]``: the functions with ``[coefficients, count]``, at some cells."""
+
+    @abstractmethod
+    def variance(self, points: Points) -> Array:
+        """The function's posterior variance at some cells."""
+
+    @abstractmethod
+    def refitted(self, seen: Observations) -> "LinearPosterior":
+        """The posterior of the same features, given other cells."""
+
+    @cached_property
+    def _root(self) -> Array:
+        scales = np.sqrt(self.covariance.diagonal())
+        correlation = self.covariance / np.outer(scales, scales)
+        values, vectors = np.linalg.eigh(correlation)
+        return scales[:, None] * vectors * np.sqrt(values.clip(0))
+
+    def draws(self, count: int, rng: np.random.Generator) -> Array:
+        """``[coefficients, count]``: plausible deviations from the mean."""
+        return self._root @ rng.standard_normal((len(self.mean), count))
+
+
+class Regression(LinearPosterior):
     """The Gaussian posterior of some terms' coefficients.
 
     Args:
@@ -157,8 +238,6 @@ class Regression:
 
     Attributes:
         terms: The terms, with the tables last.
-        mean: ``[coefficients]``: the posterior mean.
-        covariance: ``[coefficients, coefficients]``: the posterior covariance.
         errors: ``[cells]``: the mean rewards less the fit.
         weights: ``[cells]``: their precisions.
     """
@@ -205,12 +284,23 @@ class Regression:
     def evidence(self) -> float:
         """The log marginal likelihood less the terms' costs."""
         prior = np.repeat(list(self.variances.values()), self.sizes)
-        misfit = self.weights @ self.errors**2 - np.log(self.weights).sum()
-        misfit += (self.mean**2 / prior + np.log(prior)).sum()
-        if not self.seen.deterministic:
-            misfit += self.seen.repeats * np.log(self.noise.row)
-            misfit += self.seen.scatter / self.noise.row
-        return float(np.linalg.slogdet(self.covariance)[1] - misfit) / 2 - self.cost
+        complexity = (self.mean**2 / prior + np.log(prior)).sum()
+        complexity -= np.linalg.slogdet(self.covariance)[1]
+        fit = self.seen.log_likelihood(self.errors, self.noise)
+        return fit - float(complexity) / 2 - self.cost
+
+    def values(self, points: Points, coefficients: Array) -> Array:
+        """``[count, ...]``: the functions with ``[coefficients, count]``, at some cells."""
+        return (Design(points, self.terms) @ coefficients).T.reshape(-1, *points.shape)
+
+    def variance(self, points: Points) -> Array:
+        """The function's posterior variance at some cells."""
+        variance = Design(points, self.terms).quadratic(self.covariance)
+        return variance.clip(0).reshape(points.shape)
+
+    def refitted(self, seen: Observations) -> "Regression":
+        """The posterior of the same terms, given other cells."""
+        return Regression(seen, self.variances, self.noise, passes=1)
 
     def pruned(self) -> dict[Term, float]:
         """The terms that earn their cost, found by dropping the least useful one at a time."""
@@ -246,9 +336,3 @@ class Regression:
             covariance = covariance - gain @ covariance[span]
             scores |= {term: surplus(term) for term, score in scores.items() if score < 0}
         return kept
-
-    def draws(self, count: int, rng: np.random.Generator) -> Array:
-        """``[coefficients, count]``: plausible deviations from the mean."""
-        values, vectors = np.linalg.eigh(self.covariance)
-        root = vectors * np.sqrt(values.clip(0))
-        return root @ rng.standard_normal((len(values), count))

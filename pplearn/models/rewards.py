@@ -1,185 +1,207 @@
-"""The default critic: a posterior over one player's mean reward in every cell, seen or not."""
+"""A posterior over one player's mean reward in every cell, logged or not.
 
-from collections.abc import Sequence
+It averages a few accounts of the log: a short formula, and two Gaussian processes. In each, a cell
+also has a residual of its own, so that where nothing else fits the cell speaks for itself.
+"""
+
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from ppenvs.core.checks import Array
+from ppenvs.core.grids import spaced_codes
 from ppenvs.data.counts import Counts, flat_index
 from ppenvs.engine import blocks
-from pplearn.models.indices import find_indices
-from pplearn.models.regression import Design, Observations, Regression
-from pplearn.models.search import Search
-from pplearn.models.terms import Points, Vocabulary
+from pplearn.models.accounts import MeanRange, fit_accounts, is_tabled
+from pplearn.models.ordering import ordered
+from pplearn.models.regression import LinearPosterior, Scale
+from pplearn.models.symmetry import symmetrised
+from pplearn.models.terms import Points
+from pplearn.models.views import CONTEXT, every_code
 from pplearn.solvers.threads import one_blas_thread
 
-SEARCHED_CELLS = 2**15
-FITTED_CELLS = 2**17
-FEW_ACTIONS = 1.7  # distinct actions at an observation, on average
-ENOUGH_ROWS = 10  # at an observation, for that to mean something
-SHORT = 24.0  # the cost of about six plain terms
+PROBED_LEVELS = 10  # of each axis: the ends, where extremes tend to lie, and enough in between
+PROBED_DRAWS = 16  # give the quartiles of the extremes
 
 
 class Prediction(NamedTuple):
-    """The posterior in some cells, in the reward's own units."""
+    """The posterior mean and deviation in some cells, in the reward's own units."""
 
     mean: Array
     deviation: Array
-    trend: Array
-    """The regression alone, before each cell's own rows correct it."""
-    residual_variance: Array
-    """The part of the variance that is independent from cell to cell."""
-    errors: Array
-    """``[draws, ...]``: joint draws of the truth less ``mean``."""
+
+
+class Cells(NamedTuple):
+    """Some cells, with each one's rows and its standardised mean reward, or 0 if it has none."""
+
+    points: Points
+    visits: Array
+    means: Array
+
+    def corrected(self, fit: LinearPosterior, residual: float) -> tuple[Array, Array]:
+        """A fit's mean once each cell's own rows correct it, and the share of doubt left."""
+        trend = fit.values(self.points, fit.mean[:, None])[0]
+        own = residual * self.visits
+        trust = own / np.maximum(own + fit.noise.row, 1e-300)
+        return trend + trust * (self.means - trend), 1 - trust
 
 
 class RewardPosterior:
-    """A regression that shares strength between cells, and a residual in each cell that stops it.
+    """The posterior over player 0's reward in a log of two players.
 
-    With ``factored``, only terms that a Kronecker payoff can hold are considered.
+    Args:
+        counts: The log.
+        rng: Chooses the cells to fit, if there are many.
+        factored: Whether to keep to a formula that a Kronecker payoff can hold.
+
+    Attributes:
+        counts: The log as it was fitted: perhaps with new values for its codes, and with each
+            row's mirror image.
+        scale: What standardises the rewards.
+        formula: The regression on the terms that the search chose.
+        accounts: Each fit of the standardised rewards, with its share of the posterior.
     """
 
     @one_blas_thread()
-    def __init__(
-        self,
-        counts: Counts,
-        player: int,
-        rng: np.random.Generator,
-        factored: bool = False,
-    ) -> None:
+    def __init__(self, counts: Counts, rng: np.random.Generator, factored: bool = False) -> None:
+        self._tabled = is_tabled(counts)
+        if self._tabled:
+            counts = symmetrised(ordered(counts, rng), rng)
         self.counts = counts
-        self.player = player
-        self.range = counts.spec.reward_ranges[player]
-        self.vocabulary = Vocabulary(counts.spec, factored)
-        means = counts.mean(player)
-        self.centre = float(means.mean())
-        self.unit = max(float(means.std()), 1e-6 * (self.range[1] - self.range[0])) or 1.0
-        self.means = (means - self.centre) / self.unit
-        scatter, repeats = counts.scatter(player).sum() / self.unit**2, counts.rows - len(means)
+        self.scale = Scale.of(counts)
+        self.formula, self.accounts = fit_accounts(counts, self.scale, rng, factored)
+        self.vocabulary = self.formula.seen.points.vocabulary
 
-        def observe(most: int) -> Observations:
-            cells = (
-                np.arange(len(means))
-                if len(means) <= most
-                else rng.choice(len(means), most, replace=False)
-            )
-            points, visits = (
-                Points(self.vocabulary, [code[cells] for code in counts.codes]),
-                counts.visits[cells],
-            )
-            return Observations(
-                points, self.means[cells], visits, scatter, repeats, counts.spec.deterministic
-            )
-
-        # Exact rewards show their structure in fewer cells, and need none once every cell has been seen.
-        searched = SEARCHED_CELLS // 4 if counts.spec.deterministic else SEARCHED_CELLS
-        self.model = Search(observe(searched)).run(
-            counts.spec.deterministic and len(means) == counts.spec.cells
-        )
-        if indices := find_indices(self.model):
-            self.vocabulary = Vocabulary(counts.spec, factored, indices)
-            self.model = Search(observe(searched)).run()
-        if len(means) > searched:
-            self.model = Regression(
-                observe(FITTED_CELLS), self.model.variances, self.model.noise, passes=1
-            )
+    def _average(self, quantity: Callable[[LinearPosterior], float]) -> float:
+        return float(sum(share * quantity(fit) for fit, share in self.accounts.items()))
 
     @property
-    def guessing(self) -> bool:
-        """Whether the player hardly ever varied its action, and no short exact formula makes up for that.
+    def noise_deviation(self) -> float:
+        """Of a row about its cell's mean, in the reward's units."""
+        return self.scale.unit * self._average(lambda fit: fit.noise.row) ** 0.5
 
-        Then the log cannot tell what an action does from what the type behind it does.
-        """
-        counts, own = self.counts, [0, 1 + self.player]
-        rows = counts.pooled(own)
-        shares = counts.visits / counts.pooled([*own, 1 + counts.spec.players + self.player])
-        tried, usual_rows = shares @ rows / counts.rows, counts.visits @ rows / counts.rows
-        noise, cost = self.model.noise, sum(map(self.vocabulary.cost, self.model.terms))
-        exact = noise.residual < 1e-4 and noise.plausible_residual < 0.01 and cost < SHORT
-        return bool(tried < FEW_ACTIONS and usual_rows >= ENOUGH_ROWS and not exact)
+    @property
+    def residual_deviation(self) -> float:
+        """Of a cell's own departure from what the others say of it, in the reward's units."""
+        return self.scale.unit * self._average(lambda fit: fit.noise.residual) ** 0.5
+
+    @property
+    def range(self) -> MeanRange:
+        """Where the declared range of the rewards puts their means."""
+        return MeanRange.of(self.counts.spec, self.noise_deviation)
 
     @cached_property
     def _index(self) -> tuple[Array, Array]:
-        """The logged contexts, and the cells' sorted keys, in which a context counts by its rank."""
-        contexts, ranks = np.unique(self.counts.codes[0], return_inverse=True)
-        return contexts, flat_index([ranks, *self.counts.codes[1:]], self.counts.spec.shape)
+        """The logged contexts, and the cells' sorted keys, in which a context counts by rank."""
+        context, *others = self.counts.codes
+        contexts, ranks = np.unique(context, return_inverse=True)
+        return contexts, flat_index([ranks, *others], self.counts.spec.shape)
 
-    def _find(self, codes: Sequence[Array]) -> tuple[Array, Array]:
-        """Which of these cells were logged, and where those are in the counts."""
+    def cells(self, codes: Sequence[Array]) -> Cells:
+        """What the log has of the cells whose codes broadcast together."""
         contexts, keys = self._index
-        ranks = contexts.searchsorted(codes[0]).clip(max=len(contexts) - 1)
-        ranks = np.where(contexts[ranks] == codes[0], ranks, -1)
-        wanted = flat_index(np.broadcast_arrays(ranks, *codes[1:]), self.counts.spec.shape).ravel()
-        at = keys.searchsorted(wanted).clip(max=len(keys) - 1)
-        found = np.flatnonzero(keys[at] == wanted)
-        return found, at[found]
+        context, *others = codes
+        ranks = contexts.searchsorted(context).clip(max=len(contexts) - 1)
+        ranks = np.where(contexts[ranks] == context, ranks, -1)
+        wanted = flat_index(np.broadcast_arrays(ranks, *others), self.counts.spec.shape)
+        places = keys.searchsorted(wanted).clip(max=len(keys) - 1)
+        found = keys[places] == wanted
+        visits = self.counts.visits[places]
+        means = (self.counts.sums[0][places] / visits - self.scale.centre) / self.scale.unit
+        return Cells(Points(self.vocabulary, codes), visits * found, means * found)
 
-    def predict(
-        self,
-        codes: Sequence[Array],
-        draws: Array | None = None,
-        rng: np.random.Generator | None = None,
-        widened: bool = False,
-    ) -> Prediction:
-        """At cells whose codes broadcast together. ``draws`` come from ``model.draws``, and need ``rng``.
+    def _predict(self, codes: Sequence[Array]) -> Prediction:
+        cells = self.cells(codes)
+        mean, square = np.zeros((2, *cells.points.shape))
+        for fit, share in self.accounts.items():
+            own, doubt = cells.corrected(fit, fit.noise.residual)
+            variance = fit.variance(cells.points) * doubt**2 + fit.noise.residual * doubt
+            mean += share * own
+            square += share * (own**2 + variance)
+        deviation = np.sqrt((square - mean**2).clip(0))
+        return Prediction(self.scale.centre + self.scale.unit * mean, self.scale.unit * deviation)
 
-        With ``widened``, the residual is as large as the log allows and not merely as large as it shows.
-        """
-        model, noise, points = self.model, self.model.noise, Points(self.vocabulary, codes)
-        design = Design(points, model.terms)
-        trend = design @ model.mean
-        mean, doubt = trend.copy(), np.ones(len(trend))
-        # A handful of cells cannot show that the others are like them.
-        unknown = ((self.range[1] - self.range[0]) / self.unit / (len(self.means) + 1)) ** 2
-        if residual := max(noise.plausible_residual, unknown) if widened else noise.residual:
-            found, cells = self._find(codes)
-            doubt[found] = noise.row / (residual * self.counts.visits[cells] + noise.row)
-            mean[found] += (1 - doubt[found]) * (self.means[cells] - trend[found])
-        own = residual * doubt
-        errors = np.zeros((0, len(mean)))
-        if draws is not None and rng is not None:
-            errors = (design @ draws).T * doubt
-            if (
-                residual
-            ):  # the draws range from the residual that the log shows to the one that it allows
-                shares = (
-                    noise.residual / residual
-                    + (1 - noise.residual / residual) * np.linspace(1, 0, len(errors)) ** 2
-                )
-                errors += (
-                    np.sqrt(shares)[:, None]
-                    * np.sqrt(own)
-                    * rng.standard_normal(errors.shape, np.float32)
-                )
-        variance = design.quadratic(model.covariance).clip(0) * doubt**2 + own
-        return Prediction(
-            self.centre + self.unit * mean.reshape(points.shape),
-            self.unit * np.sqrt(variance).reshape(points.shape),
-            self.centre + self.unit * trend.reshape(points.shape),
-            self.unit**2 * own.reshape(points.shape),
-            self.unit * errors.reshape(len(errors), *points.shape),
-        )
-
-    def tables(
-        self,
-        contexts: Array,
-        count: int = 0,
-        rng: np.random.Generator | None = None,
-        widened: bool = False,
-    ) -> Prediction:
-        """``predict`` at every cell of these contexts, with ``count`` draws, in bounded working memory."""
-        shape = (len(contexts), *self.counts.spec.shape[1:])
-        draws = None if rng is None else self.model.draws(count, rng)
-        tables = Prediction(
-            np.empty(shape),
-            np.empty(shape),
-            np.empty(shape),
-            np.empty(shape),
-            np.empty((count, *shape)),
-        )
-        for index, mesh in blocks([contexts, *map(np.arange, shape[1:])]):
-            for table, part in zip(tables, self.predict(mesh, draws, rng, widened), strict=True):
-                table[(slice(None),) * (table.ndim - len(index)) + index] = part
+    @cached_property
+    def _everywhere(self) -> Array:
+        """``[2, C, X0, X1, A0, A1]``: the prediction in every cell."""
+        tables = np.empty((2, *self.counts.spec.shape))
+        for index, mesh in blocks(every_code(self.counts.spec)):
+            tables[:, *index] = self._predict(mesh)
         return tables
+
+    def predict(self, codes: Sequence[Array]) -> Prediction:
+        """The posterior at cells whose codes broadcast together."""
+        if self._tabled:  # a Gaussian process is evaluated a whole table at a time
+            return Prediction(*(table[tuple(codes)] for table in self._everywhere))
+        return self._predict(codes)
+
+    def mean(self, contexts: Array) -> Array:
+        """``[n, X0, X1, A0, A1]``: the posterior mean in every cell of these contexts."""
+        axes = every_code(self.counts.spec, contexts)
+        table = np.zeros([len(axis) for axis in axes])
+        for index, mesh in blocks(axes):
+            cells = self.cells(mesh)
+            for fit, share in self.accounts.items():
+                table[index] += share * cells.corrected(fit, fit.noise.residual)[0]
+        return self.scale.centre + self.scale.unit * table
+
+    def _largest_residual(self, fit: LinearPosterior) -> float:
+        """The largest variance of a cell's residual that the log allows."""
+        # A handful of cells cannot show that the others are like them.
+        width = np.ptp(self.counts.spec.reward_ranges[0]) / self.scale.unit
+        unknown = width / (len(self.counts.visits) + 1)
+        return max(fit.noise.plausible_residual, float(unknown**2))
+
+    def _draws(self, axes: list[Array], count: int, seed: int, widened: bool) -> Array:
+        shared = np.random.default_rng(seed)
+        local = np.random.default_rng([seed, int(axes[CONTEXT][0])])
+        pairs = np.empty((count // 2, 2, *map(len, axes)))
+        ends = np.round(np.cumsum(list(self.accounts.values())) * len(pairs)).astype(int)
+        for fit, own in zip(self.accounts, np.split(pairs, ends[:-1]), strict=True):
+            if not len(own):
+                continue
+            coefficients = fit.draws(len(own), shared)
+            largest = self._largest_residual(fit) if widened else fit.noise.residual
+            steps = np.linspace(1, 0, len(own)).reshape(-1, *[1] * len(axes))
+            residuals = fit.noise.residual + steps**2 * (largest - fit.noise.residual)
+            for index, mesh in blocks(axes):
+                cells = self.cells(mesh)
+                mean, doubt = cells.corrected(fit, largest)
+                errors = fit.values(cells.points, coefficients) * doubt
+                if largest:
+                    normals = local.standard_normal(errors.shape, np.float32)
+                    errors += np.sqrt(residuals * doubt) * normals
+                own[:, :, *index] = np.stack([mean + errors, mean - errors], axis=1)
+        pairs *= self.scale.unit
+        pairs += self.scale.centre
+        return pairs.reshape(count, *pairs.shape[2:])
+
+    def draws(self, contexts: Array, count: int, seed: int, widened: bool = False) -> Array:
+        """Plausible rewards, which come in pairs on either side of an account's mean.
+
+        Args:
+            contexts: ``[n]``: the contexts' codes.
+            count: The number of draws, which must be even.
+            seed: Calls with one seed draw the same functions, so their contexts fit together.
+            widened: Whether the residuals range up to the largest that the log allows, which is
+                right for an interval but not for a decision.
+
+        Returns:
+            ``[count, n, X0, X1, A0, A1]``, in the reward's units.
+        """
+        return self._draws(every_code(self.counts.spec, contexts), count, seed, widened)
+
+    @cached_property
+    def probed_codes(self) -> list[Array]:
+        """A few evenly spaced codes on each axis, whose cells stand for the whole table."""
+        _, *sizes = self.counts.spec.shape
+        logged, _ = self._index
+        contexts = logged[spaced_codes(len(logged), PROBED_LEVELS)]
+        return [contexts, *(spaced_codes(size, PROBED_LEVELS) for size in sizes)]
+
+    @cached_property
+    def probe(self) -> Array:
+        """``[draws, ...]``: plausible rewards in the cells of ``probed_codes``."""
+        return self._draws(self.probed_codes, PROBED_DRAWS, seed=0, widened=False)

@@ -137,19 +137,21 @@ class SummaryPayoff(Payoff):
         rivals: The seat and its summary.
         prior: The distribution of the contexts and types.
         reward: ``[C, X, A, S]``: the reward at each summary.
+        penalty: ``[C, X, A]``: what is taken off it, whatever the rivals do.
     """
 
-    def __init__(self, rivals: Rivals, prior: MixturePrior, reward: Array) -> None:
+    def __init__(self, rivals: Rivals, prior: MixturePrior, reward: Array, penalty: Array) -> None:
         self.shape = (len(reward), *rivals.spec.shape[1:])
         self.rivals = rivals
         self.prior = prior
         self.reward = reward
         self._joint = (prior.weights[:, :, None] * prior.conditionals[rivals.seat]).mT
+        self._penalty = self._joint.sum(axis=2, keepdims=True) * penalty
 
     def q(self, seat: int, policies: Sequence[Array]) -> Array:
         """``[C, X, A]``: the seat's weighted Q-values against the others' policies."""
         actions = [self.prior.conditionals[rival] @ policies[rival] for rival in self.rivals.seats]
         met = self._joint @ self.rivals.distribution(actions)
         if not self.reward.strides[0]:  # one table for every context
-            return (met.swapaxes(0, 1) @ self.reward[0].mT).swapaxes(0, 1)
-        return (self.reward @ met[..., None])[..., 0]
+            return (met.swapaxes(0, 1) @ self.reward[0].mT).swapaxes(0, 1) - self._penalty
+        return (self.reward @ met[..., None])[..., 0] - self._penalty

@@ -15,7 +15,7 @@ from scipy.special import eval_legendre
 
 from ppenvs.core.checks import Array
 from ppenvs.core.spec import Spec
-from pplearn.models.variables import Index, variables
+from pplearn.models.variables import Contest, Index, variables
 from pplearn.models.views import ACTIONS
 
 MOST_DEGREE = 7  # enough to pass through any values on eight levels
@@ -79,10 +79,17 @@ class Vocabulary:
         spec: A game of two.
         factored: Whether to keep to terms that a Kronecker payoff can hold.
         indices: Sums of the context's features that were found to matter.
+        contests: Differences of scores that were found to matter.
     """
 
-    def __init__(self, spec: Spec, factored: bool = False, indices: Sequence[Index] = ()) -> None:
-        self.variables = variables(spec, factored, indices)
+    def __init__(
+        self,
+        spec: Spec,
+        factored: bool = False,
+        indices: Sequence[Index] = (),
+        contests: Sequence[Contest] = (),
+    ) -> None:
+        self.variables = [*variables(spec, factored, indices), *contests]
         self.factored = factored
         self._features = sum(variable.is_feature for variable in self.variables)
 
@@ -134,10 +141,11 @@ class Vocabulary:
             for chosen in combinations_with_replacement(plain, total):
                 powers = (Factor(i, "power", chosen.count(i)) for i in sorted(set(chosen)))
                 terms.append(Term(tuple(powers)))
-        gates = self._higher_action() if gated else []
+        gates = self.higher_action() if gated else []
         return terms + [term.times(gate) for gate in gates for term in terms]
 
-    def _higher_action(self) -> list[Factor]:
+    def higher_action(self) -> list[Factor]:
+        """The steps for player 0's action being above and below the rival's, if they compare."""
         for index, variable in enumerate(self.variables):
             if variable.parity is not None and variable.axes == set(ACTIONS):
                 return [Factor(index, kind, variable.parity) for kind in STEPS]

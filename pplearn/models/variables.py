@@ -32,6 +32,7 @@ MOST_THRESHOLD_LEVELS = 96  # likewise for an action against a context, as there
 SLOPES = (-1, -0.7, -0.5, -0.3, -0.15, 0.15, 0.3, 0.5)
 INDEX_SLOPES = (-0.3, 0.3)  # fewer, because there may be several indices
 SAME_UNITS = (0.2, 20)  # ratios of spans within which a context may be in the actions' units
+CONTEST_LEVELS = 12  # of each of its four parts, from which a contest's own levels are taken
 DECIMALS = 9  # values that agree this far are equal, whatever rounding their sums met
 
 
@@ -83,6 +84,10 @@ class Component:
         """The values at cells with these codes."""
         return self.values[codes[self.axis] // self.stride % len(self.values)]
 
+    def scaled(self, codes: Sequence[Array]) -> Array:
+        """The same, moved onto [-1, 1]."""
+        return 2 * (self(codes) - self.values.min()) / np.ptp(self.values) - 1
+
 
 def components(grid: Grid, axis: int) -> list[Component]:
     """The components of the grid of ``axis`` that are not constant."""
@@ -92,6 +97,14 @@ def components(grid: Grid, axis: int) -> list[Component]:
         for place, values in enumerate(coordinates(grid))
         if np.ptp(values) > 0
     ]
+
+
+def positions(grid: Grid) -> Array:
+    """``[levels, components]``: a listed grid's values, each component centred and spanning 1."""
+    codes = [np.arange(len(grid))]
+    columns = [component(codes) for component in components(grid, axis=0)]
+    points = np.reshape(columns, (len(columns), len(grid))).T
+    return (points - points.mean(axis=0)) / np.ptp(points, axis=0)
 
 
 class Variable:
@@ -145,6 +158,38 @@ class Variable:
         """The values at cells with these codes."""
         addends = [weight * part(codes) for part, weight in self.parts]
         return self._scaled(reduce(np.add, addends))
+
+
+def score_parts(own_type: Array, action: Array) -> Array:
+    """``[3, ...]``: what a player's score is a weighted sum of."""
+    return np.array(np.broadcast_arrays(action, own_type, own_type * action))
+
+
+class Contest(Variable):
+    """Player 0's score less the rival's, scaled to lie within [-1, 1].
+
+    Args:
+        parts: The two types and then the two actions.
+        weights: ``[3]``: the weights of the ``score_parts``.
+    """
+
+    def __init__(self, parts: Sequence[Component], weights: Array) -> None:
+        self.parts = [(part, 1.0) for part in parts]
+        self.axes = frozenset(part.axis for part in parts)
+        self.parity = 0.0
+        self._components = parts
+        self._weights = weights
+        codes = [spaced_codes(len(part.values), CONTEST_LEVELS) for part in parts]
+        values = np.unique(self(np.ix_(np.arange(1), *codes)))
+        self.levels = np.union1d(_thinned(values, MOST_THRESHOLD_LEVELS), [self.parity])
+        self.cuts = (self.levels[1:] + self.levels[:-1]) / 2
+
+    def __call__(self, codes: Sequence[Array]) -> Array:
+        """The values at cells with these codes."""
+        x0, x1, a0, a1 = (part.scaled(codes) for part in self._components)
+        ours = np.tensordot(self._weights, score_parts(x0, a0), 1)
+        theirs = np.tensordot(self._weights, score_parts(x1, a1), 1)
+        return np.round((ours - theirs) / (2 * np.abs(self._weights).sum()), DECIMALS)
 
 
 class Index:

@@ -35,6 +35,16 @@ def every_code(spec: Spec, contexts: Array | None = None) -> list[Array]:
     return [np.arange(count) if contexts is None else contexts, *map(np.arange, sizes)]
 
 
+def by_own_action(table: Array) -> Array:
+    """A table ``[C, X0, A0]``, with axes added so that it broadcasts over the cells."""
+    return np.expand_dims(table, (RIVAL_TYPE, RIVAL_ACTION))
+
+
+def by_rival_action(table: Array) -> Array:
+    """A table ``[C, X1, A1]``, with axes added so that it broadcasts over the cells."""
+    return np.expand_dims(table, (OWN_TYPE, OWN_ACTION))
+
+
 def group(codes: Sequence[Array]) -> tuple[tuple[Array, ...], Array]:
     """The distinct cells among some, in lexicographic order, and each given cell's place there."""
     order = np.lexsort(codes[::-1])
@@ -68,6 +78,25 @@ def recount(
     sums = np.bincount(places, visits * means)
     squares = np.bincount(places, visits * means**2 + scatter)
     return Counts(spec, cells, rows, sums[None], None if spec.deterministic else squares[None])
+
+
+def thinned(counts: Counts, most: int, rng: np.random.Generator) -> Counts:
+    """At most ``most`` of a log's cells, each with a chance that grows with its rows."""
+    if len(counts.visits) <= most:
+        return counts
+    waits = rng.exponential(size=len(counts.visits)) / counts.visits
+    cells = np.sort(np.argpartition(waits, most)[:most])
+    codes = tuple(code[cells] for code in counts.codes)
+    squares = None if counts.squares is None else counts.squares[:, cells]
+    return Counts(counts.spec, codes, counts.visits[cells], counts.sums[:, cells], squares)
+
+
+def own_reward(counts: Counts, player: int) -> Counts:
+    """A zero-sum log with the same seats, whose player 0 is paid what ``player`` was."""
+    if player == 0:
+        return counts
+    spec = replace(counts.spec, reward_ranges=counts.spec.reward_ranges[::-1])
+    return recount(spec, counts.codes, counts.visits, counts.mean(player), counts.scatter(player))
 
 
 def seated_first(counts: Counts, player: int) -> Counts:

@@ -1,66 +1,114 @@
-"""The default learner. ``docs/learner.md`` describes and measures it.
+"""The default learner of zero-sum logs. ``docs/learner.md`` describes and measures it.
 
 It returns the policy with the best expected worst case: the rival is assumed to know which of the
-plausible worlds is the real one, and to best-respond in it. Doubt therefore costs in proportion to how
-far a rival could use it, and not, as with a bonus, in every cell alike.
+plausible games is the real one, and to best-respond in it. Doubt therefore costs in proportion to
+how far a rival could use it, and not, as with a bonus, in every cell alike.
 """
 
 from functools import partial
+from math import prod
 
 import numpy as np
 
-from ppenvs.core.checks import require_memory
+from ppenvs.core.checks import Array, require_memory
 from ppenvs.core.grids import ProductGrid
-from pplearn.models.behavior import logged_policy
-from pplearn.models.estimate import estimate
+from pplearn.models.behavior import FEW_CONTEXTS, hardly_varied, logged_policy
+from pplearn.models.estimate import estimate, sample_contexts, worst_cases
+from pplearn.models.fitting import fit_posterior
 from pplearn.models.posterior import PosteriorModel
+from pplearn.models.views import AXES, context_cells
+from pplearn.pmd.learner import ppa_pmd
 from pplearn.solvers.minimax import minimax
+from pplearn.solvers.threads import one_blas_thread
 from pplearn.task import Learned, Task
 
-BLOCK_CELLS = 2**22
-TOLERANCE = 1e-4  # of the logged rewards' standard deviation
-MOST_LISTED_CELLS = 2**25
+BLOCK_CELLS = 2**22  # that are solved at once: 32 MB, and a few copies
+TOLERANCE = 2e-4  # of the rewards' deviation: below what a million noisy rows can tell
+MOST_LISTED_CELLS = 2**25  # beyond which solving every context takes over a minute
 MOST_UNSEEN = 0.05  # the chance of meeting a new context, above which a table will not do
+COMPARED_CELLS = 2**21  # over the draws in which the policy is compared with the logged one
+RISK = 2.0  # deviations of the gain over the logged policy that are allowed for
+HARMLESS = 0.004  # of the mean rewards' span: a loss against the logged policy that may be risked
+GAIN_AT_STAKE = 0.25  # and so may this share of the expected gain
 
 
 def _needs_features(task: Task) -> bool:
-    """Whether the contexts are numbers that a policy should be a function of, and not a list to look up."""
+    """Whether the policy should be a function of the contexts' numbers, and not a table."""
     grid = task.spec.contexts
-    if not grid.numeric or len(grid) <= 64:
+    if not grid.numeric or len(grid) <= FEW_CONTEXTS:
         return False
     if isinstance(grid, ProductGrid) or task.spec.cells > MOST_LISTED_CELLS:
         return True
-    return grid.values.ndim > 1 and (task.counts.total([0]) == 1).sum() > MOST_UNSEEN * len(
-        task.data
-    )
+    _, rows = task.counts.contexts()
+    # Good and Turing: the share of rows whose context was seen once is the chance of a new one.
+    return grid.values.ndim > 1 and np.count_nonzero(rows == 1) > MOST_UNSEEN * rows.sum()
 
 
+def _minimax_table(model: PosteriorModel) -> Array:
+    """``[C, X, A]``: the model's minimax policy, found for a block of contexts at a time."""
+    spec = model.counts.spec
+    step = max(1, BLOCK_CELLS // (model.worlds * context_cells(spec)))
+    contexts = np.arange(len(spec.contexts))
+    tables = []
+    for block in np.split(contexts, contexts[step::step]):
+        tolerance = TOLERANCE * model.rewards.scale.unit * len(block)
+        tables.append(minimax(model.payoff(block), tolerance).policies[model.seat])
+    return np.concatenate(tables)
+
+
+def _trust(model: PosteriorModel, table: Array, logged: Array) -> float:
+    """The largest share of a policy that can replace the logged one at no real risk of a loss.
+
+    A worst case is concave in the policy, so a share of the change risks at most that share of
+    the loss.
+    """
+    sample = sample_contexts(model, COMPARED_CELLS, model.rng)
+    games = model.draws(sample.contexts, sample.draws, model.rng)
+    ours, theirs = (worst_cases(games, each[sample.contexts]) for each in (table, logged))
+    gains = (ours - theirs) @ sample.weights
+    at_risk = RISK * gains.std() - gains.mean()
+    allowed = HARMLESS * model.rewards.range.span + GAIN_AT_STAKE * max(gains.mean(), 0)
+    return 1.0 if at_risk <= allowed else float(allowed / at_risk)
+
+
+def learn(model: PosteriorModel) -> tuple[Array, float]:
+    """The policy ``[C, X, A]`` of a posterior, and the share of it that is the logged policy."""
+    counts = model.counts
+    table = _minimax_table(model)
+    seen = counts.total(AXES.observation(model.seat))[:, :, None] > 0
+    logged = np.where(seen, logged_policy(counts, model.seat), table)
+    if hardly_varied(counts, model.seat) or model.risks.learned_nothing:
+        return logged, 1.0
+    trust = _trust(model, table, logged)
+    return trust * table + (1 - trust) * logged, 1 - trust
+
+
+@one_blas_thread()
 def auto(task: Task) -> Learned:
-    """Picks the learner that the log calls for."""
-    spec = task.spec
-    if not spec.zero_sum or "rules" in task.data.header.details:
-        from pplearn.offline.profit import equilibrium
+    """Learn the minimax policy of a posterior over the game, as far as it is safe to.
 
-        return equilibrium(task)
+    Args:
+        task: A zero-sum log, and a seat.
+
+    Returns:
+        The policy. For contexts that are features, it is PPA-PMD's.
+
+    Raises:
+        TooLargeError: If the policy's table does not fit in memory.
+    """
     if _needs_features(task):
-        from pplearn.pmd.learner import ppa_pmd
-
         return ppa_pmd(task)
-    shape = spec.policy_shape(task.player)
-    require_memory(
-        16.0 * np.prod(shape, dtype=float),
-        "a table of every context's policy",
-        "use fewer contexts",
-    )
-    model = PosteriorModel(task.counts, task.player, np.random.default_rng(task.seed))
-    step = max(1, BLOCK_CELLS // (model.count * model.context_cells))
-    blocks = np.split(np.arange(shape[0]), range(step, shape[0], step))
-    tolerance = TOLERANCE if model.dense else 3 * TOLERANCE
-    table = np.concatenate([minimax(model.payoff(each), tolerance).policies[0] for each in blocks])
-    if imitated := model.rewards.guessing:
-        logged = task.counts.total([0, 1 + task.player]) > 0
-        table[logged] = logged_policy(task.counts, task.player)[logged]
-    details = model.describe() | {"imitated": imitated}
+    entries = prod(task.spec.policy_shape(task.player))
+    require_memory(48.0 * entries, "a table of every context's policy", "use fewer contexts")
+    model = fit_posterior(task.counts, task.player, task.seed)
+    table, logged_share = learn(model)
+    details = model.risks.details(table.__getitem__) | {
+        "imitated": logged_share == 1,
+        "logged_share": logged_share,
+        "terms": len(model.rewards.formula.terms),
+        "residual_deviation": model.rewards.residual_deviation,
+        "noise_deviation": model.rewards.noise_deviation,
+    }
     return Learned(
         table, estimate=partial(estimate, task, table.__getitem__, model), details=details
     )

@@ -110,8 +110,9 @@ def _without_rules(review: Review, respond: bool) -> Learned:
     if respond:
         table, details = model.best_response(), {"solution": "best_response"}
     else:
-        tables, details = _solve(task, partial(solve_estimated, model, task.seed))
+        tables, details = _solve(task, partial(solve_estimated, model))
         table = tables[task.player]
+    details |= model.details(table)
     estimate = partial(profit_estimates.regression_estimate, review, model, table)
     certifier = MatchingCertifier(review, holdout, table, estimate)
     return Learned(table, certifier, estimate, details | {"held_out": holdout.size})

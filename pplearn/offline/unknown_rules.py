@@ -1,199 +1,275 @@
-"""Learning without the rules: a critic estimates each player's reward, and doubt counts against it."""
+"""Learning profit without the rules: each reward is estimated, and doubt counts against it."""
 
+import copy
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from math import prod, sqrt
+from typing import NamedTuple
 
 import numpy as np
 
 from ppenvs.core.checks import Array, TooLargeError, normalize
+from ppenvs.core.priors import MixturePrior
 from ppenvs.data.counts import Counts
 from ppenvs.payoffs import Payoff, dense_payoff
+from pplearn.limits import MOST_PROFIT_CELLS
+from pplearn.models import views
+from pplearn.models.behavior import WELL_TRIED, hardly_varied
 from pplearn.models.beliefs import SmoothedBeliefs
+from pplearn.models.extrapolation import Extrapolation
+from pplearn.models.interfaces import Model
 from pplearn.models.relevance import matters
-from pplearn.models.rewards import Prediction, RewardPosterior
+from pplearn.models.rewards import RewardPosterior
 from pplearn.models.rivals import Rivals, SummaryPayoff, most_telling
 from pplearn.models.smoothing import frequencies
 from pplearn.models.type_priors import type_prior
-from pplearn.models.views import without_contexts
 from pplearn.solvers.general import equilibrium
 
-CAUTION = 0.5
-DRAWS = 24
-WELL_TRIED = 5  # rows with an action at an observation
-BLOCK_CELLS = 2**18
-MOST_TABLED = (
-    2**20
-)  # in one context of a game of two, or in all of a larger game, for a table over every player
-MOST_CELLS = 2**24
-FEW_SEEN = 2**11  # logged cells, up to which a critic is quick with every context kept apart
+CAUTION = 0.5  # posterior deviations taken off each reward, as with known rules
+DRAWS = 32  # come in pairs, and give a deviation to about a sixth
+BLOCK_CELLS = 2**17  # of the reward that are drawn at once
+MOST_TABLED = 2**20  # cells of a table over every player: in a context of two players, or in all
+FEW_SEEN = 2**11  # logged cells, up to which a fit is quick with every context kept apart
+PRIOR_ROWS = 10  # for each state, that the copula counts as beside the types' frequencies
 
 
 def _rivals(counts: Counts, seat: int) -> Rivals:
-    """A lone rival's type is kept, unless that makes the table large and changes nobody's reward."""
+    """A lone rival's type is kept, unless that makes the table large and changes no reward."""
     spec = counts.spec
     if spec.players > 2:
         return most_telling(counts, seat)
-    with_type = spec.cells <= MOST_TABLED or (
-        spec.cells <= min(MOST_TABLED * len(spec.contexts), MOST_CELLS)
-        and any(matters(Rivals(spec, each, with_type=True).view(counts), 2) for each in (0, 1))
-    )
-    return Rivals(spec, seat, with_type=with_type)
+    if spec.cells <= MOST_TABLED:
+        return Rivals(spec, seat, with_type=True)
+    if spec.cells > min(MOST_TABLED * len(spec.contexts), MOST_PROFIT_CELLS):
+        return Rivals(spec, seat)
+    seen = (Rivals(spec, each, with_type=True).view(counts) for each in (0, 1))
+    return Rivals(spec, seat, with_type=any(matters(view, views.RIVAL_TYPE) for view in seen))
 
 
-class ProfitModel:
+class Outlook(NamedTuple):
+    """What each action earns against the logged rivals.
+
+    Attributes:
+        mean: ``[C, X, A]``: the posterior mean.
+        errors: ``[draws, C, X, A]``: plausible deviations from it.
+        penalty: ``[C, X, A]``: the loss to expect where the log has nothing.
+    """
+
+    mean: Array
+    errors: Array
+    penalty: Array
+
+
+class ProfitModel(Model):
     """What a log says about one seat's reward and about its rivals.
 
-    ``stay_close`` allows only well-tried actions. Where rivals reacted to an action, no regression can tell
-    what a rare one would have met. The same goes for a critic that is only guessing.
+    Args:
+        counts: A log of any number of players.
+        seat: The seat.
+        seed: The seed of every random choice.
+        stay_close: Whether to allow only well-tried actions. Where rivals reacted to an action, no
+            regression can tell what a rare one would have met.
+
+    Attributes:
+        view: The log as a game of two, in which the seat is player 0.
+        allowed: ``[C, X, A]``: the actions that a policy may take.
+
+    Raises:
+        TooLargeError: If the table of the seat's rewards would be too large.
     """
 
     def __init__(self, counts: Counts, seat: int, seed: int, stay_close: bool) -> None:
         spec = counts.spec
-        self.counts, self.seat, self.rng = counts, seat, np.random.default_rng([seed, seat])
+        self.counts = counts
+        self.seat = seat
+        self.seed = seed
+        self.stay_close = stay_close
         self.rivals = _rivals(counts, seat)
-        if (cells := prod(spec.policy_shape(seat)) * len(self.rivals.grid)) > MOST_CELLS:
+        cells = prod(spec.policy_shape(seat)) * len(self.rivals.grid)
+        if cells > MOST_PROFIT_CELLS:
             raise TooLargeError(
-                f"learning profits needs a table of {cells:,} cells, over the limit of {MOST_CELLS:,}; "
-                "use fewer contexts, types or actions (bins does that on import)"
+                f"learning profits needs a table of {cells:,} cells, over the limit of "
+                f"{MOST_PROFIT_CELLS:,}; use fewer contexts, types or actions "
+                "(bins does that on import)"
             )
-        self.view, self.stay_close = self.rivals.view(counts), stay_close
-        seen = self.rivals.view(counts, True) if spec.symmetric else self.view
-        self.pooled = (
-            len(spec.contexts) > 1 and len(seen.visits) > FEW_SEEN and not matters(seen, 0)
-        )
-        self.critic = RewardPosterior(without_contexts(seen) if self.pooled else seen, 0, self.rng)
-        tried, close = self.view.total([0, 1, 3]), stay_close or self.critic.guessing
-        self.allowed = tried >= close * np.minimum(WELL_TRIED, tried.max(axis=2, keepdims=True))
+        self.view = self.rivals.view(counts)
+        self.contexts = np.arange(len(spec.contexts))
 
-    def _predictions(self, draws: Array | None = None) -> Iterator[tuple[Array, Prediction]]:
-        """A few of the critic's contexts at a time, with the posterior over their rewards ``[n, X, X', A, A']``."""
-        contexts, *rest = self.critic.counts.spec.shape
-        step = max(BLOCK_CELLS // prod(rest), 1)
-        for block in np.split(np.arange(contexts), range(step, contexts, step)):
-            yield (
-                block,
-                self.critic.predict(
-                    np.ix_(block, *map(np.arange, rest)), draws, self.rng, widened=True
-                ),
-            )
+        seen = self.rivals.view(counts, pooled=True) if spec.symmetric else self.view
+        many = len(spec.contexts) > 1 and len(seen.visits) > FEW_SEEN
+        self._pooled = many and not matters(seen, views.CONTEXT)
+        fitted = views.without_contexts(seen) if self._pooled else seen
+        self.rewards = RewardPosterior(fitted, np.random.default_rng([seed, seat]))
+        self.risks = Extrapolation(seen, self.rewards)
+
+        rows = self.view.total(views.AXES.policy(0))
+        least = np.minimum(WELL_TRIED, rows.max(axis=2, keepdims=True))
+        self.allowed = rows >= (least if stay_close or hardly_varied(seen, 0) else 0)
+
+    def _blocks(self) -> Iterator[tuple[Array, tuple[Array, ...]]]:
+        """A few of the fitted contexts at a time: their codes, and those of all their cells."""
+        spec = self.rewards.counts.spec
+        step = max(BLOCK_CELLS // views.context_cells(spec), 1)
+        contexts = np.arange(len(spec.contexts))
+        for block in np.split(contexts, contexts[step::step]):
+            yield block, np.ix_(*views.every_code(spec, block))
 
     @cached_property
-    def beliefs(self) -> Array:
+    def _beliefs(self) -> Array:
         """``[C, X, X']`` in a game of two, given the context."""
-        return SmoothedBeliefs(self.view)(np.arange(self.view.spec.shape[0]))
+        return SmoothedBeliefs(self.view)(self.contexts)
 
     @cached_property
-    def outlook(self) -> tuple[Array, Array]:
-        """Against the logged rivals: each action's mean reward ``[C, X, A]``, and plausible deviations from it."""
-        if self.rivals.with_type:
-            met = (
-                normalize(self.beliefs)[..., None]
-                * frequencies(self.view.total([0, 2, 4]))[:, None]
-            )
-        else:
-            met = frequencies(self.view.total([0, 1, 4]))[:, :, None]
-        parts = [
-            [
-                np.einsum(
-                    "...cxyab,cxyb->...cxa",
-                    t,
-                    met if self.pooled else met[block],
-                    optimize=self.pooled,
-                )
-                for t in (known.mean.clip(*self.critic.range), known.errors)
-            ]
-            for block, known in self._predictions(self.critic.model.draws(DRAWS, self.rng))
-        ]
-        means, deviations = zip(*parts, strict=True)
-        return np.concatenate(means), np.concatenate(deviations, axis=1)
+    def _met(self) -> Array:
+        """``[C, X, X', A']``: the logged rivals' types and actions, at each observation."""
+        if not self.rivals.with_type:
+            axes = [*views.AXES.observation(0), views.RIVAL_ACTION]
+            return frequencies(self.view.total(axes))[:, :, None]
+        play = frequencies(self.view.total(views.AXES.policy(1)))
+        return normalize(self._beliefs)[..., None] * play[:, None]
+
+    @cached_property
+    def outlook(self) -> Outlook:
+        """What each action earns against the logged rivals."""
+        low, high = self.view.spec.reward_ranges[0]
+        parts = []
+        for block, mesh in self._blocks():
+            draws = self.rewards.draws(block, DRAWS, self.seed, widened=True)
+            mean = draws.mean(axis=0)
+            draws -= mean
+            mean = mean.clip(low, high)
+            loss = mean - self.risks.with_exceptions(mean, mesh)
+            tables = np.concatenate([[mean, loss], draws])
+            met = self._met if self._pooled else self._met[block]
+            parts.append(np.einsum("kcxyab,cxyb->kcxa", tables, met, optimize=self._pooled))
+        mean, loss, *errors = np.concatenate(parts, axis=1)
+        return Outlook(mean, np.array(errors), loss + self.risks.penalty(self.contexts))
 
     def best_response(self) -> Array:
-        mean, deviations = self.outlook
-        cautious = mean - CAUTION * np.sqrt(np.square(deviations).mean(axis=0))
-        return np.eye(mean.shape[2])[np.where(self.allowed, cautious, -np.inf).argmax(axis=2)]
+        """``[C, X, A]``: the allowed action with the highest pessimistic reward."""
+        mean, errors, penalty = self.outlook
+        cautious = mean - CAUTION * np.sqrt(np.square(errors).mean(axis=0)) - penalty
+        best = np.where(self.allowed, cautious, -np.inf).argmax(axis=2)
+        return np.eye(mean.shape[2])[best]
 
     def value(self, table: Array, units: int) -> tuple[float, float]:
-        """A policy's mean reward against the logged rivals, and its standard error given ``units`` independent rows."""
-        (mean, deviations), rows = self.outlook, self.view.rows
-        weights = self.view.total([0, 1]) / rows
+        """A policy's mean reward against the logged rivals.
+
+        Args:
+            table: The policy ``[C, X, A]``.
+            units: The number of independent rows in the log.
+
+        Returns:
+            The estimate and its standard error, which allows for surprises from untried actions.
+        """
+        mean, errors, penalty = self.outlook
+        view = self.view
+        weights = view.total(views.AXES.observation(0)) / view.rows
+        play = weights[:, :, None] * table
         values = (mean * table).sum(axis=2)
         value = float((weights * values).sum())
-        doubt = np.square(np.tensordot(deviations, weights[:, :, None] * table, 3)).mean()
-        # The rivals met and the player's own observations were a sample too: as noisy as a logged reward, at most.
-        logged = self.view.mean(0)
-        spread = (
-            self.view.visits @ np.square(logged - self.view.sums[0].sum() / rows)
-            + self.view.scatter(0).sum()
-        ) / rows
-        return value, sqrt(
-            doubt + max(spread, (weights * (values - value) ** 2).sum()) / min(units, rows)
-        )
+        doubt = np.square(np.tensordot(errors, play, play.ndim)).mean()
+        # The rivals met and the own observations were a sample too: as noisy as a reward, at most.
+        between = view.visits @ np.square(view.mean(0) - view.sums[0].sum() / view.rows)
+        reward_variance = (between + view.scatter(0).sum()) / view.rows
+        spread = max(reward_variance, (weights * (values - value) ** 2).sum())
+        # An interval is about two standard errors either way.
+        surprise = (play * np.maximum(penalty, self.risks.reach(self.contexts, 0))).sum() / 2
+        return value, sqrt(doubt + spread / min(units, view.rows)) + float(surprise)
+
+    def details(self, table: Array) -> dict[str, float]:
+        """What to report of the seat's policy ``[C, X, A]``."""
+        return self.risks.details(table.__getitem__)
 
     @cached_property
-    def pessimistic(self) -> Array:
-        """The reward ``[C, X, X', A, A']`` less ``CAUTION`` deviations."""
-        table = np.concatenate(
-            [known.mean - CAUTION * known.deviation for _, known in self._predictions()]
-        )
-        return np.broadcast_to(table.clip(*self.critic.range), self.view.spec.shape)
+    def _pessimistic(self) -> Array:
+        """The reward ``[C, X, X', A, A']`` less ``CAUTION`` deviations and its exceptions."""
+        parts = []
+        for _, mesh in self._blocks():
+            mean, deviation = self.rewards.predict(mesh)
+            parts.append(self.risks.with_exceptions(mean - CAUTION * deviation, mesh))
+        table = np.concatenate(parts).clip(*self.view.spec.reward_ranges[0])
+        return np.broadcast_to(table, self.view.spec.shape)
+
+    @cached_property
+    def _prior(self) -> MixturePrior:
+        return type_prior(self.counts, self.counts.spec.symmetric)
+
+    def _pair_payoff(self) -> Payoff:
+        """In a game of two in which the rival's type was kept."""
+        beliefs = self._beliefs / len(self.contexts)
+        if self.counts.spec.symmetric:
+            beliefs = (beliefs + beliefs.mT) / 2
+        reward = self._pessimistic - views.by_own_action(self.risks.penalty(self.contexts))
+        if self.seat:
+            return dense_payoff(beliefs.mT, reward.transpose(views.SWAPPED))
+        return dense_payoff(beliefs, reward)
+
+    def _full_payoff(self, by_summary: Array, penalty: Array) -> Payoff:
+        """The summary's reward in each cell, moved to the cell's own mean as far as they differ."""
+        counts, spec, seat = self.counts, self.counts.spec, self.seat
+        context, types, actions = spec.axes.split(np.ix_(*map(np.arange, spec.shape)))
+        choice = (context, types[seat], actions[seat])
+        table = by_summary[*choice, self.rivals.summarise(actions)]
+        table = np.broadcast_to(table, spec.shape).copy()
+
+        residuals = counts.mean(seat) - table[counts.codes]
+        repeats = counts.rows - len(counts.visits)
+        noise = 0.0
+        if not spec.deterministic:
+            noise = counts.scatter(seat).sum() / repeats if repeats else residuals.var()
+        variance = max(float(np.mean(residuals**2 - noise / counts.visits)), 1e-300)
+        trust = np.zeros(spec.shape)
+        trust[counts.codes] = variance / (variance + noise / counts.visits)
+        table[counts.codes] += trust[counts.codes] * residuals
+        table -= CAUTION * np.sqrt(variance * (1 - trust))
+        table = table.clip(*spec.reward_ranges[seat]) - penalty[choice]
+
+        smoothed = self._prior.table()
+        states = counts.total(spec.axes.state) + PRIOR_ROWS * smoothed.size * smoothed
+        return dense_payoff(states / states.sum(), table)
+
+    def payoff(self, contexts: Array | None = None) -> Payoff:
+        """The seat's own pessimistic payoff.
+
+        Raises:
+            ValueError: If contexts are given. An equilibrium is sought in all of them at once.
+        """
+        if contexts is not None:
+            raise ValueError("a model of profit gives its payoff in every context at once")
+        if self.rivals.with_type:
+            return self._pair_payoff()
+        by_summary = self._pessimistic.squeeze(views.RIVAL_TYPE)
+        penalty = self.risks.penalty(self.contexts)
+        if self.counts.spec.cells <= MOST_TABLED:
+            return self._full_payoff(by_summary, penalty)
+        return SummaryPayoff(self.rivals, self._prior, by_summary, penalty)
+
+    def of_seat(self, seat: int) -> "ProfitModel":
+        """The model of any seat of the same log. Interchangeable seats share one fit."""
+        if seat == self.seat:
+            return self
+        if not self.counts.spec.symmetric:
+            return ProfitModel(self.counts, seat, self.seed, self.stay_close)
+        other = copy.copy(self)
+        other.seat = seat
+        other.rivals = replace(self.rivals, seat=seat)
+        return other
 
 
-Model = ProfitModel
+def solve_estimated(own: ProfitModel, tolerance: float) -> tuple[list[Array], float]:
+    """An equilibrium of every player's pessimistic reward.
 
+    Args:
+        own: One seat's model, from which the others' are made.
+        tolerance: The total regret to aim at, in the rewards' units.
 
-def _full_table(counts: Counts, rivals: Rivals, summed_up: Array) -> Array:
-    """A reward for every cell: the summary's, moved towards each cell's own mean as far as the cells differ."""
-    spec, seat = counts.spec, rivals.seat
-    context, *axes = np.ix_(*map(np.arange, spec.shape))
-    actions = axes[spec.players :]
-    table = np.broadcast_to(
-        summed_up[context, axes[seat], actions[seat], rivals.summarise(actions)], spec.shape
-    ).copy()
-    residuals, repeats = counts.mean(seat) - table[counts.codes], counts.rows - len(counts.visits)
-    noise = (
-        0.0
-        if spec.deterministic
-        else counts.scatter(seat).sum() / repeats
-        if repeats
-        else residuals.var()
-    )
-    variance = max(float(np.mean(residuals**2 - noise / counts.visits)), 1e-300)
-    trust = np.zeros(spec.shape)
-    trust[counts.codes] = variance / (variance + noise / counts.visits)
-    table[counts.codes] += trust[counts.codes] * residuals
-    return (table - CAUTION * np.sqrt(variance * (1 - trust))).clip(*spec.reward_ranges[seat])
-
-
-def solve_estimated(own: ProfitModel, seed: int, tolerance: float) -> tuple[list[Array], float]:
-    """An equilibrium of every player's pessimistic reward, and the gap that was reached."""
-    counts, spec = own.counts, own.counts.spec
-    seats = range(spec.players)
-    models = [
-        own
-        if spec.symmetric or seat == own.seat
-        else ProfitModel(counts, seat, seed, own.stay_close)
-        for seat in seats
-    ]
-    payoffs: list[Payoff]
-    if own.rivals.with_type:
-        prior = (own.beliefs.mT if own.seat else own.beliefs) / len(spec.contexts)
-        prior = (prior + prior.mT) / 2 if spec.symmetric else prior
-        rewards = models[0].pessimistic, models[1].pessimistic.transpose(0, 2, 1, 4, 3)
-        payoffs = [dense_payoff(prior, reward) for reward in rewards]
-    else:
-        mixture = type_prior(counts, spec.symmetric)
-        views = [
-            (Rivals(spec, seat, m.rivals.summary), m.pessimistic[:, :, 0])
-            for seat, m in enumerate(models)
-        ]
-        if spec.cells > MOST_TABLED:
-            payoffs = [SummaryPayoff(rivals, mixture, reward) for rivals, reward in views]
-        else:
-            prior = (
-                counts.total(range(1 + spec.players)) + 10 * mixture.table() * mixture.table().size
-            )
-            payoffs = [
-                dense_payoff(prior / prior.sum(), _full_table(counts, *view)) for view in views
-            ]
+    Returns:
+        Each seat's policy ``[C, X, A]``, and the total regret that was reached.
+    """
+    spec = own.counts.spec
+    first = own.payoff()  # before the others, which then share its work
+    models = [own.of_seat(seat) for seat in range(spec.players)]
+    payoffs = [first if model is own else model.payoff() for model in models]
     return equilibrium(payoffs, tolerance, spec.symmetric, [model.allowed for model in models])

@@ -17,9 +17,10 @@ from ppenvs.data.counts import Counts
 from ppenvs.payoffs import require_table
 from pplearn.limits import MOST_CRITIC_FEATURES
 from pplearn.models.counted import pessimistic_rewards
+from pplearn.models.extrapolation import Extrapolation
 from pplearn.models.rewards import RewardPosterior
 from pplearn.models.terms import Points, Vocabulary
-from pplearn.models.views import grids
+from pplearn.models.views import grids, own_reward
 from pplearn.task import Task
 
 BLOCK_ENTRIES = 2**22  # of the features that are held at once: 32 MB
@@ -226,26 +227,41 @@ class LinearCritic:
         return Envelope(lambda codes: fit.lower(codes, tolerance), tolerance)
 
 
+@dataclass(frozen=True)
+class SelectedEnvelope(Envelope):
+    """An envelope that also knows where the log's support ends."""
+
+    risks: Extrapolation
+
+
 def selected_critic(task: Task, beta: float | None) -> Envelope:
-    """The linear class of the default learner, with that regression's ridge penalty.
+    """The default learner's posterior mean, less its deviation and the risks outside the log.
 
     Args:
         task: The log and the learner's seat.
-        beta: The tolerance. The default takes one posterior deviation off each reward.
+        beta: The tolerance, as for a linear class. The default takes off one posterior deviation,
+            and 0 takes off nothing at all.
 
     Returns:
         The envelope.
     """
-    rewards = RewardPosterior(task.counts, task.player, np.random.default_rng(task.seed))
-    rows = task.counts.rows
-    variance = (rewards.model.noise.row + rewards.model.noise.residual) * rewards.unit**2
-    tolerance = STANDARD_ERRORS**2 * variance / rows if beta is None else beta
+    counts = own_reward(task.counts, task.player)
+    rewards = RewardPosterior(counts, np.random.default_rng(task.seed))
+    risks = Extrapolation(counts, rewards, task.player)
+    variance = max(rewards.noise_deviation**2 + rewards.residual_deviation**2, 1e-300)
+    tolerance = STANDARD_ERRORS**2 * variance / counts.rows if beta is None else beta
 
     def lower(codes: Sequence[Array]) -> Array:
-        known = rewards.predict(codes)
-        return ellipsoid_minimum(known.mean, known.deviation**2 / variance, rows, tolerance)
+        mean, deviation = rewards.predict(codes)
+        if not tolerance:
+            return mean
+        least = ellipsoid_minimum(mean, deviation**2 / variance, counts.rows, tolerance)
+        context, own_type, action = (codes[axis] for axis in task.spec.axes.policy(task.player))
+        contexts, places = np.unique(context, return_inverse=True)
+        penalty = risks.penalty(contexts)[places.reshape(np.shape(context)), own_type, action]
+        return risks.with_exceptions(least, codes) - penalty
 
-    return Envelope(lower, tolerance)
+    return SelectedEnvelope(lower, tolerance, risks)
 
 
 def count_critic(task: Task, beta: float | None) -> Envelope:

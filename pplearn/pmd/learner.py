@@ -8,13 +8,21 @@ import numpy as np
 
 from ppenvs.core.checks import Array, choice, normalize, number, whole_number
 from ppenvs.core.spec import Spec
+from pplearn.models.behavior import Support
 from pplearn.models.counted import scaled_rewards
 from pplearn.models.estimate import estimate
 from pplearn.models.interfaces import Beliefs
 from pplearn.models.views import context_cells
 from pplearn.pmd.actors import Actor, LogLinearActor, TabularActor
 from pplearn.pmd.belief_classes import empirical_beliefs, log_linear_beliefs
-from pplearn.pmd.critics import Envelope, Features, LinearCritic, count_critic, selected_critic
+from pplearn.pmd.critics import (
+    Envelope,
+    Features,
+    LinearCritic,
+    SelectedEnvelope,
+    count_critic,
+    selected_critic,
+)
 from pplearn.pmd.local import SAMPLED_CELLS, TABLE_CELLS, CriticModel, LocalValues
 from pplearn.solvers.threads import one_blas_thread
 from pplearn.task import Learned, Task
@@ -167,4 +175,8 @@ def ppa_pmd(
         _step(actors, values, *_batch(shares, batch, rng), step_size)
     policy = actors[task.player].average()
     details = {"beta": envelope.beta, "step_size": step_size}
+    if isinstance(envelope, SelectedEnvelope):
+        details |= envelope.risks.details(policy.at)
+    else:
+        details["outside_support"] = Support(task.counts, task.player).outside(policy.at)
     return Learned(policy, estimate=partial(estimate, task, policy.at), details=details)

@@ -1,0 +1,167 @@
+"""Fits the rival accounts of a log's rewards, and shares the posterior out among them."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+
+from ppenvs.core.checks import Array
+from ppenvs.core.spec import Spec
+from ppenvs.data.counts import Counts
+from pplearn.models.contests import find_contests
+from pplearn.models.indices import find_indices
+from pplearn.models.regression import (
+    LEAST_VARIANCE,
+    LinearPosterior,
+    Observations,
+    Regression,
+    Scale,
+)
+from pplearn.models.search import Search
+from pplearn.models.smooth import SKETCH_FEATURES, SKETCHED_CELLS, SmoothRegression
+from pplearn.models.spectrum import Spectrum, stationary, structured
+from pplearn.models.terms import STEPS, Factor, Points, Vocabulary
+from pplearn.models.views import every_code, thinned
+
+SEARCHED_CELLS = 2**15  # choose the terms and the kernels, which more cells hardly change
+EXACT_SEARCHED_CELLS = 2**13  # since exact rewards show their structure sooner
+FITTED_CELLS = 2**17  # set the coefficients
+MOST_TABLED_CELLS = 2**21  # of a table that is drawn whole: 16 MB for each draw
+MOST_TABLED_LEVELS = 512  # on one axis, whose waves take a time that is cubic in them
+SHORT = 40.0  # the cost of about ten plain terms, which the suite's auctions stay under
+MOST_GATES = 3  # that a Gaussian process takes from the formula; each adds all its features
+
+# No account is the truth, so their evidence is tempered. A formula also pays a little more than its
+# cost, since a long one extrapolates badly. On the tuning games, about three times as much of
+# either changed the exploitability by under a tenth.
+TEMPERATURE = 15.0
+SURCHARGE = 0.2
+ALLOWED_OVERSHOOT = 0.1  # of the rewards' span, which noise alone can cause
+REFUTING_OVERSHOOT = 0.2  # more, for each factor of e that the formula's share loses
+LEAST_SHARE = 0.02  # an account with less would get none of 64 draws
+
+Accounts = dict[LinearPosterior, float]
+"""Fits of the standardised rewards, each with its share of the posterior."""
+
+
+class MeanRange(NamedTuple):
+    """The least and the greatest mean reward, and the distance between them."""
+
+    low: float
+    high: float
+    span: float
+
+    @classmethod
+    def of(cls, spec: Spec, noise_deviation: float) -> "MeanRange":
+        """Player 0's range less the noise, which is taken to be uniform.
+
+        If noise fills the range, as for a reward of 0 or 1, the span is a quarter of it.
+        """
+        low, high = spec.reward_ranges[0]
+        margin = float(np.sqrt(3) * noise_deviation)
+        span = max(high - low - 2 * margin, (high - low) / 4) or 1.0
+        return cls(low + margin, high - margin, span)
+
+    def overshoot(self, means: Array) -> float:
+        """How far some mean rewards go outside, as a share of the span."""
+        return float(max(means.max() - self.high, self.low - means.min(), 0) / self.span)
+
+
+def _is_complete(counts: Counts) -> bool:
+    """Whether every cell's reward is known exactly, which leaves nothing to predict."""
+    return counts.spec.deterministic and len(counts.visits) == counts.spec.cells
+
+
+def is_tabled(counts: Counts) -> bool:
+    """Whether a log gets the Gaussian processes, which fill whole tables."""
+    spec = counts.spec
+    small = spec.cells <= MOST_TABLED_CELLS and max(spec.shape) <= MOST_TABLED_LEVELS
+    return small and not _is_complete(counts)
+
+
+def _gates(formula: Regression) -> list[Factor]:
+    """The formula's largest steps, one to a variable, and who has the higher action."""
+    sizes: dict[Factor, float] = defaultdict(float)
+    for term, variance in formula.variances.items():
+        for factor in term.factors:
+            if factor.kind in STEPS:
+                sizes[factor._replace(kind="above")] += variance
+    largest: dict[int, Factor] = {}
+    for factor in sorted(sizes, key=sizes.__getitem__, reverse=True):
+        largest.setdefault(factor.variable, factor)
+    higher = formula.seen.points.vocabulary.higher_action()[:1]
+    return list(dict.fromkeys([*list(largest.values())[:MOST_GATES], *higher]))
+
+
+def _suffices(formula: Regression) -> bool:
+    """Whether a short formula fits so many cells that no process would get a share."""
+    leaves_nothing = formula.noise.residual <= 3 * LEAST_VARIANCE
+    return leaves_nothing and formula.cost < SHORT and len(formula.errors) > SKETCHED_CELLS
+
+
+def _spectra(
+    formula: Regression, sample: Counts, scale: Scale, rng: np.random.Generator
+) -> list[Spectrum]:
+    """The spectra to fit. A large log gets only the one that a quick fit prefers."""
+    spectra = [structured(sample.spec, _gates(formula)), stationary(sample.spec)]
+    if len(sample.visits) <= 2 * SKETCHED_CELLS:
+        return spectra
+    vocabulary = formula.seen.points.vocabulary
+    seen = Observations.of(thinned(sample, SKETCHED_CELLS, rng), vocabulary, scale)
+    return [max(spectra, key=lambda each: SmoothRegression(seen, each, SKETCH_FEATURES).evidence)]
+
+
+def _shared_out(formula: Regression, spectra: list[Spectrum], spec: Spec, scale: Scale) -> Accounts:
+    """The formula beside the Gaussian processes, each with the share that its evidence earns."""
+    fits = [formula, *(SmoothRegression(formula.seen, spectrum) for spectrum in spectra)]
+    evidence = np.array([fit.evidence for fit in fits])
+    evidence[0] -= SURCHARGE * formula.cost
+    shares = softmax(evidence / TEMPERATURE)
+
+    # A formula that leaves the rewards' range, where a process does not, is refuted there.
+    everywhere = Points(formula.seen.points.vocabulary, np.ix_(*every_code(spec)))
+    limits = MeanRange.of(spec, scale.unit * formula.noise.row**0.5)
+    tables = (fit.values(everywhere, fit.mean[:, None]) for fit in fits[:2])
+    ours, theirs = (limits.overshoot(scale.centre + scale.unit * table) for table in tables)
+    shares[0] *= np.exp(-max(ours - theirs - ALLOWED_OVERSHOOT, 0) / REFUTING_OVERSHOOT)
+    shares[1:] = (1 - shares[0]) * softmax(evidence[1:] / TEMPERATURE)
+
+    shares[shares < LEAST_SHARE] = 0
+    return {fit: share / shares.sum() for fit, share in zip(fits, shares, strict=True) if share}
+
+
+def fit_accounts(
+    counts: Counts, scale: Scale, rng: np.random.Generator, factored: bool
+) -> tuple[Regression, Accounts]:
+    """Fit player 0's rewards in a log of two.
+
+    Args:
+        counts: The log.
+        scale: What standardises the rewards.
+        rng: Chooses the cells to fit, if there are many.
+        factored: Whether to keep to a formula that a Kronecker payoff can hold.
+
+    Returns:
+        The formula, and all the accounts that have a share, which it may not be among.
+    """
+    spec = counts.spec
+    sample = thinned(counts, EXACT_SEARCHED_CELLS if spec.deterministic else SEARCHED_CELLS, rng)
+    contests = find_contests(sample, scale, rng) if is_tabled(counts) else []
+    vocabulary = Vocabulary(spec, factored, contests=contests)
+    formula = Search(Observations.of(sample, vocabulary, scale)).run(_is_complete(counts))
+    indices = find_indices(formula)
+    if indices:
+        vocabulary = Vocabulary(spec, factored, indices, contests)
+        formula = Search(Observations.of(sample, vocabulary, scale)).run()
+    accounts: Accounts = {formula: 1.0}
+    if is_tabled(counts) and not _suffices(formula):
+        accounts = _shared_out(formula, _spectra(formula, sample, scale, rng), spec, scale)
+    if sample is counts:
+        return formula, accounts
+
+    seen = Observations.of(thinned(counts, FITTED_CELLS, rng), vocabulary, scale)
+    refitted = formula.refitted(seen)
+    return refitted, {
+        refitted if fit is formula else fit.refitted(seen): share for fit, share in accounts.items()
+    }

@@ -1,0 +1,63 @@
+"""Finds a contest that is decided by a score of action and type, such as effort plus talent.
+
+The reward jumps where the two players' scores cross. No product of steps in single variables
+follows such a slanted edge, and a smooth fit leaves a ridge of errors along it.
+"""
+
+from itertools import product
+
+import numpy as np
+
+from ppenvs.core.checks import Array
+from ppenvs.data.counts import Counts
+from pplearn.models.regression import Observations, Scale
+from pplearn.models.smooth import SKETCH_FEATURES, SKETCHED_CELLS, SmoothRegression
+from pplearn.models.spectrum import structured
+from pplearn.models.terms import Factor, Vocabulary
+from pplearn.models.variables import DECIMALS, Contest, components, score_parts
+from pplearn.models.views import ACTIONS, TYPES, grids, thinned
+
+# The weights of the type, and of the type times the action, beside the action's 1. Round steps
+# keep exact the ties of rules with round numbers.
+TYPE_WEIGHTS = np.linspace(-2, 2, 81)
+PRODUCT_WEIGHTS = np.linspace(-0.6, 0.6, 13)
+MOST_CONTESTS = 2  # each takes a fit to find, and adds a variable to the search
+SHORTLIST = 32  # of the candidates that follow the errors best, which are then scored exactly
+DECISIVE = 20.0  # the evidence to gain: the 7 that choosing costs, and a margin for a rough fit
+
+
+def _best(fit: SmoothRegression, values: list[Array]) -> tuple[Array, float]:
+    """The weights of the contest that explains the most of a fit's errors, and its evidence."""
+    weights = np.array(list(product([1], TYPE_WEIGHTS, PRODUCT_WEIGHTS)))
+    own_type, rival_type, own_action, rival_action = values
+    # A score is linear in these three, so the leads of all the candidates are one product.
+    gaps = score_parts(own_type, own_action) - score_parts(rival_type, rival_action)
+    leads = weights @ gaps
+    signs = np.sign(leads, out=np.zeros(leads.shape), where=np.abs(leads) > 10.0**-DECIMALS)
+    pulls = signs @ (fit.noise.weights(fit.seen.visits) * fit.errors)
+    shortlist = np.argsort(-np.abs(pulls))[:SHORTLIST]
+    gains = pulls[shortlist] ** 2 / (2 * fit.unexplained(signs[shortlist].T) + 1)
+    return weights[shortlist[gains.argmax()]], float(gains.max())
+
+
+def find_contests(counts: Counts, scale: Scale, rng: np.random.Generator) -> list[Contest]:
+    """The contests that a log of two shows. There are none unless types and actions are numbers."""
+    axes = grids(counts.spec)
+    found = [components(axes[axis], axis) for axis in (*TYPES, *ACTIONS)]
+    if any(len(each) != 1 for each in found):
+        return []
+    parts = [each[0] for each in found]
+    sample = thinned(counts, SKETCHED_CELLS, rng)
+    values = [part.scaled(sample.codes) for part in parts]
+    contests: list[Contest] = []
+    while len(contests) < MOST_CONTESTS:
+        vocabulary = Vocabulary(counts.spec, contests=contests)
+        gates = vocabulary.higher_action()[:1]
+        gates += [Factor(vocabulary.variables.index(each), "above", 0.0) for each in contests]
+        seen = Observations.of(sample, vocabulary, scale)
+        fit = SmoothRegression(seen, structured(counts.spec, gates), SKETCH_FEATURES)
+        weights, gain = _best(fit, values)
+        if gain < DECISIVE:
+            break
+        contests.append(Contest(parts, weights))
+    return contests

@@ -1,0 +1,19 @@
+"""Fits the posterior that suits the size of a zero-sum log."""
+
+import numpy as np
+
+from ppenvs.data.counts import Counts
+from pplearn.models.accounts import MOST_TABLED_CELLS
+from pplearn.models.large import FactoredModel
+from pplearn.models.posterior import PosteriorModel, TabledModel
+from pplearn.models.rewards import RewardPosterior
+from pplearn.models.views import context_cells, seated_first
+
+
+def fit_posterior(counts: Counts, player: int, seed: int) -> PosteriorModel:
+    """The posterior over the game behind a zero-sum log, with ``player`` moved to seat 0."""
+    counts = seated_first(counts, player)
+    rng = np.random.default_rng(seed)
+    factored = context_cells(counts.spec) > MOST_TABLED_CELLS
+    rewards = RewardPosterior(counts, rng, factored)
+    return (FactoredModel if factored else TabledModel)(counts, rewards, rng)

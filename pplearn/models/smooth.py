@@ -1,0 +1,167 @@
+"""A Gaussian process on the rewards, whose kernel is learned from the marginal likelihood.
+
+The process is a sum of the features of a ``Spectrum``, with independent coefficients. Their log
+variances are linear in the features' traits, such as which axes they vary along and how quickly.
+So the log decides which axes interact, how smooth the reward is along each, and where it jumps.
+"""
+
+import copy
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from ppenvs.core.checks import Array
+from ppenvs.data.counts import Counts
+from pplearn.models.regression import LinearPosterior, Noise, Observations, Scale, inverse
+from pplearn.models.spectrum import Spectrum, structured
+from pplearn.models.terms import Points, Vocabulary
+
+FEATURES = 500  # in a fit, whose time is cubic in them; 100,000 noisy rows determine about 250
+SKETCH_FEATURES = 160  # in a quick fit, which only has to tell two arrangements of a log apart
+SKETCHED_CELLS = 2**12  # for such a fit: 25 for each feature
+ROUNDS = 4  # of choosing the features and refitting the noise; the first two take half as many
+STEPS = 2  # of Fisher scoring in each round, after which the fit's error has settled
+LONGEST_STEP = 3.0  # in a log variance, beyond which the quadratic model of the evidence fails
+FELT = 0.05  # the share of a coefficient that the log must determine for that limit to apply
+LEAST_SIGNAL = 0.01  # a feature's variance over that of its estimate, below which it is left out
+LOG_VARIANCES = (-25.0, 4.0)  # about the range that a formula's coefficients have
+BLOCK_CELLS = 2**12  # whose features are held at once
+VARIANCE_DRAWS = 32  # give a deviation to about an eighth
+
+
+class SmoothRegression(LinearPosterior):
+    """The posterior of the likeliest features of a spectrum.
+
+    Args:
+        seen: The cells to fit.
+        spectrum: The candidate features.
+        size: The most features.
+
+    Attributes:
+        features: The indices of the chosen candidates.
+        errors: ``[cells]``: the mean rewards less the fit.
+    """
+
+    def __init__(self, seen: Observations, spectrum: Spectrum, size: int = FEATURES) -> None:
+        self.seen = seen
+        self.spectrum = spectrum
+        self.noise = Noise.fit(seen, seen.means, freedom=1)
+        self._effects: Array = np.zeros(spectrum.candidates.traits.shape[1])
+        for remaining in reversed(range(ROUNDS)):
+            self._choose(size if remaining < ROUNDS // 2 else size // 2)
+            self._summarise()
+            for _ in range(STEPS):
+                self._improve()
+            self._measure()
+            if remaining:
+                self.noise = Noise.fit(seen, self.errors, freedom=self._determined.trace())
+
+    def _choose(self, size: int) -> None:
+        """Take the features with the largest prior variances."""
+        candidates = self.spectrum.candidates
+        logs = candidates.baseline + candidates.traits @ self._effects.astype(
+            candidates.traits.dtype
+        )
+        largest = np.argsort(-logs, kind="stable")[:size]
+        signal = np.exp(logs[largest].clip(*LOG_VARIANCES))
+        signal *= self.noise.weights(self.seen.visits).sum()
+        self.features = largest[: max(1, (signal > LEAST_SIGNAL).sum())]
+        self._traits = candidates.traits[self.features].astype(float)
+
+    def _blocks(self) -> Iterator[tuple[slice, Array]]:
+        """Some of the cells at a time, with their features ``[cells, features]``."""
+        points = self.seen.points
+        for start in range(0, len(self.seen.means), BLOCK_CELLS):
+            cells = slice(start, start + BLOCK_CELLS)
+            block = Points(points.vocabulary, [code[cells] for code in points.codes])
+            yield cells, self.spectrum.columns(block, self.features)
+
+    def _summarise(self) -> None:
+        """Reduce the cells to the features' weighted products with each other and the rewards."""
+        roots = np.sqrt(self.noise.weights(self.seen.visits))
+        self._gram = np.zeros((len(self.features),) * 2)
+        self._moments = np.zeros(len(self.features))
+        for cells, columns in self._blocks():
+            columns *= roots[cells, None]
+            self._gram += columns.T @ columns
+            self._moments += columns.T @ (roots[cells] * self.seen.means[cells])
+        self._solve()
+
+    def _solve(self) -> None:
+        logs = self.spectrum.candidates.baseline[self.features] + self._traits @ self._effects
+        deviations = np.exp(logs.clip(*LOG_VARIANCES) / 2)
+        scales = np.outer(deviations, deviations)
+        identity = np.eye(len(deviations))
+        # In units of the prior's deviations, the precision is the identity plus the log's part.
+        self._precision = identity + self._gram * scales
+        remaining = inverse(self._precision)
+        self._scores = remaining @ (deviations * self._moments)
+        self._determined = identity - remaining
+        self.mean = deviations * self._scores
+        self.covariance = remaining * scales
+
+    def _improve(self) -> None:
+        """One step of Fisher scoring for the traits' effects."""
+        determined = self._determined.diagonal()
+        surplus = self._scores**2 - determined
+        # A coefficient far above its prior bends the evidence more than is expected.
+        information = self._determined**2 / 2 + np.diag(surplus.clip(0) * determined / 4)
+        self._curvature = self._traits.T @ information @ self._traits + np.eye(len(self._effects))
+        step = np.linalg.solve(self._curvature, self._traits.T @ surplus / 2 - self._effects)
+        longest = np.abs(self._traits @ step)[determined > FELT].max(initial=LONGEST_STEP)
+        self._effects = self._effects + step * LONGEST_STEP / longest
+        self._solve()
+
+    def _measure(self) -> None:
+        self.errors = self.seen.means - self.table()[tuple(self.seen.points.codes)]
+
+    def table(self) -> Array:
+        """``[C, X0, X1, A0, A1]``: the posterior mean in every cell."""
+        mesh = np.ix_(*(np.arange(len(waves)) for waves in self.spectrum.waves))
+        return self.values(Points(self.seen.points.vocabulary, mesh), self.mean[:, None])[0]
+
+    @cached_property
+    def evidence(self) -> float:
+        """The log marginal likelihood, with the traits' effects integrated by Laplace's rule."""
+        complexity = self._scores @ self._scores + np.linalg.slogdet(self._precision)[1]
+        complexity += self._effects @ self._effects + np.linalg.slogdet(self._curvature)[1]
+        return self.seen.log_likelihood(self.errors, self.noise) - float(complexity) / 2
+
+    def unexplained(self, columns: Array) -> Array:
+        """The weighted square of what the fit cannot make of each column ``[cells, K]``."""
+        weighted = columns * self.noise.weights(self.seen.visits)[:, None]
+        overlap = sum(features.T @ weighted[cells] for cells, features in self._blocks())
+        explained = (overlap * (self.covariance @ overlap)).sum(axis=0)
+        return (columns * weighted).sum(axis=0) - explained
+
+    def values(self, points: Points, coefficients: Array) -> Array:
+        """``[count, ...]``: the functions with ``[coefficients, count]``, on an open mesh."""
+        return self.spectrum.tables(points, self.features, coefficients)
+
+    def variance(self, points: Points) -> Array:
+        """The function's posterior variance on an open mesh, as a fixed set of draws shows it."""
+        draws = self.draws(VARIANCE_DRAWS, np.random.default_rng(0))
+        return np.square(self.values(points, draws)).mean(axis=0)
+
+    def refitted(self, seen: Observations) -> "SmoothRegression":
+        """The posterior of the same features and kernel, given other cells."""
+        other = copy.copy(self)
+        other.seen = seen
+        other._summarise()
+        other._measure()
+        return other
+
+
+def sketch(counts: Counts, scale: Scale, coarse: bool = False) -> SmoothRegression:
+    """A quick fit of player 0's rewards, which may jump where the higher action changes.
+
+    Args:
+        counts: A log of two players.
+        scale: What standardises the rewards.
+        coarse: Whether to keep to the smoothest half of each axis's waves, so that the fit cannot
+            follow levels that are out of order.
+    """
+    vocabulary = Vocabulary(counts.spec)
+    spectrum = structured(counts.spec, vocabulary.higher_action()[:1], coarse)
+    return SmoothRegression(Observations.of(counts, vocabulary, scale), spectrum, SKETCH_FEATURES)

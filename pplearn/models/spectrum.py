@@ -1,0 +1,193 @@
+"""Features for rewards that no short formula fits: products of one wave along each axis.
+
+An axis's waves run from the smoothest to the most wiggly, and a wave's place is called its degree.
+A feature may also be signed by a gate, such as who has the higher action, which lets the reward
+jump there. A spectrum gives each feature a prior variance, and so defines a Gaussian process.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import combinations, permutations
+from typing import NamedTuple
+
+import numpy as np
+
+from ppenvs.core.checks import Array
+from ppenvs.core.grids import Grid
+from ppenvs.core.spec import Spec
+from pplearn.models.terms import Factor, Points
+from pplearn.models.variables import positions
+from pplearn.models.views import grids
+
+MOST_WAVES = 12  # on an axis; finer shapes are left to the formula and the cells' residuals
+MOST_CANDIDATES = 3000  # for each gate: several times what a fit can hold
+LENGTH = 0.5  # of a stationary kernel, in spans of an axis; the traits stretch it from there
+
+
+class Candidates(NamedTuple):
+    """Features, and a log-linear model of their prior variances.
+
+    Attributes:
+        gates: ``[features]``: each one's gate, where 0 is none.
+        degrees: ``[features, axes]``: its wave along each axis.
+        baseline: ``[features]``: its log variance before any data.
+        traits: ``[features, traits]``: what moves that, each times a standard normal effect.
+    """
+
+    gates: Array
+    degrees: Array
+    baseline: Array
+    traits: Array
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """The candidate features of one game.
+
+    Attributes:
+        waves: For each axis, ``[levels, waves]``, each with a mean square of 1.
+        gates: Steps at which the reward may jump.
+        candidates: The products of those.
+    """
+
+    waves: Sequence[Array]
+    gates: Sequence[Factor]
+    candidates: Candidates
+
+    def _signs(self, points: Points) -> list[Array]:
+        return [np.ones(()), *(2 * points.factor(gate) - 1 for gate in self.gates)]
+
+    def columns(self, points: Points, features: Array) -> Array:
+        """``[cells, features]``: some of the candidates at a list of cells."""
+        signs = np.array([np.broadcast_to(sign, points.shape) for sign in self._signs(points)])
+        rows = signs[self.candidates.gates[features]]
+        degrees = self.candidates.degrees[features].T
+        for waves, codes, degree in zip(self.waves, points.codes, degrees, strict=True):
+            if len(waves) > 1:
+                rows *= np.ascontiguousarray(waves[codes].T)[degree]
+        return rows.T
+
+    def tables(self, points: Points, features: Array, coefficients: Array) -> Array:
+        """``[count, ...]``: the sums with ``[features, count]`` coefficients, on an open mesh."""
+        count = coefficients.shape[1]
+        total = np.zeros((count, *points.shape))
+        for gate, sign in enumerate(self._signs(points)):
+            own = self.candidates.gates[features] == gate
+            if not own.any():
+                continue
+            degrees = self.candidates.degrees[features[own]].T
+            table = np.zeros((*(degrees.max(axis=1) + 1), count))
+            table[tuple(degrees)] = coefficients[own]
+            # Each product sums over the first axis, and puts that axis's levels last.
+            for waves, codes in zip(self.waves, points.codes, strict=True):
+                table = np.tensordot(table, waves[codes.ravel(), : len(table)], (0, 1))
+            table *= sign
+            total += table
+        return total
+
+
+def _distances(points: Array) -> Array:
+    return np.linalg.norm(points[:, None] - points, axis=2)
+
+
+def _simplest(sizes: Sequence[int]) -> Array:
+    """``[features, axes]``: the lowest degrees, for axes with these numbers of waves."""
+    degrees = np.indices(sizes).reshape(len(sizes), -1).T
+    return degrees[np.argsort(np.prod(degrees + 1, axis=1), kind="stable")[:MOST_CANDIDATES]]
+
+
+def _total(traits: Array) -> Array:
+    return traits.sum(axis=1, keepdims=True)
+
+
+def _crossed(first: Array, second: Array) -> Array:
+    return (first[:, :, None] * second[:, None, :]).reshape(len(first), -1)
+
+
+def _spline_waves(grid: Grid) -> Array:
+    """A constant, the lines, and then a smoothing spline's curves (Demmler and Reinsch, 1975)."""
+    size, points = len(grid), positions(grid)
+    directions, strengths, _ = np.linalg.svd(points, full_matrices=False)
+    lines = np.c_[np.full(size, size**-0.5), directions[:, strengths > 1e-9]]
+    remainder = np.eye(size) - lines @ lines.T
+    _, curves = np.linalg.eigh(remainder @ _distances(points) ** 3 @ remainder)
+    return np.c_[lines, curves[:, ::-1]][:, :size] * np.sqrt(size)
+
+
+@lru_cache(maxsize=2)
+def _structured_candidates(sizes: tuple[int, ...], gate_count: int) -> Candidates:
+    simplest = _simplest(sizes)
+    gates = np.repeat(np.arange(1 + gate_count), len(simplest))
+    degrees = np.tile(simplest, (1 + gate_count, 1))
+
+    axes = np.arange(len(sizes))
+    varies = (degrees > 0).astype(np.float32)
+    curves = (degrees > 1).astype(np.float32)
+    excess = (degrees - 1).clip(0).astype(np.float32)
+    logs = np.log1p(excess)
+    gate = np.eye(1 + gate_count, dtype=np.float32)[gates]
+    subset = np.eye(2 ** len(axes), dtype=np.float32)[(degrees > 0) @ 2**axes]
+    pairs = np.transpose([varies[:, i] * varies[:, j] for i, j in combinations(axes, 2)])
+    bends = np.transpose([curves[:, i] * varies[:, j] for i, j in permutations(axes, 2)])
+
+    # Each trait comes with the deviation by which games are expected to differ in its effect on a
+    # log variance. Broad traits get the most: a game may have no jump at all, and with private
+    # values the two types never interact. Traits that multiply a degree get the least.
+    deviations = [
+        (_total(gate), 3.0),
+        (gate, 3.0),
+        (pairs, 2.25),
+        (subset, 1.5),
+        (varies, 1.5),
+        (curves, 1.5),
+        (_crossed(gate, varies), 1.5),
+        (_total(logs), 1.5),
+        (logs, 1.0),
+        (_total(varies), 1.0),
+        (_total(curves), 1.0),
+        (_crossed(gate, _total(logs)), 1.0),
+        (bends, 0.9),
+        (_crossed(gate, curves), 0.9),
+        (_crossed(gate, subset), 0.9),
+        (_total(excess), 0.4),
+        (excess, 0.2),
+    ]
+    traits = np.hstack([values * deviation for values, deviation in deviations])
+    # Before any data, the variances fall as the cube of each degree, and add up to about 1.
+    baseline = -2.0 - 1.2 * varies.sum(axis=1) - 3.0 * logs.sum(axis=1) - (gates > 0)
+    return Candidates(gates, degrees, baseline.astype(float), traits[:, traits.any(axis=0)])
+
+
+def structured(spec: Spec, gates: Sequence[Factor], coarse: bool = False) -> Spectrum:
+    """A spectrum that learns which axes interact, which are linear, and where the reward jumps.
+
+    Args:
+        spec: A game of two whose grids can be listed.
+        gates: Steps at which the reward may jump.
+        coarse: Whether to keep to the smoother half of each axis's waves.
+    """
+    waves = []
+    for grid in grids(spec):
+        most = max(2, len(grid) // 2) if coarse else len(grid)
+        waves.append(_spline_waves(grid)[:, : min(most, MOST_WAVES)])
+    sizes = tuple(each.shape[1] for each in waves)
+    return Spectrum(waves, gates, _structured_candidates(sizes, len(gates)))
+
+
+def stationary(spec: Spec) -> Spectrum:
+    """The spectrum of a squared-exponential kernel, under which all the axes interact alike."""
+    waves, logs = [], []
+    for grid in grids(spec):
+        kernel = np.exp(-((_distances(positions(grid)) / LENGTH) ** 2) / 2)
+        values, vectors = np.linalg.eigh(kernel)
+        waves.append(vectors[:, ::-1][:, :MOST_WAVES] * np.sqrt(len(grid)))
+        logs.append(np.log(values[::-1][:MOST_WAVES].clip(1e-12) / len(grid)))
+    degrees = _simplest([len(each) for each in logs])
+    by_axis = np.transpose([each[degree] for each, degree in zip(logs, degrees.T, strict=True)])
+    decay = by_axis - [each[0] for each in logs]
+    # The overall size, and the decay along each axis and along all: a quarter more of it is about
+    # a length that is half as long again.
+    traits = np.c_[np.full(len(degrees), 2.0), 0.25 * decay, 0.3 * _total(decay)]
+    candidates = Candidates(np.zeros(len(degrees), int), degrees, by_axis.sum(axis=1), traits)
+    return Spectrum(waves, (), candidates)
