@@ -2,6 +2,8 @@
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from itertools import product
 from pathlib import Path
 
 import ppenvs
@@ -39,11 +41,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> Output:
     """Scores the policies that ``args`` names, and returns what to print."""
     policies = [ppenvs.load_policy(file) for file in _policy_files(args.policy)]
-    spec = policies[0].spec
-    _, types, actions = spec.policy_shape(policies[0].player)
-    game = options.chosen_game(
-        args, types=types, actions=actions, players=spec.players, objective=spec.objective
-    )
+    game = _game_of(policies[0], args)
     if len(policies) == 1:
         scores, tables = _score_policy(game, policies[0], args)
     else:
@@ -51,6 +49,28 @@ def run(args: Namespace) -> Output:
     facts = {"game": game.name, "objective": game.objective, **scores}
     text = "\n\n".join([listing(facts), *map(table, tables.values())])
     return Output(facts | tables, text)
+
+
+def _game_of(policy: Policy, args: Namespace) -> Game:
+    """The game that ``args`` names, with the policy's sizes where the user gave none."""
+    spec = policy.spec
+    actions = len(spec.actions[policy.player])
+    known = {"players": spec.players, "objective": spec.objective}
+    if spec.stages is None:
+        _, types, _ = spec.policy_shape(policy.player)
+        return options.chosen_game(args, types=types, actions=actions, **known)
+
+    sizes = [len(grid) for grid in spec.types]
+    known["types"] = sizes if len(set(sizes)) > 1 else sizes[0]
+    # Prices are the actions, those but passing and accepting, or a clock's steps. A round is a
+    # step or two, and a last answer may follow.
+    steps = spec.stages.steps
+    for prices, rounds in product((actions, actions - 2, steps), (steps, steps - 1, steps // 2)):
+        with suppress(ValueError):
+            game = options.chosen_game(args, actions=prices, rounds=rounds, **known)
+            if (game.spec.stages, game.spec.shape) == (spec.stages, spec.shape):
+                return game
+    return options.chosen_game(args, **known)
 
 
 def _policy_files(names: Sequence[str]) -> Sequence[str | Path]:
@@ -85,6 +105,8 @@ def _score_policy(game: Game, policy: Policy, args: Namespace) -> tuple[Row, dic
 
 def _opponents(game: Game, given: list[str] | None) -> Mapping[str, Opponents]:
     """The opponents to score against, under the names to print. The first are the main ones."""
+    if given is None and game.players == 1:
+        return {"none": None}
     if given is None and game.zero_sum:
         return {"best response": None}
     if given is None:

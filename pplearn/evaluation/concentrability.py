@@ -177,9 +177,15 @@ def coverage(game: Game | str, behavior: BehaviorLike = None, tolerance: float =
         The coefficients, each of which is computed when it is first read.
 
     Raises:
-        ValueError: If the game is not zero-sum, or the behaviour does not fit it.
+        ValueError: If the game has several moves or is not zero-sum, or if the behaviour does not
+            fit it.
     """
     game = as_game(game)
+    if game.spec.stages is not None:
+        raise ValueError(
+            f"coverage gives the coefficients of a theorem for games of one move, and {game.name} "
+            "has several; the certificate of a fit says what its log supports"
+        )
     if not game.zero_sum:
         raise ValueError(
             "coverage is defined for zero-sum games; build the game with objective='relative'"

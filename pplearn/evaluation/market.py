@@ -5,6 +5,8 @@ from functools import cached_property
 import numpy as np
 
 from ppenvs.core.checks import Array
+from ppenvs.engine.stages import StagedGame
+from pplearn.evaluation.best_leaves import best_leaves
 from pplearn.evaluation.first_best import first_best
 from pplearn.evaluation.profiles import Profile
 
@@ -50,4 +52,7 @@ class MarketOutcomes:
     @cached_property
     def first_best(self) -> Array | None:
         """``[C]``: what the best allocation would be worth."""
-        return first_best(self._profile.game) if "surplus" in self._accounts else None
+        surplus = self._accounts.get("surplus")
+        if isinstance(surplus, StagedGame):
+            return best_leaves(surplus)
+        return None if surplus is None else first_best(self._profile.game)

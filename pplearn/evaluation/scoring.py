@@ -12,11 +12,12 @@ from ppenvs.core.priors import LazyPrior
 from ppenvs.core.sampling import stream
 from ppenvs.engine import Game
 from ppenvs.engine.game import CONTEXT_STREAM
+from ppenvs.engine.stages import StagedGame
 from ppenvs.games.registry import as_game
-from ppenvs.policies import FunctionPolicy, Policy, TablePolicy, as_policy, as_profile
+from ppenvs.policies import Policy, StagedPolicy, TablePolicy, TreePolicy, as_policy, as_profile
 from pplearn.evaluation.profiles import Profile
 from pplearn.evaluation.scores import Evaluation
-from pplearn.solvers.solving import policy_for, solve
+from pplearn.solvers.solving import all_decisions, policy_for, solve
 
 PolicyLike = Policy | ArrayLike | Callable[[Array], object] | None
 Opponents = PolicyLike | Sequence[PolicyLike]
@@ -60,7 +61,7 @@ def evaluate(
     game = as_game(game)
     player = game.spec.seat(getattr(policy, "player", 0) if player is None else player)
     own = as_policy(game, policy, player, strict=True)
-    if opponents is None and not game.zero_sum:
+    if opponents is None and not game.zero_sum and game.players > 1:
         raise ValueError(
             "a score in a general-sum game depends on the opponents: give their policies, "
             "or opponents='equilibrium', 'uniform' or (in a symmetric game) 'self'"
@@ -77,16 +78,19 @@ def evaluate(
         own_table = tables[player]
         tables = _named_profile(game, opponents, own_table)
         tables[player] = own_table
-    averaged = any(isinstance(each, FunctionPolicy) and each.sampled for each in policies)
+    averaged = any(getattr(each, "sampled", False) for each in policies)
     return Evaluation(Profile(game, tables), player, codes is not None, averaged)
 
 
-def best_response(game: Game | str, opponents: Opponents, player: int = 0) -> TablePolicy:
+def best_response(
+    game: Game | str, opponents: Opponents, player: int = 0
+) -> TablePolicy | TreePolicy:
     """Finds the policy that earns the most against given opponents.
 
     Args:
         game: A game, or the name of one.
-        opponents: The other seats' policies in a list, or one for all of them.
+        opponents: The other seats' policies in a list, or one for all of them. A lone player has
+            an empty list.
         player: The seat that responds.
 
     Returns:
@@ -150,7 +154,7 @@ def _named_profile(game: Game, name: str, own: Array | None) -> list[Array | Non
     if name == "equilibrium":
         return [policy.table for policy in solve(game).policies]
     if name == "uniform":
-        return [policy.table for policy in as_profile(game, [None] * game.players)]
+        return [own.uniform() for own in all_decisions(game)]
     if not game.spec.symmetric:
         raise ValueError(
             "the seats of this game differ, so a policy cannot play against itself; "
@@ -161,6 +165,8 @@ def _named_profile(game: Game, name: str, own: Array | None) -> list[Array | Non
 
 def _context_codes(game: Game, contexts: ArrayLike | None, seed: int) -> Array | None:
     """The codes of the contexts to score, or None for all of them."""
+    if contexts is not None and isinstance(game, StagedGame):
+        raise ValueError(f"{game.name} has several moves and no contexts to choose among")
     if contexts is None and not isinstance(game.state_prior, LazyPrior):
         return None
     if contexts is None:
@@ -176,6 +182,13 @@ def _tabulate(
 ) -> tuple[Game, list[Array | None]]:
     """The game, and each policy's table ``[C, X, A]``, in the contexts with these codes."""
     if codes is None:
-        return game, [None if policy is None else policy.table for policy in policies]
+        return game, [_table(game, policy, seat) for seat, policy in enumerate(policies)]
     selected = game.select_contexts(codes)
     return selected, [None if policy is None else policy.at(codes) for policy in policies]
+
+
+def _table(game: Game, policy: Policy | None, seat: int) -> Array | None:
+    """The table ``[C, X, A]`` of a policy that has been seated, or None for none."""
+    if isinstance(policy, StagedPolicy) and isinstance(game, StagedGame):
+        return policy.tabulate(game.tree.information[seat])
+    return None if policy is None else policy.table

@@ -1,7 +1,7 @@
 """Solves a zero-sum payoff to a given gap.
 
 Regret matching can solve over any strategy sets. Where both players move once, the quicker and
-more exact methods of ``one_move.py`` take over.
+more exact methods of ``one_move.py`` take over, and in a game tree those of ``tree_minimax.py``.
 """
 
 from collections.abc import Sequence
@@ -11,15 +11,19 @@ import numpy as np
 
 from ppenvs.core.checks import Array, normalize
 from ppenvs.core.decisions import Decisions
+from ppenvs.core.sequences import TreeDecisions
 from ppenvs.payoffs import TwoPlayerPayoff
 from pplearn.solvers.equivalence import ROUNDING
 from pplearn.solvers.one_move import Contexts, solve_contexts
 from pplearn.solvers.regret import MOST_ITERATIONS, RegretMatching
 from pplearn.solvers.saddle import Saddle
 from pplearn.solvers.simplices import are_free_simplices, one_move_each
+from pplearn.solvers.tree_minimax import solve_tree
 
 EXACT_CELLS = 2**23
 """Up to this many cells, an exact solve takes about a second even with no structure."""
+EXACT_LEAVES = 2**21
+"""Likewise for the leaves of a tree, where it takes a few seconds at worst."""
 EXACT_TOLERANCE = 5e-10
 """Of the reward range, which makes it 1e-9 for the paper's rewards in [-1, 1]."""
 ROUGH_TOLERANCE = 5e-5
@@ -39,6 +43,12 @@ def default_tolerance(shape: tuple[int, ...], span: float) -> float:
         A positive gap, in the units of ``span``.
     """
     share = EXACT_TOLERANCE if prod(shape) <= EXACT_CELLS else ROUGH_TOLERANCE
+    return max(span, 1e-300) * share
+
+
+def tree_tolerance(leaves: int, span: float) -> float:
+    """``default_tolerance`` for a tree with so many ``leaves``."""
+    share = EXACT_TOLERANCE if leaves <= EXACT_LEAVES else ROUGH_TOLERANCE
     return max(span, 1e-300) * share
 
 
@@ -62,6 +72,11 @@ def minimax(
         The best pair of policies found, with its true gap, which may miss the tolerance.
     """
     decisions = decisions or one_move_each(payoff)
+    trees = [own for own in decisions if isinstance(own, TreeDecisions)]
+    if len(trees) == len(decisions):
+        first, second = solve_tree(payoff, trees, TARGET_SHARE * tolerance)
+        return Saddle.measure(payoff, first, second, decisions)
+
     quick = payoff.quickest()
     probes = _q_against_random_play(quick, decisions)
     scales = stakes = np.zeros(len(probes[0]))

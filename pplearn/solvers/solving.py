@@ -8,14 +8,16 @@ from ppenvs.core.checks import Array, number
 from ppenvs.core.decisions import Decisions
 from ppenvs.engine import Game
 from ppenvs.engine.groups import seat_groups
+from ppenvs.engine.stages import StagedGame
 from ppenvs.games.registry import as_game
 from ppenvs.payoffs import TwoPlayerPayoff
-from ppenvs.policies import TablePolicy
+from ppenvs.policies import TablePolicy, TreePolicy
 from pplearn.solvers.general import equilibrium
 from pplearn.solvers.logit_path import follow_logit_path, is_affordable
-from pplearn.solvers.minimax import default_tolerance, minimax
+from pplearn.solvers.minimax import default_tolerance, minimax, tree_tolerance
 from pplearn.solvers.saddle import Saddle
 from pplearn.solvers.simplices import are_free_simplices
+from pplearn.solvers.tree_equilibrium import tree_equilibrium
 
 GENERAL_TOLERANCE = 1e-4
 """Of the reward range. Learning rules reach it within a second in the suite's auctions."""
@@ -41,12 +43,13 @@ class Solution:
 
     Attributes:
         policies: Each player's policy, in the order of the seats.
-        value: Player 0's minimax value, to within ``gap``. None in a general-sum game.
+        value: Player 0's minimax value, to within ``gap``, or what a lone player earns. None in a
+            general-sum game.
         gap: The sum over players of what each gains by a best response, computed in float64.
         tolerance: The gap that was aimed at.
     """
 
-    policies: tuple[TablePolicy, ...]
+    policies: tuple[TablePolicy | TreePolicy, ...]
     value: float | None
     gap: float
     tolerance: float
@@ -74,15 +77,21 @@ def all_decisions(game: Game) -> list[Decisions]:
 
 def usual_tolerance(game: Game) -> float:
     """The gap at which ``solve`` aims in ``game`` when it is given none."""
+    if isinstance(game, StagedGame) and game.zero_sum:
+        return tree_tolerance(game.tree.leaves, reward_span(game))
     if game.zero_sum:
         return default_tolerance(game.spec.shape, reward_span(game))
     return GENERAL_TOLERANCE * reward_span(game)
 
 
-def policy_for(game: Game, seat: int, table: Array) -> TablePolicy:
+def policy_for(game: Game, seat: int, table: Array) -> TablePolicy | TreePolicy:
     """The policy of ``seat`` with this ``table`` ``[C, X, A]``, marked as made for ``game``."""
-    policy = TablePolicy(game.spec, seat, table)
-    return policy.made_for(game.registered_name, game.fingerprints.quick)
+    policy: TablePolicy | TreePolicy
+    if isinstance(game, StagedGame):
+        policy = TreePolicy.of(game.spec, game.tree.information[seat], table)
+    else:
+        policy = TablePolicy(game.spec, seat, table)
+    return policy.made_for(game.registered_name, game.fingerprint)
 
 
 def solve_zero_sum(game: Game, tolerance: float) -> Saddle:
@@ -106,6 +115,8 @@ def _first_payoff(game: Game) -> TwoPlayerPayoff:
 def _solve_general_sum(game: Game, tolerance: float) -> tuple[list[Array], float]:
     """Learning rules first. Where they miss in a small game, the logit path."""
     payoffs = [game.payoff(seat) for seat in range(game.players)]
+    if isinstance(game, StagedGame):
+        return tree_equilibrium(payoffs, game.tree.decisions, tolerance)
     decisions = all_decisions(game)
     symmetric = game.spec.symmetric
     tables, gap = equilibrium(payoffs, tolerance, decisions=decisions, leaders=seat_groups(game))
@@ -116,11 +127,18 @@ def _solve_general_sum(game: Game, tolerance: float) -> tuple[list[Array], float
     return tables, gap
 
 
+def _solve_alone(game: Game) -> tuple[Array, float]:
+    """The best policy ``[C, X, A]`` of a game's only player, and what it earns."""
+    own = game.decisions(0)
+    q = game.payoff(0).q(0, [None])
+    return own.best_response(q), float(own.best_value(q).sum())
+
+
 def solve(game: Game | str, tolerance: float | None = None) -> Solution:
     """Finds an equilibrium of a known game.
 
     Args:
-        game: A game, or the name of one.
+        game: A game of one move or of several, or the name of one.
         tolerance: The most that the players may gain in all by best responses, in the game's own
             units. The default is about 1e-9 of the reward range for a zero-sum game small enough
             to solve exactly, and about 1e-4 of it otherwise.
@@ -138,7 +156,11 @@ def solve(game: Game | str, tolerance: float | None = None) -> Solution:
     if tolerance is None:
         tolerance = usual_tolerance(game)
     tolerance = number("tolerance", tolerance, 0)
-    if game.zero_sum:
+    value: float | None
+    if game.players == 1:
+        table, value = _solve_alone(game)
+        tables, gap = [table], 0.0
+    elif game.zero_sum:
         saddle = solve_zero_sum(game, tolerance)
         saddle = saddle.without_traces(_first_payoff(game), tolerance, all_decisions(game))
         tables, value, gap = list(saddle.policies), saddle.value, saddle.gap
