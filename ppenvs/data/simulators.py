@@ -25,6 +25,8 @@ BLOCK_ROWS = 2**16
 """Episodes drawn at a time, which stay in the cache. It is part of what a seed means."""
 BLOCK_EPISODES = 2**14
 """The same for episodes of several moves, which have more columns."""
+BLOCK_CHOICES = 2**22
+"""Those episodes times the actions or outcomes of a step, whose weights then take 32 megabytes."""
 
 
 class Job(NamedTuple):
@@ -129,13 +131,15 @@ class StagedSimulator(Simulator):
         self._row_format = StepRows(game.spec)
         self.most_rows = self._row_format.steps
         self.row_bytes = 8 + np.dtype(",".join(self._row_format.letters)).itemsize
+        widest = max(game.layout.actions, game.protocol.sizes.outcomes)
+        self._block_episodes = max(1, min(BLOCK_EPISODES, BLOCK_CHOICES // widest))
         self._profiles = [cast(list[StagedPolicy], profile) for _, profile in behavior]
 
     def play(self, job: Job) -> pa.Table:
         bits = stream(self.seed, job.stream_number)
         tables = []
-        for start in range(0, job.episodes, BLOCK_EPISODES):
-            episodes = min(BLOCK_EPISODES, job.episodes - start)
+        for start in range(0, job.episodes, self._block_episodes):
+            episodes = min(self._block_episodes, job.episodes - start)
             tables.append(self._block(bits, episodes, job.first + start))
         return pa.concat_tables(tables)
 

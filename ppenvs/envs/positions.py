@@ -38,6 +38,7 @@ class Positions:
         self.game = game
         self.cohort = cohort
         self._budget = budget
+        self._nearest: dict[tuple[int, int, int], int] = {}
         self.done: list[bool] = cohort.done.tolist()
 
     @cached_property
@@ -56,19 +57,22 @@ class Positions:
         """``[positions, size]``: the full states, as the environments encode them."""
         return self.game.layout.states(self.cohort.at)
 
-    @cached_property
-    def played_as(self) -> list[list[list[int]]]:
-        """For each position, seat and action, the legal action that it plays as."""
-        masks: Array = np.array(self.masks)
-        positions, seats, actions = masks.shape
-        legal = np.repeat(masks.reshape(-1, actions).astype(bool), actions, axis=0)
-        asked = np.tile(np.arange(actions), positions * seats)
-        nearest: list[list[list[int]]] = nearest_legal(legal, asked).reshape(masks.shape).tolist()
-        return nearest
+    def played_as(self, position: int, actions: Sequence[int]) -> list[int]:
+        """The legal action that each seat's action plays as."""
+        played = []
+        for seat, action in enumerate(actions):
+            key = (position, seat, action)
+            if key not in self._nearest:
+                legal = self.cohort.legal[seat][position]
+                self._nearest[key] = nearest_legal(legal[None], np.array([action])).item()
+            played.append(self._nearest[key])
+        return played
 
     @cached_property
     def moves(self) -> "Moves | None":
         """Every move from these positions, or None if there are too many to list."""
+        if not self._budget:
+            return None
         cohort = self.cohort
         playing = np.flatnonzero(~cohort.done)
         choices = [legal[playing].sum(axis=1, dtype=float) for legal in cohort.legal]
@@ -173,10 +177,8 @@ class Openings:
     def __init__(self, game: StagedGame, observed: bool = True) -> None:
         self.game = game
         self.observed = observed
-        budget = MOST_LISTED_MOVES
-        # A position has a table of the action that each action plays as.
-        numbers = game.layout.actions**2 + (game.layout.size if observed else 0)
-        budget = min(budget, MOST_LISTED_NUMBERS // (game.players * numbers))
+        numbers = game.layout.size if observed else game.layout.actions
+        budget = min(MOST_LISTED_MOVES, MOST_LISTED_NUMBERS // (game.players * numbers))
         self._shape = [len(grid) for grid in game.spec.types]
         self.listed = None
         if np.prod(self._shape, dtype=float) <= budget:
@@ -217,6 +219,8 @@ def _joint_actions(legal: Sequence[Array], origins: Array) -> tuple[Array, tuple
 
 def _distinct(cohort: Cohort) -> tuple[Array, Array]:
     """One episode for each distinct position, and the place of each episode's among them."""
+    if len(cohort) == 1:
+        return np.zeros(1, np.intp), np.zeros(1, np.intp)
     columns = [cohort.done, *cohort.at.types, *cohort.at.state.values()]
     rows = np.ascontiguousarray(np.column_stack(columns), np.int64)
     keys = rows.view(f"V{rows.itemsize * len(columns)}").ravel()

@@ -179,8 +179,7 @@ class StagedDealer(DrawsAhead):
         moves = positions.moves
         span = None if moves is None else moves.spans.get((index, *actions))
         if moves is None or span is None:
-            played_as = positions.played_as[index]
-            actions = [own[action] for own, action in zip(played_as, actions, strict=True)]
+            actions = positions.played_as(index, actions)
             moves = moves or positions.moves_of(index, actions)
             span = moves.spans[index, *actions]
         first, last = span
