@@ -6,9 +6,9 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 import ppenvs
-from ppenvs.episodic import EpisodicEnv, Mdp, campaign, negotiation, record
+import pplearn
+from ppenvs.episodic import EpisodicEnv, Mdp, campaign, mdp_game, negotiation, record
 from ppenvs.episodic.recording import rollout
-from ppenvs.policies import policy_table
 
 IDS = ["ppenvs/Campaign-v0", "ppenvs/Negotiation-v0"]
 
@@ -122,10 +122,7 @@ def test_a_logs_game_has_the_value_that_the_rules_give(tmp_path):
     """A policy that always offers the middle price, at the steady schedule's mean weights."""
     env = gymnasium.make(IDS[1], schedule="steady")
     _, data = logged(env, tmp_path, 5)
-    game = data.game()
-    table = policy_table(game, lambda observation: 1, 0)
-    plan = game.decisions(0).plan(table).ravel()
-    value = (game.reach * game.returns[0]) @ plan[game.tree.sequences[0]]
+    value = pplearn.evaluate(data.game(), lambda observation: 1).value
     features = env.unwrapped.mdp.expected_features(np.ones((1, 3, 5), int))[0]
     assert value == pytest.approx(features @ [0.1, 0.9, 0.5])
 
@@ -146,3 +143,40 @@ def test_a_copy_of_the_environment_plays_on():
     twin = pickle.loads(pickle.dumps(env))
     np.testing.assert_equal(twin.step(1), env.step(1))
     assert not record(twin, 3).empty
+
+
+@pytest.mark.parametrize("history", [False, True])
+@pytest.mark.parametrize("name", IDS)
+def test_a_solved_policy_earns_the_optimum_on_either_observation(name, history):
+    env = gymnasium.make(name, history=history)
+    mdp = env.unwrapped.mdp
+    values = np.zeros(mdp.states)
+    for step, weight in reversed(list(enumerate([1, 0.6, 0.3]))):
+        gains = mdp.transitions[step] * (mdp.amounts[step] * weight + values)
+        values = gains.sum(axis=-1).max(axis=-1)
+
+    (policy,) = pplearn.solve(env.unwrapped.game).policies
+    rng = np.random.default_rng(0)
+    total = 0
+    for episode in range(600):
+        observation, _ = env.reset(seed=None if episode else 0)
+        ended = False
+        while not ended:
+            observation, reward, ended, *_ = env.step(policy.act(observation, rng))
+            total += reward
+    assert total / 600 == pytest.approx(values[mdp.start], abs=0.025)
+
+
+def test_a_policy_that_ignores_the_history_is_unchanged_without_it():
+    game = mdp_game(negotiation(), [1, 1, 1])
+    markov = np.random.default_rng(0).dirichlet(np.ones(3), (3, 5))
+    information = game.tree.information[0]
+    view = information.view()
+    states = np.full(len(view.types), 2)
+    for events in view.events.T:
+        states = np.where(events < 0, states, events % 5)
+    table = markov[information.steps, states][None]
+    policy = ppenvs.TreePolicy.of(game.spec, information, table)
+    for step, state in zip(information.steps[1:], states[1:], strict=True):
+        observation = negotiation().observation(step, state)
+        assert policy.action_probabilities(observation) == pytest.approx(markov[step, state])

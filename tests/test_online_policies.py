@@ -6,7 +6,6 @@ import pytest
 
 import ppenvs
 import pplearn
-from ppenvs.policies import policy_table
 from pplearn import online
 from pplearn.online.instances import linear_rivals, named, three_arm
 
@@ -82,8 +81,5 @@ def test_an_mdp_learners_policy_is_worth_its_lottery_over_arms(name, tmp_path):
     learner = online.EXP3(problem, rounds=50)
     online.regret(learner, truths[1])
     learner.policy.save(tmp_path / "policy")
-    game = truths[1].game
-    table = policy_table(game, ppenvs.load_policy(tmp_path / "policy"), 0)
-    plan = game.decisions(0).plan(table).ravel()
-    value = (game.reach * game.returns[0]) @ plan[game.tree.sequences[0]]
+    value = pplearn.evaluate(truths[1].game, ppenvs.load_policy(tmp_path / "policy")).value
     assert value == pytest.approx(problem.values[1] @ learner.chances())

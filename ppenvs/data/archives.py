@@ -28,5 +28,7 @@ def read_arrays(folder: Path, label: str) -> dict[str, Array]:
     try:
         with np.load(path, allow_pickle=False) as archive:
             return dict(archive)
+    except FileNotFoundError:
+        raise FileNotFoundError(f"{path} is missing; copy it along with the shards") from None
     except (ValueError, EOFError, zipfile.BadZipFile) as error:
         raise ValueError(f"{path} is damaged: {error}") from None

@@ -120,8 +120,8 @@ def rebuild_game(
         return _from_registry(spec, record)
     if spec.stages is not None and record and not record.get("tables"):
         raise ValueError(
-            "this dataset's game was too large to be stored with it; give the game itself, or "
-            "log one that register_game has named"
+            "this dataset's game was too large to be stored with it; call with_game(game) on it, "
+            "or log a game that register_game has named"
         )
     raise ValueError(
         "this dataset does not name a game that can be rebuilt; only generated datasets do"

@@ -67,8 +67,8 @@ class EpisodicEnv(SingleSeatEnv):
             number and a generator.
         episodes: The length of the run. The adversarial schedule switches after 30% of it.
         render_mode: None, ``ansi`` or ``rgb_array``.
-        history: Whether to give the observations and infos of any game of several moves, which a
-            fitted policy needs. By default an observation is only the step and the state.
+        history: Whether to give the observations and infos of any game of several moves. By
+            default an observation is only the step and the state.
 
     Attributes:
         game: The game of one player that pays the mean weights of the run. Those of a function

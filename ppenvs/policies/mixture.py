@@ -1,5 +1,7 @@
 """A lottery over deterministic policies of a Markov decision process, drawn once an episode."""
 
+from functools import cached_property
+
 import numpy as np
 
 from ppenvs.core.checks import Array, normalize
@@ -49,6 +51,12 @@ class MarkovMixture(StagedPolicy):
         chances = np.zeros(view.legal.shape)
         np.add.at(chances, (np.arange(count)[:, None], chosen), weights)
         return normalize(chances)
+
+    @cached_property
+    def markov_table(self) -> Array:
+        """The lottery drawn afresh at every step, since an earlier draw cannot be remembered."""
+        chosen = self.tables[..., None] == np.arange(self.layout.actions)
+        return np.tensordot(self.weights, chosen, axes=1)
 
     def arrays(self) -> dict[str, Array]:
         """The policies, their weights and the first state."""

@@ -15,6 +15,7 @@ from ppenvs.engine.stages.branching import draw, true_cells
 from ppenvs.engine.stages.information import UNKNOWN, find_histories
 from ppenvs.policies.base import Policy
 from ppenvs.policies.function import PolicyFunction, ask, settled
+from ppenvs.policies.markov import average_over_histories, markov_cells
 
 OBSERVATIONS_AT_ONCE = 4096
 """Observations that are built together for a function, which keeps them to a few megabytes."""
@@ -42,6 +43,11 @@ class StagedPolicy(Policy):
     def _expected_choice(self, view: View) -> Array:
         return self.choose(view)
 
+    @cached_property
+    def markov_table(self) -> Array:
+        """The probabilities ``[H, S, A]`` in an episodic environment that shows no history."""
+        raise ValueError("this policy needs the history; make the environment with history=True")
+
     def action_probabilities(self, observation: ArrayLike) -> Array:
         """Each action's probability at an environment's observation.
 
@@ -54,6 +60,9 @@ class StagedPolicy(Policy):
         Raises:
             ValueError: The observation is another game's or another seat's.
         """
+        cells = markov_cells(self.layout, observation)
+        if cells is not None:
+            return self.markov_table[cells].copy()
         view = self.layout.decode(observation)
         if view.seat != self.player:
             raise ValueError(
@@ -179,6 +188,11 @@ class TreePolicy(StagedPolicy):
         if same_histories and np.array_equal(self.states, information.rows):
             return on_legal(self.table[0], information.legal)[None]
         return super().tabulate(information)
+
+    @cached_property
+    def markov_table(self) -> Array:
+        """The table, averaged over the histories that end in each step and state."""
+        return average_over_histories(self.layout, self.keys, self.table[0, self.states])
 
     def arrays(self) -> dict[str, Array]:
         """The table and its index."""

@@ -70,7 +70,7 @@ def _saved_bandit(path: str) -> Instance:
 def _instance(args: Namespace) -> Instance:
     is_file = args.game.endswith(".npz")
     is_built_in = args.game in INSTANCES
-    if not is_file and ":" not in args.game:
+    if not is_file and ":" not in args.game and args.game not in ppenvs.staged_game_names():
         choice("problem", args.game, (*INSTANCES, *ppenvs.game_names()))
     game_options = list(options.given_game_options(args))
     if game_options and (is_file or is_built_in):
