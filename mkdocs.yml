@@ -62,6 +62,7 @@ nav:
       - docs/environments.md
       - docs/episodic.md
       - docs/import.md
+      - docs/offers.md
       - docs/evaluation.md
       - docs/benchmark.md
       - docs/online.md

@@ -3,6 +3,8 @@
 import gc
 import pickle
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -236,3 +238,21 @@ def test_minari_reads_whole_episodes(kuhn, tmp_path, monkeypatch):
         assert episode.rewards.tolist() == rows.reward_1.tolist()
         assert episode.terminations.tolist() == [False] * (len(rows) - 1) + [True]
         assert len(episode.observations) == len(episode.infos["action_mask"]) == len(rows) + 1
+
+
+def test_an_openspiel_game_opens_in_a_process_without_openspiel(tmp_path):
+    pytest.importorskip("pyspiel")
+    game = ppenvs.from_openspiel("kuhn_poker")
+    ppenvs.generate(game, tmp_path, 20)
+    script = f"""
+import sys
+sys.modules["pyspiel"] = None
+import ppenvs
+data = ppenvs.load_dataset({str(tmp_path)!r})
+print(data.anonymous().protocol().tree.leaves, data.game().reach @ data.game().returns[0] ** 2)
+"""
+    printed = subprocess.run([sys.executable, "-c", script], check=True, capture_output=True).stdout
+    leaves, squares = map(float, printed.split())
+    assert (leaves, squares) == pytest.approx(
+        (30, 11)
+    )  # of five endings, two pay 2 and three pay 1

@@ -72,7 +72,7 @@ class DrawsAhead:
         return self._bits
 
     def _next_block(self) -> list[tuple[int, int]]:
-        """The stream's id and position for each episode of a new block, which is dealt backwards."""
+        """The stream's id and position for each episode of a new block, dealt from its end."""
         self._stream()
         count = self._block
         self._block = min(BLOCK_GROWTH * count, self._largest)

@@ -37,9 +37,9 @@ class Recorder:
     A timer saves them while the shard fills, each time to the same file, so a slow run leaves no
     more files than a quick one. A copy, or a forked process, starts a shard of its own.
 
-    To add whole episodes, put them in ``buffer``, and call ``attend`` if its length has reached ``alarm``.
-    A method for that would cost a tenth of an episode's time. A row is the codes and the rewards,
-    and then the id of its stream and its position there.
+    To add whole episodes, put their rows in ``buffer``, and call ``attend`` if its length has
+    reached ``alarm``. A method for that would cost a tenth of an episode's time. A row is the codes
+    and the rewards, and then the id of its episode's stream and the position there.
 
     Args:
         writer: Where the shards go.

@@ -106,8 +106,8 @@ def import_log(
         buyer: Under rules with a buyer and a seller, who buys: a value of the ``player`` column,
             or an action column. By default, the names and the play show it.
         cluster: The columns that mark episodes which are not independent, such as a lab session.
-        step: In a table of offers, the column that numbers a negotiation's rows. By default they are
-            in the order of ``date``, or else of the file.
+        step: In a table of offers, the column that numbers a negotiation's rows. By default they
+            are in the order of ``date``, or else of the file.
         scale: The column of each contract's size, such as an estimate or an appraisal.
         me: The user's own firm in the ``player`` column, or its column among ``actions``. Without
             it, a field log's policy is for one more bidder, who faces every logged bid.

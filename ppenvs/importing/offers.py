@@ -199,7 +199,7 @@ def _type_grid(name: str, amounts: Array, bins: Bins) -> Grid:
 
 
 def _price_grid(talks: Talks, cuts: Cuts | None, rounds: int, types: list[Grid]) -> Grid:
-    """The distinct offers if they are few, and otherwise points to the nearest of which each goes."""
+    """The distinct offers if they are few, and otherwise points, of which the nearest counts."""
     offered = np.sort(talks.prices[~np.isnan(talks.prices)])
     if cuts is None:
         deals = len(types[0]) * len(types[1])
@@ -298,7 +298,8 @@ def _details(
     )
     notes = [
         f"{who}, and the {settled.first} opens. {int(talks.accepted.sum()):,} negotiations end in "
-        f"a deal, which pays each side its profit times {settled.discount:g} for each earlier offer.",
+        f"a deal, which pays each side its profit times {settled.discount:g} for each "
+        "earlier offer.",
         f"An offer counts as the nearest of {listed(f'{price:.10g}' for price in prices.values)}.",
     ]
     if terms.rounds is None:

@@ -288,8 +288,8 @@ def arrange_talks(
         if lacking.any() and not drop_incomplete:
             rows.refuse(
                 lacking[rows.talks],
-                f"begins a negotiation in which a {name} is missing; fill it in, give types a column for "
-                "each side, or leave such negotiations out with drop_incomplete",
+                f"begins a negotiation in which a {name} is missing; fill it in, give types a "
+                "column for each side, or leave such negotiations out with drop_incomplete",
             )
         if lacking.any():
             ledger.drop(rows.as_read(lacking), f"{GAP_REASON}{name}")

@@ -34,7 +34,7 @@ class MarkovMixture(StagedPolicy):
         self.start = int(start)
 
     def choose(self, view: View) -> Array:
-        """The probabilities ``[n, A]``. A history that no policy allows is taken to tell nothing."""
+        """The probabilities ``[n, A]``. A history that no policy allows tells nothing."""
         count = len(view.types)
         weights = np.tile(self.weights, (count, 1))
         states = np.full(count, self.start)

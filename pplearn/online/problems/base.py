@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 LogLike: TypeAlias = (
     "Dataset | pd.DataFrame | Mapping[str, ArrayLike] | ArrayLike | str | os.PathLike[str]"
 )
-"""Earlier play: a dataset for a game or an MDP, a table for a bandit or an MDP, or the path of either."""
+"""Earlier play: a game's dataset, a bandit's table, either for an MDP, or the path of one."""
 
 Rival: TypeAlias = "Policy | ArrayLike | Callable[..., ArrayLike] | Sequence[Rival] | None"
 """What a game's Gymnasium environment takes as ``opponent``."""
