@@ -3,7 +3,20 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from enum import Enum, auto
+from math import floor, isfinite, log10
 from typing import ClassVar
+
+
+def amount(value: float) -> str:
+    """Money, to the unit or to four digits if that is finer, and never with an exponent."""
+    if not value or not isfinite(value):
+        return f"{value + 0.0:g}"
+    decimals = max(3 - floor(log10(abs(value))), 0)
+    return f"{value:,.{decimals}f}"
+
+
+def _figure(value: float, measure: str) -> str:
+    return f"{value:.4g}" if measure == "value" else amount(value)
 
 
 @dataclass(frozen=True)
@@ -19,6 +32,7 @@ class Certificate:
         trivial: Whether the log certifies nothing. The bounds are then the reward range's.
         reason: Why the log certifies nothing and what would help, or None if it does certify.
         scope: What the bounds are limited to, such as the logged actions. It may be empty.
+        measure: What the sentence calls the value: for a field log, "profit an auction".
     """
 
     value_at_least: float
@@ -28,11 +42,12 @@ class Certificate:
     trivial: bool
     reason: str | None = None
     scope: str = ""
+    measure: str = "value"
 
     def __str__(self) -> str:
         if self.trivial:
             return f"The log certifies nothing. {self.reason}"
-        bounds = f"value ≥ {self.value_at_least:.4g}"
+        bounds = f"{self.measure} ≥ {_figure(self.value_at_least, self.measure)}"
         if self.exploitability_at_most is not None:
             bounds += f" and exploitability ≤ {self.exploitability_at_most:.4g}"
         return _sentence(f"Certified with probability {1 - self.delta:.6g}: {bounds}", self.scope)
@@ -49,6 +64,7 @@ class Estimate:
         label: What is estimated, and under which model.
         exploitability: The same kind of interval for the exploitability, where it exists.
         scope: What the estimate is limited to, such as the logged actions. It may be empty.
+        measure: What the sentence calls the value: for a field log, "profit an auction".
     """
 
     value: float
@@ -57,9 +73,11 @@ class Estimate:
     label: str
     exploitability: tuple[float, float] | None = None
     scope: str = ""
+    measure: str = "value"
 
     def __str__(self) -> str:
-        figures = f"value {self.value:.4g} ({self.low:.4g} to {self.high:.4g})"
+        value, low, high = (_figure(end, self.measure) for end in (self.value, self.low, self.high))
+        figures = f"{self.measure} {value} ({low} to {high})"
         if self.exploitability is not None:
             least, most = self.exploitability
             figures += f", exploitability {least:.4g} to {most:.4g}"
@@ -80,6 +98,8 @@ class Assumption(Enum):
     """No episode is a copy of another, or was drawn with another's random numbers."""
     UNSELECTED = auto()
     """Whether an episode is in the log does not depend on how it went."""
+    INFORMATIVE_BIDS = auto()
+    """Where a field log hides the best rival bid, one's own bids varied, and not with it."""
     RIVAL_TYPES_LOGGED = auto()
     """The log has what the rivals knew."""
     STEADY_GAME = auto()
@@ -126,10 +146,14 @@ class Certifier(ABC):
     Attributes:
         assumes: What the proof needs of the log.
         worst_case: Whether the value is against the worst rival, or else the logged ones.
+        measure: What a sentence calls the value.
+        limits: What this bound is limited to beyond what the log is, as clauses of its sentence.
     """
 
     assumes: ClassVar[frozenset[Assumption]]
     worst_case: ClassVar[bool]
+    measure: ClassVar[str] = "value"
+    limits: tuple[str, ...] = ()
 
     @abstractmethod
     def floor(self) -> float:

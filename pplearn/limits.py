@@ -8,6 +8,10 @@ MOST_PROFIT_CELLS = 2**24
 """Cells of the reward table that a learner of profit estimates and holds several copies of."""
 MOST_CRITIC_FEATURES = 4096
 """Features of a linear critic, whose square matrix is inverted."""
+FEWEST_FIELD_AUCTIONS = 10
+"""Auctions of a field log that show something of the rivals' bids. Fewer hardly give a spread."""
+MOST_FIELD_COVARIATES = 50
+"""Covariates of a field log. A number makes six columns, and time grows with their square."""
 
 # Online learning
 

@@ -14,6 +14,7 @@ KINDS = {
     "uniform": "ppenvs.policies.table:UniformPolicy",
     "network": "ppenvs.policies.network:NetworkPolicy",
     "capped": "ppenvs.policies.capped:CappedPolicy",
+    "bid_function": "ppenvs.policies.bid_function:BidFunction",
     "truthful": "ppenvs.policies.truthful:TruthfulPolicy",
     "tree": "ppenvs.policies.staged:TreePolicy",
     "markov_mixture": "ppenvs.policies.mixture:MarkovMixture",

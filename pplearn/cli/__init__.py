@@ -22,6 +22,7 @@ COMMANDS = {
     "datasets": ("datasets", "list the catalogue's datasets, or describe one"),
     "inspect": ("inspect", "describe a dataset and what it covers"),
     "fit": ("fit", "learn a policy from a dataset"),
+    "bid": ("bid", "bid on a spreadsheet of new contracts with a field log's policy"),
     "evaluate": ("evaluate", "score a policy exactly in a known game"),
     "solve": ("solve", "find an equilibrium of a known game"),
     "benchmark": ("benchmark", "sweep learners over datasets, sizes and seeds"),

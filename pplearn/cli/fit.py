@@ -3,6 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from pplearn.cli import options
+from pplearn.cli.field import field_findings
 from pplearn.cli.output import Output, table
 from pplearn.cli.scheduler import add_scheduler, counted_dataset
 from pplearn.cli.targets import check_targets
@@ -23,6 +24,14 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--out", metavar="FILE", help="save the policy here")
     add("--csv", metavar="FILE", help="write the policy as a table here")
     add("--report", metavar="FILE", help="write an HTML report here")
+    add(
+        "--cost-rule",
+        "--value-rule",
+        type=float,
+        nargs="+",
+        metavar="SHARE",
+        help="your cost or value as a share of a field log's size, or the least and greatest",
+    )
     options.add_seed(parser)
     add_scheduler(parser)
     options.add_settings(parser, "--option", "an option of the method, such as iterations=500")
@@ -73,14 +82,13 @@ def run(args: Namespace) -> Output:
     check_targets(policy=args.out, table=args.csv, report=args.report)
     data = counted_dataset(args)
     settings = options.settings(args.option)
+    if args.cost_rule:
+        settings["cost_rule"] = args.cost_rule
+    if args.csv and data.field is not None:
+        raise ValueError("a bid function has no table: save it with --out, and run pplearn bid")
     result = fit(data, args.method, args.player, args.delta, args.seed, **settings)
     written = _write_files(result, args)
-    sentences = advice(result)
-    heading = (
-        f"Learned player {args.player}'s policy with {args.method} from "
-        f"{len(result.task.data):,} episodes: {data.spec.describe()}"
-    )
-    facts = {
+    facts: dict[str, object] = {
         "method": args.method,
         "player": args.player,
         "objective": data.objective,
@@ -88,9 +96,17 @@ def run(args: Namespace) -> Output:
         "policy": args.out,
         "csv": args.csv,
         "report": args.report,
-        "advice": sentences,
         "outside_support": result.details.get("outside_support"),
         "certificate": result.certificate,
         "estimate": result.estimate,
     }
-    return Output(facts, "\n".join([heading, *_findings(result, sentences), *written]))
+    if data.field is not None:
+        findings, lines = field_findings(result)
+        return Output(facts | findings, "\n".join([*lines, *written]))
+    sentences = advice(result)
+    heading = (
+        f"Learned player {args.player}'s policy with {args.method} from "
+        f"{len(result.task.data):,} episodes: {data.spec.describe()}"
+    )
+    lines = [heading, *_findings(result, sentences), *written]
+    return Output(facts | {"advice": sentences}, "\n".join(lines))

@@ -2,6 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
+from pplearn.cli.field import inspect_field
 from pplearn.cli.output import Output, listing, table
 from pplearn.cli.scheduler import add_scheduler, counted_dataset
 from pplearn.guarantees.gaps import can_list
@@ -22,6 +23,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> Output:
     """Describe the dataset that ``args`` name, and for a zero-sum one say what to log next."""
     data = counted_dataset(args)
+    if data.field is not None:
+        return inspect_field(data)
     facts = describe_dataset(data)
     parts = [listing(facts)]
     if not can_list(data):

@@ -9,6 +9,7 @@ from dataclasses import replace
 from pplearn.claims import Assumption
 from pplearn.guarantees import selection
 from pplearn.guarantees.dependence import acts_within_bins
+from pplearn.guarantees.field_checks import FIELD_CHECKS
 from pplearn.guarantees.order import Disorder
 from pplearn.guarantees.review import Review
 
@@ -215,11 +216,12 @@ def violation(review: Review, assumptions: Collection[Assumption]) -> str | None
     Returns:
         A sentence on the first that fails and what would help, or None if the log shows no fault.
     """
+    checks = FIELD_CHECKS if review.field else CHECKS
     for assumption in Assumption:
-        if assumption not in assumptions:
+        if assumption not in assumptions or assumption not in checks:
             continue
         if assumption.name not in review.findings:
-            review.findings[assumption.name] = CHECKS[assumption](review)
+            review.findings[assumption.name] = checks[assumption](review)
         if review.findings[assumption.name]:
             return review.findings[assumption.name]
     return None
@@ -227,6 +229,8 @@ def violation(review: Review, assumptions: Collection[Assumption]) -> str | None
 
 def refusal(review: Review) -> str | None:
     """Why no learner may advise the player from the reviewed log, or None if one may."""
+    if review.field:
+        return review.field.refusal(review.task.player)
     spec, unknown = review.task.spec, review.unknown_types
     if len(unknown) == spec.players:
         return (

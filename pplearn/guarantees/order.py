@@ -93,6 +93,32 @@ def _echoes(centred: Array, chance: float) -> bool:
     return bool((products[1:] > np.maximum(beyond_chance, LEAST_ECHO * products[0])).any())
 
 
+def disorder(series: Sequence[Series], times: Array, echoes: bool = True) -> Disorder | None:
+    """Test each column's level, and its distance from the middle, which labels need.
+
+    Args:
+        series: The columns, with their rows in the order in which they were logged.
+        times: ``[n]``: how far through the log each row is, in [0, 1).
+        echoes: Whether to look for echoes as well as drift.
+
+    Returns:
+        How the order matters, or None if it does not.
+    """
+    tested = []
+    for values, strata in series:
+        level = ranks(values)
+        for feature in (level, np.abs(level - 0.5)):
+            centred = residuals(feature, strata)
+            if np.abs(centred).max() > ROUNDING:
+                tested.append((centred, strata))
+    chance = FALSE_ALARM / max(len(tested), 1)
+    if any(_drifts(centred, strata, times, chance) for centred, strata in tested):
+        return Disorder.DRIFT
+    if echoes and any(_echoes(centred, chance) for centred, _ in tested):
+        return Disorder.ECHO
+    return None
+
+
 class Timeline:
     """Rows in the order in which they were logged.
 
@@ -164,22 +190,9 @@ class Timeline:
         return groups(self._unsorted, *coarse)
 
     def _disorder(self, series: Sequence[Series], echoes: bool = True) -> Disorder | None:
-        """Test each column's level, and its distance from the middle, which labels need."""
         if len(self._rows) < FEWEST_ROWS:
             return None
-        tested = []
-        for values, strata in series:
-            level = ranks(values)
-            for feature in (level, np.abs(level - 0.5)):
-                centred = residuals(feature, strata)
-                if np.abs(centred).max() > ROUNDING:
-                    tested.append((centred, strata))
-        chance = FALSE_ALARM / max(len(tested), 1)
-        if any(_drifts(centred, strata, self._times, chance) for centred, strata in tested):
-            return Disorder.DRIFT
-        if echoes and any(_echoes(centred, chance) for centred, _ in tested):
-            return Disorder.ECHO
-        return None
+        return disorder(series, self._times, echoes)
 
     def of_types(self) -> Disorder | None:
         """How the order matters to the types, given the context, or None if it does not."""

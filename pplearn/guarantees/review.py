@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property
+from math import inf
 from typing import cast
 
 import numpy as np
@@ -12,6 +13,7 @@ from ppenvs.data.dataset import Dataset
 from ppenvs.mechanisms import KnownRules
 from pplearn.guarantees.clusters import from_each_cluster, nearly_independent_rows
 from pplearn.guarantees.dependence import informed_seat
+from pplearn.guarantees.field_facts import FieldFacts
 from pplearn.guarantees.order import Timeline
 from pplearn.task import Task
 
@@ -46,10 +48,22 @@ class Review:
         return cast(Review, task.shared["review"])
 
     @cached_property
+    def field(self) -> FieldFacts | None:
+        """What a field log shows about itself. None for any other log."""
+        data = self.task.data
+        return None if data.field is None else FieldFacts(data, self.task.seed)
+
+    @property
+    def reward_range(self) -> tuple[float, float]:
+        """The least and the most that the player can earn, as far as that was declared."""
+        spec = self.task.spec
+        return spec.reward_ranges[self.task.player] if spec.range_declared else (-inf, inf)
+
+    @cached_property
     def rules(self) -> KnownRules | None:
-        """The rules that were declared for the log, if any were."""
+        """The rules that were declared for a log on grids, if any were."""
         declared = self.task.data.provenance.rules
-        if declared is None:
+        if declared is None or self.field:
             return None
         return KnownRules(declared.name, declared.settings, self.task.spec.objective)
 

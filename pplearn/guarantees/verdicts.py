@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from math import inf, sqrt
+from math import sqrt
 
 import numpy as np
 from scipy.special import betaincinv
@@ -25,6 +25,10 @@ TOO_LITTLE = (
     "It has too few episodes like the policy's play to show more than the least that the policy "
     "could earn: log more, with more varied actions."
 )
+TOO_FEW_WINS = (
+    "The auctions that were set aside show too few sure wins to prove any profit: log more "
+    "auctions, with the best rival bid in each."
+)
 
 
 def _bounds_with_dropped(review: Review, certifier: Certifier) -> Bounds:
@@ -45,7 +49,7 @@ def _bounds_with_dropped(review: Review, certifier: Certifier) -> Bounds:
 
 def _nothing(review: Review, certifier: Certifier, reason: str) -> Certificate:
     task = review.task
-    low, high = task.spec.reward_ranges[task.player] if task.spec.range_declared else (-inf, inf)
+    low, high = review.reward_range
     gap = high - low if certifier.worst_case else None
     text = f"{reason} {wording.assumptions(review)}"
     return Certificate(low, gap, task.delta, text, trivial=True, reason=reason)
@@ -66,16 +70,17 @@ def certify(review: Review, certifier: Certifier) -> Certificate:
         return _nothing(review, certifier, reason)
     task = review.task
     bounds = _bounds_with_dropped(review, certifier)
-    low, high = task.spec.reward_ranges[task.player]
+    low, high = (0.0, 0.0) if review.field else review.reward_range
     if bounds.value <= certifier.floor() + ROUNDING * (high - low):
-        return _nothing(review, certifier, TOO_LITTLE)
-    scope = ", ".join(wording.scope(review, certifier.worst_case))
+        return _nothing(review, certifier, TOO_FEW_WINS if review.field else TOO_LITTLE)
+    scope = ", ".join([*wording.scope(review, certifier.worst_case), *certifier.limits])
     subject = wording.AGAINST_LOGGED
     if certifier.worst_case:
         subject = f"{wording.WORST_CASE}, {scope}" if scope else wording.WORST_CASE
     sentences = [f"The value is the policy's {subject}.", bounds.basis, wording.assumptions(review)]
     text = " ".join(filter(None, sentences))
-    return Certificate(bounds.value, bounds.exploitability, task.delta, text, False, scope=scope)
+    figures = (bounds.value, bounds.exploitability, task.delta)
+    return Certificate(*figures, text, trivial=False, scope=scope, measure=certifier.measure)
 
 
 def estimate_obstacle(review: Review, certifier: Certifier) -> str | None:
@@ -120,7 +125,7 @@ def vet_estimate(
     estimate = compute()
     if violation(review, certifier.assumes & BINNED_ACTIONS):
         estimate = _widened_for_bins(review, estimate)
-    limits = wording.scope(review, certifier.worst_case)
+    limits = [*wording.scope(review, certifier.worst_case), *certifier.limits]
     if review.dropped:
         share = review.dropped_share
         lowered = estimate.low + share * min(certifier.floor() - estimate.low, 0)
@@ -128,4 +133,4 @@ def vet_estimate(
         limits.append(f"with the dropped {share:.1%} of episodes counted only in the low end")
     if violation(review, {Assumption.SIMULTANEOUS}):
         limits.append("and perhaps far too high, since the logged actions were correlated")
-    return replace(estimate, scope=", ".join(limits))
+    return replace(estimate, scope=", ".join(limits), measure=certifier.measure)

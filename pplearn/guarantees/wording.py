@@ -7,6 +7,10 @@ WORST_CASE = "worst case over the rival's policies"
 AGAINST_LOGGED = (
     "mean reward an episode against rivals who behave as logged and do not react to the policy"
 )
+FIELD_ASSUMPTIONS = (
+    "An episode is an auction. Future contracts are taken to be like the logged ones, bids as "
+    "sealed, and your cost or value as what a win really costs or brings."
+)
 
 
 def _observations_binned(spec: Spec) -> bool:
@@ -45,7 +49,7 @@ def scope(review: Review, worst_case: bool) -> list[str]:
     if any(record.ranked_seats for record in review.imports) and review.task.spec.symmetric:
         limits.append("in the place of a player drawn at random")
     drops = [drop for record in review.imports for drop in record.dropped]
-    if any(drop.selective and drop.gap is None for drop in drops):
+    if not review.field and any(drop.selective and drop.gap is None for drop in drops):
         limits.append(f"in episodes of {review.task.spec.players} players")
     return limits
 
@@ -60,6 +64,8 @@ def assumptions(review: Review) -> str:
         ]
     else:
         sentences = ["Episodes are taken as independent draws from one distribution."]
+    if review.field:
+        return " ".join([*sentences, FIELD_ASSUMPTIONS, *_dropped(review)])
     low, high = spec.reward_ranges[review.task.player]
     paid = f", and rewards as lying in [{low:.6g}, {high:.6g}]" if spec.range_declared else ""
     sentences.append(
@@ -93,9 +99,13 @@ def _import_assumptions(review: Review) -> list[str]:
     sentences.append(
         "The grids are taken as fixed in advance, and nothing is claimed for values outside them."
     )
-    if review.dropped:
-        sentences.append(
-            f"The {review.dropped:,} episodes that were dropped for an empty cell count at the "
-            "worst reward, since they may be the ones that went badly."
-        )
-    return sentences
+    return sentences + _dropped(review)
+
+
+def _dropped(review: Review) -> list[str]:
+    if not review.dropped:
+        return []
+    return [
+        f"The {review.dropped:,} episodes that were dropped for an empty cell count at the "
+        "worst reward, since they may be the ones that went badly."
+    ]

@@ -13,6 +13,7 @@ from ppenvs.catalog.loading import load_dataset
 from ppenvs.core.checks import Array, choice, number, whole_number
 from ppenvs.core.files import PathLike
 from ppenvs.data.dataset import Dataset
+from ppenvs.data.field_rows import FIELD
 from ppenvs.policies import FunctionPolicy, Policy, TablePolicy
 from pplearn.claims import Certificate, Certifier, Estimate
 from pplearn.guarantees import verdicts
@@ -28,6 +29,7 @@ LEARNERS = {
     "ppa_learning": "pplearn.offline.tabular:ppa_learning",
     "ppa_pmd": "pplearn.pmd.learner:ppa_pmd",
     "best_response": "pplearn.offline.profit:best_response",
+    "bid_function": "pplearn.offline.field:bid_function",
     "plug_in": "pplearn.offline.tabular:plug_in",
     "cloning": "pplearn.offline.tabular:cloning",
 }
@@ -123,7 +125,8 @@ def _as_policy(task: Task, policy: object) -> Policy:
 def _own_types(task: Task) -> Array:
     """The player's type codes, less those that an import took from a rival's private values."""
     spec, grid = task.spec, task.spec.types[task.player]
-    if task.data.provenance.rules is None or spec.symmetric or grid.edges is not None:
+    shared = task.data.provenance.rules is not None and len(grid) > 1
+    if not shared or spec.symmetric or grid.edges is not None:
         return np.arange(len(grid))
     return np.unique(task.counts.codes[spec.axes.type(task.player)])
 
@@ -136,8 +139,18 @@ def _for_learning(data: Dataset) -> Dataset:
     return data.anonymous()
 
 
-def _built_in(method: str, options: dict[str, object]) -> Callable[..., Learned]:
-    learner: Callable[..., Learned] = resolve_name(LEARNERS[choice("method", method, LEARNERS)])
+def _for_field(method: str) -> str:
+    """The learner that a method's name stands for on a field log."""
+    if method not in ("auto", "best_response", "bid_function"):
+        raise ValueError(f"{method} needs grids of types and actions; a field log takes auto")
+    return "bid_function"
+
+
+def _built_in(task: Task, method: str, options: dict[str, object]) -> Callable[..., Learned]:
+    choice("method", method, LEARNERS)
+    if task.data.header.kind == FIELD:
+        method = _for_field(method)
+    learner: Callable[..., Learned] = resolve_name(LEARNERS[method])
     _, *known = inspect.signature(learner).parameters
     for name in options:
         if name not in known:
@@ -163,7 +176,8 @@ def fit(
         player: The seat to learn for.
         delta: The greatest chance that the certificate is false.
         seed: The seed of every random choice.
-        **options: The method's own arguments.
+        **options: The method's own arguments. A field log takes ``cost_rule``: one's own cost or
+            value as a share of a contract's size, or the least and greatest share.
 
     Returns:
         The policy, with its certificate and estimate.
@@ -183,7 +197,11 @@ def fit(
     if reason:
         raise NoAdviceError(reason)
     if not callable(method):
-        return Result(method, data, task, _built_in(method, options)(task, **options))
+        return Result(method, data, task, _built_in(task, method, options)(task, **options))
+    if data.header.kind == FIELD:
+        raise ValueError(
+            "your own learner needs grids of types and actions; a field log takes auto"
+        )
     answer = method(task.data.anonymous(), task.player, task.seed, **options)
     policy = _as_policy(task, getattr(answer, "policy", answer))
     return Result(getattr(method, "__name__", "custom"), data, task, Learned(policy))

@@ -1,7 +1,9 @@
 """The report of ``pplearn fit``: a policy beside its log. With no true game, nothing is exact."""
 
+from ppenvs.data.field_rows import FIELD
 from ppenvs.importing.receipt import receipt_lines
 from pplearn.offline.fitting import Result
+from pplearn.report.field import field_page
 from pplearn.report.gaps import add_gaps
 from pplearn.report.logged_play import learned_over_logged
 from pplearn.report.page import Page
@@ -87,6 +89,8 @@ def log_page(result: Result) -> Page:
     Returns:
         The page, which ``save`` writes as one HTML file.
     """
+    if result.data.header.kind == FIELD:
+        return field_page(result)
     page = Page(_title(result))
     page.text(f"Method {result.method}; {result.task.spec.describe()}.")
     for sentence in advice(result):

@@ -12,7 +12,7 @@ from ppenvs.core.grids import Grid
 from pplearn.limits import MOST_CSV_ENTRIES
 from pplearn.offline.fitting import Result
 from pplearn.report.authorship import record_table
-from pplearn.report.text import Row
+from pplearn.report.text import Row, inert
 
 BLOCK_ENTRIES = 2**20  # of the policy's table, which are in memory at once
 DECIMALS = 6  # of a probability in the CSV; an action that rounds to 0 is left out
@@ -134,12 +134,6 @@ def policy_rows(result: Result, most: int = 200) -> list[Row]:
     return rows
 
 
-def _inert(text: str) -> str:
-    """Text that a spreadsheet will not run as a formula."""
-    formula = text.lstrip().startswith(("=", "+", "-", "@")) or text.startswith(("\t", "\r"))
-    return f"'{text}" if formula else text
-
-
 def _observed_columns(name: str, grid: Grid, codes: Array) -> Iterator[tuple[str, Array]]:
     """The CSV's columns for the context or the type. A grid of one value needs none."""
     if len(grid) == 1:
@@ -162,7 +156,7 @@ def _csv_columns(result: Result, contexts: Array) -> Iterator[tuple[str, Array]]
 
 
 def _cells(column: Array) -> Iterator[str]:
-    return map(_inert if column.dtype.kind == "U" else exact, column.tolist())
+    return map(inert if column.dtype.kind == "U" else exact, column.tolist())
 
 
 def write_policy_csv(result: Result, path: PathLike) -> None:
@@ -191,6 +185,6 @@ def write_policy_csv(result: Result, path: PathLike) -> None:
             block = np.arange(start, min(start + step, contexts))
             titles, columns = zip(*_csv_columns(result, block), strict=True)
             if not start:
-                writer.writerow(map(_inert, titles))
+                writer.writerow(map(inert, titles))
             writer.writerows(zip(*map(_cells, columns), strict=True))
     record_table(path)

@@ -35,6 +35,12 @@ def cell(value: object) -> str:
     return printable(str(value))
 
 
+def inert(text: str) -> str:
+    """Text that a spreadsheet will not run as a formula."""
+    formula = text.lstrip().startswith(("=", "+", "-", "@")) or text.startswith(("\t", "\r"))
+    return f"'{text}" if formula else text
+
+
 def counted(count: int, noun: str) -> str:
     """A count with its noun, such as "1 seed" or "1,200 cells".
 

@@ -1,0 +1,171 @@
+"""The learner of field logs: a bid function against the best rival. See ``docs/field.md``."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import cast
+
+import numpy as np
+import pyarrow as pa
+from scipy.special import ndtri
+
+from ppenvs.core.checks import Array
+from ppenvs.data.field import FieldLog
+from ppenvs.data.field_rows import FIELD, read_field
+from ppenvs.policies.best_bids import Payments
+from ppenvs.policies.bid_function import BidFunction
+from ppenvs.policies.covariates import log_amount
+from pplearn.claims import Estimate
+from pplearn.guarantees.field_bound import CostRule, FieldCertifier
+from pplearn.guarantees.field_facts import FieldFacts
+from pplearn.guarantees.holdout import Holdout
+from pplearn.guarantees.order import Disorder
+from pplearn.guarantees.review import Review
+from pplearn.models.field.evidence import Evidence
+from pplearn.models.field.replay import FieldReplay
+from pplearn.models.field.rival import fit_curve
+from pplearn.solvers.threads import one_blas_thread
+from pplearn.task import Learned, Task
+
+FEWEST_TRAINING = 30  # auctions with evidence: a bound is not worth learning from fewer
+
+
+def learn_bids(log: FieldLog, payments: Payments, times: Array | None = None) -> BidFunction:
+    """Fit the best rival bid, and answer it.
+
+    Args:
+        log: The auctions, some of which show something of the rivals' bids.
+        payments: The rules.
+        times: ``[n]``: when each took place, if the rivals are to be allowed to drift.
+
+    Returns:
+        The policy.
+    """
+    evidence = Evidence.of(log, payments.sign)
+    with one_blas_thread():
+        curve = fit_curve(evidence, None if times is None else times[evidence.rows])
+    return BidFunction.of(log.terms, payments, curve)
+
+
+@dataclass(frozen=True)
+class FieldSetting:
+    """What a fit took as given, which its back-test and report take too.
+
+    Attributes:
+        facts: What the log shows about itself.
+        rule: The user's rule for its own cost or value, if it gave one.
+        seed: The seed of every random choice.
+    """
+
+    facts: FieldFacts
+    rule: CostRule | None
+    seed: int
+
+    @classmethod
+    def of(cls, task: Task) -> "FieldSetting":
+        """The setting of a task that ``bid_function`` has learned, or else a ``ValueError``."""
+        task.data.require_kind(FIELD, "a back-test")
+        return cast(FieldSetting, task.shared["field"])
+
+    @property
+    def times(self) -> Array | None:
+        """``[n]``: when each auction took place, if the rivals drift."""
+        return self.facts.times if self.facts.rival_disorder is Disorder.DRIFT else None
+
+    def priced(self, log: FieldLog) -> FieldLog:
+        """The auctions of ``log`` in which the bidder's type is logged or ruled, with that type."""
+        contracts = log.contracts
+        if self.rule:
+            types = self.rule.types(contracts, np.random.default_rng([self.seed, len(log)]))
+            contracts = replace(contracts, types=types)
+        return replace(log, contracts=contracts).take(np.flatnonzero(np.isfinite(contracts.types)))
+
+
+def _cost_rule(facts: FieldFacts, shares: object) -> CostRule:
+    """The rule, in shares of the size, or else of a limit that varies, or else in money."""
+    terms, reference = facts.log.terms, facts.evidence.reference
+    if reference != "type":
+        return CostRule.given(shares, reference)
+    for key, name in (("greatest_bid", terms.greatest_bid), ("least_bid", terms.least_bid)):
+        if isinstance(name, str) and np.isfinite(log_amount(facts.log.contracts, key)).all():
+            return CostRule.given(shares, key)
+    raise ValueError("a cost rule gives shares of a contract's size: import the log with scale")
+
+
+def _without_types(setting: FieldSetting) -> str | None:
+    """Why the bidder's profit cannot be bounded, if it has no types of its own."""
+    facts = setting.facts
+    word = "cost" if facts.payments.sells else "value"
+    if setting.rule or (not facts.stands_in and np.isfinite(facts.log.contracts.types).any()):
+        return None
+    remedy = "name your firm with me" if facts.stands_in else "import them as types"
+    return (
+        f"Your own {word}s are not in the log, so neither is your profit: {remedy}, or give a "
+        f"rule for them with cost_rule (--{word}-rule)."
+    )
+
+
+def _split(holdout: Holdout, log: FieldLog) -> tuple[FieldLog, FieldLog]:
+    training = pa.Table.from_batches(holdout.training())
+    return read_field(log.terms, training, None), read_field(log.terms, holdout.held, None)
+
+
+def _estimate(
+    policy: BidFunction, certifier: FieldCertifier, held: FieldLog, delta: float
+) -> Estimate:
+    replay = FieldReplay(held, policy.payments, held.contracts.types)
+    replayed = replay.likely(certifier.bids(held), policy)
+    value = float(replayed.profits.mean())
+    reach = float(ndtri(1 - delta / 2)) * replayed.standard_error()
+    label = f"The mean profit of the bids in {len(held):,} auctions that the learner did not see."
+    if not held.seen.all():
+        label += " Where the log does not show whether a bid would have won, the model says."
+    low = value - reach if policy.payments.losers_pay else max(value - reach, 0.0)
+    return Estimate(value, low, value + reach, label)
+
+
+def bid_function(task: Task, cost_rule: float | tuple[float, float] | None = None) -> Learned:
+    """Learn the most profitable bid for any cost or value, against rivals who bid as logged.
+
+    Where there can be a bound, 30% of the auctions are set aside for it. Otherwise all are used.
+
+    Args:
+        task: A field log.
+        cost_rule: One's own cost or value as a share of a contract's size, or the least and
+            greatest share. The bound and the back-test then take it in place of logged ones.
+
+    Returns:
+        The policy, with a certifier and an estimate of its profit an auction.
+
+    Raises:
+        ValueError: If the log is not a field log, or the rule is not one or two positive numbers.
+    """
+    task.data.require_kind(FIELD, "bid_function")
+    review = Review.of(task)
+    facts = cast(FieldFacts, review.field)
+    rule = None if cost_rule is None else _cost_rule(facts, cost_rule)
+    task.shared["field"] = setting = FieldSetting(facts, rule, task.seed)
+
+    training, held = facts.log, facts.log.take(np.arange(0))
+    obstacle = _without_types(setting)
+    if obstacle is None:
+        holdout = Holdout(review, FieldCertifier.assumes)
+        obstacle = holdout.obstacle()
+    if obstacle is None:
+        parts = _split(holdout, facts.log)
+        if len(Evidence.of(parts[0], facts.payments.sign)) >= FEWEST_TRAINING:
+            training, held = parts
+        else:
+            obstacle = "There are too few auctions to set any aside for a bound: log more."
+    policy = learn_bids(training, facts.payments, None if len(held) else setting.times)
+
+    priced = setting.priced(held)
+    limits = [rule.words(policy)] if rule else []
+    if len(priced) < len(held):
+        limits.append(f"in auctions like those in which your {policy.type_word} is logged")
+    pilot = setting.priced(training)
+    certifier = FieldCertifier(policy, priced, pilot, limits, obstacle, task.seed)
+    estimate = None
+    if not certifier.obstacle():
+        estimate = partial(_estimate, policy, certifier, priced, task.delta)
+    solution = "dominant" if facts.payments.truthful else "best_response"
+    return Learned(policy, certifier, estimate, {"solution": solution, "held_out": len(held)})

@@ -1,0 +1,85 @@
+"""A user's tenders with the advised bids beside them, as a spreadsheet that runs no formula."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator
+from numbers import Real
+from pathlib import Path
+
+import pandas as pd
+
+from ppenvs.core.files import replacing
+from pplearn.report.authorship import record_table
+from pplearn.report.text import inert
+
+DECIMALS = {"markup": 4, "win_probability": 4, "expected_profit": 6}
+"""More than a model of a log can know, and enough for an ad auction's fractions of a cent."""
+PLAIN_NUMBER = re.compile(r"[+-]?[\d.,]+")
+
+
+def _titles(cells: pd.DataFrame, advice: pd.DataFrame) -> list[str]:
+    """The user's titles, and then the advice's, each of which gives way to one of the user's."""
+    titles = [str(title) for title in cells.columns]
+    for title in advice.columns:
+        while title in titles:
+            title = f"advised_{title}"
+        titles.append(title)
+    return titles
+
+
+def _rows(table: pd.DataFrame) -> Iterator[tuple[object, ...]]:
+    return table.astype(object).where(table.notna(), None).itertuples(index=False, name=None)
+
+
+def _csv_cell(value: object) -> object:
+    if isinstance(value, float):
+        return f"{value:.15g}"
+    if isinstance(value, str) and not PLAIN_NUMBER.fullmatch(value):
+        return inert(value)
+    return value
+
+
+def _write_csv(path: Path, rows: Iterable[Iterable[object]]) -> None:
+    with open(path, "w", encoding="utf-8-sig", newline="") as file:
+        csv.writer(file).writerows(map(_csv_cell, row) for row in rows)
+
+
+def _write_workbook(path: Path, rows: Iterable[Iterable[object]]) -> None:
+    from openpyxl import Workbook
+    from openpyxl.cell import WriteOnlyCell
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+
+    book = Workbook(write_only=True)
+    sheet = book.create_sheet("Bids")
+
+    def cell(value: object) -> object:
+        if value is None or isinstance(value, Real):
+            return value
+        text = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub(" ", str(value)))
+        text.data_type = "s"  # or else a text that starts with = is stored as a formula
+        return text
+
+    for row in rows:
+        sheet.append([cell(value) for value in row])
+    book.save(path)
+
+
+def write_bid_sheet(
+    cells: pd.DataFrame, tenders: pd.DataFrame, advice: pd.DataFrame, path: Path
+) -> None:
+    """Write the spreadsheet, whole or not at all.
+
+    Args:
+        cells: The user's table, as it is written.
+        tenders: The columns of it that were read. Their numbers are written as they were read, so
+            that the sheet has one decimal mark.
+        advice: What ``BidFunction.advise`` said of each row.
+        path: The file, which is replaced if it exists. A ``.xlsx`` is a workbook, any other CSV.
+    """
+    amounts = tenders.select_dtypes("number")
+    columns = [amounts.get(str(title).strip(), column) for title, column in cells.items()]
+    table = pd.concat([*columns, advice.round(DECIMALS)], axis=1)
+    write = _write_workbook if path.suffix.lower() == ".xlsx" else _write_csv
+    with replacing(path) as temporary:
+        write(temporary, [_titles(cells, advice), *_rows(table)])
+    record_table(path)

@@ -1,0 +1,317 @@
+"""What is said of a field log and its bid function, the same in a terminal and on a page."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import cast
+
+import numpy as np
+import pandas as pd
+
+from ppenvs.core.checks import Array, printable
+from ppenvs.core.contracts import Contracts
+from ppenvs.data.field import FieldLog
+from ppenvs.policies.bid_function import BidFunction
+from ppenvs.policies.covariates import log_amount, title
+from pplearn.claims import Assumption, amount
+from pplearn.guarantees.assumptions import violation
+from pplearn.guarantees.review import Review
+from pplearn.offline.field import FieldSetting
+from pplearn.offline.field_trials import BackTest, Earnings, back_test, bidder_gains
+from pplearn.offline.fitting import Result
+from pplearn.report.text import Row, counted
+
+RECENT = 500  # auctions that stand for the next one, in the recommendation
+GUIDE_ROWS = 7  # costs in the table of bids, which is enough to read between
+GUIDE_MARGINS = (0.0, 0.3)  # log margins at the usual best rival bid, between which those costs lie
+ONE_CONTRACT = 0.25  # of a gain, from which one contract's part in it is mentioned
+CLEAR_LEAD = 2.0  # standard errors, within which a lead may well be luck
+MOST_BIDDERS = 20  # that are listed, which fill a screen
+MISLEADING = (Assumption.UNSELECTED, Assumption.INFORMATIVE_BIDS)
+"""Where one of these fails, the bids are wrong, and not only their bound."""
+
+Block = str | Sequence[Row]
+"""A paragraph or a table."""
+
+
+def describe_field(log: FieldLog) -> dict[str, object]:
+    """The plain facts about ``log``, by name."""
+    terms, contracts = log.terms, log.contracts
+    facts: dict[str, object] = {"rules": terms.rules, "episodes": len(log)}
+    takes_part = bool(np.isfinite(log.own_bids).any())
+    facts["bidder"] = terms.me or ("you" if takes_part else "one more bidder")
+    if log.dates is not None:
+        is_date = log.dates.dtype.kind == "M"
+        ends = log.dates[[0, -1]]
+        facts["first_and_last_date"] = ends.astype("datetime64[D]").astype(str) if is_date else ends
+    if np.isfinite(contracts.sizes).any():
+        facts["least_median_and_greatest_size"] = np.nanquantile(contracts.sizes, [0, 0.5, 1])
+    facts["covariates"] = [*terms.numbers, *terms.labels]
+    facts["with_the_best_rival_bid"] = int((log.seen & np.isfinite(log.rival_low)).sum())
+    facts["with_no_rival"] = int((log.seen & np.isinf(log.rival_low)).sum())
+    facts["with_own_cost_or_value"] = int(np.isfinite(contracts.types).sum())
+    facts["with_own_bid"] = int(np.isfinite(log.own_bids).sum())
+    return facts
+
+
+def _percent(share: float) -> str:
+    return f"{share:.1%}" if abs(share) < 0.995 else f"{share:,.0%}"
+
+
+@dataclass(frozen=True)
+class Guide:
+    """The usual bid at each of some costs or values, over the most recent contracts.
+
+    Attributes:
+        base: The user's name for what the shares are of. None where they are money, or of the type.
+        types: ``[k]``: the costs or values, as shares of the base or in money.
+        markups: ``[k]``: the median of bid ÷ type - 1, or NaN where it is usual to stay out.
+        chances: ``[k]``: the median chance of winning.
+    """
+
+    base: str | None
+    types: Array
+    markups: Array
+    chances: Array
+
+
+class FieldSummary:
+    """The findings of one fit. The back-test is run when it is first needed.
+
+    Args:
+        result: The fit of a field log.
+    """
+
+    def __init__(self, result: Result) -> None:
+        self.result = result
+        self.policy = cast(BidFunction, result.policy)
+        self.setting = FieldSetting.of(result.task)
+        self.log = self.setting.facts.log
+        self._word = self.policy.type_word
+
+    @classmethod
+    def of(cls, result: Result) -> "FieldSummary":
+        """The one summary of ``result``."""
+        shared = result.task.shared
+        if "field summary" not in shared:
+            shared["field summary"] = cls(result)
+        return cast(FieldSummary, shared["field summary"])
+
+    @cached_property
+    def back_test(self) -> BackTest | None:
+        """The back-test, if the log is long enough."""
+        return back_test(self.result)
+
+    @cached_property
+    def bidders(self) -> pd.DataFrame | None:
+        """What a best response would have added for each bidder, if their types are logged."""
+        return bidder_gains(self.result)
+
+    @property
+    def title(self) -> str:
+        """A heading for the findings."""
+        me = self.log.terms.me
+        who = "What to bid" if me is None else f"What {printable(me)} should bid"
+        return f"{who}, from {counted(len(self.log), 'logged auction')}"
+
+    def recent(self, log: FieldLog) -> FieldLog:
+        """The latest auctions of ``log`` that have a size, or a spread of them if undated."""
+        rows = np.flatnonzero(np.isfinite(self._origins(log.contracts)))
+        if log.dates is None:
+            rows = rows[:: 1 + len(rows) // RECENT]
+        return log.take(rows[-RECENT:])
+
+    def _origins(self, contracts: Contracts) -> Array:
+        return np.exp(log_amount(contracts, self.policy.curve.covariates.reference))
+
+    @cached_property
+    def guide(self) -> Guide:
+        """The usual bid over a range of costs or values."""
+        contracts = self.recent(self.log).contracts
+        reference = self.policy.curve.covariates.reference
+        origins = np.ones(len(contracts)) if reference == "type" else self._origins(contracts)
+        own = contracts.types / origins
+        if (own > 0).any():
+            low, high = np.nanquantile(own[own > 0], [0.05, 0.95])
+        else:
+            evidence = self.setting.facts.evidence
+            lax, keen = np.quantile(evidence.ends[-RECENT:], [0.25, 0.9])
+            low, high = np.sort(np.exp(evidence.sign * (np.array([lax, keen]) + GUIDE_MARGINS)))
+        spaced = np.geomspace if reference == "type" else np.linspace
+        levels = np.unique([float(f"{level:.3g}") for level in spaced(low, high, GUIDE_ROWS)])
+        levels = levels[levels > 0]
+
+        markups, chances = [], []
+        for level in levels:
+            # Where the type is the size, only contracts of that size would be like the log.
+            trial = replace(contracts, types=level * origins)
+            if reference == "type":
+                nearest = np.abs(np.log(own / level)).argsort()[: 1 + len(own) // GUIDE_ROWS]
+                trial = contracts.take(nearest)
+            bids = self.policy.bids_on(trial)
+            usual = np.isfinite(bids).mean() >= 0.5
+            markups.append(np.nanmedian(bids / trial.types) - 1 if usual else np.nan)
+            chances.append(np.median(self.policy.chances_on(trial, bids)))
+        base = None if reference in ("type", "money") else title(self.log.terms, reference)
+        return Guide(base, levels, np.array(markups), np.array(chances))
+
+    def _guide_rows(self) -> list[Row]:
+        guide = self.guide
+        unit = "" if guide.base is None else f", of {guide.base}"
+        show = amount if guide.base is None else _percent
+        rows: list[Row] = []
+        for level, markup, chance in zip(guide.types, guide.markups, guide.chances, strict=True):
+            stays_out = np.isnan(markup)
+            row = {
+                f"your {self._word}{unit}": show(level),
+                f"usual bid{unit}": "stay out" if stays_out else show(level * (1 + markup)),
+                "markup": None if stays_out else _percent(markup),
+                "chance of winning": None if stays_out else f"{chance:.0%}",
+            }
+            rows.append(row)
+        return rows
+
+    def _headline(self) -> str:
+        policy, word = self.policy, self._word
+        if policy.payments.truthful:
+            return f"Bid your {word}: under these rules nothing earns more, whatever the rivals do."
+        contracts = self.recent(self.setting.priced(self.log)).contracts
+        if not len(contracts):
+            return f"The best bid depends on your {word}, which the log does not have."
+        bids = policy.bids_on(contracts)
+        condition = f", {self.setting.rule.words(policy)}" if self.setting.rule else ""
+        if np.isnan(bids).all():
+            return (
+                f"Stay out of auctions like these{condition}: no bid is expected to earn anything."
+            )
+        margins = np.abs(bids / contracts.types - 1)
+        low, usual, high = map(_percent, np.nanquantile(margins, [0.25, 0.5, 0.75]))
+        side = "above" if policy.payments.sells else "below"
+        sentences = [
+            f"Bid about {usual} {side} your {word} on a usual contract{condition}.",
+            f"On half of the contracts the best margin is between {low} and {high}.",
+            f"Expect to win about {policy.chances_on(contracts, bids).mean():.0%} of them.",
+        ]
+        if np.isnan(bids).mean() >= 0.005:
+            sentences.append(f"Stay out of {np.isnan(bids).mean():.0%}, where no bid would pay.")
+        return " ".join(sentences)
+
+    def warnings(self) -> list[str]:
+        """What is so wrong with the log that the bids should not be used."""
+        review = Review.of(self.result.task)
+        findings = (violation(review, {assumption}) for assumption in MISLEADING)
+        if self.policy.payments.truthful:
+            return []
+        return [f"Do not rely on these bids. {finding}" for finding in findings if finding]
+
+    def recommendation(self) -> list[Block]:
+        """What to bid."""
+        each = "Each contract has its own best bid, which pplearn bid works out from a spreadsheet."
+        return [*self.warnings(), self._headline(), self._guide_rows(), each]
+
+    def _comparison(self, name: str, learned: Earnings, other: Earnings) -> str:
+        gain = learned.profit - other.profit
+        if not gain:
+            return f"The learned bids earned the same as {name}."
+        share = f" ({abs(gain) / other.profit:,.0%})" if other.profit > 0 else ""
+        words = f"{amount(abs(gain))}{share} {'more' if gain > 0 else 'less'} than {name}"
+        luck = ", which may be luck" if abs(gain) < CLEAR_LEAD * other.standard_error else ""
+        sentence = f"The learned bids earned {words}{luck}."
+        if other.key_share >= ONE_CONTRACT:
+            part = "all" if other.key_share >= 1 else f"{other.key_share:.0%}"
+            sentence += f" One contract, {printable(other.key)}, made {part} of that gain."
+        return sentence
+
+    def earnings(self) -> list[Block]:
+        """What the bids would have earned, against what was earned."""
+        test, word, facts = self.back_test, self._word, self.setting.facts
+        if test is None:
+            return ["The log is too short to try the bids on its latest auctions."]
+        if test.learned is None or test.flat is None or test.flat_markup is None:
+            return [
+                f"Profit cannot be worked out without your {word}s. To see it, give a rule for "
+                f"them with --{word}-rule (cost_rule in Python)."
+            ]
+        order = "latest" if self.log.dates is not None else "file's last"
+        opening = (
+            f"The bids were learned again from {test.earlier:,} earlier auctions, and tried on the "
+            f"{order} {test.latest:,} against the rivals' logged bids"
+        )
+        if self.setting.rule:
+            opening += f", {self.setting.rule.words(self.policy)}"
+        elif facts.stands_in:
+            opening += f", for one more bidder with {word}s drawn like the logged bidders'"
+        flat = f"the best flat markup ({_percent(test.flat_markup)})"
+        others = {flat: test.flat}
+        if test.made is not None:
+            takes_part = np.isfinite(self.log.own_bids).any()
+            at = "" if facts.stands_in and not self.setting.rule else f" at your {word}"
+            others["your own bids" if takes_part else f"an average logged bidder{at}"] = test.made
+        rows: list[Row] = [
+            {"bids": name, "profit": amount(each.profit), "auctions won": f"{each.wins:,.0f}"}
+            for name, each in ({"the learned bids": test.learned} | others).items()
+        ]
+        blocks: list[Block] = [f"{opening}.", rows]
+        blocks += [self._comparison(name, test.learned, each) for name, each in others.items()]
+        if test.modelled:
+            blocks.append(
+                "The log does not always show whether another bid would have won. There the model "
+                "decides, which favours the bids that were learned from it."
+            )
+        return blocks
+
+    def trust(self) -> list[Block]:
+        """How far to trust the bids."""
+        certificate, estimate = self.result.certificate, self.result.estimate
+        blocks: list[Block] = [str(certificate)]
+        if estimate:
+            blocks.append(str(estimate))
+        if not certificate.trivial:
+            blocks.append(certificate.assumptions)
+        if self.setting.times is not None:
+            blocks.append("The rivals' bids have drifted, so the advice follows the latest ones.")
+        if not self.log.seen.any() and not self.warnings():
+            blocks.append(
+                "The log has only wins and losses. If your bids followed something that it lacks "
+                "and that the rivals saw too, the advised margins are too high."
+            )
+        calibration = self.back_test.calibration if self.back_test else None
+        if calibration:
+            blocks.append(
+                "On the latest auctions, the chances of winning that were foretold were off by "
+                f"{100 * calibration.error:.0f} points in 100 on average."
+            )
+        return blocks
+
+    def each_bidder(self) -> list[Block]:
+        """What a best response would have added for each bidder, if their types are logged."""
+        if self.bidders is None:
+            return []
+        rows: list[Row] = [
+            {
+                "bidder": row.bidder or "all",
+                "bids": row.bids,
+                "earned": amount(row.earned),
+                "best response": amount(row.best_response),
+                "gain": amount(row.gain),
+                "its standard error": amount(row.standard_error) if row.bids > 1 else None,
+            }
+            for row in self.bidders.head(MOST_BIDDERS).itertuples()
+        ]
+        text = "Profit a bid, as logged and with a best response to the other bidders' logged bids."
+        entries = self.log.entries
+        if entries is not None and np.isnan(entries.bids).all():
+            text += f" The log has only prices, so the keenest {self._word} is taken to have won."
+        if len(self.bidders) > MOST_BIDDERS:
+            text += f" These are the {MOST_BIDDERS} busiest of {len(self.bidders):,} bidders."
+        return [text, rows]
+
+    def sections(self) -> dict[str, list[Block]]:
+        """Everything, under headings, in the order in which a bidder needs it."""
+        sections = {
+            "What to bid": self.recommendation(),
+            "What it would have earned": self.earnings(),
+            "How far to trust it": self.trust(),
+            "What each bidder could have gained": self.each_bidder(),
+        }
+        return {heading: blocks for heading, blocks in sections.items() if blocks}
