@@ -1,6 +1,6 @@
 """Deals and settles episodes one at a time, for the PettingZoo and the single-seat environment."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import repeat
 from operator import index
 from typing import Any
@@ -42,6 +42,14 @@ def action_code(action: Any, count: int, agent: str) -> int:
     return code
 
 
+def _backwards(columns: Sequence[Array]) -> Iterator[tuple[Any, ...]]:
+    """A block's rows from the last, which is part of what a seed means.
+
+    They are made as they are dealt, since a list of them would keep the garbage collector busy.
+    """
+    return zip(*(column[::-1].tolist() for column in columns), strict=True)
+
+
 class DrawsAhead:
     """A stream of episodes, drawn in growing blocks because one draw would cost more than a play.
 
@@ -62,7 +70,7 @@ class DrawsAhead:
         self._bits = bits
         self._stream_id = stream_id
         self._drawn = 0
-        self._ahead: list[Any] = []
+        self._ahead: Iterator[Any] = iter(())
         self._block = 1
 
     def _stream(self) -> Bits:
@@ -71,18 +79,18 @@ class DrawsAhead:
             self._stream_id = fresh_id()
         return self._bits
 
-    def _next_block(self) -> list[tuple[int, int]]:
-        """The stream's id and position for each episode of a new block, dealt from its end."""
+    def _next_block(self) -> tuple[int, Iterator[tuple[int, int]]]:
+        """The size of a new block, and the stream's id and position for each of its episodes."""
         self._stream()
         count = self._block
         self._block = min(BLOCK_GROWTH * count, self._largest)
-        positions = reversed(range(self._drawn, self._drawn + count))
+        positions = range(self._drawn, self._drawn + count)
         self._drawn += count
-        return list(zip(repeat(self._stream_id), positions))
+        return count, zip(repeat(self._stream_id), positions)
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy keeps the current episode, and draws its own stream after it."""
-        return vars(self) | {"_bits": None, "_ahead": [], "_block": 1, "_drawn": 0}
+        return vars(self) | {"_bits": None, "_ahead": iter(()), "_block": 1, "_drawn": 0}
 
 
 class Dealer(DrawsAhead):
@@ -122,39 +130,38 @@ class Dealer(DrawsAhead):
         """The last settled episode, in the order of a dataset's columns."""
         return self.record[:-2]
 
-    def _draw_rivals(self, contexts: Array, types: Sequence[Array]) -> list[list[int]]:
+    def _draw_rivals(self, contexts: Array, types: Sequence[Array]) -> list[Array]:
         bits = self._stream()
-        drawn = [rival.draw(bits, contexts, types[seat]) for seat, rival in self._rivals.items()]
-        actions: list[list[int]] = np.transpose(drawn).tolist()
-        return actions
+        return [rival.draw(bits, contexts, types[seat]) for seat, rival in self._rivals.items()]
 
     def _refill(self) -> None:
         game = self.game
-        draws = self._next_block()
+        count, draws = self._next_block()
         bits = self._stream()
-        count = len(draws)
 
         contexts, types = game.state_prior.sample(bits, count)
         codes = (contexts, *types)
-        states = zip(*(column.tolist() for column in codes), strict=True)
         views = [self.layout.observations(seat, contexts, own) for seat, own in enumerate(types)]
-        cells = noise = moves = [None] * count
+        cells: Iterable[object] = [None] * count
+        noise = moves = cells
         if game.lookup is not None:
-            cells = np.ravel_multi_index(codes, game.state_prior.shape).tolist()
+            cells = np.ravel_multi_index(codes, game.state_prior.shape)[::-1].tolist()
         if game.noise:
-            noise = np.transpose(game.draw_noise(bits, count)).tolist()
+            noise = _backwards(game.draw_noise(bits, count))
         if self._rivals and not self._asks_late:
-            moves = self._draw_rivals(contexts, types)  # type: ignore[assignment]
+            moves = _backwards(self._draw_rivals(contexts, types))
 
-        episodes = zip(states, zip(*views, strict=True), cells, noise, moves, draws, strict=True)
-        self._ahead = list(episodes)
+        seen = zip(*(own[::-1] for own in views), strict=True)
+        self._ahead = zip(_backwards(codes), seen, cells, noise, moves, draws, strict=True)
 
     def deal(self) -> Sequence[Array]:
         """Start an episode, and return each seat's observation."""
-        if not self._ahead:
+        episode = next(self._ahead, None)
+        if episode is None:
             self._refill()
+            episode = next(self._ahead)
         views: Sequence[Array]
-        self.state, views, self._cell, self._noise, self._moves, self._draw = self._ahead.pop()
+        self.state, views, self._cell, self._noise, self._moves, self._draw = episode
         return views
 
     def settle_against_rivals(self, seat: int, action: int) -> list[float]:
@@ -163,7 +170,7 @@ class Dealer(DrawsAhead):
             actions = list(self._moves)
         else:
             context, *types = np.array(self.state)[:, None]
-            actions = self._draw_rivals(context, types)[0]
+            actions = [drawn.item() for drawn in self._draw_rivals(context, types)]
         actions.insert(seat, action)
         return self.settle(actions)
 

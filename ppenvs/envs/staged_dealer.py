@@ -104,9 +104,8 @@ class StagedDealer(DrawsAhead):
 
     def _refill(self) -> None:
         game = self.game
-        draws = self._next_block()
+        count, draws = self._next_block()
         bits = self._stream()
-        count = len(draws)
         types = game.deal(bits, count).types
         positions, indices = self._openings.find(types)
         points = uniform(bits, count * self._numbers).reshape(count, -1).tolist()
@@ -115,13 +114,15 @@ class StagedDealer(DrawsAhead):
             noise = np.transpose(game.draw_noise(bits, count)).tolist()
         dealt = np.transpose(types).tolist()
         starts = [positions] * count
-        self._ahead = list(zip(starts, indices, dealt, points, noise, draws, strict=True))
+        self._ahead = zip(starts, indices, dealt, points, noise, draws, strict=True)
 
     def deal(self) -> None:
         """Start an episode. One that is under way is never recorded."""
-        if not self._ahead:
+        episode = next(self._ahead, None)
+        if episode is None:
             self._refill()
-        self.begin(*self._ahead.pop())
+            episode = next(self._ahead)
+        self.begin(*episode)
 
     def begin(
         self,
