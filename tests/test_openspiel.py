@@ -54,6 +54,7 @@ def test_openspiel_agrees_on_the_suite(name, arguments):
         "sheriff(num_rounds=2,max_items=2,max_bribe=1)",
         "tiny_hanabi",
         "matrix_rps",
+        "goofspiel(num_cards=4,points_order=descending)",
         "dark_hex(num_rows=2,num_cols=2)",
         "catch(rows=3,columns=3)",
     ],

@@ -19,7 +19,7 @@ from ppenvs.engine.stages import StagedGame
 from ppenvs.engine.stages.levels import narrowed
 from ppenvs.engine.stages.protocol import TableStages
 from ppenvs.engine.stages.rules import Actions
-from ppenvs.exports.openspiel.walking import NOBODY, Walk, load, require_size
+from ppenvs.exports.openspiel.walking import NOBODY, Walk, load, walk_game
 
 if TYPE_CHECKING:
     import pyspiel
@@ -35,12 +35,13 @@ class OpenSpielGame(StagedGame):
 
     Attributes:
         source: The OpenSpiel game.
+        named: Whether its information states are those that OpenSpiel names.
     """
 
     def __init__(self, source: "pyspiel.Game", objective: str, noise: float) -> None:
-        require_size(source)
-        walk = Walk(source)
+        walk = walk_game(source)
         self.source = source
+        self.named = walk.named
         self._names = walk.names
         self._sets = np.array(walk.sets)
         edges = np.array(walk.edges)

@@ -28,7 +28,8 @@ def to_openspiel(game: Game | str, policies: Sequence[object]) -> "pyspiel.Tabul
 
     The result's ``game`` is the OpenSpiel game to score it in. For ``kuhn`` and ``leduc`` that is
     ``kuhn_poker`` and ``leduc_poker``. For an imported game it is the original, made turn-based if
-    players move at once. Any other game is read from what ``write_efg`` writes.
+    players move at once. Any other game, and an imported one whose names for information states
+    cannot key a policy, is read from what ``write_efg`` writes.
 
     Args:
         game: A game, or its registered name.
@@ -81,7 +82,7 @@ def _original(game: Game) -> tuple["pyspiel.Game", States] | None:
     if isinstance(game.protocol, Poker) and game.registered_name == game.protocol.kind:
         source = require_openspiel().load_game(f"{game.name}_poker")
         return source, _poker_states(game, source)
-    if isinstance(game, OpenSpielGame) and game.source.get_type().provides_information_state_string:
+    if isinstance(game, OpenSpielGame) and game.named:
         states = game.states_by_name()
         if len({name for _, name in states}) == len(states):  # no two players share a name
             return game.source, states

@@ -16,12 +16,16 @@ if TYPE_CHECKING:
 NOBODY = -1
 """In place of an information set, for a player who does not act; or of a child, at a leaf."""
 PLAYOUTS = 200
-"""Random episodes that estimate a game's size (Knuth, 1975)."""
-MARGIN = 4
+"""Random paths that estimate a game's size (Knuth, 1975), resampled at each step."""
+MARGIN = 2
 """The estimate is noisy, so a game is refused unseen only this many times past the limit."""
 
 Sequences = tuple[tuple[int, int], ...]
 """Each player's last information set and its action there."""
+
+
+class ImperfectRecallError(ValueError):
+    """A player forgets something that it knew or did."""
 
 
 def require_openspiel() -> ModuleType:
@@ -52,10 +56,31 @@ def load(game: "str | pyspiel.Game") -> "pyspiel.Game":
         raise ValueError(f"{game} samples chance in secret, so its tree cannot be listed")
     if kind.dynamics == kind.Dynamics.MEAN_FIELD:
         raise ValueError(f"{game} is a mean-field game, which has no finite tree")
-    open_board = kind.information == kind.Information.PERFECT_INFORMATION
-    if not kind.provides_information_state_string and not open_board:
+    if game.new_initial_state().is_terminal():
+        raise ValueError(f"{game} is over before it starts")
+    if not kind.provides_information_state_string and not _hides_nothing(game):
         raise ValueError(f"{game} hides information, and does not name its information states")
     return game
+
+
+def _hides_nothing(game: "pyspiel.Game") -> bool:
+    kind = game.get_type()
+    return bool(kind.information == kind.Information.PERFECT_INFORMATION)
+
+
+def walk_game(game: "pyspiel.Game") -> "Walk":
+    """Walk a game by its own names for information sets or, if it hides nothing, by histories.
+
+    Some games of perfect information have no such names, or names that forget the order of moves.
+    """
+    require_size(game)
+    if game.get_type().provides_information_state_string:
+        try:
+            return Walk(game, named=True)
+        except ImperfectRecallError:
+            if not _hides_nothing(game):
+                raise
+    return Walk(game, named=False)
 
 
 def movers(state: "pyspiel.State") -> dict[int, list[int]]:
@@ -77,16 +102,22 @@ def _child(state: "pyspiel.State", chosen: dict[int, int]) -> "pyspiel.State":
 def require_size(game: "pyspiel.Game") -> None:
     """Raise ``TooLargeError`` if random episodes show a game to be far past the limit."""
     rng = random.Random(0)
-    estimate = 0
-    for played in range(1, PLAYOUTS + 1):
-        state, width = game.new_initial_state(), 1
-        while not state.is_terminal() and estimate <= MARGIN * MOST_OPENSPIEL_HISTORIES * PLAYOUTS:
+    states, weights = [game.new_initial_state()], [1.0]
+    estimate = 0.0
+    while states:
+        share = sum(weights) / PLAYOUTS
+        sample = rng.choices(states, weights, k=PLAYOUTS)
+        states, weights = [], []
+        for state in sample:
             legal = {0: state.legal_actions()} if state.is_chance_node() else movers(state)
-            width *= prod(map(len, legal.values()))
-            estimate += width
-            state = _child(state, {seat: rng.choice(own) for seat, own in legal.items()})
-        if estimate > MARGIN * MOST_OPENSPIEL_HISTORIES * PLAYOUTS:
-            raise _too_large(game, estimate / played)
+            weight = share * prod(map(len, legal.values()))
+            estimate += weight
+            child = _child(state, {seat: rng.choice(own) for seat, own in legal.items()})
+            if not child.is_terminal():
+                states.append(child)
+                weights.append(weight)
+        if estimate > MARGIN * MOST_OPENSPIEL_HISTORIES:
+            raise _too_large(game, estimate)
 
 
 def _too_large(game: "pyspiel.Game", histories: float) -> TooLargeError:
@@ -101,6 +132,7 @@ class Walk:
 
     Args:
         game: An OpenSpiel game. A node's children come after it.
+        named: Whether to use OpenSpiel's names for information sets. Otherwise each history is one.
 
     Attributes:
         sets: For each node, each player's information set there, or -1.
@@ -113,14 +145,14 @@ class Walk:
         returns: Each player's return after each edge, which is 0 short of a leaf.
 
     Raises:
-        ValueError: A player forgets something.
+        ImperfectRecallError: A player forgets something.
         TooLargeError: There are too many histories.
     """
 
-    def __init__(self, game: "pyspiel.Game") -> None:
+    def __init__(self, game: "pyspiel.Game", named: bool) -> None:
         self._game = game
         self._seats = range(game.num_players())
-        self._named = game.get_type().provides_information_state_string
+        self.named = named
         self.sets: list[list[int]] = []
         self.names: dict[tuple[int, str], int] = {}
         self.legal: list[list[int]] = []
@@ -131,8 +163,6 @@ class Walk:
         self.returns: list[list[float]] = []
 
         root = game.new_initial_state()
-        if root.is_terminal():
-            raise ValueError(f"{game} is over before it starts")
         nothing = [0.0] * len(self._seats)
         self.sets.append([NOBODY] * len(self._seats))
         stack = [(0, root, ((NOBODY, 0),) * len(self._seats))]
@@ -176,7 +206,7 @@ class Walk:
     def _information_set(
         self, state: "pyspiel.State", seat: int, actions: list[int], last: tuple[int, int]
     ) -> int:
-        name = state.information_state_string(seat) if self._named else state.history_str()
+        name = state.information_state_string(seat) if self.named else state.history_str()
         number = self.names.setdefault((seat, name), len(self.legal))
         if number == len(self.legal):
             self.legal.append(actions)
@@ -184,7 +214,7 @@ class Walk:
             for action in set(actions).difference(self.labels[seat]):
                 self.labels[seat][action] = state.action_to_string(seat, action)
         elif self.before[number] != (seat, *last):
-            raise ValueError(
+            raise ImperfectRecallError(
                 f"{self._game} lacks perfect recall: player {seat} forgets what it knew or did "
                 f"before {name!r}"
             )
