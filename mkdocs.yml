@@ -59,6 +59,7 @@ nav:
       - docs/own-log.md
   - How to:
       - docs/games.md
+      - docs/several-moves.md
       - docs/environments.md
       - docs/episodic.md
       - docs/import.md

@@ -57,7 +57,7 @@ def test_example(script, tmp_path, monkeypatch, capsys):
 
 def test_the_game_pages_are_current():
     page = runpy.run_path(str(ROOT / "docs/build_games.py"))["page"]
-    for name in ppenvs.game_names():
+    for name in ppenvs.game_names() + ppenvs.staged_game_names():
         assert (ROOT / f"docs/games/{name}.md").read_text("utf-8") == page(name), (
             "run python docs/build_games.py"
         )

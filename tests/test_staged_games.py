@@ -1,6 +1,7 @@
 """Games of several moves: their trees against known answers and against their own episodes."""
 
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -257,3 +258,9 @@ def test_a_masked_action_plays_as_the_nearest_legal_one():
     folds = policy_table(game, lambda observation: 0, 0)[0, 1:]
     may_fold = game.decisions(0).legal[0, 1:, 0]
     np.testing.assert_array_equal(folds.argmax(axis=1), np.where(may_fold, 0, 1))
+
+
+def test_a_stored_tree_policy_opens():
+    policy = ppenvs.load_policy(Path(__file__).parent / "fixtures/v2/tree.policy")
+    values, regrets = values_and_regrets(ppenvs.make_game("kuhn"), [policy, None])
+    assert (values[0], regrets[0]) == pytest.approx((1 / 2, 0))  # the best answer to uniform play
