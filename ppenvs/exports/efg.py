@@ -174,7 +174,7 @@ class _TreeLines:
                 lines.append(f'p "" {seat + 1} {number} "c0 x{state}" {_braced(moves)} 0\n')
                 branches.append(len(moves))
 
-        # A seat's line comes before each run of turns in which the earlier seats' actions are fixed.
+        # A seat's line comes before each run of turns that fixes the earlier seats' actions.
         runs = [prod(branches[index:]) for index in range(len(branches))]
         for place, turn in enumerate(range(*self.first_turns[step][node : node + 2])):
             yield from (line for line, run in zip(lines, runs, strict=True) if place % run == 0)

@@ -76,18 +76,7 @@ class StagedPolicy(Policy):
     def act(
         self, observation: ArrayLike, rng: np.random.Generator | int | None = None
     ) -> int | Array:
-        """Draw a legal action for an environment's observation.
-
-        Args:
-            observation: One observation ``[size]``, or a batch ``[n, size]``.
-            rng: A generator or a seed.
-
-        Returns:
-            The action's code, or the codes ``[n]`` for a batch.
-
-        Raises:
-            ValueError: The observation is another game's or another seat's.
-        """
+        """Draw a legal action for an observation or a batch, as ``Policy.act`` describes."""
         chances = self.action_probabilities(observation)
         actions = draw(np.atleast_2d(chances), np.random.default_rng(rng).bit_generator)
         return actions if chances.ndim == 2 else int(actions[0])
@@ -108,6 +97,10 @@ class StagedUniformPolicy(StagedPolicy):
     def choose(self, view: View) -> Array:
         """Equal probabilities ``[n, A]`` of the legal actions."""
         return _uniform(view.legal)
+
+    def tabulate(self, information: InformationStates) -> Array:
+        """The same ``[1, X, A]`` at a seat's information states, whose histories it can skip."""
+        return _uniform(information.legal)[None]
 
     def arrays(self) -> dict[str, Array]:
         """None."""

@@ -68,7 +68,7 @@ class OpenSpielGame(StagedGame):
         return np.where(rows >= 0, self._odds[rows], 0.0)
 
     def states_by_name(self) -> dict[tuple[int, str], int]:
-        """The information state of each player and OpenSpiel name. It is 0 if there is no choice."""
+        """The information state of each player and OpenSpiel name: 0 if there is no choice."""
         states = np.zeros(len(self._names), np.intp)
         for step, level in enumerate(self.tree.levels):
             nodes = level.at.state["node"]
