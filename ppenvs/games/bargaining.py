@@ -102,7 +102,17 @@ class Bargaining(Stages):
         return state, {"action": action}, done
 
 
-def _trade(protocol: Bargaining, discount: float, move: Move) -> tuple[list[Array], list[Array]]:
+def trade(protocol: Bargaining, discount: float, move: Move) -> tuple[list[Array], list[Array]]:
+    """What the seller and the buyer get and pay in a move. A profit is a worth less a payment.
+
+    Args:
+        protocol: The protocol.
+        discount: What each earlier offer multiplies the gains by.
+        move: The move.
+
+    Returns:
+        Each side's discounted worth ``[n]`` and payment ``[n]``. The seller's are negative.
+    """
     costs, values = protocol.spec.types
     seller, buyer = move.at.types
     weights = discount ** np.arange(protocol.rounds)
@@ -135,5 +145,5 @@ def bargaining(
     values = unit_grid(buyers) if buyers > 1 else [1.0]
     prices = unit_grid(common_size("actions", setting.actions))
     protocol = Bargaining(costs, values, prices, rounds, offers, first)
-    trade = partial(_trade, protocol, number("discount", discount, 0, 1))
-    return build(setting, protocol, trade, SIDES, profits=(-1.0, 1.0), margin=2.0)
+    deal = partial(trade, protocol, number("discount", discount, 0, 1))
+    return build(setting, protocol, deal, SIDES, profits=(-1.0, 1.0), margin=2.0)
