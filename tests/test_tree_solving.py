@@ -8,8 +8,11 @@ from scipy.optimize import linprog
 import ppenvs
 import pplearn
 from ppenvs.engine.stages import StagedGame
+from pplearn.solvers.barrier_path import PACES, follow_barrier_path
+from pplearn.solvers.flattening import Flattening
 from pplearn.solvers.minimax import minimax
 from pplearn.solvers.tree_equilibrium import tree_equilibrium
+from pplearn.solvers.tree_search import TreeSearch
 
 
 def constraints(decisions):
@@ -132,6 +135,21 @@ def test_markets_meet_the_default_tolerance(name):
     assert solution.value is None
     assert pplearn.nash_conv(name, solution.policies) == pytest.approx(solution.gap, abs=1e-12)
     assert solution.converged
+
+
+def test_bargaining_in_which_learning_rules_cycle_is_solved_too():
+    game = ppenvs.make_game("bargaining", types=5, actions=6, strength=(1, 2))
+    solution = pplearn.solve(game)
+    assert pplearn.nash_conv(game, solution.policies) <= solution.tolerance
+
+
+def test_the_barrier_alone_solves_a_tree_of_three_players():
+    game = random_game(0, players=3)
+    seats = [Flattening(own) for own in game.tree.decisions]
+    search = TreeSearch([game.payoff(seat) for seat in range(3)], seats)
+    follow_barrier_path(search, 1e-6, PACES[0])
+    tables = [seat.table(policy) for seat, policy in zip(seats, search.policies, strict=True)]
+    assert pplearn.nash_conv(game, tables) <= 1e-6
 
 
 @pytest.mark.parametrize(("rounds", "share"), [(1, 1), (2, 1 / 2), (3, 3 / 4), (4, 5 / 8)])

@@ -1,7 +1,7 @@
 """Approximate Nash equilibria of general-sum trees with any number of players.
 
-As in ``general.py``, rules that fail on different games take turns, and whatever they reach is
-measured against exact best responses.
+As in ``general.py``, learning rules that fail on different games take turns. The barrier's path
+follows each of the first turns. Whatever they reach is measured against exact best responses.
 """
 
 from collections.abc import Iterator, Sequence
@@ -12,53 +12,21 @@ import numpy as np
 from ppenvs.core.checks import Array
 from ppenvs.core.sequences import TreeDecisions
 from ppenvs.payoffs import Payoff
-from pplearn.solvers import general
-from pplearn.solvers.flattening import Flattening, flat_payoff
+from pplearn.solvers import barrier_path, general
+from pplearn.solvers.cfr import ENTRY_SECONDS
+from pplearn.solvers.dynamics import CHECK_EVERY
+from pplearn.solvers.flattening import Flattening
 from pplearn.solvers.tree_dynamics import TremblingRegret, TremblingWeights, self_play
+from pplearn.solvers.tree_search import TreeSearch
 
 TREMBLE_SHARE = 1e-2
 """A tremble's probability is this share of the tolerance over the stakes, so it costs little."""
 TREMBLES = (1e-13, 1e-6)
 """Its bounds. A smaller one is lost to rounding, and a larger hides when rivals stop coming."""
+MOST_SECONDS = 120
+"""By the estimate of their cost, the rules stop after this long, from about a million leaves."""
 
 Run = Iterator[tuple[list[Array], list[Array]]]
-
-
-class TreeSearch:
-    """A game over flat plans, and the profile with the least total regret that has been offered.
-
-    Args:
-        payoffs: Each player's own.
-        seats: Each player's flat sequences.
-
-    Attributes:
-        trees: Each player's sequences.
-        payoffs: Each player's own, over those.
-        policies: The best policies ``[N]``.
-        gap: Their total regret.
-    """
-
-    def __init__(self, payoffs: Sequence[Payoff], seats: Sequence[Flattening]) -> None:
-        self.trees = [seat.tree for seat in seats]
-        self.payoffs = [flat_payoff(payoff, seats) for payoff in payoffs]
-        self.policies = [tree.uniform() for tree in self.trees]
-        self.gap = np.inf
-
-    def plans(self, policies: Sequence[Array]) -> list[Array]:
-        """The plans ``[N]`` that the ``policies`` carry out."""
-        return [tree.plan(policy) for tree, policy in zip(self.trees, policies, strict=True)]
-
-    def q(self, plans: Sequence[Array]) -> list[Array]:
-        """Each player's Q-values ``[N]`` against the others' ``plans``."""
-        return [payoff.q(seat, plans).ravel() for seat, payoff in enumerate(self.payoffs)]
-
-    def offer(self, policies: list[Array]) -> None:
-        """Measures ``policies``, and keeps them unless better ones are known."""
-        plans = self.plans(policies)
-        seats = zip(self.trees, self.q(plans), plans, strict=True)
-        gap = sum(float(tree.losses(q) @ plan) for tree, q, plan in seats)
-        if gap <= self.gap:
-            self.policies, self.gap = policies, gap
 
 
 def tree_equilibrium(
@@ -82,15 +50,23 @@ def tree_equilibrium(
 
 
 def _take_turns(search: TreeSearch, tolerance: float) -> None:
-    """Offers what each rule reaches, until one meets the tolerance or the turns run out."""
+    """Offers what each method reaches, until one meets the tolerance or the turns run out."""
+    runs = _runs(search, tolerance)
+    check_seconds = CHECK_EVERY * ENTRY_SECONDS * search.entries
+    checks_left = int(MOST_SECONDS / max(check_seconds, 1e-9))
     aim = general.FIRST_TURN_AIM * tolerance
-    for checks, run in product(general.TURNS, _runs(search, tolerance)):
+    paces = list(barrier_path.PACES)
+    for checks, run in product(general.TURNS, runs):
+        checks = max(min(checks, checks_left), general.LEAST_CHECKS)
         for check, (latest, average) in enumerate(islice(run, checks), start=1):
             search.offer(average)
             search.offer(latest)
             if check >= general.LEAST_CHECKS and search.gap <= aim:
                 break
-        if search.gap <= tolerance:
+        if search.gap > tolerance and paces and barrier_path.is_affordable(search):
+            barrier_path.follow_barrier_path(search, tolerance, paces.pop(0))
+        checks_left -= checks
+        if search.gap <= tolerance or checks_left <= 0:
             return
         aim = tolerance
 
@@ -98,8 +74,7 @@ def _take_turns(search: TreeSearch, tolerance: float) -> None:
 def _runs(search: TreeSearch, tolerance: float) -> list[Run]:
     """The rules in the order of their turns. Seats that look alike first try to play alike."""
     trees, payoffs = search.trees, search.payoffs
-    opening = zip(trees, search.q(search.plans(search.policies)), strict=True)
-    stakes = np.array([tree.stakes(q)[0] for tree, q in opening])
+    stakes = np.array([own[0] for own in search.stakes])
     tremble = float(np.clip(TREMBLE_SHARE * tolerance / (stakes.sum() or 1.0), *TREMBLES))
     look_alike = np.isclose(stakes[:, None], stakes, rtol=1e-9, atol=0).sum() > len(stakes)
 

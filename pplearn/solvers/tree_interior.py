@@ -1,61 +1,27 @@
 """The sequence-form linear program, by Mehrotra's (1992) primal-dual interior-point method.
 
-It is the method of ``interior.py``, with a sparse factorisation in place of dense ones. Both
-players' plans stand in one vector ``z`` of ``N`` sequences, with the constraints ``C z = c``: at
-each of ``G`` states, the sequences add up to their parent. With ``K z`` for the Q-values, and ``D``
-for each sequence's slack over its probability, a Newton step solves::
-
-    [ D - K   Cᵀ ] [ step in z      ]   [ target - losses ]
-    [  -C     0  ] [ step in values ] = [ 0               ]
-
-The unknowns are eliminated a state at a time, its sequences before its value. No pivot is then 0,
-so one order that keeps the factors sparse serves every iteration.
+It is the method of ``interior.py``, with the sparse system of ``tree_newton.py`` in place of dense
+ones. Both players' plans stand in one vector of ``N`` sequences.
 """
-
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ppenvs.core.checks import Array, fits_in_memory
-from pplearn.solvers import interior
+from ppenvs.core.checks import Array
+from pplearn.solvers import interior, tree_newton
 from pplearn.solvers.newton import PrimalDual
 from pplearn.solvers.sequence_form import Pair, SequenceForm
 from pplearn.solvers.threads import one_blas_thread
-
-if TYPE_CHECKING:  # SciPy is slow to import
-    from scipy.sparse import csc_array
-    from scipy.sparse.linalg import SuperLU
-
-DAMPING = 1e-6
-"""Of what is at stake at a state: a proximal term that bounds the growth of rounding errors. Any
-size from 1e-7 to 1e-4 takes the same number of iterations."""
-LEAST_STAKE = 1e-12
-"""Of the whole game's. It stands in at a state where nothing is at stake."""
-LEAST_PROBABILITY = 1e-100
-"""Keeps a plan deep in a tree from underflowing, and its slack from overflowing."""
+from pplearn.solvers.tree_newton import LEAST_PROBABILITY, TreeSystem
 
 TYPICAL_ITERATIONS = 8
 """From a warm start to a gap of 1e-9, counting the ordering as one."""
-CALL_SECONDS = 2.5e-4
-UNKNOWN_SECONDS = 3.5e-7
-ENTRY_SECONDS = 5e-8
-FLOPS = 3e9
-"""An iteration's costs on one core: overhead, for each unknown, for each entry of the matrix, and
-the rate of the factorisation."""
-BYTES_PER_ENTRY = 400.0
-"""The factors have up to about twenty times the matrix's entries, and grow by copying."""
 
 
 def seconds(game: SequenceForm) -> float:
     """Roughly how long ``interior_point`` takes on ``game``, or infinity if there is no room."""
     matrix = game.matrix
-    if not fits_in_memory(BYTES_PER_ENTRY * matrix.nnz):
-        return np.inf
-    unknowns = sum(tree.size + len(tree.sizes) for tree in game.trees)
-    lengths = np.concatenate([np.diff(matrix.indptr), np.bincount(matrix.indices)])
-    factoring = np.square(lengths, dtype=float).sum() / FLOPS
-    passes = UNKNOWN_SECONDS * unknowns + ENTRY_SECONDS * matrix.nnz
-    return TYPICAL_ITERATIONS * (CALL_SECONDS + passes + factoring)
+    row_lengths = np.concatenate([np.diff(matrix.indptr), np.bincount(matrix.indices)])
+    return TYPICAL_ITERATIONS * tree_newton.iteration_seconds(game.trees, row_lengths)
 
 
 def interior_point(game: SequenceForm, guess: Pair, tolerance: float) -> list[Array]:
@@ -127,13 +93,10 @@ class CentralPath:
     def __init__(self, game: SequenceForm) -> None:
         self._game = game
         self._sizes = [tree.size for tree in game.trees]
-        by_state = game.stakes(game.plans([tree.uniform() for tree in game.trees]))
-        stakes = np.concatenate(
-            [tree.spread(by_state[seat]) for seat, tree in enumerate(game.trees)]
-        )
-        self.scale = stakes.max()
-        self._damping = DAMPING * np.maximum(stakes, LEAST_STAKE * self.scale)
-        self._system = TreeSystem(game)
+        stakes = game.stakes(game.plans([tree.uniform() for tree in game.trees]))
+        self.scale = max(own[0] for own in stakes)
+        slopes = {(0, 1): game.matrix, (1, 0): -game.matrix.T}
+        self._system = TreeSystem(game.trees, slopes, stakes)
 
     def split(self, vector: Array) -> list[Array]:
         """Each player's part of a ``vector`` ``[N]``."""
@@ -146,7 +109,7 @@ class CentralPath:
     def predict_and_correct(self, point: PrimalDual, losses: Array) -> PrimalDual:
         """One iteration from a ``point``, whose plans have these ``losses`` ``[N]``."""
         ratios = point.slacks / point.policies
-        self._system.factor(ratios + self._damping)
+        self._system.factor(ratios)
 
         def direction(target: Array | float) -> PrimalDual:
             plans = self._system.solve(target - losses)
@@ -176,77 +139,3 @@ class CentralPath:
         plans = point.policies + lengths.repeat(self._sizes) * direction.policies
         slacks = point.slacks + lengths[::-1].repeat(self._sizes) * direction.slacks
         return PrimalDual(plans, slacks)
-
-
-class TreeSystem:
-    """The Newton system of ``game``, of which only the diagonal changes."""
-
-    def __init__(self, game: SequenceForm) -> None:
-        from scipy.sparse import csc_array
-
-        first, second = game.trees
-        sequences = first.size + second.size
-        rows, columns, entries = _entries_above_diagonal(game)
-        owners = np.concatenate([first.states, len(first.sizes) + second.states])
-        owners = np.concatenate([owners, np.arange(owners[-1] + 1)])
-        ranks = _elimination_ranks(owners[rows], owners[columns])
-        order = np.argsort(ranks[owners], kind="stable")
-        places = np.empty(len(order), np.int32)
-        places[order] = np.arange(len(order))
-
-        rows, columns, own = places[rows], places[columns], places[:sequences]
-        cells = np.concatenate([rows, columns, own]), np.concatenate([columns, rows, own])
-        entries = np.concatenate([entries, -entries, np.ones(sequences)])
-        self._matrix = csc_array((entries, cells), shape=(len(order), len(order)))
-        stored_columns = np.arange(len(order)).repeat(np.diff(self._matrix.indptr))
-        diagonal = np.flatnonzero(self._matrix.indices == stored_columns)
-        self._diagonal = diagonal[np.argsort(order[order < sequences])]
-        self._places = own.astype(int)
-
-    def factor(self, ratios: Array) -> None:
-        """Factors the system whose ``D`` has these ``ratios`` ``[N]``."""
-        self._matrix.data[self._diagonal] = ratios
-        self._factors = _factor(self._matrix, "NATURAL")
-
-    def solve(self, residual: Array) -> Array:
-        """The step ``[N]`` in the plans for this ``residual`` ``[N]``."""
-        right_side = np.zeros(self._matrix.shape[0])
-        right_side[self._places] = residual
-        return self._factors.solve(right_side).take(self._places)
-
-
-def _entries_above_diagonal(game: SequenceForm) -> tuple[Array, Array, Array]:
-    """The rows, columns and entries of ``-K`` and ``Cᵀ`` that their negatives mirror."""
-    first, second = game.trees
-    matrix = game.matrix
-    rows = [np.arange(first.size).repeat(np.diff(matrix.indptr))]
-    columns = [first.size + matrix.indices]
-    entries = [-matrix.data]
-    first_sequence, first_value = 0, first.size + second.size
-    for tree in game.trees:
-        later_states = np.arange(1, len(tree.sizes))
-        rows += [first_sequence + np.arange(tree.size), first_sequence + tree.parents[1:]]
-        columns += [first_value + tree.states, first_value + later_states]
-        entries += [np.ones(tree.size), -np.ones(len(later_states))]
-        first_sequence += tree.size
-        first_value += len(tree.sizes)
-    return np.concatenate(rows), np.concatenate(columns), np.concatenate(entries)
-
-
-def _elimination_ranks(sources: Array, targets: Array) -> Array:
-    """Each state's place in a minimum-degree order of the graph with these edges between states."""
-    from scipy.sparse import csc_array
-
-    states = np.arange(targets.max() + 1)
-    # SciPy gives its ordering only with a factorisation, which a heavy diagonal makes safe.
-    weights = np.concatenate([np.ones(len(sources)), np.full(len(states), 2.0 * len(sources))])
-    cells = np.concatenate([sources, states]), np.concatenate([targets, states])
-    return _factor(csc_array((weights, cells)), "MMD_AT_PLUS_A").perm_c
-
-
-def _factor(matrix: "csc_array", ordering: str) -> "SuperLU":
-    """Factors a matrix with its pivots on the diagonal."""
-    from scipy.sparse.linalg import splu
-
-    options = {"SymmetricMode": True, "Equil": False}
-    return splu(matrix, ordering, diag_pivot_thresh=0, relax=1, panel_size=1, options=options)
