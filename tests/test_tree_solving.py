@@ -198,3 +198,29 @@ def test_a_missed_tolerance_is_reported_truthfully():
         solution = pplearn.solve(game, tolerance=0)
     assert not solution.converged
     assert solution.gap < 1e-11
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: ppenvs.make_game("bargaining", rounds=4),
+        lambda: ppenvs.make_game("sequential_auction", types=2, rounds=3, announce="bids"),
+        lambda: random_game(0, steps=3),
+    ],
+)
+def test_sharing_work_between_nodes_at_one_position_gives_the_same_tree(make, monkeypatch):
+    def built(few_turns):
+        monkeypatch.setattr("ppenvs.engine.stages.tree.FEW_TURNS", few_turns)
+        game = make()
+        levels = game.tree.levels
+        arrays = [game.reach, game.returns, *game.tree.sequences]
+        for level in levels:
+            arrays += [level.node, level.turn, level.outcome, level.done, *level.actions]
+            arrays += [*level.histories, *level.state.values(), *level.at.state.values()]
+        return any(level.originals for level in levels), arrays
+
+    (shares, shared), (also_shares, plain) = built(0), built(np.inf)
+    assert shares
+    assert not also_shares
+    for ours, expected in zip(shared, plain, strict=True):
+        np.testing.assert_array_equal(ours, expected)

@@ -67,7 +67,7 @@ def follow_barrier_path(search: TreeSearch, tolerance: float, pace: Pace) -> Non
     trees = search.trees
     cuts = np.cumsum([tree.size for tree in trees])[:-1]
     plans, losses = search.offer([tree.uniform() for tree in trees])
-    bound = plans @ losses
+    bound = float(plans @ losses)
     plans = np.maximum(plans, LEAST_PROBABILITY)
     slacks = losses + bound / (len(plans) * plans)
     system = None

@@ -1,7 +1,7 @@
 """A game of several moves: a protocol, and the truth that learners are not told."""
 
 import copy
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import NoReturn, TypedDict, Unpack
@@ -26,7 +26,7 @@ from ppenvs.core.spec import OBJECTIVES
 from ppenvs.core.views import Move, Position, StagedLayout
 from ppenvs.engine.fingerprints import DECIMALS, digest
 from ppenvs.engine.game import CACHES, Game, agent_names
-from ppenvs.engine.stages.branching import BLOCK, draw
+from ppenvs.engine.stages.branching import draw
 from ppenvs.engine.stages.functions import (
     ChanceFunction,
     FunctionStages,
@@ -319,19 +319,17 @@ class StagedGame(Game):
         if len(level.turn) == len(level.node):
             return np.ones(len(level.turn))
         if self._chance is None:
-            return 1 / np.bincount(level.turn).take(level.turn)
-        parts = []
-        for move in _moves(level):
-            parts.append(self.odds(move.at, move.actions)[np.arange(move.at.size), move.outcome])
-        return np.concatenate(parts)
+            counts = np.bincount(level.turn)
+            return (1 / counts).repeat(counts)
+        return level.on_edges(self._outcome_odds)
+
+    def _outcome_odds(self, move: Move) -> Array:
+        return self.odds(move.at, move.actions)[np.arange(move.at.size), move.outcome]
 
     @cached_property
     def returns(self) -> Array:
         """Each seat's expected total reward ``[P, L]`` at each leaf of the tree."""
-        rewards = []
-        for level in self.tree.levels:
-            rewards.append(np.hstack([self.step_rewards(move) for move in _moves(level)]))
-        return self.tree.total(rewards)
+        return self.tree.total([level.on_edges(self.step_rewards) for level in self.tree.levels])
 
     def decisions(self, seat: int) -> TreeDecisions:
         """The seat's strategy set."""
@@ -365,12 +363,6 @@ class StagedGame(Game):
 
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name not in TREE_CACHES}
-
-
-def _moves(level: Level) -> Iterator[Move]:
-    """The moves along a level's edges, a block at a time."""
-    for start in range(0, len(level.turn), BLOCK):
-        yield level.move(slice(start, start + BLOCK))
 
 
 def _as_prior(prior: Prior | ArrayLike | None, sizes: tuple[int, ...]) -> Prior:

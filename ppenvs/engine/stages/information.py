@@ -148,8 +148,16 @@ class InformationStates:
 
     def sequences(self, histories: Array, actions: Array) -> Array:
         """The seat's last sequence ``[n]`` once it has taken these actions at these histories."""
+        firsts, chooses = self.first_sequences(histories)
+        return firsts + chooses * actions
+
+    def first_sequences(self, histories: Array) -> tuple[Array, Array]:
+        """The sequence ``[n]`` after action 0 at these histories, and whether others add to it."""
         rows = self.rows[histories]
-        return np.where(rows > 0, rows * self._width + actions, self._last[histories])
+        chooses = rows > 0
+        return np.where(chooses, rows * self._width, self._last[histories]).astype(
+            np.int32
+        ), chooses
 
     @cached_property
     def types(self) -> Array:

@@ -1,13 +1,15 @@
 """One step of a game tree."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ppenvs.core.checks import Array
 from ppenvs.core.views import Fields, Index, Move, Position, take_columns
+from ppenvs.engine.stages.branching import BLOCK
 from ppenvs.engine.stages.information import UNKNOWN, search
 from ppenvs.engine.stages.rules import Actions
 
@@ -32,6 +34,8 @@ class Level:
         state: Each field of the state ``[E]`` after each edge.
         done: Whether each edge ends in a leaf ``[E]``.
         sizes: The number of each seat's actions, and then of outcomes.
+        originals: If many nodes share a position, the level with one node for each position.
+        sources: Then the edge ``[E]`` of ``originals`` that each edge repeats.
     """
 
     at: Position
@@ -43,11 +47,28 @@ class Level:
     state: Fields
     done: Array
     sizes: tuple[int, ...]
+    originals: "Level | None" = None
+    sources: Array | None = None
 
     @cached_property
     def parent(self) -> Array:
         """Each edge's node ``[E]``."""
         return self.node if len(self.turn) == len(self.node) else self.node.take(self.turn)
+
+    @cached_property
+    def fans(self) -> Array:
+        """The number of edges ``[N]`` that leave each node."""
+        first_turns = self.node.searchsorted(np.arange(self.at.size + 1, dtype=self.node.dtype))
+        return np.diff(self.turn.searchsorted(first_turns.astype(self.turn.dtype)))
+
+    @cached_property
+    def going_on(self) -> Array:
+        """The edges that lead to the next level's nodes."""
+        return np.flatnonzero(~self.done)
+
+    def ending(self, values: Array) -> Array:
+        """The entries of ``values`` ``[..., E]`` at the edges that end in a leaf."""
+        return values.compress(self.done, axis=-1) if len(self.going_on) else values
 
     @cached_property
     def child(self) -> Array:
@@ -61,7 +82,7 @@ class Level:
 
     def next_position(self) -> Position:
         """The position at the next level's nodes."""
-        going_on = np.flatnonzero(~self.done)
+        going_on = self.going_on
         types = _widened(take_columns(self.at.types, self.parent[going_on].astype(np.intp)))
         return Position(self.at.step + 1, types, _widened_fields(self.state, going_on))
 
@@ -75,6 +96,32 @@ class Level:
         at, actions = self.turns(self.turn[edges].astype(np.intp))
         outcome = self.outcome[edges].astype(np.intp)
         return Move(at, actions, outcome, _widened_fields(self.state, edges), [], self.done[edges])
+
+    def on_edges(self, function: Callable[[Move], ArrayLike]) -> Array:
+        """What a ``function`` of moves gives ``[..., E]``. It is not asked twice about one move."""
+        if self.originals is not None and self.sources is not None:
+            return self.originals.on_edges(function).take(self.sources, axis=-1)
+        starts = range(0, len(self.turn), BLOCK)
+        return np.hstack([function(self.move(slice(start, start + BLOCK))) for start in starts])
+
+    def repeated(self, nodes: Array) -> "Level":
+        """The level whose nodes are copies of these ``nodes``, each with its turns and edges."""
+        turn_counts = np.bincount(self.node)
+        turns = runs(turn_counts, nodes)
+        edges = runs(self.fans, nodes)
+        edge_counts = np.bincount(self.turn).take(turns)
+        return replace(
+            self,
+            at=self.at.take(nodes),
+            node=np.arange(len(nodes), dtype=np.int32).repeat(turn_counts[nodes]),
+            actions=tuple(codes.take(turns) for codes in self.actions),
+            turn=np.arange(len(turns), dtype=np.int32).repeat(edge_counts),
+            outcome=self.outcome.take(edges),
+            state={name: codes.take(edges) for name, codes in self.state.items()},
+            done=self.done.take(edges),
+            originals=self,
+            sources=edges,
+        )
 
     def find(self, nodes: Array, actions: Sequence[Array], outcome: Array) -> Array:
         """The edges that some episodes took.
@@ -95,6 +142,15 @@ class Level:
 
     def _key(self, nodes: Array, codes: Sequence[Array]) -> Array:
         return mixed_radix([nodes, *codes], (self.at.size, *self.sizes))
+
+
+def runs(lengths: Array, chosen: Array) -> Array:
+    """The positions in the ``chosen`` runs, one after another, of runs with these ``lengths``."""
+    kept = lengths[chosen]
+    shifts = lengths.cumsum()[chosen] - kept.cumsum()
+    positions = shifts.repeat(kept)
+    positions += np.arange(len(positions))
+    return positions
 
 
 def mixed_radix(columns: Sequence[Array], sizes: Sequence[int]) -> Array:

@@ -1,6 +1,7 @@
 """Every episode that a protocol allows, listed a step at a time."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -9,7 +10,7 @@ from ppenvs.core.checks import Array
 from ppenvs.core.views import Fields, Position, take_columns
 from ppenvs.engine.stages.branching import Branches, branches, deals, turn_counts
 from ppenvs.engine.stages.information import InformationStates, key_radix, number_histories, search
-from ppenvs.engine.stages.levels import Level, mixed_radix, narrowed
+from ppenvs.engine.stages.levels import Level, mixed_radix, narrowed, runs
 from ppenvs.engine.stages.rules import StageRules
 from ppenvs.engine.stages.size import require_tree
 from ppenvs.payoffs import Payoff, SparsePayoff
@@ -17,6 +18,10 @@ from ppenvs.payoffs.sequence import SequencePayoff
 
 UNCHECKED_MOVES = 2**18
 """A tree grows to this size in hundredths of a second. Only then is its full size estimated."""
+FEW_TURNS = 2**14
+"""In a level with no more turns, finding nodes that share a position costs more than it saves."""
+LEAST_SHARING = 1.5
+"""Nodes for each position from which it is quicker to copy their edges than to work them out."""
 
 
 class Tree:
@@ -54,12 +59,12 @@ class Tree:
     def _leaf_sequences(self) -> list[Array]:
         parts: list[list[Array]] = [[] for _ in self.information]
         for level in self.levels:
-            turns = level.turn[level.done]
-            nodes = level.node.take(turns)
+            nodes = level.node.astype(np.intp)
+            ending = level.ending(level.turn).astype(np.intp)
             for seat, own in enumerate(self.information):
-                histories = level.histories[seat].take(nodes)
-                sequences = own.sequences(histories, level.actions[seat].take(turns))
-                parts[seat].append(sequences.astype(np.int32))
+                firsts, chooses = own.first_sequences(level.histories[seat])
+                by_turn = firsts.take(nodes) + chooses.take(nodes) * level.actions[seat]
+                parts[seat].append(by_turn.take(ending))
         return list(map(np.concatenate, parts))
 
     def roots(self, types: Sequence[Array]) -> Array:
@@ -91,10 +96,11 @@ class Tree:
         leaves = []
         at_nodes = start
         for level, term in zip(self.levels, terms, strict=True):
-            at_edges = combine(at_nodes.take(level.parent, axis=-1), term)
-            leaves.append(at_edges.compress(level.done, axis=-1))
-            at_nodes = at_edges.compress(~level.done, axis=-1)
-        return np.concatenate(leaves, axis=-1)
+            at_edges = combine(at_nodes.repeat(level.fans, axis=-1), term)
+            if len(level.going_on) < len(level.done):
+                leaves.append(level.ending(at_edges))
+            at_nodes = at_edges.take(level.going_on, axis=-1)
+        return np.concatenate(leaves, axis=-1) if len(leaves) > 1 else leaves[0]
 
     def payoff(self, values: Array) -> Payoff:
         """A payoff in the sequence form, whose ``q`` takes plans.
@@ -109,9 +115,9 @@ class Tree:
             return SequencePayoff(self.sequences, values, self.shape)
         from scipy.sparse import csr_array  # slow to import
 
-        kept = np.flatnonzero(values)
         sizes = tuple(own.legal.size for own in self.information)
-        matrix = csr_array((values[kept], take_columns(self.sequences, kept)), shape=sizes)
+        matrix = csr_array((values, tuple(self.sequences)), shape=sizes)
+        matrix.eliminate_zeros()
         return SparsePayoff(matrix, self.shape)
 
 
@@ -161,15 +167,42 @@ class _Growth:
         rules = self.rules
         masks = rules.masks(at)
         histories = [self._histories(s, at.step, keys[s], masks[s]) for s in self.seats]
-        self._expect(turn_counts(masks).sum())
+        turns = turn_counts(masks).sum()
+        self._expect(turns)
 
+        level, events = (self._branch_shared if turns > FEW_TURNS else self._branch)(at, masks)
+        level = replace(level, histories=histories)
+
+        parents = level.node.take(level.turn.take(level.going_on))
+        radix = key_radix(rules.layout)
+        pairs = zip(histories, events, strict=True)
+        return level, [(own.take(parents) + 1) * radix + latest for own, latest in pairs]
+
+    def _branch_shared(self, at: Position, masks: list[Array]) -> tuple[Level, list[Array]]:
+        """The same as ``_branch``, but nodes at one position go through the rules only once."""
+        sizes = [len(grid) for grid in self.rules.spec.types]
+        sizes += [self.rules.sizes.state[name] for name in at.state]
+        numbers = mixed_radix([*at.types, *at.state.values()], sizes)
+        _, examples, copied = np.unique(numbers, return_index=True, return_inverse=True)
+        if LEAST_SHARING * len(examples) > at.size:
+            return self._branch(at, masks)
+
+        originals, events = self._branch(at.take(examples), list(take_columns(masks, examples)))
+        further_outcomes = originals.fans - np.bincount(originals.node)
+        self._expect(further_outcomes[copied].sum() - further_outcomes.sum())
+        children = np.bincount(originals.parent[originals.going_on], minlength=len(examples))
+        return originals.repeated(copied), list(take_columns(events, runs(children, copied)))
+
+    def _branch(self, at: Position, masks: list[Array]) -> tuple[Level, list[Array]]:
+        """The level of these nodes without histories, and each seat's event at each child."""
+        rules = self.rules
         blocks = []
         turns = 0
         for block in branches(rules, at, masks):
             self._expect(len(block.turn) - len(block.node))
-            blocks.append(self._columns(block, turns, histories))
+            blocks.append(self._columns(block, turns))
             turns += len(block.node)
-        edges, actions, fields, next_keys = map(_joined, zip(*blocks, strict=True))
+        edges, actions, fields, events = map(_joined, zip(*blocks, strict=True))
         node, turn, outcome, done = edges
 
         types = tuple(narrowed(codes, rules.layout.types) for codes in at.types)
@@ -177,11 +210,10 @@ class _Growth:
         after = dict(zip(at.state, fields, strict=True))
         stored = Position(at.step, types, before)
         sizes = (*map(len, rules.spec.actions), rules.sizes.outcomes)
-        level = Level(stored, histories, node, tuple(actions), turn, outcome, after, done, sizes)
-        return level, next_keys
+        return Level(stored, [], node, tuple(actions), turn, outcome, after, done, sizes), events
 
-    def _columns(self, block: Branches, turns: int, histories: list[Array]) -> list[list[Array]]:
-        """What a level keeps of a block that follows ``turns`` others, and its children's keys."""
+    def _columns(self, block: Branches, turns: int) -> list[list[Array]]:
+        """What a level keeps of a block after ``turns`` others, and its children's events."""
         layout, move = self.rules.layout, block.move
         node = block.node.astype(np.int32)
         turn = (block.turn + turns).astype(np.int32)
@@ -189,12 +221,10 @@ class _Growth:
         actions = [narrowed(codes, layout.actions) for codes in block.actions]
 
         going_on = np.flatnonzero(~move.done)
-        parents = block.node[block.turn[going_on]]
-        keys = []
-        for seat, own in enumerate(histories):
-            events = layout.events(move, seat)[going_on]
-            keys.append((own[parents] + 1) * key_radix(layout) + events)
-        return [[node, turn, outcome, move.done], actions, self._narrow_fields(move.state), keys]
+        events = [going_on] * len(self.seats)
+        if len(going_on):
+            events = [layout.events(move, seat)[going_on] for seat in self.seats]
+        return [[node, turn, outcome, move.done], actions, self._narrow_fields(move.state), events]
 
     def _narrow_fields(self, state: Fields) -> list[Array]:
         return [narrowed(state[name], size) for name, size in self.rules.sizes.state.items()]
