@@ -30,6 +30,8 @@ def true_gap(game, data):
         ("multi_unit", {"values": "diminishing", "types": 8, "actions": 8}),
         ("split_award", {"types": 8, "actions": 8}),
         ("third_price", {"contexts": 2}),
+        ("first_price", {"budget": "private", "presence": 0.7, "types": 6, "actions": 11}),
+        ("procurement", {"players": 3, "presence": 0.5}),
     ],
     ids=str,
 )

@@ -29,20 +29,21 @@ class RelabelledPayoff(Payoff):
         """Turns the policies into distributions of effects, and the Q-values back."""
         total = []
         for payoff, effects in self._parts:
+            _, _, sizes = payoff.axes.split(payoff.shape)
             moved = [
-                None if other == seat else _spread(policy, effects[other], payoff, other)
+                None if other == seat else spread(policy, effects[other], sizes[other])
                 for other, policy in enumerate(policies)
             ]
             total.append(np.take_along_axis(payoff.q(seat, moved), effects[seat][None], axis=2))
         return np.sum(total, axis=0)
 
 
-def _spread(policy: Array, effects: Array, payoff: Payoff, seat: int) -> Array:
-    """The probabilities ``[C, X, effects]`` that a seat's policy gives."""
-    contexts, types, count = shape = payoff.policy_shape(seat)
+def spread(policy: Array, effects: Array, count: int) -> Array:
+    """The chances ``[C, X, count]`` of the ``effects`` ``[X, A]`` under a ``policy``."""
+    contexts, types, _ = policy.shape
     cells = np.arange(contexts * types).reshape(contexts, types, 1) * count + effects
     sums = np.bincount(cells.ravel(), policy.ravel(), contexts * types * count)
-    return sums.reshape(shape).astype(policy.dtype, copy=False)
+    return sums.reshape(contexts, types, count).astype(policy.dtype, copy=False)
 
 
 class RelabelledPair(RelabelledPayoff, TwoPlayerPayoff):

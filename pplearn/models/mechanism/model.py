@@ -18,7 +18,9 @@ from ppenvs.mechanisms.bid_payoffs import BidderPayoff, tabulate
 from ppenvs.mechanisms.bid_tables import BidTable
 from ppenvs.mechanisms.rank_tables import rank_entries
 from ppenvs.payoffs import Payoff
+from ppenvs.payoffs.relabelled import relabelled, spread
 from pplearn.models.interfaces import Model
+from pplearn.models.mechanism.placing import Placing, placings
 from pplearn.models.mechanism.priors import drawn_alike, learned_prior
 from pplearn.models.mechanism.seats import FEW_PROFILES, SeatFit, View, fit_seats
 from pplearn.models.smoothing import smooth
@@ -37,7 +39,7 @@ class MechanismModel(Model):
     """Every seat's learned allocation and payment, with the log's distribution of types.
 
     Args:
-        counts: The log.
+        placing: The log.
         seat: The learner's seat.
         fits: Each seat's fit.
         seed: The seed of every random choice.
@@ -46,9 +48,10 @@ class MechanismModel(Model):
         leaders: For each seat, the first that has its fit and seemingly its types.
     """
 
-    def __init__(self, counts: Counts, seat: int, fits: Sequence[SeatFit], seed: int) -> None:
+    def __init__(self, placing: Placing, seat: int, fits: Sequence[SeatFit], seed: int) -> None:
         self.seat = seat
-        self._counts = counts
+        self._placing = placing
+        self._counts = placing.counts
         self._fits = fits
         self._seed = seed
         self._tables: dict[int, list[BidTable]] = {}
@@ -70,14 +73,18 @@ class MechanismModel(Model):
         return not any(fit.noise for fit in self._fits)
 
     def allowed(self, seat: int) -> Array:
-        """``[C, 1, A]``: the actions that ``seat``, or one that is paid alike, ever took.
+        """``[C, X, A]``: the actions whose every part ``seat``, or one paid alike, ever bid.
 
-        The fit is trusted for any type, but not for an action that might meet an unseen rule.
+        The fit is trusted for any type, but not for an amount that might meet an unseen rule.
         """
         axes = self._counts.spec.axes
         tallies = [self._counts.total([axes.context, axes.action(i)]) for i in self._sharing(seat)]
-        tried = np.sum(tallies, axis=0)[:, None] > 0
-        return np.where(tried.any(axis=2, keepdims=True), tried, tried.any(axis=0))
+        tried = np.sum(tallies, axis=0) > 0
+        tried = np.where(tried.any(axis=1, keepdims=True), tried, tried.any(axis=0))
+        familiar = np.ones(tried.shape, bool)
+        for part in self._placing.bids[seat].features().T:
+            familiar &= [np.isin(part, part[here]) for here in tried]
+        return familiar[:, self._placing.effects[seat]]
 
     @cached_property
     def _prior(self) -> MixturePrior:
@@ -91,7 +98,8 @@ class MechanismModel(Model):
             grids = spec.actions[seat], others(spec.actions, seat)
             contexts = range(len(spec.contexts))
             self._tables[owner] = [tabulate(partial(fit.terms, code), *grids) for code in contexts]
-        return BidderPayoff(spec.shape, self._prior, seat, self._tables[owner], fit.rates[None])
+        payoff = BidderPayoff(spec.shape, self._prior, seat, self._tables[owner], fit.rates[None])
+        return payoff if self._placing.plain else relabelled(payoff, self._placing.effects)
 
     def payoff(self, contexts: Array | None = None) -> Payoff:
         """The learner's own payoff, which covers all the ``contexts`` or none."""
@@ -101,8 +109,9 @@ class MechanismModel(Model):
 
     def best_response(self) -> Array:
         """The policy ``[C, X, A]`` that earns the most against the logged rivals."""
-        contexts, _, actions = self._counts.spec.policy_shape(self.seat)
+        contexts, _, actions = self._placing.log.spec.policy_shape(self.seat)
         rewards = np.array([self._against_logged(context) for context in range(contexts)])
+        rewards = np.take_along_axis(rewards, self._placing.effects[self.seat][None], axis=2)
         return np.eye(actions)[np.where(self.allowed(self.seat), rewards, -np.inf).argmax(axis=2)]
 
     def _against_logged(self, context: int) -> Array:
@@ -146,6 +155,7 @@ class MechanismModel(Model):
         contexts, types, logged = counts.spec.axes.split([axis[cells] for axis in counts.codes])
         observations = contexts.astype(int) * table.shape[1] + types[self.seat]
         actions = list(logged)
+        table = spread(table, self._placing.effects[self.seat], len(self._placing.bids[self.seat]))
         actions[self.seat] = Categorical(table).draw(stream(self._seed), len(cells), observations)
         positions, regressors = fit.view.inputs(contexts, types[self.seat], actions)
         rewards = fit.tree.predict(positions, regressors)
@@ -157,9 +167,9 @@ class MechanismModel(Model):
 
 
 def _is_affordable(spec: Spec) -> bool:
-    """Whether the types and bids are numbers, and the tables of a fit would be quick to fill."""
+    """Whether the tables of a fit would be quick to fill."""
     contexts = len(spec.contexts)
-    if contexts > MOST_CONTEXTS or not all(grid.numeric for grid in spec.types + spec.actions):
+    if contexts > MOST_CONTEXTS:
         return False
     entries = prod(map(len, spec.actions))
     bids = spec.actions[0]
@@ -174,25 +184,24 @@ def _same_grids(spec: Spec, seats: Sequence[int]) -> bool:
     return all((spec.types[seat], spec.actions[seat]) == first for seat in seats)
 
 
-def _fits(counts: Counts, rng: np.random.Generator) -> list[SeatFit] | None:
+def _fits(placing: Placing, rng: np.random.Generator) -> list[SeatFit] | None:
     """One fit for all the seats if that holds, and else as few as explain them."""
-    spec = counts.spec
+    counts, spec = placing.counts, placing.counts.spec
     seats = range(spec.players)
     # With noise, the general model of two players' single numbers weighs its doubt better.
     simple = spec.players == 2 and all(grid.values.ndim == 1 for grid in spec.actions)
     noise_allowed = not (spec.deterministic or simple)
     if _same_grids(spec, seats):
         views = [View.of(spec, seat, anonymous=True) for seat in seats]
-        shared = fit_seats(counts, views, noise_allowed, rng)
-        cells = rng.permutation(len(counts.visits))[:COMPARED_CELLS]
-        if shared and all(shared.explains(counts, view, cells) for view in views):
+        shared = fit_seats(placing, views, noise_allowed, rng)
+        if shared:
             return [replace(shared, view=view) for view in views]
     if spec.symmetric or prod(map(len, spec.actions)) * len(spec.contexts) > MOST_TABLE_ENTRIES:
         return None
     fits: list[SeatFit] = []
     for seat in seats:
         fit = _borrowed(counts, seat, fits, rng)
-        fit = fit or fit_seats(counts, [View.of(spec, seat, anonymous=False)], noise_allowed, rng)
+        fit = fit or fit_seats(placing, [View.of(spec, seat, anonymous=False)], noise_allowed, rng)
         if fit is None:
             return None
         fits.append(fit)
@@ -206,7 +215,7 @@ def _borrowed(
     cells = rng.permutation(len(counts.visits))[:COMPARED_CELLS]
     for fit in earlier:
         view = fit.view.exchanged(seat)
-        if _same_grids(counts.spec, [fit.view.seat, seat]) and fit.explains(counts, view, cells):
+        if _same_grids(counts.spec, [fit.view.seat, seat]) and fit.explains(counts, [view], cells):
             return replace(fit, view=view)
     return None
 
@@ -223,5 +232,11 @@ def learn_mechanism(counts: Counts, seat: int, seed: int) -> MechanismModel | No
     Returns:
         The model, or None if the log is of another kind of game or does not pin a mechanism down.
     """
-    fits = _fits(counts, np.random.default_rng(seed)) if _is_affordable(counts.spec) else None
-    return None if fits is None else MechanismModel(counts, seat, fits, seed)
+    if not all(grid.numeric for grid in counts.spec.types + counts.spec.actions):
+        return None
+    for placing in placings(counts):
+        affordable = _is_affordable(placing.counts.spec)
+        fits = _fits(placing, np.random.default_rng(seed)) if affordable else None
+        if fits:
+            return MechanismModel(placing, seat, fits, seed)
+    return None

@@ -12,18 +12,28 @@ from ppenvs.core.checks import Array
 from ppenvs.core.grids import Grid
 from ppenvs.core.spec import Spec
 from ppenvs.data.counts import Counts
+from pplearn.models.mechanism.placing import Placing
 from pplearn.models.mechanism.tree import EXACT, Node, Rows, chance_gain, grow
 
 MOST_ROWS = 400_000
 """Rows of a fit. They show a tie of three among 64 levels about a hundred times."""
-CHECKED_SHARE = 0.1
-LEAST_CHECKED = 50
-"""A tenth of the rows test the fit. With fewer than fifty, a wrong one could pass by luck."""
-LEAST_EXACT = 0.98
-"""The share of those that an exact fit must get right. The rest may be ties too rare to learn."""
+CHECKED_SHARE = 0.2
+"""Of the rows, to test the fit. It is then made again from them all."""
+LEAST_PAID = 8
+"""Tested rows with a reward other than 0. Nobody gets five of those right by luck."""
+LEAST_MISSES = 3
+MOST_MISSES = 50
+MISSED_SHARE = 0.02
+"""An exact fit may miss this share of them, within those limits: ties too rare to have been seen.
+Their number does not grow with the log, as that of a wrong fit's misses does."""
+LEAST_NOISY_ROWS = 1000
+LEAST_REPEATS = 50
+"""With fewer rows, or fewer repeats of a cell, a test of what noise hides has no power."""
 MOST_UNDETERMINED = 0.02
 """The share of untried meetings of a type and bids at which one logged reward would say more than
-the fit does."""
+the fit does. A log of n rows is allowed 1/√n more, for its rare ties."""
+SHUFFLED_CELLS = 4000
+"""Such meetings that are tried, which measure that share to a tenth of itself."""
 HARMLESS = 1e-3
 """Structure that a noisy fit misses matters from this share of the rewards' variance."""
 FEW_PROFILES = 2**22
@@ -182,24 +192,31 @@ class SeatFit:
             terms[-1, rows] = of_payment[rows] @ level
         return terms.reshape(-1, *own.shape)
 
-    def explains(self, counts: Counts, view: View, cells: Array) -> bool:
-        """Whether the fit holds for some logged ``cells`` of ``counts``, seen from ``view``."""
-        rows = view.rows(counts, cells, self.unit)
+    def explains(self, counts: Counts, views: Sequence[View], cells: Array) -> bool:
+        """Whether the fit holds for some logged ``cells`` of ``counts``, seen from ``views``."""
+        rows = _pooled(counts, views, cells, self.unit)
         residuals = rows.rewards - self.tree.predict(rows.positions, rows.regressors)
         if not self.noise:
-            return bool(np.mean(np.abs(residuals) < EXACT) >= LEAST_EXACT)
+            paid = np.count_nonzero(rows.rewards)
+            allowed = min(LEAST_MISSES + MISSED_SHARE * paid, MOST_MISSES)
+            return paid >= LEAST_PAID and bool((np.abs(residuals) > EXACT).sum() <= allowed)
         squares = rows.weights @ residuals**2
-        allowed = self.noise * chance_gain(len(cells), 1) + HARMLESS * rows.weights.sum()
+        allowed = self.noise * chance_gain(len(residuals), 1) + HARMLESS * rows.weights.sum()
         return bool(squares <= allowed)
 
 
+def _pooled(counts: Counts, views: Sequence[View], cells: Array, unit: float) -> Rows:
+    by_seat = [view.rows(counts, cells, unit) for view in views]
+    return Rows(*map(np.concatenate, zip(*by_seat, strict=True)))
+
+
 def fit_seats(
-    counts: Counts, views: Sequence[View], noise_allowed: bool, rng: np.random.Generator
+    placing: Placing, views: Sequence[View], noise_allowed: bool, rng: np.random.Generator
 ) -> SeatFit | None:
     """Fit one function to the rewards of one seat, or of several that may be treated alike.
 
     Args:
-        counts: The log.
+        placing: The log.
         views: The seats.
         noise_allowed: Whether a fit will do that leaves noise, if it seems to leave nothing else.
         rng: The source of randomness.
@@ -207,25 +224,33 @@ def fit_seats(
     Returns:
         The fit, from the first view. None if the rows contradict it or leave it open.
     """
+    counts = placing.counts
     cells = rng.permutation(len(counts.visits))[: MOST_ROWS // len(views)]
     checked, fitted = np.split(cells, [int(CHECKED_SHARE * len(cells))])
     unit = float(np.std([counts.mean(view.seat) for view in views]))
-    if len(checked) * len(views) < LEAST_CHECKED or not unit:
+    if not len(checked) or not unit:
         return None
-    by_seat = [view.rows(counts, fitted, unit) for view in views]
-    rows = Rows(*map(np.concatenate, zip(*by_seat, strict=True)))
-    tree = grow(rows, *views[0].branches(), not noise_allowed, rng)
+    noise_allowed = noise_allowed and counts.rows >= LEAST_NOISY_ROWS
+    branches = views[0].branches()
+    rows = _pooled(counts, views, fitted, unit)
+    tree = grow(rows, *branches, not noise_allowed, rng)
     if tree is None:
         return None
     fit = SeatFit(views[0], tree, unit, noise=0.0)
-    if not all(fit.explains(counts, view, checked) for view in views):
-        if not noise_allowed:
-            return None
+    if fit.explains(counts, views, checked):
+        tree = grow(_pooled(counts, views, cells, unit), *branches, True, rng)
+        fit = replace(fit, tree=tree or fit.tree)
+    elif noise_allowed:
         residuals = rows.rewards - tree.predict(rows.positions, rows.regressors)
-        fit = replace(fit, noise=float(np.mean(rows.weights * residuals**2)))
-        if any(_misses_structure(fit, counts, view, cells) for view in views):
-            return None
-    return fit if _is_determined(fit, counts, cells, rng) else None
+        fit = replace(fit, noise=max(float(np.mean(rows.weights * residuals**2)), EXACT**2))
+        for view in views:
+            if not fit.explains(counts, [view], checked):
+                return None
+            if _misses_structure(fit, counts, view, cells):
+                return None
+    else:
+        return None
+    return fit if _is_determined(fit, placing, cells, rng) else None
 
 
 def _misses_structure(fit: SeatFit, counts: Counts, view: View, cells: Array) -> bool:
@@ -235,7 +260,7 @@ def _misses_structure(fit: SeatFit, counts: Counts, view: View, cells: Array) ->
     the rivals' types, nor products of the seat's type with itself and the bids.
     """
     repeats = counts.rows - len(counts.visits)
-    if repeats >= LEAST_CHECKED:
+    if repeats >= LEAST_REPEATS:
         pure = counts.scatter(view.seat).sum() / fit.unit**2 / repeats
         luck = chance_gain(repeats, 1) / repeats
         if fit.noise > pure * luck + HARMLESS:
@@ -257,17 +282,18 @@ def _misses_structure(fit: SeatFit, counts: Counts, view: View, cells: Array) ->
     return explained > fit.noise * chance_gain(parameters, 1) + HARMLESS * rows.weights.sum()
 
 
-def _is_determined(fit: SeatFit, counts: Counts, cells: Array, rng: np.random.Generator) -> bool:
-    """Whether the log pins the fit down where its types and bids meet in new combinations.
+def _is_determined(fit: SeatFit, placing: Placing, cells: Array, rng: np.random.Generator) -> bool:
+    """Whether the log pins the fit down where its types and actions meet in new combinations.
 
     A log in which each type always makes one bid, for one, cannot tell value from payment.
     """
-    contexts, types, actions = fit.view.spec.axes.split(counts.codes)
-    sample = cells[: MOST_ROWS // 100]
-    shuffled = [column[rng.permutation(sample)] for column in (types[fit.view.seat], *actions)]
-    positions, regressors = fit.view.inputs(contexts[sample], shuffled[0], shuffled[1:])
+    sample = cells[:SHUFFLED_CELLS]
+    shuffled = [column[rng.permutation(sample)] for column in placing.log.codes]
+    contexts, types, actions = fit.view.spec.axes.split(shuffled)
+    bids = [each[x, a] for each, x, a in zip(placing.effects, types, actions, strict=True)]
+    positions, regressors = fit.view.inputs(contexts, types[fit.view.seat], bids)
     undetermined = 0
     for leaf, rows in fit.tree.leaves(positions):
         leverage = ((regressors[rows] @ leaf.covariance) * regressors[rows]).sum(axis=1)
         undetermined += (leverage > 1).sum()
-    return undetermined <= MOST_UNDETERMINED * len(sample)
+    return undetermined / len(sample) <= MOST_UNDETERMINED + placing.log.rows**-0.5
