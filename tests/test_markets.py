@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import permutations
 
 import numpy as np
+import pandas as pd
 import pytest
 from oracles import brute_q, random_policy
 
@@ -241,6 +242,37 @@ def test_a_users_mechanism_of_several_parts_is_a_game(own_registry, tmp_path):
     assert ppenvs.load_dataset(tmp_path / "log").spec == game.spec
 
 
+@pytest.mark.parametrize("rules", [AveragePrice(fee=1.0), "average"])
+def test_a_users_mechanism_is_the_rules_of_an_import(rules, own_registry, tmp_path):
+    register_mechanism("average", AveragePrice)
+    values, bids = np.random.default_rng(0).integers(1, 20, (2, 400, 6))
+    names = {role: [f"{role}{seat}" for seat in range(6)] for role in ("types", "actions")}
+    log = pd.DataFrame(np.hstack([values, bids]), columns=names["types"] + names["actions"])
+    settings = {"fee": 1} if rules == "average" else None
+    ppenvs.import_log(log, **names, rules=rules, settings=settings).save(tmp_path / "log")
+    data = ppenvs.load_dataset(tmp_path / "log")
+    alone = bids[:, 0] > bids[:, 1:].max(axis=1)
+    profit = values[:, 0] - 1 - bids.mean(axis=1)
+    np.testing.assert_allclose(data.to_pandas().reward_0[alone], profit[alone], atol=1e-12)
+    assert pplearn.fit(data).details["gap"] < 0.01
+
+
+def test_an_import_keeps_settings_that_are_text_or_lists(tmp_path):
+    values = np.random.default_rng(0).integers(1, 20, (400, 3))
+    log = pd.DataFrame(np.hstack([values, values // 2 + 1]), columns=list("uvwabc"))
+    settings = {"pricing": "vcg", "clicks": np.array([100, 40])}
+    columns = {"types": list("uvw"), "actions": list("abc")}
+    ppenvs.import_log(log, **columns, rules="position", settings=settings).save(tmp_path / "log")
+    assert pplearn.fit(tmp_path / "log").details["solution"] == "dominant"
+    with pytest.raises(ValueError, match="several parts"):
+        ppenvs.import_log(log, **columns, rules="multi_unit")
+
+
+class WithIf(Mechanism):
+    def outcome(self, seat, bids):
+        return Outcome(1.0 if bids[seat] >= max(bids) else 0.0)
+
+
 class WronglyGrouped(ProductPrice):
     players = 3
     groups = ((0, 1),)
@@ -265,6 +297,8 @@ class WronglyGrouped(ProductPrice):
         (lambda: ppenvs.make_game("blotto", weights=(1, 2)), "sum to 1"),
         (lambda: ppenvs.make_game("first_price", presence=0), "presence"),
         (lambda: ppenvs.make_game("first_price", budget="mine"), "private"),
+        (lambda: ppenvs.make_game("third_price", contexts=10**4), "fewer contexts"),
+        (lambda: mechanism_game(WithIf(), Setting()), "np.maximum"),
         (lambda: register_mechanism("first_price", AveragePrice), "already registered"),
         (lambda: register_mechanism("random", AveragePrice), "already registered"),
         (lambda: register_mechanism("mine", OneItem), "outcome method"),

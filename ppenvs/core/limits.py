@@ -17,6 +17,8 @@ MOST_SCANNED_CELLS = 2 * 10**8
 MOST_RANK_ENTRIES = 2**25
 """Entries of a mechanism's table by rank, which take about ten seconds to fill: ten bidders with
 390 levels of bid, or 24 with 113."""
+MOST_TABULATED_CONTEXTS = 4096
+"""Contexts of a mechanism whose rules follow the context, each with a table over bids."""
 MOST_UNITS = 16
 """Units of a multi-unit auction."""
 MOST_ISSUES = 8

@@ -200,8 +200,22 @@ class Mechanism(ABC):
 
         Returns:
             ``[parts + 1, ...]``, followed by the shape of the bids.
+
+        Raises:
+            ValueError: ``outcome`` cannot take arrays, or its answer is no outcome.
         """
-        outcome = self.outcome(seat, bids)
+        name = f"{type(self).__name__}.outcome"
+        try:
+            outcome = self.outcome(seat, bids)
+        except (TypeError, ValueError) as error:
+            raise ValueError(
+                f"{name} is called on arrays that broadcast together, so it needs np.where and "
+                f"np.maximum in place of if and max; it raised: {error}"
+            ) from error
+        if not isinstance(outcome, Outcome):
+            raise ValueError(f"{name} must return an Outcome, not {type(outcome).__name__}")
+        if any(np.less(part, 0).any() for part in as_parts(outcome.share)):
+            raise ValueError(f"{name} gave a negative share; a seat that sells says so in sells()")
         amounts = [*as_parts(outcome.share), outcome.paid(self.sells(seat))]
         shape = np.broadcast_shapes(*(np.shape(as_parts(bid)[0]) for bid in bids))
         return np.array([np.broadcast_to(amount, shape) for amount in amounts], np.float64)

@@ -25,9 +25,11 @@ class BidTable(ABC):
 
     Attributes:
         terms: T, which is one more than the parts of the seat's share.
+        size: Its bytes.
     """
 
     terms: int
+    size: int
 
     @abstractmethod
     def expected(self, rivals: Sequence[Array], pooling: Array | None = None) -> Array:
@@ -67,6 +69,7 @@ class FullTable(BidTable):
         what = f"a table over the bids of {len(grids)} players"
         require_memory(size, what, "use fewer actions or players")
         self.table = np.empty((*rivals, self.terms, own))
+        self.size = self.table.nbytes
         by_term = np.moveaxis(self.table, -2, 0)
         for index, (*theirs, ours) in blocks([np.arange(size) for size in (*rivals, own)]):
             by_term[:, *index] = finite("a share or a payment", terms([ours, *theirs]))

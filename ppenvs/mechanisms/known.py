@@ -11,7 +11,7 @@ from ppenvs.core.checks import Array, Values
 from ppenvs.core.grids import Grid, round_lattice
 from ppenvs.core.sampling import stream, uniform
 from ppenvs.core.spec import Spec
-from ppenvs.mechanisms.base import Choice, Mechanism
+from ppenvs.mechanisms.base import Choice, Mechanism, as_parts
 from ppenvs.mechanisms.registry import make_mechanism, name_of
 from ppenvs.mechanisms.rules import MechanismRules
 
@@ -53,11 +53,6 @@ class KnownRules:
 
     def __post_init__(self) -> None:
         mechanism = make_mechanism(self.name, self.settings)
-        if mechanism.bid_parts or mechanism.value_parts:
-            raise ValueError(
-                f"{self.name} has bids or values of several parts, and an import reads one column "
-                "for each; give the rewards with reward= in place of rules="
-            )
         object.__setattr__(self, "mechanism", mechanism)
         object.__setattr__(self, "rules", MechanismRules(mechanism))
 
@@ -77,11 +72,16 @@ class KnownRules:
 
         Returns:
             The rules, under a name that finds them again in this process.
+
+        Raises:
+            ValueError: The name or a setting is unknown, or settings cannot rebuild the mechanism.
         """
         given = dict(settings or {})
         if isinstance(rules, Mechanism):
             defaults = rules.defaults()
             own = {name: getattr(rules, name) for name in defaults}
+            if type(rules)(**own) != rules:
+                raise ValueError("a log stores only settings, and this mechanism has other fields")
             given = {name: value for name, value in own.items() if value != defaults[name]} | given
             rules = type(rules)
         return cls(name_of(rules) if isinstance(rules, type) else rules, given, objective)
@@ -111,13 +111,25 @@ class KnownRules:
             The reward, in the log's currency.
 
         Raises:
-            ValueError: The mechanism cannot seat this many players.
+            ValueError: The mechanism cannot seat this many players, or is not one for a log.
         """
+        self._require_single_numbers(seat)
         self.mechanism.require_players(self.name, len(actions))
         if self.objective == "profit":
             return np.asarray(self.rules.reward(0, seat, types, actions))
         profits = self.rules(0, types, actions)
         return np.asarray(profits[seat] - profits[1 - seat])
+
+    def _require_single_numbers(self, seat: int) -> None:
+        mechanism = self.mechanism
+        if mechanism.bid_parts or mechanism.value_parts:
+            raise ValueError(
+                f"{self.name} has bids or values of several parts, and an imported log has one "
+                "number for each"
+            )
+        values = np.array(as_parts(mechanism.values(seat, np.arange(4.0))))
+        if not np.allclose(np.diff(values, 2), 0):
+            raise ValueError(f"as rules of a log, {self.name} needs values linear in the type")
 
     def sensible(self, seat: int, lows: Array, highs: Array, actions: Array) -> Array:
         """Which actions cannot lose money by winning.

@@ -198,6 +198,11 @@ class Procurement(_WithEntryFee):
     pay_as_bid = True
     thresholds = ("budget",)
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.entry_fee and np.isinf(self.budget).any():
+            raise ValueError("an entry_fee needs a budget, since asking that much is staying out")
+
     def sells(self, seat: int) -> bool:
         """Every seat is a supplier."""
         return True

@@ -161,6 +161,7 @@ class RankTable(BidTable):
         own, level = np.triu_indices(levels, 2)
         higher = _Rises(terms, rivals, edges(own, own + 1, level), tied=1, risen=3)
         self._rises = [rises for rises in (self._start, lower, higher) if rises.added]
+        self.size = sum(each.nbytes for rises in self._rises for each in rises.added.values())
 
     def _by_own_bid(self, rises: _Rises, amounts: Array) -> Array:
         """Sums ``[..., N]`` over the cuts of each own bid, to ``[..., A]``."""

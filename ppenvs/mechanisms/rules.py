@@ -7,8 +7,9 @@ from typing import Literal, TypeGuard
 
 import numpy as np
 
-from ppenvs.core.checks import Array, Values
+from ppenvs.core.checks import Array, TooLargeError, Values, require_memory
 from ppenvs.core.grids import Context
+from ppenvs.core.limits import MOST_TABULATED_CONTEXTS
 from ppenvs.core.priors import MixturePrior, Prior
 from ppenvs.core.spec import Spec
 from ppenvs.engine import Rules
@@ -26,6 +27,17 @@ Measure = Literal["profit", "payment", "surplus"]
 
 def _is_single(amount: Parts) -> TypeGuard[Values]:
     return not isinstance(amount, tuple | list)
+
+
+def _require_tables(count: int, table: BidTable) -> None:
+    """Refuse to build ``count`` tables like this one, if they are too many."""
+    advice = "use fewer contexts, or leave the reserve out of vary"
+    if count > MOST_TABULATED_CONTEXTS:
+        raise TooLargeError(
+            f"{count:,} contexts, each with rules of its own, are over the limit of "
+            f"{MOST_TABULATED_CONTEXTS:,}; {advice}"
+        )
+    require_memory(count * table.size, "a table over bids for each context", advice)
 
 
 class _Tables(dict[tuple, BidTable]):
@@ -136,9 +148,10 @@ class MechanismRules(Rules):
     def _account(self, spec: Spec, contexts: Array, seat: int) -> tuple[Sequence[BidTable], Array]:
         """A seat's tables in these contexts, or one for all, and its rates ``[C, X, T]``."""
         moves = bool(self.market.vary) and type(self.mechanism).under is not Mechanism.under
-        varied = contexts if moves else contexts[:1]
-        mechanisms = [self._mechanism_in(spec.contexts.raw(code)) for code in varied]
-        tables = [self._table(spec, mechanism, seat) for mechanism in mechanisms]
+        tables = [self._table(spec, contexts[0], seat)]
+        if moves:
+            _require_tables(len(contexts), tables[0])
+            tables += [self._table(spec, code, seat) for code in contexts[1:]]
 
         context = spec.contexts.raw(contexts[:, None])
         types = spec.types[seat]
@@ -150,13 +163,13 @@ class MechanismRules(Rules):
         stacked = [np.broadcast_to(rate, shape) for rate in (*parts, payment_rate)]
         return tables, np.stack(stacked, axis=-1)
 
-    def _table(self, spec: Spec, mechanism: Mechanism, seat: int) -> BidTable:
-        grids = spec.actions
+    def _table(self, spec: Spec, context: int, seat: int) -> BidTable:
+        grids, mechanism = spec.actions, self._mechanism_in(spec.contexts.raw(context))
         key = repr(mechanism), seat, *(grid.values.tobytes() for grid in grids)
         if key in self._tables:
             return self._tables[key]
         if seat and self.mechanism.alike and mechanism.mirrors(seat, grids):
-            self._tables[key] = self._table(spec, mechanism, 0)
+            self._tables[key] = self._table(spec, context, 0)
         else:
             self._tables[key] = bid_table(mechanism, seat, grids)
         return self._tables[key]
