@@ -60,6 +60,7 @@ nav:
   - How to:
       - docs/games.md
       - docs/several-moves.md
+      - docs/mechanisms.md
       - docs/environments.md
       - docs/episodic.md
       - docs/import.md

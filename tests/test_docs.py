@@ -10,6 +10,7 @@ import pytest
 
 import ppenvs
 from ppenvs.games import registry
+from ppenvs.mechanisms import MECHANISMS
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -20,7 +21,10 @@ def own_registries(monkeypatch):
     """A game that a page registers does not outlive its test."""
     before = set(gymnasium.registry)
     monkeypatch.setattr(registry, "_GAMES", dict(registry._GAMES))
+    mechanisms = set(MECHANISMS)
     yield
+    for name in set(MECHANISMS) - mechanisms:
+        del MECHANISMS[name]
     for added in set(gymnasium.registry) - before:
         del gymnasium.registry[added]
 

@@ -203,6 +203,14 @@ def test_ten_bidders_for_positions_earn_the_revenue_of_vcg():
     assert len(pickle.dumps(game.rules)) < 1000
 
 
+@pytest.mark.parametrize("actions", [16, 7])
+def test_the_global_bidder_bids_its_value_where_it_can(actions):
+    game = ppenvs.make_game("llg", shared=0.5, actions=actions)
+    solution = pplearn.solve(game)
+    assert solution.gap == pytest.approx(pplearn.nash_conv(game, solution.policies), abs=1e-12)
+    assert solution.policies[2].table[0, -1, -1] == 1
+
+
 def test_only_seats_that_are_alike_share_a_policy():
     assert seat_groups(ppenvs.make_game("llg", shared=0.5)) == [0, 0, 2]
     assert seat_groups(ppenvs.make_game("llg", strength=(1, 0, 0))) == [0, 1, 2]

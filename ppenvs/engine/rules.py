@@ -52,6 +52,11 @@ class Rules(ABC):
         """Groups of seats that the rules treat alike, where they do not treat all seats alike."""
         return ()
 
+    @property
+    def truthful_seats(self) -> tuple[int, ...]:
+        """Seats whose most profitable action is their own type, whatever the rest do."""
+        return ()
+
     def structured_payoff(
         self, spec: Spec, prior: Prior, player: int, relative: bool
     ) -> Payoff | None:

@@ -76,6 +76,8 @@ class Mechanism(ABC):
         fewest_players: The least number of seats.
         groups: Groups of seats that are interchangeable although not all seats are, such as
             ``((0, 1),)``. It is checked. The seats of a group share one policy in ``solve``.
+        truthful_seats: Seats for which bidding one's value is dominant although it is not for all.
+            ``solve`` holds them to it.
         bid_parts: The names of the parts of a bid, if it has several.
         value_parts: The names of the parts of a type, if it has several.
         losers_pay: Whether a seat can have a forfeit, so that it needs a way to stay out.
@@ -95,6 +97,7 @@ class Mechanism(ABC):
     players: ClassVar[int | None] = None
     fewest_players: ClassVar[int] = 2
     groups: ClassVar[tuple[tuple[int, ...], ...]] = ()
+    truthful_seats: ClassVar[tuple[int, ...]] = ()
     bid_parts: ClassVar[tuple[str, ...]] = ()
     value_parts: ClassVar[tuple[str, ...]] = ()
     losers_pay: ClassVar[bool] = False
@@ -111,7 +114,7 @@ class Mechanism(ABC):
         """Keep a class with an ``outcome`` of its own from inheriting what held for another."""
         if "outcome" in vars(cls):
             shortcuts = "outcomes", "monotone", "rivals_count_by", "alike"
-            cls._forget(*shortcuts, "truthful", "pay_as_bid")
+            cls._forget(*shortcuts, "truthful", "truthful_seats", "pay_as_bid")
 
     @classmethod
     def _forget(cls, *names: str) -> None:

@@ -51,6 +51,7 @@ class LocalLocalGlobal(Mechanism):
 
     def __post_init__(self) -> None:
         self._declare(truthful=self.rule == "vcg", pay_as_bid=self.rule == "first_price")
+        self._declare(truthful_seats=() if self.pay_as_bid else (GLOBAL,))
 
     def type_grid(self, seat: int, levels: int) -> Grid:
         """A local's values run to 1, and the global bidder's to 2."""

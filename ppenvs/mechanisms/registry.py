@@ -75,7 +75,7 @@ def add_mechanism(name: str, kind: type[Mechanism]) -> None:
 
 
 def name_of(kind: type[Mechanism]) -> str:
-    """The name of a ``kind`` of mechanism, which is added under that of its class if it has none."""
+    """The name of a ``kind`` of mechanism, which is added under its class's if it has none."""
     for name, known in MECHANISMS.items():
         if known is kind:
             return name

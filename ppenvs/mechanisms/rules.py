@@ -77,6 +77,12 @@ class MechanismRules(Rules):
         """The mechanism's groups of interchangeable seats."""
         return self.mechanism.groups
 
+    @property
+    def truthful_seats(self) -> tuple[int, ...]:
+        """The mechanism's, while a type is the seat's whole value."""
+        plain = self._linear and self.measure == "profit" and "quality" not in self.market.vary
+        return self.mechanism.truthful_seats if plain else ()
+
     def __call__(self, context: Context, types: Bids, actions: Bids) -> list[Values]:
         """Each player's reward."""
         mechanism = self._mechanism_in(context)

@@ -115,7 +115,7 @@ def policy_maps(spec: Spec, player: int, tables: Mapping[str, Array]) -> Figure:
 
 
 def draw_curves(panel: Axes, across: Array, curves: Mapping[str, Array], reference: str) -> None:
-    """Plot named ``curves`` over ``across`` on ``panel``, with the ``reference`` dashed in black."""
+    """Plot named ``curves`` over ``across`` on ``panel``, with the ``reference`` dashed."""
     for name, heights in curves.items():
         if name == reference:
             panel.plot(across, heights, label=plain(name), color="black", linestyle="--", zorder=3)

@@ -7,12 +7,12 @@ from typing import cast
 from ppenvs.core.checks import Array, number
 from ppenvs.core.decisions import Decisions
 from ppenvs.engine import Game
-from ppenvs.engine.groups import seat_groups
+from ppenvs.engine.groups import seat_groups, undominated_actions
 from ppenvs.engine.stages import StagedGame
 from ppenvs.games.registry import as_game
 from ppenvs.payoffs import TwoPlayerPayoff
 from ppenvs.policies import TablePolicy, TreePolicy
-from pplearn.solvers.general import equilibrium
+from pplearn.solvers.general import equilibrium, total_regret
 from pplearn.solvers.logit_path import follow_logit_path, is_affordable
 from pplearn.solvers.minimax import default_tolerance, minimax, tree_tolerance
 from pplearn.solvers.saddle import Saddle
@@ -119,7 +119,10 @@ def _solve_general_sum(game: Game, tolerance: float) -> tuple[list[Array], float
         return tree_equilibrium(payoffs, game.tree.decisions, tolerance)
     decisions = all_decisions(game)
     symmetric = game.spec.symmetric
-    tables, gap = equilibrium(payoffs, tolerance, decisions=decisions, leaders=seat_groups(game))
+    allowed, leaders = undominated_actions(game), seat_groups(game)
+    tables, gap = equilibrium(payoffs, tolerance, symmetric, allowed, decisions, leaders)
+    if allowed:  # the gap takes no declaration on trust
+        gap = float(total_regret(payoffs, decisions, tables).sum())
     # Rounding could give the seats of a symmetric game different policies along the path.
     has_path = not symmetric and are_free_simplices(decisions)
     if gap > tolerance and has_path and is_affordable(payoffs):

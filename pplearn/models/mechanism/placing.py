@@ -57,7 +57,7 @@ def _absent_type(counts: Counts, seat: int) -> int | None:
 
 
 def _placing(counts: Counts, cap: int | None, absent: int | None) -> Placing:
-    """Bids cut down to one part of the type, with the absent type's beyond the grid's nearer end."""
+    """Bids cut down to one part of the type, and an absent type's put past the grid's end."""
     bids, effects = [], []
     for types, actions in zip(counts.spec.types, counts.spec.actions, strict=True):
         placed = np.tile(actions.values.astype(float), (len(types), 1))

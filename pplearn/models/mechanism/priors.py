@@ -49,7 +49,7 @@ def _pair_counts(counts: Counts, first: int, second: int) -> Array:
 
 
 def drawn_alike(counts: Counts, first: int, second: int) -> bool:
-    """Whether chance explains how the types of a ``first`` and ``second`` seat differ in ``counts``."""
+    """Whether chance explains how seats ``first`` and ``second`` differ in type in ``counts``."""
     tallies = [counts.total(counts.spec.axes.observation(seat)) for seat in (first, second)]
     return not _are_related(np.stack(tallies, axis=2), counts.spec.players)
 
@@ -66,7 +66,7 @@ def _marginals(counts: Counts, leaders: Sequence[int]) -> list[Array]:
 
 
 def _shrunk(table: Array, guess: Array) -> Array:
-    """Counts ``[C, X, Y]`` as probabilities, moved towards ``guess`` as far as they agree with it."""
+    """Counts ``[C, X, Y]`` as probabilities, moved towards ``guess`` as far as they agree."""
     rows = table.sum(axis=(1, 2), keepdims=True)
     statistic, cells = _misfit(table, rows * guess)
     trust = max(1 - cells / max(statistic, 1.0), 0.0)  # James and Stein's factor

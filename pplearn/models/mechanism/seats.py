@@ -197,7 +197,7 @@ class SeatFit:
         rows = _pooled(counts, views, cells, self.unit)
         residuals = rows.rewards - self.tree.predict(rows.positions, rows.regressors)
         if not self.noise:
-            paid = np.count_nonzero(rows.rewards)
+            paid = int(np.count_nonzero(rows.rewards))
             allowed = min(LEAST_MISSES + MISSED_SHARE * paid, MOST_MISSES)
             return paid >= LEAST_PAID and bool((np.abs(residuals) > EXACT).sum() <= allowed)
         squares = rows.weights @ residuals**2

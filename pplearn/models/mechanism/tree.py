@@ -95,7 +95,7 @@ class Node:
 
 
 def chance_gain(parameters: int, choices: int) -> float:
-    """What noise of variance 1 almost never gains, by the best of some ``choices`` of ``parameters``.
+    """What unit noise almost never gains, by the best of some ``choices`` of ``parameters``.
 
     It is Laurent and Massart's (2000) bound on a chi-squared tail, at 1 in 1,000 for them all.
     """
