@@ -456,3 +456,43 @@ def test_a_stored_field_log_opens():
     assert_seen(data, [104, np.inf, 290])
     np.testing.assert_array_equal(data.field.own_bids, [98, 52, np.nan])
     assert data.field.entries.bidders.tolist() == ["Acme", "Birch", "Acme", "Birch", "Cedar"]
+
+
+def test_a_remark_on_the_whole_tender_voids_no_bid(bids):
+    table = bids.assign(notes=np.where(bids.tender % 7 == 0, "One bid withdrawn", ""))
+    assert_seen(ppenvs.import_log(table, **TENDERS), best_rivals(bids))
+
+
+def test_rivals_without_names_are_not_one_firm(bids):
+    table = bids.assign(firm=bids.firm.where(bids.firm == "Acme", "Competitor"))
+    table["bid"] = table.bid.map("USD {:,.2f}".format)
+    assert_seen(ppenvs.import_log(table, **OURS), best_rivals(bids, "Acme"))
+
+
+def test_ones_own_rows_alone_are_not_wins(bids):
+    with pytest.raises(ValueError, match="no auction shows a rival's bid"):
+        ppenvs.import_log(bids, **OURS, where={"firm": "Acme"})
+
+
+def test_a_winning_bid_beside_ones_own_is_no_tie():
+    table = own_view().rename(columns={"bid": "our_bid"})
+    table["winning_bid"] = np.maximum(table.our_bid, table.rival)
+    log = ppenvs.import_log(table, ["winning_bid", "our_bid"], rules="first_price").field
+    assert log.won.tolist() == table.won.tolist()
+    assert log.rival_low.tolist() == table.rival.mask(table.won, -np.inf).tolist()
+
+
+def test_an_ad_log_with_floors_and_its_mistakes():
+    table = own_view(auctions=400).assign(floor=2.0, id=range(400), campaign=np.arange(400) // 8)
+    table["won"] &= table.bid >= 2
+    table["paid"] = table.rival.clip(lower=2).where(table.won, 0)
+    options = {"rules": "second_price", "won": "won", "price": "paid", "episode": "id"}
+    log = ppenvs.import_log(table, "bid", settings={"reserve": "floor"}, **options).field
+    valid_rival = table.rival.where(table.rival > 2, -np.inf)
+    assert (log.rival_low <= valid_rival).all() and (valid_rival <= log.rival_high).all()
+    assert log.seen.tolist() == table.won.tolist()
+    with pytest.raises(ValueError, match="times 'paid'; give both in one unit"):
+        ppenvs.import_log(table.assign(paid=table.paid / 1000), "bid", **options)
+    for price in ("paid", None):
+        with pytest.raises(ValueError, match=r"differs within an episode|several winners"):
+            ppenvs.import_log(table, "bid", **options | {"episode": "campaign", "price": price})

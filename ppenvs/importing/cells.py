@@ -160,6 +160,8 @@ class Cells:
 
     def as_key(self, convention: Convention) -> pd.Series:
         """The column as numbers if that loses nothing of what tells its cells apart."""
+        if not Numerals(self.text[:FIRST_LOOK]).numeric.all():  # a quick way out for most names
+            return self._as_names()
         numerals = self.numerals
         if not numerals.numeric.all() or (numerals.text.empty and self.typed.empty):
             return self._as_names()

@@ -36,6 +36,7 @@ class Cleaning:
         where: For some columns, the values of the rows to keep.
         missing: For some columns, the values that stand for an empty cell.
         covariates: The columns that hold quantities unless they hold names or codes.
+        sums_are_totals: Whether a row that is the sum of others is dropped, though no word says so.
         date: The column of dates, or None.
         date_format: How dates are written, if the user said.
     """
@@ -46,6 +47,7 @@ class Cleaning:
     where: Mapping[str, Sequence[object]]
     missing: Mapping[str, Sequence[object]]
     covariates: Sequence[str] = ()
+    sums_are_totals: bool = True
     date: str | None = None
     date_format: str | None = None
 
@@ -88,7 +90,7 @@ def clean_rows(table: Table, cleaning: Cleaning) -> Ledger:
 
     totals = np.zeros(len(ledger.frame), bool)
     amounts = [column.to_numpy() for column in cleaned.values() if is_numeric(column)]
-    totals[total_rows(amounts)] = True
+    totals[total_rows(amounts)] = cleaning.sums_are_totals
     ledger.drop(totals, TOTALS_REASON)
 
     for name, column in ledger.frame.items():

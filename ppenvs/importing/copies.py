@@ -91,6 +91,8 @@ def within_episodes(frame: pd.DataFrame, episodes: Array) -> Array:
         first = frame[episodes < SAMPLE_EPISODES // 100]  # one row without a twin settles it
         if not first.duplicated(keep=False).all():
             return none
+    elif len(np.unique(sizes[np.bincount(episodes, repeated_rows(frame)) == 0])) > 1:
+        return none  # the sizes differ even without copies
     codes = _row_codes(frame)
     counts = np.bincount(codes)[codes]
     occurrences = _occurrences(codes)

@@ -64,7 +64,9 @@ def group_auctions(
         auctions = np.arange(len(ledger.frame))
 
     for name in roles.shared:
-        auctions = _without_conflicts(ledger, name, auctions)
+        conflicting = require_agreement(ledger.frame[name], auctions)[auctions]
+        reason = f"in an auction with two values of {name}"
+        auctions = _without(ledger, conflicting, reason, auctions)
     needed = [*columns.cluster, *filter(None, [roles.options.date])]
     for name in needed:
         column = ledger.frame[name]
@@ -122,18 +124,23 @@ def _conflict(column: pd.Series, auctions: Array, differing: Array) -> str:
     return f"{column.name!r} differs within an episode, with {first} and {second}"
 
 
-def _without_conflicts(ledger: Ledger, name: str, auctions: Array) -> Array:
-    column = ledger.frame[name]
+def require_agreement(column: pd.Series, auctions: Array) -> Array:
+    """Check a column on which the rows of an auction should agree, where they are filled.
+
+    Returns:
+        For each auction, whether its rows disagree.
+
+    Raises:
+        ValueError: If more do than slips of typing explain.
+    """
     differing = _differing(column, auctions)
     conflicting = np.bincount(auctions, differing) > 0
     if conflicting.mean() > MOST_CONFLICTING:
         raise ValueError(
-            f"{_conflict(column, auctions, differing)}; a scale, limit, context or "
-            "cluster is shared by an auction's bidders, so check the column and the episode key"
+            f"{_conflict(column, auctions, differing)}; a scale, limit, price, context or cluster "
+            "is shared by an auction's bidders, so check the column and the episode key"
         )
-    return _without(
-        ledger, conflicting[auctions], f"in an auction with two values of {name}", auctions
-    )
+    return np.asarray(conflicting)
 
 
 def _require_one_auction_a_key(

@@ -161,7 +161,7 @@ def _require_revisions(entries: Entries, places: Array, pairs: Array, roles: Fie
         return
     apart = np.isin(pairs, bids.index[far] if far.any() else bids.index)
     example = places[pairs == pairs[apart.argmax()]]
-    firm = f"{roles.columns.player[0]} {entries.names[entries.firms[example[0]]]}"
+    firm = " ".join([*roles.columns.player[:1], entries.names[entries.firms[example[0]]]])
     how = "Firms repeat in most auctions" if in_most else "Such bids are far apart"
     raise ValueError(
         f"the episode key ({', '.join(roles.columns.episode)}) is ambiguous: {firm} is in rows "
@@ -178,7 +178,9 @@ def discount_passed_over(entries: Entries, roles: FieldRoles) -> None:
         ValueError: If that is common, so that the rules are not those declared.
     """
     scores = roles.sign * entries.bids
-    winning = -entries.greatest(-scores, entries.counts & (entries.won == 1))
+    winning = entries.greatest(scores, entries.counts & (entries.won == 1))
+    winning[winning == -np.inf] = np.inf
+    _require_one_winner(entries, roles)
     better = entries.counts & (scores > winning[entries.auctions])
     affected = np.count_nonzero(entries.tally(better))
     decided = np.isfinite(winning).sum()
@@ -190,6 +192,30 @@ def discount_passed_over(entries: Entries, roles: FieldRoles) -> None:
             "any limit that made bids void"
         )
     entries.discount(better, "void, since a worse bid won")
+
+
+def _require_one_winner(entries: Entries, roles: FieldRoles) -> None:
+    winners = entries.tally(entries.counts & (entries.won == 1))
+    several = winners > 1
+    if several.sum() > max(MOST_PASSED_OVER * np.count_nonzero(winners), 2):
+        rows = entries.rows[(entries.auctions == several.argmax()) & (entries.won == 1)]
+        raise ValueError(
+            f"{roles.options.won!r} marks several winners in {several.sum():,} auctions, as in rows "
+            f"{listed(rows, 3)}; if those are different lots or auctions, add a column to episode"
+        )
+
+
+def discount_own_repeated(entries: Entries, ours: Array, sign: float) -> None:
+    """Set aside the cells of a column such as ``winning_bid`` where they are the user's own bid."""
+    scores = sign * entries.bids
+    own = entries.greatest(scores, ours & entries.counts)
+    rival = entries.greatest(scores, ~ours & entries.counts)
+    tied = (own == rival) & np.isfinite(own)
+    if tied.sum() >= 3 and (own > rival).sum() <= tied.sum() / LEAST_COMPARED:
+        equal = np.flatnonzero(~ours & tied[entries.auctions] & (scores == own[entries.auctions]))
+        repeated = np.zeros(len(ours), bool)
+        repeated[equal[np.unique(entries.auctions[equal], return_index=True)[1]]] = True
+        entries.discount(repeated, "which repeat your own bid where it won")
 
 
 def outliers(bids: Array, auctions: Array, sizes: Array) -> Array:

@@ -17,7 +17,7 @@ from ppenvs.importing.receipt import listed
 
 OWN_WORDS = {"our", "ours", "my", "own", "us"}
 MOST_MARKUP = 100
-"""Bids that are usually this many times the types, or this small a part, are in other units."""
+"""Bids that are usually this many times the types or prices, or this small a part, are in other units."""
 
 
 def is_own_view(frame: pd.DataFrame, auctions: Array, roles: FieldRoles) -> bool:
@@ -27,11 +27,12 @@ def is_own_view(frame: pd.DataFrame, auctions: Array, roles: FieldRoles) -> bool
         return False
     if not roles.columns.actions and options.won is None:
         return False
-    if options.won is None or options.me is not None or not roles.columns.row_a_player:
-        return bool((np.bincount(auctions) == 1).mean() > 0.5)
+    alone = (np.bincount(auctions) == 1).mean()
+    if options.won is None or options.price or options.me or alone >= NEARLY_ALL:
+        return bool(alone > 0.5)
     # A tabulation marks one winner in nearly every auction, however many have a single bid.
     winners = np.bincount(auctions, read_won(frame[options.won]) == 1)
-    return bool((np.bincount(auctions) == 1).mean() > 0.5 and (winners == 1).mean() < NEARLY_ALL)
+    return bool(alone > 0.5 and (winners == 1).mean() < NEARLY_ALL)
 
 
 def gather(frame: pd.DataFrame, auctions: Array, roles: FieldRoles, own_view: bool) -> Entries:
@@ -101,17 +102,39 @@ def marked_entries(
 ) -> dict[str, Array]:
     """For each column, the entries that it marks as withdrawn or void.
 
-    With a column for each bidder, a cell speaks for that bidder alone, and a status for none.
+    With a column for each bidder, a cell speaks for that bidder alone, and a status for none. Nor
+    does a column that the import found, if it marks whole auctions, such as withdrawn tenders.
     """
     actions = roles.columns.actions
     if not roles.wide:
-        return {name: np.isin(entries.rows, rows) for name, rows in marks.items()}
+        found = {name: np.isin(entries.rows, rows) for name, rows in marks.items()}
+        named = [*actions, *(roles.options.void or ())]
+        return {
+            name: marked
+            for name, marked in found.items()
+            if name in named or not _marks_whole_auctions(entries, marked)
+        }
     places = np.repeat(np.arange(len(actions)), len(entries.rows) // len(actions))
     marked = {}
     for place, name in enumerate(actions):
         if name in marks:
             marked[name] = np.isin(entries.rows, marks[name]) & (places == place)
     return marked
+
+
+def _marks_whole_auctions(entries: Entries, marked: Array) -> bool:
+    priced = entries.bids > 0
+    bids, marks = entries.tally(priced), entries.tally(marked & priced)
+    contested = (bids > 1) & (marks > 0)
+    return bool((marks == bids)[contested].sum() > contested.sum() / 2)
+
+
+def require_one_unit(bids: Array, amounts: Array, name: str) -> None:
+    """Raise ``ValueError`` if the amounts in a column are on another scale than their bids."""
+    both = (amounts > 0) & (bids > 0)
+    ratio = np.median(bids[both] / amounts[both]) if both.any() else 1
+    if not 1 / MOST_MARKUP < ratio < MOST_MARKUP:
+        raise ValueError(f"the bids are about {ratio:.3g} times {name!r}; give both in one unit")
 
 
 def _own_column(roles: FieldRoles) -> int | None:
@@ -214,10 +237,7 @@ def own_types(
     if not typed.any():
         return np.full(entries.auctions.max() + 1, np.nan), entries.types
     name = roles.columns.types[0]
-    both = (entries.types > 0) & (entries.bids > 0)
-    markup = np.median(entries.bids[both] / entries.types[both]) if both.any() else 1
-    if not 1 / MOST_MARKUP < markup < MOST_MARKUP:
-        raise ValueError(f"the bids are about {markup:.3g} times {name!r}; give both in one unit")
+    require_one_unit(entries.bids, entries.types, name)
 
     highest = entries.greatest(entries.types, typed)
     agree = highest == -entries.greatest(-entries.types, typed)

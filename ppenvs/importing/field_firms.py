@@ -19,12 +19,17 @@ NOT_A_BIDDER = (
     r"(estimate|est\.?)|(grand |sub\W?)?total|(average|mean|median)( bid| of bids)?"
 )
 """Rows that tabulations list among the bidders."""
+NAMELESS = (
+    r"n/?a|-+|\?|(unknown|undisclosed|anonymous|redacted|confidential|withheld)(bidder)?"
+    r"|(other|rival|competitor)(s|bidder)?"
+)
+"""What stands for any bidder whose name is not given, as ``plain_names`` spells it."""
 
 
 def plain_names(names: pd.Index) -> pd.Index:
     """Names without what people vary: letter case, spacing, commas and a final full stop."""
     folded = names.astype(object).str.casefold().str.replace(r"[\s,]+", "", regex=True)
-    return folded.str.replace(r"(?<!\d)\.|\.$", "", regex=True)
+    return folded.str.replace(r"(?<!\d)\.|\.0?$", "", regex=True)
 
 
 def firm_codes(column: pd.Series) -> tuple[Array, pd.Index]:
@@ -32,9 +37,10 @@ def firm_codes(column: pd.Series) -> tuple[Array, pd.Index]:
     codes, spellings = distinct_values(column)
     if spellings.empty:
         return codes.astype(np.int64), spellings
-    firms = pd.factorize(plain_names(spellings))[0]
-    firsts = np.unique(firms, return_index=True)[1]
-    return np.append(firms, -1)[codes], spellings[firsts]
+    plain = plain_names(spellings)
+    firms = pd.factorize(plain.where(~plain.str.fullmatch(NAMELESS)))[0]
+    numbers, firsts = np.unique(firms, return_index=True)
+    return np.append(firms, -1)[codes], spellings[firsts[numbers >= 0]]
 
 
 def drop_non_bidders(ledger: Ledger, player: str) -> None:

@@ -4,6 +4,7 @@ from dataclasses import asdict, replace
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from ppenvs.core.checks import Array, Json
 from ppenvs.core.contracts import AuctionTerms, Contracts
@@ -12,7 +13,7 @@ from ppenvs.data.field import FieldLog
 from ppenvs.data.field_dataset import field_dataset
 from ppenvs.data.import_record import COPY_REASON
 from ppenvs.importing import findings, repairs
-from ppenvs.importing.cells import Cells, distinct_values, is_numeric, key_codes
+from ppenvs.importing.cells import TRUTHS, distinct_values, is_numeric, key_codes
 from ppenvs.importing.cleaning import Cleaning, clean_rows
 from ppenvs.importing.field_auctions import first_filled, first_rows, group_auctions
 from ppenvs.importing.field_firms import drop_non_bidders
@@ -110,6 +111,9 @@ def _clean(
     ledger = clean_rows(replace(table, frame=frame), cleaning)
     for name in roles.amounts:
         ledger.replace({name: as_amounts(ledger.frame[name])})
+    date = roles.options.date
+    if date in roles.columns.context and not is_numeric(ledger.frame[date]):
+        raise ValueError(f"{date!r} holds dates, which are no covariate; leave it out of context")
     if not roles.wide:
         for name in roles.columns.player:
             drop_non_bidders(ledger, name)
@@ -128,7 +132,13 @@ def as_amounts(column: pd.Series) -> pd.Series:
 
 def as_words(column: pd.Series) -> Array:
     """A clean column as ``str`` objects, with ``""`` for an empty cell."""
-    codes, labels = distinct_values(Cells(column).as_labels() if is_numeric(column) else column)
+    codes, labels = distinct_values(column)
+    if column.dtype.kind == "i":
+        labels = pd.Index(pa.array(labels).cast(pa.string()))
+    elif is_numeric(column):
+        labels = labels.astype(str).str.removesuffix(".0")
+    else:
+        labels = labels.where(~labels.str.lower().isin(TRUTHS), labels.str.capitalize())
     return np.asarray(np.append(labels.to_numpy(object), "")[codes])
 
 

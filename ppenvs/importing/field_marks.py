@@ -18,8 +18,8 @@ VALID_TITLE = re.compile(r"(is |bid )?(responsive|valid|compliant)( bid)?( y n)?
 VOID_TITLE = re.compile(
     r"(is |bid )?(withdrawn|void|invalid|disqualified|superseded)( bid)?( y n)?"
 )
-YES = r"1|true|yes|y|x|\*|✓|✔|ja|oui|s[ií]"
-NO = r"0|false|no|n|nein|non"
+YES = r"1(\.0)?|true|yes|y|x|\*|✓|✔|ja|oui|s[ií]"
+NO = r"0(\.0)?|false|no|n|nein|non"
 WON = rf"{YES}|w|won|win|winner|awarded|award|successful|accepted|落札"
 LOST = rf"{NO}|l|lost|loss|lose|loser|not awarded|unsuccessful|rejected|outbid"
 UNDECIDED = r"pending|open|cancell?ed|unknown|tbd"

@@ -86,6 +86,8 @@ def from_tabulation(view: View, unshown: Array, notes: list[str]) -> View:
         unshown: ``[auctions]``: whether a rival's cell is empty, and nothing says why.
         notes: Where to say what was found.
     """
+    if not np.isfinite(view.rival).any():  # the bidder's own rows, and no others
+        return view.hiding(view.valid).hiding(np.isnan(view.won))
     alone = view.valid & (view.rival == -np.inf)
     contested = view.valid & np.isfinite(view.rival)
     wins = (view.own > view.rival)[contested]
@@ -129,6 +131,7 @@ def from_prices(
     if not view.valid.any() and not (view.won == 1).any():
         if roles.options.price is not None:
             notes.append(f"{name!r} is read as each auction's winning price.")
+        view = _within_limits(view, contracts, roles)
         return _as_second_price(view, np.isfinite(view.rival), roles)
 
     if roles.mechanism.pay_as_bid and _shows_own_wins(view, is_own):
@@ -144,14 +147,19 @@ def from_prices(
         )
         view = _as_second_price(view, view.won == 0, roles)
 
-    prices = roles.sign * view.rival
-    unmet = np.isfinite(prices) & ~contracts.allow(prices)
-    if roles.mechanism.truthful:  # a winner without rivals pays the reserve
-        unmet |= (view.won == 1) & (prices == contracts.least_bids)
-    short = prices > contracts.greatest_bids if roles.sells else prices <= contracts.least_bids
-    view = replace(view, rival=np.where(unmet & short, -np.inf, view.rival)).hiding(unmet & ~short)
+    view = _within_limits(view, contracts, roles)
     view = _without_contradictions(view, name, roles, rows, notes)
     return _with_unpriced_outcomes(view.decided(), name, roles, notes)
+
+
+def _within_limits(view: View, contracts: Contracts, roles: FieldRoles) -> View:
+    """A price that falls short of a limit shows that no rival met it. One beyond shows nothing."""
+    prices = roles.sign * view.rival
+    below, above = prices < contracts.least_bids, prices > contracts.greatest_bids
+    short, beyond = (above, below) if roles.sells else (below, above)
+    if roles.mechanism.truthful:  # a winner without rivals pays the reserve
+        short |= (view.own > view.rival) & (prices == contracts.least_bids) & (view.won != 0)
+    return replace(view, rival=np.where(short, -np.inf, view.rival)).hiding(beyond)
 
 
 def _without_codes(view: View, roles: FieldRoles, notes: list[str]) -> View:

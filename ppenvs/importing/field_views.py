@@ -10,7 +10,7 @@ from ppenvs.core.checks import Array
 from ppenvs.core.contracts import Contracts
 from ppenvs.data.field import LoggedBids
 from ppenvs.importing import field_bids, field_entries, field_rivals
-from ppenvs.importing.field_auctions import first_rows
+from ppenvs.importing.field_auctions import first_rows, require_agreement
 from ppenvs.importing.field_bids import BLANK, WILD, Entries
 from ppenvs.importing.field_rivals import NEARLY_ALL, View
 from ppenvs.importing.field_roles import FieldRoles
@@ -76,6 +76,8 @@ def face_auctions(
         prices = _discount_outliers(entries, prices, contracts, notes)
     if not own_view:
         field_bids.discount_passed_over(entries, roles)
+    if roles.wide and not roles.columns.player:
+        field_bids.discount_own_repeated(entries, ours, roles.sign)
 
     scores = roles.sign * entries.bids
     ours = ours & ~replaced
@@ -86,6 +88,7 @@ def face_auctions(
         if roles.mechanism.pay_as_bid and not valid.any():  # a winner's bid is the price
             valid = (won == 1) & (prices > 0)
             own = np.where(valid, roles.sign * prices, own)
+        field_entries.require_one_unit(roles.sign * own, prices, roles.options.price or "")
         view = View.of(own, valid, won, roles.sign * prices)
         rows = frame.index.to_numpy()[first_rows(auctions)]
         view = field_rivals.from_prices(view, contracts, roles, rows, notes)
@@ -117,9 +120,10 @@ def _prices(
 ) -> Array | None:
     """``[auctions]``: the prices, if they stand in for the rivals' bids. Those are then emptied."""
     price = roles.options.price
+    if price is not None:  # a loser's row may have 0 or nothing
+        require_agreement(frame[price].where(frame[price] > 0), auctions)
     if price is not None and not (~ours & (entries.bids > 0)).any():
-        by_auction = frame[price].groupby(auctions)
-        return np.asarray(by_auction.max(), np.float64)  # a loser's row may have 0 or nothing
+        return np.asarray(frame[price].groupby(auctions).max(), np.float64)
     if price is not None:
         notes.append(f"The rivals' own bids are listed, so {price!r} is not needed.")
 
@@ -182,7 +186,7 @@ def _outcomes(entries: Entries, ours: Array, roles: FieldRoles) -> Array:
     """``[auctions]``: whether the log says that the bidder won."""
     won = _or_nan(entries.greatest(entries.won, ours))
     nobody_marked = entries.tally(entries.won == 1) == 0
-    won[nobody_marked & (entries.tally(~ours) > 0) & (not roles.wide)] = np.nan
+    won[nobody_marked & (entries.tally(~ours & entries.counts) > 0) & (not roles.wide)] = np.nan
     return won
 
 

@@ -14,6 +14,7 @@ MARKS = (".", ",")
 EMPTY_WORDS = ("na", "n/a", "#n/a", "nan", "null", "none", "-", "--", "–", "—", ".", "?")
 """Cells that count as empty among numbers. Among labels they are labels."""
 CURRENCIES = {"$": "usd", "€": "eur", "£": "gbp", "¥": "jpy", "₹": "inr"}
+CURRENCY = "|".join([r"US\$", *map(re.escape, CURRENCIES), *map(str.upper, CURRENCIES.values())])
 THOUSANDS_SPACES = "[ '’\u00a0\u202f\u2009]"
 
 
@@ -41,7 +42,7 @@ class Numerals:
         """The cells with only their sign, digits, points and commas."""
         if self.text.str.fullmatch("[-+.,0-9]*").all():
             return self.text
-        bare = self.text.str.replace(rf"\s*[{''.join(CURRENCIES)}]\s*", "", regex=True)
+        bare = self.text.str.replace(rf"\s*(?:{CURRENCY})\s*", "", regex=True)
         bare = bare.str.replace("−", "-")
         bare = bare.str.replace(r"^\((.*)\)$", r"-\1", regex=True)  # an accountant's negative
         return bare.str.replace(rf"{THOUSANDS_SPACES}(\d{{3}})\b", r"\1", regex=True)
@@ -54,7 +55,7 @@ class Numerals:
     @cached_property
     def numeric(self) -> pd.Series:
         """Whether each cell is a number under either mark."""
-        if not self.text.str.contains(r"^[^A-Za-z]*\d").any():  # a quick way out for most labels
+        if not self.text.str.contains(rf"^(?:{CURRENCY})?[^A-Za-z]*\d").any():  # as for most labels
             return pd.Series(False, self.text.index)
         return self.fits["."] | self.fits[","]
 
@@ -67,7 +68,9 @@ class Numerals:
     @property
     def currencies(self) -> set[str]:
         """The currency signs in the cells."""
-        return {sign for sign in CURRENCIES if self.text.str.contains(sign, regex=False).any()}
+        marked = self.text[self.text.str.contains(CURRENCY).astype(bool)]
+        patterns = {sign: f"{re.escape(sign)}|{code.upper()}" for sign, code in CURRENCIES.items()}
+        return {sign for sign, pattern in patterns.items() if marked.str.contains(pattern).any()}
 
     def showing(self, mark: str) -> pd.Series:
         """The cells that are numbers only if ``mark`` is the decimal mark."""

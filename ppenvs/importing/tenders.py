@@ -36,7 +36,7 @@ def read_tenders(
     Returns:
         Every column as it is written, and the needed ones as floats with NaN for a blank or as
         labels with ``""``. Both are indexed by the row numbers that a user sees, and lack blank
-        rows, repeated headers and totals.
+        rows, repeated headers and rows called totals.
 
     Raises:
         ValueError: If a column is absent, or a cell is ambiguous or wrong.
@@ -52,7 +52,7 @@ def read_tenders(
     filled = pd.Series(np.where(table.whole.notna().any(axis=1), 1, np.nan), table.whole.index)
     titles = table.frame.astype("string").eq(names).fillna(False).all(axis=1)
     marked = replace(table, frame=table.frame.assign(**{"": filled.mask(titles)}))
-    cleaning = Cleaning(amounts, money, terms.labels, {}, {})
+    cleaning = Cleaning(amounts, money, terms.labels, {}, {}, sums_are_totals=False)
     frame = clean_rows(marked, cleaning).frame
     columns = {name: as_amounts(frame[name]).to_numpy(np.float64) for name in amounts}
     columns |= {name: as_words(frame[name]) for name in terms.labels}

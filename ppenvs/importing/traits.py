@@ -4,7 +4,7 @@ import re
 
 NO_BID = re.compile(
     r"\b(?:withdr[ae]wn?|void(?:ed)?|invalid|disqualified|non.?responsive|non.?compliant|irregular"
-    r"|ineligible|superseded|declined|no.?(?:bid|response|quote)|did not bid|not submitted"
+    r"|ineligible|superseded|declined|no.?(?:bid|response|quote)s?|did not bid|not submitted"
     r"|zurückgezogen|ausgeschlossen|retirée?|retirada|irrégulière)\b"
     r"|^(?:late(?: bid| submission)?|n/?b|dnb|dq|w/d|absent|excluded)\W*$|辞退|無効|失格|欠席",
     re.IGNORECASE,
