@@ -496,3 +496,14 @@ def test_an_ad_log_with_floors_and_its_mistakes():
     for price in ("paid", None):
         with pytest.raises(ValueError, match=r"differs within an episode|several winners"):
             ppenvs.import_log(table, "bid", **options | {"episode": "campaign", "price": price})
+
+
+def test_later_auctions_can_be_appended_but_not_twice(bids, tmp_path):
+    options = OURS | {"date": "date"}
+    ppenvs.import_log(bids[bids.tender >= 160], **options).save(tmp_path)
+    with pytest.raises(ValueError, match="already holds 10 of these"):
+        ppenvs.import_log(bids[bids.tender < 170], **options).save(tmp_path, append=True)
+    both = ppenvs.import_log(bids[bids.tender < 160], **options).save(tmp_path, append=True)
+    assert_seen(both, best_rivals(bids, "Acme"))
+
+

@@ -61,7 +61,7 @@ class ImportRecord:
     Attributes:
         columns: The user's column names for each role: ``context``, ``types``, ``actions``,
             ``reward``, ``episode``, ``player`` and ``cluster``. With one row a player, one name
-            serves every seat.
+            serves every seat. A field log's ``reward`` lists its ``won`` and ``price``.
         rules: The declared mechanism, or None where rewards came from columns.
         seats: Who sits in each seat, in the receipt's words.
         types: For each seat, whether its type was logged, declared absent, or is unknown. Where

@@ -256,9 +256,10 @@ def _details(log: FieldLog, ledger: Ledger, roles: FieldRoles, found: findings.F
     }
     limits = {roles.least_name: roles.least_bid, "budget": roles.greatest_bid}
     settings = {name: limit for name, limit in limits.items() if limit is not None}
+    outcomes = [name for name in (roles.options.won, roles.options.price) if name]
     return {
         "receipt": receipt,
-        "columns": asdict(roles.columns),
+        "columns": asdict(replace(roles.columns, reward=outcomes)),
         "findings": asdict(found),
         "rules": {"name": roles.rules, "settings": settings},
     }
