@@ -71,6 +71,14 @@ def import_cases():
     by_player = {"actions": "bid", "types": "value"} | keys
     yield "One row a player, shuffled, rules and bins", shuffled, by_player | binned
 
+    sizes = rng.lognormal(12, 1.5, ROWS).round(-2)
+    tender = np.sort(rng.integers(0, ROWS // 4, ROWS))
+    firm = pd.Series(tender).groupby(tender).cumcount()
+    asks = (sizes[tender] * rng.lognormal(0, 0.1, ROWS)).round(2)
+    field = pd.DataFrame({"tender": tender, "estimate": sizes[tender], "firm": firm, "bid": asks})
+    roles = {"episode": "tender", "player": "firm", "me": 1, "scale": "estimate"}
+    yield "A field log, one row a bid", field, roles | {"actions": "bid", "rules": "procurement"}
+
 
 def importing():
     with tempfile.TemporaryDirectory() as folder:

@@ -10,6 +10,7 @@ import pytest
 
 import ppenvs
 from ppenvs.importing.tenders import read_tenders
+from ppenvs.mechanisms import MECHANISMS
 from pplearn.cli import main
 
 TENDERS = {"episode": "tender", "actions": "bid", "rules": "procurement"}
@@ -507,3 +508,18 @@ def test_later_auctions_can_be_appended_but_not_twice(bids, tmp_path):
     assert_seen(both, best_rivals(bids, "Acme"))
 
 
+def test_a_footnote_is_no_auction(bids):
+    table = pd.concat([bids, pd.DataFrame({"tender": ["Source: city clerk"]})])
+    assert_seen(ppenvs.import_log(table, **OURS, date="date"), best_rivals(bids, "Acme"))
+
+
+def test_rules_with_a_handicap_make_no_field_log(bids, monkeypatch):
+    class Handicapped(MECHANISMS["procurement"]):
+        def score(self, seat, bid):
+            return -bid * (0.9 if seat else 1)
+
+    monkeypatch.setitem(MECHANISMS, "handicapped", Handicapped)
+    with pytest.raises(ValueError, match="scale makes a field log"):
+        ppenvs.import_log(bids, **OURS | {"rules": Handicapped})
+    data = ppenvs.import_log(bids, **OURS | {"rules": MECHANISMS["procurement"](budget=1e7)})
+    assert data.field.terms.greatest_bid == 1e7

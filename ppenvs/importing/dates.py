@@ -21,7 +21,7 @@ def read_dates(column: pd.Series, date_format: str | None = None) -> pd.Series:
             must show it.
 
     Returns:
-        Dates, or numbers if the column holds plain ones such as years. Times with a zone are in UTC.
+        Dates, or numbers if the column holds plain ones such as years. Zones become UTC.
 
     Raises:
         ValueError: If a cell is no date, or the cells could be read in two ways.

@@ -81,8 +81,8 @@ def read_delimited(path: Path, request: Request) -> Table:
             low_memory=False,
         )
 
-    # Words are quickest to read as categories, which pandas turns into numbers where it can. So keys
-    # are read as text, lest 007 become 7, unless they are plain numbers, which lose nothing.
+    # Words are quickest to read as categories, which pandas turns into numbers where it can. So
+    # keys are read as text, lest 007 become 7, unless they are plain numbers, which lose nothing.
     keys = {place for name, place in positions.items() if name not in request.numeric}
     words = {place for place in positions.values() if _all_match(sample[:1], place, "[A-Za-z].*")}
     counters = {place for place in keys if _all_match(sample, place, "0|[1-9][0-9]{0,14}")}

@@ -51,6 +51,9 @@ def group_auctions(
     if columns.episode:
         episodes.drop_gaps(ledger, columns.episode, drop_incomplete)
         auctions = _in_order(key_codes([ledger.frame[name] for name in columns.episode]))
+        others = ledger.frame.drop(columns=columns.episode)
+        bare = others.isna().all(axis=1).to_numpy() & (np.bincount(auctions) == 1)[auctions]
+        auctions = _without(ledger, bare, "with nothing but a key of their own", auctions)
         if not keep_copies:
             auctions = _without(
                 ledger, _copied(ledger.frame, auctions, roles), COPY_REASON, auctions

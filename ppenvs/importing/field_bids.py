@@ -73,7 +73,7 @@ class Entries:
         return self.set_aside.get(reason, np.zeros(len(self.bids), bool))
 
     def greatest(self, values: Array, among: Array) -> Array:
-        """``[auctions]``: the greatest value of some entries, or minus infinity if there is none."""
+        """``[auctions]``: the greatest value of some entries, or else minus infinity."""
         greatest = np.full(self.auctions.max() + 1, -np.inf)
         np.fmax.at(greatest, self.auctions[among], values[among])
         return greatest
@@ -165,9 +165,9 @@ def _require_revisions(entries: Entries, places: Array, pairs: Array, roles: Fie
     how = "Firms repeat in most auctions" if in_most else "Such bids are far apart"
     raise ValueError(
         f"the episode key ({', '.join(roles.columns.episode)}) is ambiguous: {firm} is in rows "
-        f"{listed(entries.rows[example], 3)}, which have the same key. {how}, so they are not taken "
-        "for revisions. If those are different auctions, add a column to episode; if they are one, "
-        "keep the row that counted and remove the rest"
+        f"{listed(entries.rows[example], 3)}, which have the same key. {how}, so they are not "
+        "taken for revisions. If those are different auctions, add a column to episode; if they "
+        "are one, keep the row that counted and remove the rest"
     )
 
 
@@ -200,8 +200,8 @@ def _require_one_winner(entries: Entries, roles: FieldRoles) -> None:
     if several.sum() > max(MOST_PASSED_OVER * np.count_nonzero(winners), 2):
         rows = entries.rows[(entries.auctions == several.argmax()) & (entries.won == 1)]
         raise ValueError(
-            f"{roles.options.won!r} marks several winners in {several.sum():,} auctions, as in rows "
-            f"{listed(rows, 3)}; if those are different lots or auctions, add a column to episode"
+            f"{roles.options.won!r} marks several winners in {several.sum():,} auctions, as in "
+            f"rows {listed(rows, 3)}; if those are different auctions, add a column to episode"
         )
 
 

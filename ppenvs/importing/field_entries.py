@@ -17,7 +17,7 @@ from ppenvs.importing.receipt import listed
 
 OWN_WORDS = {"our", "ours", "my", "own", "us"}
 MOST_MARKUP = 100
-"""Bids that are usually this many times the types or prices, or this small a part, are in other units."""
+"""Bids that usually differ from the types or the prices by this factor are in other units."""
 
 
 def is_own_view(frame: pd.DataFrame, auctions: Array, roles: FieldRoles) -> bool:

@@ -69,6 +69,8 @@ def own_firms(me: str, names: pd.Index, where: str) -> Array:
     without_form = everyone.str.casefold().str.replace(LEGAL_FORM, "", regex=True)
     plain = plain_names(without_form)
     found = np.asarray(plain[:-1] == plain[-1])
+    if names.empty:
+        raise ValueError(f"me is {me!r}, but {where} names nobody")
     if not found.any():
         closest = ", ".join(map(repr, get_close_matches(me, list(names), n=5, cutoff=0)))
         raise ValueError(f"me is {me!r}, who is not in {where}; the closest are {closest}")

@@ -174,7 +174,7 @@ def _outline(frame: pd.DataFrame, auctions: Array, roles: FieldRoles) -> Log:
 def _without_copies(
     ledger: Ledger, auctions: Array, roles: FieldRoles, whole: pd.DataFrame
 ) -> tuple[Array, bool]:
-    """Each row's auction once the copies of whole auctions are gone, and whether some may remain."""
+    """Each row's auction once copies of whole auctions are gone, and whether some may remain."""
     outline = _outline(ledger.frame, auctions, roles)
     if sum(column.nunique() > 1 for column in outline.measured) < 2:
         return auctions, False  # one column of round prices repeats in any way
@@ -216,9 +216,9 @@ def _contracts(frame: pd.DataFrame, auctions: Array, roles: FieldRoles) -> Contr
 
 
 def _keys(frame: pd.DataFrame, auctions: Array, roles: FieldRoles) -> Array:
-    firsts = frame.iloc[first_rows(auctions)]
     if not roles.columns.episode:
-        return np.asarray(("row " + firsts.index.astype(str)).to_numpy(object))
+        return as_words(pd.Series(first_rows(auctions).argsort().argsort() + 1))
+    firsts = frame[roles.columns.episode].iloc[first_rows(auctions)]
     first, *others = (as_words(firsts[name]) for name in roles.columns.episode)
     for words in others:
         first = first + ", " + words

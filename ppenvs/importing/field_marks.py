@@ -27,7 +27,7 @@ NEGATED = r"\b(?:not|never) (?!submitted|bid)"
 MOST_REJECTED = 0.25
 """The share of rows above which "rejected" means that a bid lost, and not that it was void."""
 MOST_WORDS = 4
-"""A word such as "void" marks a bid if it is among this many. A longer remark must begin with it."""
+"""A word such as "void" marks a bid if it is among this many, or begins a longer remark."""
 
 
 def _matching(column: pd.Series, pattern: str) -> Array:

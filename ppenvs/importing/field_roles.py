@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from ppenvs.core.checks import number, whole_number
 from ppenvs.importing.log import Columns, words_of
 from ppenvs.mechanisms import KnownRules, Mechanism
@@ -28,7 +30,13 @@ def suits_field(rules: KnownRules) -> bool:
     mechanism = rules.mechanism
     simple_price = mechanism.pay_as_bid or mechanism.truthful
     best_counts = mechanism.alike and mechanism.rivals_count_by == "best"
-    return rules.objective == "profit" and best_counts and simple_price
+    if not (rules.objective == "profit" and best_counts and simple_price):
+        return False
+    # A user's own mechanism may have those traits and still add a handicap, or a default reserve.
+    amounts = np.geomspace(1e-3, 1e9, 13)
+    own, rival = amounts[:, None], amounts * 1.001
+    wins = own < rival if mechanism.sells(0) else own > rival
+    return bool((type(mechanism)().outcome(0, [own, rival]).share == wins).all())
 
 
 def field_argument(

@@ -124,6 +124,6 @@ def _require_one_size(log: Log, ledger: Ledger) -> None:
     if "unknown" in findings.type_statuses(log, under_rules=True):
         raise IrregularLogError("the contracts differ too much in size to share a grid")
     ledger.notes.append(
-        "The contracts differ widely in size, so a step of the grid may exceed a markup. Give scale "
-        "or me for a field log, whose policy has no grid."
+        "The contracts differ widely in size, so a step of the grid may exceed a markup. Give "
+        "scale or me for a field log, whose policy has no grid."
     )

@@ -71,9 +71,9 @@ def import_log(
     in it, with ``episode`` or ``group_size`` to group the rows.
 
     Under auction rules, a log that does not fit a fixed number of seats with known types is a field
-    log, which keeps its money as it is and has no bins. That is so of bids alone, of groups of mixed
-    sizes, and wherever ``scale``, ``me``, ``won``, ``price``, ``date`` or ``void`` is given or a
-    setting names a column.
+    log, which keeps its money as it is and has no bins. That is so of bids alone, of groups of
+    mixed sizes, and wherever ``scale``, ``me``, ``won``, ``price``, ``date`` or ``void`` is given
+    or a setting names a column.
 
     With ``rules="bargaining"`` a row is an offer, and the log has several moves.
 

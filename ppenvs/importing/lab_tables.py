@@ -112,7 +112,7 @@ def from_otree(wide: pd.DataFrame, request: Request) -> Table:
 
 
 def _with_short_titles(long: pd.DataFrame, app: str, names: Sequence[str]) -> pd.DataFrame:
-    """Add a column under each wanted name that is short or long for a title. Players' come first."""
+    """Add a column under each wanted name that is short or long for a title, players' first."""
     titles = sorted(long.columns, key=lambda title: not title.startswith("player."))
     meanings = {"round": OTREE_ROUND, "period": OTREE_ROUND, "session": OTREE_SESSION}
     meanings["group"] = OTREE_GROUP
