@@ -54,10 +54,6 @@ def dropped(data):
     return {drop.reason: drop.count for drop in data.provenance.imports[0].dropped}
 
 
-def notes(data):
-    return " ".join(data.header.details["receipt"]["notes"])
-
-
 def assert_seen(data, rivals):
     assert data.field.rival_low.tolist() == data.field.rival_high.tolist() == list(rivals)
 
@@ -523,3 +519,18 @@ def test_rules_with_a_handicap_make_no_field_log(bids, monkeypatch):
         ppenvs.import_log(bids, **OURS | {"rules": Handicapped})
     data = ppenvs.import_log(bids, **OURS | {"rules": MECHANISMS["procurement"](budget=1e7)})
     assert data.field.terms.greatest_bid == 1e7
+
+
+def test_a_few_withdrawn_bids_make_a_field_log_of_equal_groups():
+    table = tabulation(sizes=(3, 4))
+    table = table.assign(cost=table.bid * 0.9, bid=table.bid.mask(table.index % 100 == 0))
+    assert_seen(ppenvs.import_log(table, **TENDERS, types="cost"), best_rivals(table))
+    assert ppenvs.import_log(table, **TENDERS, types="cost", drop_incomplete=True).field is None
+
+
+def test_one_column_of_types_beside_two_of_bids():
+    table = own_view()
+    assert_seen(ppenvs.import_log(table, ["rival", "bid"], "value", rules="all_pay"), table.rival)
+    unnamed = table.rename(columns={"rival": "a", "bid": "b"})
+    with pytest.raises(ValueError, match="me must say whose it is"):
+        ppenvs.import_log(unnamed, ["a", "b"], "value", rules="all_pay")

@@ -17,6 +17,8 @@ from ppenvs.importing.traits import IrregularLogError
 
 OFTEN_EMPTY = 0.1
 """The share of empty cells from which they are how the log was kept, and not slips."""
+LEAST_WITHDRAWN = 3
+"""The number of players' rows without an action from which that is so."""
 
 
 def arrange(ledger: Ledger, columns: Columns, drop_incomplete: bool, keep_copies: bool) -> Log:
@@ -39,6 +41,9 @@ def arrange(ledger: Ledger, columns: Columns, drop_incomplete: bool, keep_copies
         return _from_episode_rows(ledger.frame, columns)
     episodes = group_rows(ledger, columns, drop_incomplete, keep_copies)
     episodes = keep_one_size(ledger, episodes, columns.group_size)
+    withdrawn = ledger.frame[columns.actions[0]].isna().sum()
+    if withdrawn >= LEAST_WITHDRAWN and not drop_incomplete:
+        raise IrregularLogError(_gap_message(ledger.frame[columns.actions[0]]))
     episodes = episodes[drop_gaps(ledger, columns.used, drop_incomplete, episodes)]
     return _from_player_rows(ledger.frame, episodes, columns)
 
@@ -66,14 +71,8 @@ def drop_gaps(
         if not empty.any():
             continue
         if not allowed:
-            rows = listed(ledger.frame.index[empty], 5)
             error = IrregularLogError if empty.mean() >= OFTEN_EMPTY else ValueError
-            raise error(
-                f"{name!r} is missing in {empty.sum():,} row(s) ({rows}); fill it in, or set "
-                "drop_incomplete to leave those episodes out. If gaps follow what happened, as "
-                "when only losers' bids are missing, the rest are no fair sample and get no "
-                "certificate"
-            )
+            raise error(_gap_message(ledger.frame[name]))
         if episodes is not None:
             empty = np.isin(episodes[kept], episodes[kept][empty])
         if empty.all():
@@ -81,6 +80,15 @@ def drop_gaps(
         ledger.drop(empty, GAP_REASON + name)
         kept[kept] = ~empty
     return kept
+
+
+def _gap_message(column: pd.Series) -> str:
+    rows = column.index[column.isna()]
+    return (
+        f"{column.name!r} is missing in {len(rows):,} row(s) ({listed(rows, 5)}); fill it in, or "
+        "set drop_incomplete to leave those episodes out. If gaps follow what happened, as when "
+        "only losers' bids are missing, the rest are no fair sample and get no certificate"
+    )
 
 
 def group_rows(ledger: Ledger, columns: Columns, drop_incomplete: bool, keep_copies: bool) -> Array:

@@ -16,6 +16,7 @@ from ppenvs.importing.log import words_of
 from ppenvs.importing.receipt import listed
 
 OWN_WORDS = {"our", "ours", "my", "own", "us"}
+RIVAL_WORDS = {"rival", "competitor", "competing", "other", "their", "winning"}
 MOST_MARKUP = 100
 """Bids that usually differ from the types or the prices by this factor are in other units."""
 
@@ -148,7 +149,19 @@ def _own_column(roles: FieldRoles) -> int | None:
     if len(set(types)) == 1:
         words = words | set(words_of(types[0]).split())
     namesakes = [place for place, name in enumerate(actions) if words & set(words_of(name).split())]
-    return namesakes[0] if len(namesakes) == 1 else None
+    if len(namesakes) == 1:
+        return namesakes[0]
+    if len(actions) > 2:
+        return None
+    rivals = [bool(RIVAL_WORDS & set(words_of(name).split())) for name in actions]
+    if sum(rivals) == 1 and (types or roles.options.won):
+        return rivals.index(False)
+    if len(set(types)) == 1:
+        raise ValueError(
+            "types needs one column for each of the 2 players, or me must say whose it is: "
+            f"{actions[0]!r} or {actions[1]!r}"
+        )
+    return None
 
 
 def own_entries(

@@ -36,7 +36,7 @@ def suits_field(rules: KnownRules) -> bool:
     amounts = np.geomspace(1e-3, 1e9, 13)
     own, rival = amounts[:, None], amounts * 1.001
     wins = own < rival if mechanism.sells(0) else own > rival
-    return bool((type(mechanism)().outcome(0, [own, rival]).share == wins).all())
+    return np.array_equal(type(mechanism)().outcome(0, [own, rival]).share, wins)
 
 
 def field_argument(
