@@ -534,3 +534,11 @@ def test_one_column_of_types_beside_two_of_bids():
     unnamed = table.rename(columns={"rival": "a", "bid": "b"})
     with pytest.raises(ValueError, match="me must say whose it is"):
         ppenvs.import_log(unnamed, ["a", "b"], "value", rules="all_pay")
+
+
+def test_a_code_for_no_bid_is_an_outlier_even_twice_in_an_auction():
+    table = tabulation(sizes=(5, 6))
+    out = (table.index % 40 == 0) | (table.index == 1)
+    coded = table.assign(bid=table.bid.mask(out, 999_999_999))
+    data = ppenvs.import_log(coded, **TENDERS | {"rules": "first_price"}, scale="estimate")
+    assert_seen(data, best_rivals(table[~out], best=max))

@@ -244,9 +244,12 @@ def outliers(bids: Array, auctions: Array, sizes: Array) -> Array:
     suspects = np.flatnonzero(np.isin(auctions, auctions[far]) & ~np.isnan(logs))
     suspects = suspects[np.lexsort([logs[suspects], auctions[suspects]])]
     close = (np.diff(auctions[suspects]) == 0) & (np.diff(logs[suspects]) < np.log(SLIP))
-    far[suspects[1:][close]] = False
-    far[suspects[:-1][close]] = False
-    return far
+    alone = far.copy()
+    alone[suspects[1:][close]] = False
+    alone[suspects[:-1][close]] = False
+    amounts, times = np.unique(bids[alone], return_counts=True)
+    codes = amounts[times >= 3]  # such as 999999, which two bidders in one auction may both have
+    return np.asarray(alone | (far & np.isin(bids, codes)))
 
 
 def _far_out(excess: Array, telling: Array) -> Array:

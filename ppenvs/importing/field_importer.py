@@ -285,10 +285,10 @@ def _notes(log: FieldLog, roles: FieldRoles) -> list[str]:
         sentences.append(f"You bid in {entered.sum():,} and won {(log.won == 1).sum():,}.")
     else:
         sentences.append("No bid is known to be yours, so a policy faces every logged bid.")
-    if len(log) >= LEAST_ALL_WON and (log.won == 1).all():
+    if entered.sum() >= LEAST_ALL_WON and (log.won[entered] == 1).all():
         sentences.append(
-            "You won every auction. If the lost ones were left out, rivals look weaker than they "
-            "are, so add them."
+            "Every bid of yours won. If your lost bids were left out, the rest are no fair sample, "
+            "so add them."
         )
     unsized = np.isnan(log.contracts.sizes).sum()
     if roles.options.scale and unsized:

@@ -36,7 +36,8 @@ def suits_field(rules: KnownRules) -> bool:
     amounts = np.geomspace(1e-3, 1e9, 13)
     own, rival = amounts[:, None], amounts * 1.001
     wins = own < rival if mechanism.sells(0) else own > rival
-    return np.array_equal(type(mechanism)().outcome(0, [own, rival]).share, wins)
+    outcome = type(mechanism)().outcome(0, [own, rival])
+    return np.array_equal(np.asarray(outcome.share), wins)
 
 
 def field_argument(
