@@ -41,7 +41,8 @@ def _distinct_episodes(review: Review) -> str | None:
         )
     if rows is None or review.task.data.provenance.origins == {"logged"}:
         return None
-    copies = selection.copies_of_each_row(review.independent)
+    # Episodes of several moves are numbered as they are stored, so none is another's exact copy.
+    copies = 1 if review.task.spec.stages else selection.copies_of_each_row(review.independent)
     if copies > 1:
         return (
             f"Every row is in the log a multiple of {copies} times, as after a bad join, so the "
@@ -57,6 +58,11 @@ def _distinct_episodes(review: Review) -> str | None:
 
 
 def _unselected(review: Review) -> str | None:
+    if review.task.data.provenance.cut_short:
+        return (
+            "Episodes that were reset before their end are left out, so long ones may be too rare: "
+            "log without a time limit, and let every episode finish."
+        )
     for record in review.imports:
         outcomes = [*record.columns["actions"], *record.columns["reward"]]
         for name in record.filters:
@@ -117,6 +123,8 @@ def _steady_game(review: Review) -> str | None:
     if timeline is None:
         return None
     finding = _in_order(review, "The players' types", timeline.of_types())
+    if review.task.spec.stages:  # a schedule may change what an environment pays
+        return finding or _in_order(review, "The results of the same play", timeline.of_rewards())
     # An environment's rewards, and those that rules give, cannot change.
     if finding or review.rules or not review.imports or review.task.spec.deterministic:
         return finding
@@ -133,11 +141,14 @@ def _steady_rivals(review: Review) -> str | None:
 
 
 def _fixed_behavior(review: Review) -> str | None:
-    if review.task.spec.deterministic or not review.behavior_changes:
+    spec = review.task.spec
+    chance_moves = spec.stages is not None and spec.stages.outcomes > 1
+    if (spec.deterministic and not chance_moves) or not review.behavior_changes:
         return None
+    luck = "chance's moves" if chance_moves else "noisy rewards"
     return (
-        "The play changes along the log, as when players learn from their rewards, and with noisy "
-        "rewards the bound does not cover that: log a stretch in which the policies stay fixed."
+        "The play changes along the log, as when players learn from their rewards, and with "
+        f"{luck} the bound does not cover that: log a stretch in which the policies stay fixed."
     )
 
 

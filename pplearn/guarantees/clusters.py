@@ -8,6 +8,7 @@ from ppenvs.core.checks import Array
 from ppenvs.data.dataset import Dataset
 from ppenvs.data.format import code_columns, reward_columns
 from pplearn.guarantees.columns import codes, groups, ranks, residuals
+from pplearn.guarantees.tree_order import episode_rows
 
 MOST_INFLATION = 0.1  # of a mean's variance, which makes a 95% interval a 94% one
 SMALL_CLUSTER = 0.1  # the quantile of sizes that caps a cluster's rows, so that all weigh alike
@@ -48,7 +49,7 @@ def _correlation(values: Array, clusters: Array) -> float:
 
 def nearly_independent_rows(data: Dataset) -> int:
     """How many rows of each cluster of ``data`` a model may take for independent ones."""
-    rows, clusters = data.to_arrow(), groups(data.clusters())
+    rows, clusters = episode_rows(data), groups(data.clusters())
     names = code_columns(data.spec) + reward_columns(data.spec)
     correlation = max(_correlation(ranks(codes(rows, name)), clusters) for name in names)
     most = float(np.quantile(np.bincount(clusters), SMALL_CLUSTER))

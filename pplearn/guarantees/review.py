@@ -15,6 +15,7 @@ from pplearn.guarantees.clusters import from_each_cluster, nearly_independent_ro
 from pplearn.guarantees.dependence import informed_seat
 from pplearn.guarantees.field_facts import FieldFacts
 from pplearn.guarantees.order import Timeline
+from pplearn.guarantees.tree_order import TreeTimeline, episode_rows
 from pplearn.task import Task
 
 RUNS = 50  # a long log is tested on this many runs of rows, spread evenly over it
@@ -63,7 +64,7 @@ class Review:
     def rules(self) -> KnownRules | None:
         """The rules that were declared for a log on grids, if any were."""
         declared = self.task.data.provenance.rules
-        if declared is None or self.field:
+        if declared is None or self.field or self.task.spec.stages:
             return None
         return KnownRules(declared.name, declared.settings, self.task.spec.objective)
 
@@ -97,14 +98,17 @@ class Review:
         if not unknown.any():
             return None
         starts, sizes = provenance.boundaries[:-1], np.diff(provenance.boundaries)
-        return self.independent.take(_spread_runs(starts[unknown], sizes[unknown])).to_arrow()
+        return episode_rows(self.independent.take(_spread_runs(starts[unknown], sizes[unknown])))
 
     @cached_property
     def timeline(self) -> Timeline | None:
         """The untrusted rows in their order, or None if there are none."""
         if self.untrusted is None:
             return None
-        return Timeline(self.task.spec, self.untrusted, self.task.player)
+        task = self.task
+        if task.spec.stages:
+            return TreeTimeline(task.spec, self.untrusted, task.player, task.data.protocol().tree)
+        return Timeline(task.spec, self.untrusted, task.player)
 
     @cached_property
     def behavior_changes(self) -> bool:
@@ -116,6 +120,8 @@ class Review:
     def informed_seat(self) -> int | None:
         """A seat whose actions go with a rival's action or type, if there is one."""
         spec = self.task.spec
+        if spec.stages:  # later actions rightly follow the rivals' earlier ones
+            return None
         if not self.imports:
             return None if self.untrusted is None else informed_seat(spec, self.untrusted)
         seat = informed_seat(spec, self.independent.to_arrow())

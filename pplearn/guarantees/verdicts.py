@@ -74,7 +74,7 @@ def certify(review: Review, certifier: Certifier) -> Certificate:
     if bounds.value <= certifier.floor() + ROUNDING * (high - low):
         return _nothing(review, certifier, TOO_FEW_WINS if review.field else TOO_LITTLE)
     scope = ", ".join([*wording.scope(review, certifier.worst_case), *certifier.limits])
-    subject = wording.AGAINST_LOGGED
+    subject = wording.AGAINST_LOGGED if review.rivals or review.field else wording.ALONE
     if certifier.worst_case:
         subject = f"{wording.WORST_CASE}, {scope}" if scope else wording.WORST_CASE
     sentences = [f"The value is the policy's {subject}.", bounds.basis, wording.assumptions(review)]

@@ -7,6 +7,9 @@ WORST_CASE = "worst case over the rival's policies"
 AGAINST_LOGGED = (
     "mean reward an episode against rivals who behave as logged and do not react to the policy"
 )
+ALONE = "mean reward an episode"
+SIMULTANEOUS = "Moves are taken as simultaneous"
+FIXED_PLAY = "The logged play is taken as fixed before the log began"
 FIELD_ASSUMPTIONS = (
     "An episode is an auction. Future contracts are taken to be like the logged ones, bids as "
     "sealed, and your cost or value as what a win really costs or brings."
@@ -42,6 +45,8 @@ def scope(review: Review, worst_case: bool) -> list[str]:
     """
     if worst_case:
         limits = _worst_case_scope(review)
+    elif not review.rivals and not review.field:
+        limits = []
     elif review.behaviors > 1:
         limits = ["against rivals who mix their behaviours as logged"]
     else:
@@ -68,10 +73,8 @@ def assumptions(review: Review) -> str:
         return " ".join([*sentences, FIELD_ASSUMPTIONS, *_dropped(review)])
     low, high = spec.reward_ranges[review.task.player]
     paid = f", and rewards as lying in [{low:.6g}, {high:.6g}]" if spec.range_declared else ""
-    sentences.append(
-        "Moves are taken as simultaneous, with nothing unlogged behind both an action and its "
-        f"reward{paid}."
-    )
+    play = SIMULTANEOUS if spec.stages is None else FIXED_PLAY
+    sentences.append(f"{play}, with nothing unlogged behind both an action and its reward{paid}.")
     if review.imports:
         sentences += _import_assumptions(review)
     return " ".join(sentences)

@@ -30,10 +30,19 @@ LEARNERS = {
     "ppa_pmd": "pplearn.pmd.learner:ppa_pmd",
     "best_response": "pplearn.offline.profit:best_response",
     "bid_function": "pplearn.offline.field:bid_function",
+    "count_pessimism": "pplearn.offline.tabular:ppa_exact",
     "plug_in": "pplearn.offline.tabular:plug_in",
     "cloning": "pplearn.offline.tabular:cloning",
 }
 """Each is a function of a ``Task`` and its own options that returns a ``Learned``."""
+TREE_LEARNERS = {
+    "auto": "pplearn.offline.trees.pooled:auto",
+    "best_response": "pplearn.offline.trees.pooled:best_response",
+    "count_pessimism": "pplearn.offline.trees.baselines:count_pessimism",
+    "plug_in": "pplearn.offline.trees.baselines:plug_in",
+    "cloning": "pplearn.offline.trees.baselines:cloning",
+}
+"""Those that take a log of several moves."""
 
 LEAST_FRESH_SHARE = 0.1  # with fewer fresh draws, a policy is better for learning from the repeats
 
@@ -122,11 +131,20 @@ def _as_policy(task: Task, policy: object) -> Policy:
     return TablePolicy(task.spec, task.player, cast(ArrayLike, policy))
 
 
+def _own_answer(task: Task, policy: object) -> Learned:
+    """What a user's learner returned, as a learner's answer."""
+    if task.spec.stages is None:
+        return Learned(_as_policy(task, policy))
+    from pplearn.offline.trees.answers import own_answer  # which is slow to import
+
+    return own_answer(task, policy)
+
+
 def _own_types(task: Task) -> Array:
     """The player's type codes, less those that an import took from a rival's private values."""
     spec, grid = task.spec, task.spec.types[task.player]
     shared = task.data.provenance.rules is not None and len(grid) > 1
-    if not shared or spec.symmetric or grid.edges is not None:
+    if not shared or spec.stages or spec.symmetric or grid.edges is not None:
         return np.arange(len(grid))
     return np.unique(task.counts.codes[spec.axes.type(task.player)])
 
@@ -150,7 +168,13 @@ def _built_in(task: Task, method: str, options: dict[str, object]) -> Callable[.
     choice("method", method, LEARNERS)
     if task.data.header.kind == FIELD:
         method = _for_field(method)
-    learner: Callable[..., Learned] = resolve_name(LEARNERS[method])
+    learners = LEARNERS if task.spec.stages is None else TREE_LEARNERS
+    if method not in learners:
+        raise ValueError(
+            f"{method} is for games of one move, and this log has several: use count_pessimism "
+            "for pessimism by counts, or auto, best_response, plug_in or cloning"
+        )
+    learner: Callable[..., Learned] = resolve_name(learners[method])
     _, *known = inspect.signature(learner).parameters
     for name in options:
         if name not in known:
@@ -203,5 +227,5 @@ def fit(
             "your own learner needs grids of types and actions; a field log takes auto"
         )
     answer = method(task.data.anonymous(), task.player, task.seed, **options)
-    policy = _as_policy(task, getattr(answer, "policy", answer))
-    return Result(getattr(method, "__name__", "custom"), data, task, Learned(policy))
+    learned = _own_answer(task, getattr(answer, "policy", answer))
+    return Result(getattr(method, "__name__", "custom"), data, task, learned)

@@ -1,0 +1,1 @@
+"""Learners for logs of several moves. See ``docs/tree-learning.md``."""

@@ -1,0 +1,101 @@
+"""From a game on a log's tree to policies, and from a policy to a learner's answer."""
+
+from collections.abc import Sequence
+from typing import cast
+
+import numpy as np
+
+from ppenvs.core.checks import Array
+from ppenvs.core.sequences import TreeDecisions
+from ppenvs.payoffs import TwoPlayerPayoff
+from pplearn.models.trees.visits import TreeLog
+from pplearn.models.trees.worlds import World, q_values
+from pplearn.solvers.minimax import minimax
+from pplearn.solvers.tree_equilibrium import tree_equilibrium
+
+TOLERANCE = 1e-4
+"""Of the deviation of the logged totals. A log's own noise is larger below 10⁸ episodes."""
+GENERAL_SUM_TOLERANCE = 1e-3
+"""Likewise where only learning rules apply, which can take a hundred times as long for 1e-4."""
+
+
+def safest(world: World, seat: int, decisions: Sequence[TreeDecisions], unit: float) -> Array:
+    """Find the policy with the highest worst case, for one of two players.
+
+    Args:
+        world: The game.
+        seat: The player, whose own returns count.
+        decisions: What each seat may choose.
+        unit: The size of a reward.
+
+    Returns:
+        The policy ``[1, X, A]``.
+    """
+    values = world.reach * world.returns[seat]
+    payoff = cast(TwoPlayerPayoff, world.tree.payoff(-values if seat else values))
+    return minimax(payoff, TOLERANCE * unit, decisions=decisions).policies[seat]
+
+
+def equilibrium(
+    log: TreeLog, world: World, decisions: Sequence[TreeDecisions] | None = None
+) -> list[Array]:
+    """Solve a game that was fitted to a log.
+
+    Args:
+        log: The log.
+        world: The game. If the log is zero-sum, each seat secures its own returns, which need not
+            be the opposite of its rival's.
+        decisions: What each seat may choose. By default, whatever is legal.
+
+    Returns:
+        Each seat's policy ``[1, X, A]``.
+    """
+    decisions = decisions or log.tree.decisions
+    unit = log.reward_unit
+    if len(decisions) == 1:
+        (own,) = decisions
+        return [own.best_response(world.q(0, [own.uniform()]))]
+    if log.spec.zero_sum:
+        return [safest(world, seat, decisions, unit) for seat in (0, 1)]
+    payoffs = [world.payoff(seat) for seat in range(len(decisions))]
+    tables, _ = tree_equilibrium(payoffs, decisions, GENERAL_SUM_TOLERANCE * unit)
+    return tables
+
+
+def cloned_profile(log: TreeLog) -> list[Array]:
+    """Each seat's frequencies ``[1, X, A]`` in ``log``."""
+    return [log.cloned(seat) for seat in range(log.spec.players)]
+
+
+def frequencies(log: TreeLog, seat: int, table: Array) -> Array:
+    """How often a policy would take each action, among the logged rivals and the logged odds.
+
+    Args:
+        log: The log.
+        seat: The policy's seat.
+        table: The policy ``[1, X, A]``.
+
+    Returns:
+        The expected count ``[1, X, A]`` in an episode. The root, which is no choice, has 0.
+    """
+    own = log.tree.decisions[seat]
+    arrivals = q_values(log.tree, log.reach, seat, cloned_profile(log))
+    counts = own.action_values(arrivals, table) * own.plan(table)
+    counts[:, 0] = 0.0
+    return counts
+
+
+def outside_support(log: TreeLog, seat: int, table: Array) -> float:
+    """The share of a policy's choices that the log never made after the same history.
+
+    Args:
+        log: The log.
+        seat: The policy's seat.
+        table: The policy ``[1, X, A]``.
+
+    Returns:
+        The share, against the logged rivals.
+    """
+    counts = frequencies(log, seat, table)
+    total = counts.sum()
+    return float(np.sum(counts[log.choices[seat] == 0]) / total) if total else 0.0

@@ -1,0 +1,111 @@
+"""The learners that share strength across histories: ``auto`` and ``best_response``."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ppenvs.core.checks import Array
+from pplearn.guarantees.assumptions import violation
+from pplearn.guarantees.review import Review
+from pplearn.guarantees.trees import OF_A_TREE, HeldOut, surprisals
+from pplearn.models.trees.chance import logged_play
+from pplearn.models.trees.visits import TreeLog
+from pplearn.models.trees.worlds import TreeModel, World
+from pplearn.offline.trees.answers import answer, fit_model
+from pplearn.offline.trees.experts import plays_like_experts
+from pplearn.offline.trees.planning import cloned_profile, equilibrium, outside_support
+from pplearn.task import Learned, Task
+
+FEW_UNTRIED = 0.01
+"""A policy with no more of its play outside the log's support needs no rival that keeps inside."""
+SPARE_EPISODES = 50_000
+SPARE_VISITS = 10
+"""With that many episodes, and this many a leaf, half of a log leaves a policy almost as good."""
+MANY_POLICIES = 20.0
+"""The logarithm of a number of pure profiles, past which a bound is tighter from half of the log."""
+
+
+def _expected_regret(model: TreeModel, tables: Sequence[Array]) -> float:
+    return float(np.mean([world.regret(tables) for world in model.worlds]))
+
+
+def _safe_profile(model: TreeModel, seed: int) -> tuple[list[Array], dict[str, float | str]]:
+    """Every seat's policy, and how it was chosen. Neither depends on whose learner asks."""
+    log = model.log
+    seats = range(log.spec.players)
+    clones = cloned_profile(log)
+    if plays_like_experts(model, seats, np.random.default_rng([seed, 2])):
+        return clones, {"solution": "imitation"}
+    candidates = [equilibrium(log, model.cautious)]
+    if max(outside_support(log, seat, candidates[0][seat]) for seat in seats) > FEW_UNTRIED:
+        pairs = zip(log.tree.decisions, log.choices, strict=True)
+        tried = [own.restricted(counts > 0) for own, counts in pairs]
+        candidates.append(equilibrium(log, model.cautious, tried))
+    best = min([*candidates, clones], key=lambda tables: _expected_regret(model, tables))
+    if best is clones:
+        return clones, {"solution": "imitation"}
+    return best, {"solution": "equilibrium" if len(seats) > 1 else "optimum"}
+
+
+def _spares_half(task: Task) -> bool:
+    """Whether holding out half of the log buys a much tighter certificate for little."""
+    tree, review = task.data.protocol().tree, Review.of(task)
+    if not task.spec.zero_sum or len(task.data) < max(SPARE_EPISODES, SPARE_VISITS * tree.leaves):
+        return False
+    profiles = sum(own.best_value(surprisals(own))[0] for own in tree.decisions)
+    return profiles > MANY_POLICIES and not review.imports and not violation(review, OF_A_TREE)
+
+
+def auto(task: Task) -> Learned:
+    """Play an equilibrium of the cautious model, unless the logged play cannot be faulted.
+
+    Args:
+        task: A log of several moves, and a seat.
+
+    Returns:
+        The policy, with its certifier and its estimate.
+    """
+    seat = task.player
+    if not _spares_half(task):
+        model = fit_model(task)
+        tables, details = _safe_profile(model, task.seed)
+        return answer(task, tables[seat], model=model, details=details)
+    order = np.random.default_rng([task.seed, 3]).permutation(len(task.data))
+    held = order < len(order) // 2
+    model = fit_model(task, TreeLog.read(task.data, ~held))
+    tables, details = _safe_profile(model, task.seed)
+    split = HeldOut(model.log, TreeLog.read(task.data, held), tables[1 - seat])
+    details["held_out"] = split.held.episodes
+    return answer(task, tables[seat], model=model, split=split, details=details)
+
+
+def best_response(task: Task) -> Learned:
+    """Earn the most, after doubt, against rivals who play as logged.
+
+    Args:
+        task: A log of several moves, and a seat.
+
+    Returns:
+        The policy, with a certifier and an estimate of that reward.
+    """
+    model, seat = fit_model(task), task.player
+    log, own = model.log, model.log.tree.decisions[task.player]
+    rng = np.random.default_rng([task.seed, 2])
+    plays = [logged_play(log, each) for each in range(task.spec.players)]
+    table = log.cloned(seat)
+    rivals = [play.mean[None] for play in plays]
+    q = model.cautious.q(seat, rivals)
+    candidates = [own.best_response(q), own.restricted(log.choices[seat] > 0).best_response(q)]
+
+    def against_logged(world: World) -> Array:
+        return world.q(seat, [play.draw(rng)[None] for play in plays])
+
+    plausible = list(map(against_logged, model.worlds))
+
+    def low_gain(candidate: Array) -> float:
+        """The gain over the logged play, less one standard deviation."""
+        gains = [own.value(each, candidate) - own.value(each, table) for each in plausible]
+        return float(np.mean(gains) - np.std(gains))
+
+    best = max([table, *candidates], key=low_gain)
+    return answer(task, best, model=model, responds=True, details={"solution": "best_response"})
