@@ -51,14 +51,23 @@ def shuffled_contest(seed):
     sizes = {"steps": 2, "state": {"wins": 3}, "signals": {"winner": 2}, "outcomes": 2}
     prior = rng.dirichlet(np.full(16, 2.0)).reshape(4, 4)
     return StagedGame.from_functions(
-        types=labels, actions=labels, move=move, pay=pay, chance=chance, prior=prior, noise=0.2, **sizes
+        types=labels,
+        actions=labels,
+        move=move,
+        pay=pay,
+        chance=chance,
+        prior=prior,
+        noise=0.2,
+        **sizes,
     )
 
 
 TUNING = {
     "bargaining": partial(bargaining, noise=0.2, strength=(1, -1)),
     "sequential_auction": partial(auction, noise=0.2, strength=(1, -1)),
-    "sequential_auction, relative": partial(auction, noise=0.2, strength=(1, 0), objective="relative"),
+    "sequential_auction, relative": partial(
+        auction, noise=0.2, strength=(1, 0), objective="relative"
+    ),
     "leduc": partial(make_game, "leduc"),
 }
 UNSEEN = {
@@ -74,7 +83,9 @@ UNSEEN = {
     ),
     "best_and_final": partial(make_game, "best_and_final", noise=0.2, strength=(0.5, -1)),
     "english": partial(make_game, "english", noise=0.2, strength=(-1, 1)),
-    "dutch, relative": partial(make_game, "dutch", noise=0.2, strength=(1, 0), objective="relative"),
+    "dutch, relative": partial(
+        make_game, "dutch", noise=0.2, strength=(1, 0), objective="relative"
+    ),
     "leduc, stacked deck": stacked_leduc,
     "contest, shuffled codes": partial(shuffled_contest, 1),
 }

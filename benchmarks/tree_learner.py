@@ -80,7 +80,9 @@ def main():
     parser.add_argument("games", choices=GAMES)
     parser.add_argument("--only", default="", help="a part of the names of the games to run")
     parser.add_argument("--logs", nargs="+", choices=LOGS, default=LOGS)
-    parser.add_argument("--episodes", type=int, help="default: 3,000; Leduc 10,000; imported 30,000")
+    parser.add_argument(
+        "--episodes", type=int, help="default: 3,000; Leduc 10,000; imported 30,000"
+    )
     parser.add_argument("--seeds", type=int, default=3)
     args = parser.parse_args()
 

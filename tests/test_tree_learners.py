@@ -71,7 +71,15 @@ def test_the_baselines_converge_with_exact_rewards():
     assert gap(game, data, "cloning") == pytest.approx(0.916667, abs=0.05)  # uniform play's
 
 
-@pytest.mark.parametrize("game", [bargaining(noise=0.3), ppenvs.make_game("kuhn", )])
+@pytest.mark.parametrize(
+    "game",
+    [
+        bargaining(noise=0.3),
+        ppenvs.make_game(
+            "kuhn",
+        ),
+    ],
+)
 def test_auto_keeps_to_what_experts_did(game):
     data = ppenvs.generate(game, episodes=1000, behavior=list(pplearn.solve(game).policies))
     assert pplearn.fit(data).details["solution"] == "imitation"
@@ -128,7 +136,7 @@ def test_a_users_learner_gets_the_protocol_alone_and_a_certificate():
 
 @pytest.mark.parametrize("method", ["ppa_exact", "ppa_learning", "ppa_pmd"])
 def test_the_papers_methods_say_that_they_are_for_one_move(method):
-    with pytest.raises(ValueError, match="one move.*count_pessimism"):
+    with pytest.raises(ValueError, match=r"one move.*count_pessimism"):
         pplearn.fit(ppenvs.generate("kuhn", episodes=10), method)
 
 

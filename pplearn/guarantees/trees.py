@@ -23,6 +23,10 @@ CENTRES = {0.5: 0.6, 0.1: 0.1, 0.3: 0.1, 0.7: 0.1, 0.9: 0.1}
 """Each centre's share of delta. Most values lie near the middle of the reward range."""
 WEIGHT_RATIO = 1.6
 """Between the root's weights that are tried. The nearest loses at most 3% of the margin."""
+USUAL_WEIGHT = 13.0
+"""Times √n: the best weight for a price of 10 and rewards that vary by a third of their range."""
+WEIGHT_STEPS = 6
+"""To each side of it, which covers a factor of 17."""
 SOLVED_TO = 1e-5
 """Of the reward range: the rival's policy need be no better than that."""
 OF_A_TREE = frozenset(
@@ -75,10 +79,11 @@ def divergence(own: TreeDecisions, table: Array) -> float:
 
 
 def _stakes(episodes: int, centre: float, delta: float) -> Iterator[Stake]:
-    """Weights from the number of episodes down to its root, which suits the widest spread."""
-    count = 1 + int(log(sqrt(episodes), WEIGHT_RATIO))
-    for step in range(count):
-        yield Stake(episodes / WEIGHT_RATIO**step, centre, log(count / (CENTRES[centre] * delta)))
+    """Weights around the usual one, whose shares of delta halve with each step away from it."""
+    for step in range(-WEIGHT_STEPS, WEIGHT_STEPS + 1):
+        share = CENTRES[centre] * 2.0 ** -abs(step) / 3
+        weight = USUAL_WEIGHT * sqrt(episodes) * WEIGHT_RATIO**step
+        yield Stake(weight, centre, -log(share * delta))
 
 
 def _best_stake(evidence: TreeEvidence, bound: Bound, delta: float) -> tuple[float, Stake]:
@@ -96,7 +101,12 @@ def _best_stake(evidence: TreeEvidence, bound: Bound, delta: float) -> tuple[flo
 
 
 def _worst_case(
-    seat: int, table: Array, complexity: float, any_rival: bool, evidence: TreeEvidence, stake: Stake
+    seat: int,
+    table: Array,
+    complexity: float,
+    any_rival: bool,
+    evidence: TreeEvidence,
+    stake: Stake,
 ) -> float:
     """Bound a policy's value: against every rival at once, or against one that is fixed."""
     tree = evidence.log.tree
@@ -201,7 +211,9 @@ class WorstCaseTreeCertifier(_TreeCertifier):
             _, stake = _best_stake(TreeEvidence(split.training, seat, (0, 1)), bound, delta / 2)
             evidence = TreeEvidence(split.held, seat, (0, 1))
             values.append(max(bound(evidence, stake._replace(surprise=surprise)), 0.0))
-        basis = f"The bounds come from {split.held.episodes:,} episodes that the learner did not see."
+        basis = (
+            f"The bounds come from {split.held.episodes:,} episodes that the learner did not see."
+        )
         return self._unscaled(values[0], max(0.0, 1 - sum(values)), basis)
 
 

@@ -24,7 +24,7 @@ class _Branches:
         self._possible = np.zeros(shape, bool)
         self._possible[self._index] = True
         self._odds = PooledOdds(counts, self._possible, [feature.codes for feature in features])
-        self._untried = untried(features, counts.any(axis=1))
+        self._untried = untried(features, counts.sum(axis=1) > 0)
 
     def odds(self, rng: np.random.Generator | None) -> Array:
         """Each branch's expected probability, or with ``rng`` a plausible one."""

@@ -23,7 +23,7 @@ SOURCE = (
 def _interval(guesses: list[float], scores: list[float], delta: float) -> tuple[float, float]:
     """An interval around some best guesses and the plausible scores' mean, as wide as those vary."""
     width = stdtrit(len(scores) - 1, 1 - delta / 2) * np.std(scores, ddof=1)
-    centres = [*guesses, np.mean(scores)]
+    centres = [*guesses, float(np.mean(scores))]
     return float(min(centres) - width), float(max(centres) + width)
 
 

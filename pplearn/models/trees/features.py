@@ -150,7 +150,10 @@ class Moves:
     def _chosen(self, edges: Array) -> Iterator[Array]:
         """The step, the types and the actions, and how the seats compare in them."""
         yield self.steps[edges]
-        for grids, columns in ((self._spec.types, self._types), (self._spec.actions, self._actions)):
+        for grids, columns in (
+            (self._spec.types, self._types),
+            (self._spec.actions, self._actions),
+        ):
             scales = []
             for grid, column in zip(grids, columns, strict=True):
                 codes = column[edges].astype(np.int64)

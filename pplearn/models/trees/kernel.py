@@ -234,5 +234,7 @@ def fit_kernel(blocks: Sequence[Block], rng: np.random.Generator) -> Kernel:
 
     limits = [tuple(np.divide(LOG_NUGGETS, units[0]))] + [(None, None)] * (len(start) - 1)
     options = {"maxiter": ITERATIONS, "maxfun": 3 * ITERATIONS // 2, "maxcor": 30, "ftol": 1e-6}
-    found = minimize(loss, start / units, jac=True, method="L-BFGS-B", bounds=limits, options=options)
+    found = minimize(
+        loss, start / units, jac=True, method="L-BFGS-B", bounds=limits, options=options
+    )
     return _unpacked(found.x * units, cells)

@@ -98,5 +98,7 @@ def own_answer(task: Task, policy: object) -> Learned:
     if not isinstance(policy, Policy):
         return answer(task, np.asarray(policy))
     if not isinstance(policy, StagedPolicy) or policy.player != task.player:
-        raise ValueError(f"the learner must return a policy of several moves for player {task.player}")
+        raise ValueError(
+            f"the learner must return a policy of several moves for player {task.player}"
+        )
     return answer(task, policy.tabulate(information))
