@@ -31,12 +31,28 @@ class Registration(NamedTuple):
 
 _GAMES: dict[str, Registration] = {}
 
+RESERVED_NAMES = (
+    "first_price",
+    "second_price",
+    "all_pay",
+    "common_value",
+    "lottery",
+    "procurement",
+    "double_auction",
+    "final_offer",
+    "multi_issue",
+    "separation",
+    "random",
+)
+"""Any other name of the suite yields to a user's game, so that the suite can grow freely."""
+
 
 def register_game(name: str, factory: Factory, version: int = 0, staged: bool = False) -> None:
     """Make a game available to ``make_game``, and as the environment ``ppenvs/CamelCaseName-v0``.
 
     Args:
-        name: Letters, digits, underscores and hyphens.
+        name: Letters, digits, underscores and hyphens. Your game takes the place of the suite's
+            of that name, unless it is one of ``RESERVED_NAMES``, such as ``first_price``.
         factory: Builds the game from keyword arguments. Its docstring describes the game.
         version: Raise it whenever the rules change, so that older datasets are not scored
             against new rules.
@@ -49,8 +65,9 @@ def register_game(name: str, factory: Factory, version: int = 0, staged: bool = 
         raise ValueError(f"a game's name is letters, digits and underscores, not {name!r}")
     if not callable(factory):
         raise ValueError(f"the factory of {name!r} must be a function that returns a Game")
+    free = name not in _GAMES or (in_suite(name) and name not in RESERVED_NAMES)
     # A notebook may run its own cell again.
-    if name in _GAMES and _origin(_GAMES[name].factory) != _origin(factory):
+    if not free and _origin(_GAMES[name].factory) != _origin(factory):
         raise ValueError(f"a game called {name!r} is already registered; choose another name")
     _GAMES[name] = Registration(factory, whole_number("version", version, 0), staged)
     _register_environments(name)
