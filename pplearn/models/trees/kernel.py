@@ -16,7 +16,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
-from scipy.optimize import minimize
 
 from ppenvs.core.checks import Array
 from pplearn.models.trees.features import Feature
@@ -35,8 +34,14 @@ FIRST_SLOPE, FIRST_JUMP, FIRST_SHIFT = 0.5, 0.15, 0.03
 """Where the search starts: every feature matters a little, and the components differ a little."""
 LOG_NUGGETS = (-11.0, 1.0)
 """Of the variance of a cell's own part, in units of the rewards'. Less makes the search unstable."""
-ITERATIONS = 80
-"""Of the search. Twice as many changed the learned policies by less than their noise."""
+FIRST_LOG_NUGGET = -4.0
+"""Where its search starts: small, so that the components must explain the rewards."""
+ITERATIONS = 300
+"""Of the search, which then has Leduc poker's rewards to about a hundredth of a chip."""
+STRIDES = (0.2, 0.07, 0.07, 0.035, 0.07, 0.035)
+"""Its steps for the nugget and for each field of a component. Twice these still converge."""
+MEAN_MEMORY, SQUARE_MEMORY = 0.85, 0.97
+"""Adam's two decay rates, shorter than usual for so few steps."""
 MOST_LOG_SCALE = 5.0
 """Of a cell. Beyond it, the nugget is lost to rounding."""
 
@@ -201,11 +206,13 @@ def _packed(cells: Cells, nugget: float, *values: float) -> Array:
 
 
 def fit_kernel(blocks: Sequence[Block], rng: np.random.Generator) -> Kernel:
-    """Find the parameters with the greatest posterior density.
+    """Climb the parameters' posterior density by Adam (Kingma and Ba, 2015), a block a step.
+
+    The parameters' scales differ too much for L-BFGS, which on poker ends a hundred times further
+    from the rewards in twice the time.
 
     Args:
-        blocks: The logged cells. The blocks are taken as independent, which keeps the cost linear
-            in their number.
+        blocks: The logged cells. The blocks are taken as independent.
         rng: Breaks the symmetry between the components.
 
     Returns:
@@ -215,26 +222,19 @@ def fit_kernel(blocks: Sequence[Block], rng: np.random.Generator) -> Kernel:
     spreads = AMPLITUDE_SPREAD, SCALE_SPREAD, SHIFT_SPREAD
     roughness = 2 * ROUGHNESS_PRICE
     precisions = _packed(cells, 0.0, *np.power(spreads, -2.0), roughness, roughness)
-    start = _packed(cells, -4.0, 0.0, 0.0, 0.0, FIRST_SLOPE, FIRST_JUMP)
+    vector = _packed(cells, FIRST_LOG_NUGGET, 0.0, 0.0, 0.0, FIRST_SLOPE, FIRST_JUMP)
     jitter = _packed(cells, 0.0, 0.0, FIRST_SHIFT, FIRST_SHIFT, FIRST_SHIFT, 0.0)
-    start += jitter * rng.standard_normal(len(start))
-    # The search runs on parameters in units that make the loss about equally steep in each.
-    units = _packed(cells, 10.0, 3.0, 3.0, 0.5, 1.0, 0.5)
+    vector += jitter * rng.standard_normal(len(vector))
+    strides = _packed(cells, *STRIDES)
 
-    def loss(scaled: Array) -> tuple[float, Array]:
-        vector = scaled * units
-        kernel = _unpacked(vector, cells)
-        gradient = precisions * vector
-        total = float(gradient @ vector) / 2
-        for block in blocks:
-            block_loss, block_gradient = _block_loss(kernel, block)
-            total += block_loss
-            gradient += block_gradient
-        return total, gradient * units
-
-    limits = [tuple(np.divide(LOG_NUGGETS, units[0]))] + [(None, None)] * (len(start) - 1)
-    options = {"maxiter": ITERATIONS, "maxfun": 3 * ITERATIONS // 2, "maxcor": 30, "ftol": 1e-6}
-    found = minimize(
-        loss, start / units, jac=True, method="L-BFGS-B", bounds=limits, options=options
-    )
-    return _unpacked(found.x * units, cells)
+    mean, square = np.zeros((2, len(vector)))
+    for step in range(1, ITERATIONS + 1):
+        _, gradient = _block_loss(_unpacked(vector, cells), blocks[step % len(blocks)])
+        gradient += precisions * vector / len(blocks)
+        mean += (1 - MEAN_MEMORY) * (gradient - mean)
+        square += (1 - SQUARE_MEMORY) * (gradient**2 - square)
+        size = np.sqrt(square / (1 - SQUARE_MEMORY**step)) + 1e-8
+        slowing = min(1.0, 2 * (1 - step / ITERATIONS))  # over the second half, to settle
+        vector -= slowing * strides * mean / (1 - MEAN_MEMORY**step) / size
+        vector[0] = np.clip(vector[0], *LOG_NUGGETS)
+    return _unpacked(vector, cells)

@@ -11,9 +11,9 @@ from pplearn.models.trees.features import Feature, Moves, combine
 from pplearn.models.trees.kernel import Block, Cells, Kernel, fit_kernel
 from pplearn.models.trees.visits import TreeLog
 
-BLOCK_CELLS = 300
-MOST_BLOCKS = 3
-"""The kernel is fitted to this many blocks of this many cells, which takes a second or two."""
+BLOCK_CELLS = 200
+MOST_BLOCKS = 20
+"""The kernel is fitted to at most this many blocks of that many cells, in about a second."""
 MOST_ANCHORS = 1500
 """Logged cells through which all others are predicted. The cost grows with the square."""
 PREDICTION_WORK = 3e10
