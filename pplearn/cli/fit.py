@@ -8,6 +8,7 @@ from pplearn.cli.output import Output, table
 from pplearn.cli.scheduler import add_scheduler, counted_dataset
 from pplearn.cli.targets import check_targets
 from pplearn.offline.fitting import Result, fit, method_names
+from pplearn.report.histories import history_rows, write_history_csv
 from pplearn.report.policies import policy_rows, write_policy_csv
 from pplearn.report.summary import advice
 
@@ -38,10 +39,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def _policy_lines(result: Result) -> list[str]:
-    rows = policy_rows(result, PRINTED_ROWS)
+    if result.task.spec.stages:
+        rows, observations = history_rows(result, PRINTED_ROWS)
+    else:
+        rows = policy_rows(result, PRINTED_ROWS)
+        contexts, types, _ = result.policy.spec.policy_shape(result.task.player)
+        observations = contexts * types
     lines = ["", table(rows)]
-    contexts, types, _ = result.policy.spec.policy_shape(result.task.player)
-    observations = contexts * types
     if len(rows) < observations:
         lines.append(f"These are {len(rows)} of {observations:,} rows; --csv FILE writes them all.")
     return lines
@@ -67,7 +71,8 @@ def _write_files(result: Result, args: Namespace) -> list[str]:
         result.policy.save(args.out)
         lines = [f"Saved the policy as {args.out}"]
     if args.csv:
-        write_policy_csv(result, args.csv)
+        write = write_history_csv if result.task.spec.stages else write_policy_csv
+        write(result, args.csv)
         lines.append(f"Wrote the policy's table to {args.csv}")
     if args.report:
         from pplearn.report.log import log_page  # Matplotlib is slow to import

@@ -27,7 +27,9 @@ def run(args: Namespace) -> Output:
         return inspect_field(data)
     facts = describe_dataset(data)
     parts = [listing(facts)]
-    if not can_list(data):
+    has_tree = isinstance(facts.get("leaves"), int)
+    checkable = data.zero_sum and has_tree if data.spec.stages else can_list(data)
+    if not checkable:
         return Output(facts, parts[0])
     try:
         result = fit(data, player=args.player)

@@ -15,12 +15,13 @@ from ppenvs.data.format import SHARD_ROWS, DatasetError, Header
 from ppenvs.data.stored_game import behavior_label
 from ppenvs.data.streams import generated_id
 from ppenvs.engine import Game
+from ppenvs.games import staged_game_names
 from ppenvs.games.registry import in_suite
 from ppenvs.policies import Policy, as_behavior
 from pplearn.cli import options
 from pplearn.cli.output import Output, table, watching
 from pplearn.cli.targets import check_targets
-from pplearn.evaluation.scoring import evaluate
+from pplearn.evaluation.scoring import evaluate, nash_conv
 from pplearn.offline.fitting import Result, fit
 from pplearn.report.comparison import comparison_page
 from pplearn.report.text import Row
@@ -54,10 +55,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 def _game(args: Namespace) -> tuple[Game, str]:
     """The game, and a sentence that describes it.
 
-    A game of the suite is played small and, if it can be, in its zero-sum form. A user's own
-    game keeps its defaults.
+    A one-move game of the suite is played small and, if it can be, in its zero-sum form. Any
+    other keeps its defaults: in the zero-sum form of a bargain, nobody ever concedes.
     """
     own = options.names_dataset(args.game) or not in_suite(options.game_name(args.game))
+    own = own or options.game_name(args.game) in staged_game_names()
     game = options.chosen_game(args, **({} if own else SUITE_SIZES))
     as_given = own or "objective" in options.given_game_options(args)
     if not as_given and not game.zero_sum and game.players == 2:
@@ -102,6 +104,9 @@ def _has_listed_contexts(game: Game) -> bool:
 def _methods(game: Game) -> list[str]:
     if not _has_listed_contexts(game):
         return ["auto"]
+    if game.spec.stages:
+        responders = [] if game.zero_sum or game.players == 1 else ["best_response"]
+        return ["auto", *responders, "count_pessimism", "plug_in", "cloning"]
     if game.zero_sum:
         return ["auto", "ppa_exact", "plug_in", "cloning"]
     return ["auto", "best_response", "cloning"]
@@ -133,24 +138,30 @@ def _general_sum_scores(game: Game, result: Result, equilibrium: Sequence[Policy
     }
 
 
-def _scores(game: Game, results: Mapping[str, Result]) -> list[Row]:
+def _scores(game: Game, profiles: Mapping[str, Sequence[Result]]) -> list[Row]:
     """A row for each learner, with its true scores beside its certified ones."""
     solved = not game.zero_sum and _has_listed_contexts(game)
     equilibrium = solve(game).policies if solved else []
     rows: list[Row] = []
-    for name, result in results.items():
+    for name, profile in profiles.items():
+        row: dict[str, object] = {"learner": name}
+        if len(profile) > 1:
+            row["nash_conv"] = nash_conv(game, [result.policy for result in profile])
         if game.zero_sum:
-            rows.append({"learner": name, **_zero_sum_scores(game, result)})
+            rows.append({**row, **_zero_sum_scores(game, profile[0])})
         else:
-            rows.append({"learner": name, **_general_sum_scores(game, result, equilibrium)})
+            rows.append({**row, **_general_sum_scores(game, profile[0], equilibrium)})
     return rows
 
 
 def _legend(game: Game, episodes: int) -> str:
     scored = "exactly" if _has_listed_contexts(game) else "on sampled contexts"
+    seats = ""
+    if game.spec.stages and game.players > 1:
+        seats = "nash conv is for the policies of all the seats, and the rest for player 0's.\n"
     return (
         f"Learned from {episodes:,} episodes of uniform play, "
-        f"and scored {scored} in the true game.\n"
+        f"and scored {scored} in the true game.\n{seats}"
         "The certified bounds come from the log alone and hold with probability 0.95. "
         "A dash means that nothing is certified."
     )
@@ -166,11 +177,15 @@ def run(args: Namespace) -> Output:
 
     data = _log(game, folder / "dataset", args)
     methods = tqdm(_methods(game), "learning", leave=False, disable=not watching())
-    results = {method: fit(data, method, seed=args.seed) for method in methods}
-    rows = _scores(game, results)
+    seats = range(game.players if game.spec.stages else 1)
+    profiles = {}
+    for method in methods:
+        profiles[method] = [fit(data, method, seat, seed=args.seed) for seat in seats]
+    results = {method: profile[0] for method, profile in profiles.items()}
+    rows = _scores(game, profiles)
     legend = _legend(game, len(data))
 
-    page = comparison_page(game, setting, legend, rows, results)
+    page = comparison_page(game, setting, legend, rows, results, profiles["auto"][1:])
     results["auto"].policy.save(policy)
     page.save(report)
     facts = {

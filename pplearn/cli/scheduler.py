@@ -25,6 +25,6 @@ def counted_dataset(args: Namespace) -> Dataset:
     """
     data = load_dataset(args.dataset)
     with cluster(args.scheduler) as executor:
-        if executor is not None:
+        if executor is not None and data.spec.stages is None:
             data.counts(executor)
     return data

@@ -3,17 +3,25 @@
 from collections.abc import Mapping, Sequence
 
 from ppenvs.engine import Game
+from ppenvs.engine.stages import StagedGame
 from pplearn.offline.fitting import Result
 from pplearn.report import figures, parts
 from pplearn.report.gaps import add_gaps
+from pplearn.report.histories import learned_table
 from pplearn.report.page import Page
 from pplearn.report.summary import describe_dataset
 from pplearn.report.text import Row, cell
+from pplearn.report.tree_play import Play, add_play
 from pplearn.solvers.solving import solve
 
 
 def comparison_page(
-    game: Game, setting: str, legend: str, scores: Sequence[Row], results: Mapping[str, Result]
+    game: Game,
+    setting: str,
+    legend: str,
+    scores: Sequence[Row],
+    results: Mapping[str, Result],
+    other_seats: Sequence[Result] = (),
 ) -> Page:
     """The learners' scores and policies, and what the log says about the default learner's.
 
@@ -23,6 +31,7 @@ def comparison_page(
         legend: A paragraph that explains the scores.
         scores: A row for each learner.
         results: What each learner found for player 0, by its name. One must be ``auto``.
+        other_seats: In a game of several moves, what ``auto`` found for each other seat.
 
     Returns:
         The page.
@@ -36,8 +45,12 @@ def comparison_page(
     page.table(scores)
     page.text(legend)
 
-    page.heading("Learned policies")
-    _add_policies(page, game, results)
+    if isinstance(game, StagedGame):
+        tables = list(map(learned_table, [default, *other_seats]))
+        add_play(page, Play(game.spec, game.protocol, game.reach, tables, ["auto"] * game.players))
+    else:
+        page.heading("Learned policies")
+        _add_policies(page, game, results)
 
     page.heading("What the log alone says about auto's policy")
     certificate = default.certificate

@@ -10,7 +10,7 @@ from pplearn.report.page import Page
 def gaps_of(result: Result) -> Gaps | None:
     """What the log of ``result`` lacks, or None where more rows like its own would not help."""
     task, certifier = result.task, result.certifier
-    if not can_list(task.data) or not certifier.worst_case:
+    if task.spec.stages or not can_list(task.data) or not certifier.worst_case:
         return None
     if violation(Review.of(task), certifier.assumes):
         return None

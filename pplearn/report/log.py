@@ -2,14 +2,18 @@
 
 from ppenvs.data.field_rows import FIELD
 from ppenvs.importing.receipt import receipt_lines
+from pplearn.models.trees.visits import TreeLog
 from pplearn.offline.fitting import Result
+from pplearn.offline.trees.planning import cloned_profile
 from pplearn.report.field import field_page
 from pplearn.report.gaps import add_gaps
+from pplearn.report.histories import history_rows, learned_table
 from pplearn.report.logged_play import learned_over_logged
 from pplearn.report.page import Page
 from pplearn.report.policies import policy_rows
 from pplearn.report.summary import advice, logged_reward
 from pplearn.report.text import Row, cell
+from pplearn.report.tree_play import Play, add_play
 
 CAPTION = (
     "Logged actions (grey, a sample in a large log) and the learned ones, bolder where more "
@@ -80,6 +84,18 @@ def _add_policy(page: Page, result: Result) -> None:
     page.table(rows)
 
 
+def _add_tree_policy(page: Page, result: Result) -> None:
+    task, log = result.task, TreeLog.of(result.task)
+    tables, sources = cloned_profile(log), ["logged"] * task.spec.players
+    tables[task.player], sources[task.player] = learned_table(result), "learned"
+    add_play(page, Play(task.spec, task.data.protocol(), log.reach, tables, sources))
+    page.heading("The policy")
+    rows, states = history_rows(result)
+    if len(rows) < states:
+        page.text(f"These are the {len(rows)} of its {states:,} situations that it meets most.")
+    page.table(rows)
+
+
 def log_page(result: Result) -> Page:
     """Report what a policy does, what it is likely to earn, and what that rests on.
 
@@ -96,8 +112,11 @@ def log_page(result: Result) -> Page:
     for sentence in advice(result):
         page.text(sentence)
     _add_earnings(page, result)
-    _add_policy(page, result)
-    add_gaps(page, result)
+    if result.task.spec.stages:
+        _add_tree_policy(page, result)
+    else:
+        _add_policy(page, result)
+        add_gaps(page, result)
     for record in result.task.data.provenance.imports:
         page.heading("The import")
         for line in receipt_lines(record.receipt):

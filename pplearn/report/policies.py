@@ -94,8 +94,8 @@ def _times_logged(result: Result, context: int) -> Array:
     return times
 
 
-def _play(actions: Array, chances: Array) -> str:
-    """The likely actions at one observation, with their probabilities if there are several."""
+def likely_play(actions: Array, chances: Array) -> str:
+    """The likely ``actions`` at one observation, with their ``chances`` if there are several."""
     likeliest = np.argsort(-chances, kind="stable")
     played = likeliest[chances[likeliest] >= min(LEAST_SHOWN, chances.max())]
     if len(played) == 1:
@@ -128,7 +128,7 @@ def policy_rows(result: Result, most: int = 200) -> list[Row]:
                 row[names.context] = describe(spec.contexts, context)
             if len(types) > 1:
                 row[names.type] = describe(types, code)
-            row[f"learned {names.action}"] = _play(actions, table[code])
+            row[f"learned {names.action}"] = likely_play(actions, table[code])
             row["times logged"] = int(times[code])
             rows.append(row)
     return rows

@@ -10,6 +10,7 @@ from pplearn.guarantees.columns import groups
 from pplearn.guarantees.review import Review
 from pplearn.guarantees.verdicts import estimate_obstacle
 from pplearn.offline.fitting import Result
+from pplearn.report.histories import describe_steps, mean_totals
 
 LEAST_MENTIONED = 0.005  # a smaller share would be printed as 0%
 
@@ -29,8 +30,8 @@ def _mean_reward(counts: Counts, seat: int) -> float:
 
 def describe_dataset(data: Dataset) -> dict[str, object]:
     """The sizes, mean rewards and coverage of ``data``, by name."""
-    spec, counts, seats = data.spec, data.counts(), range(data.players)
-    return {
+    spec, seats = data.spec, range(data.players)
+    facts = {
         "game": data.game_name or "not named",
         "episodes": len(data),
         "players": spec.players,
@@ -41,6 +42,11 @@ def describe_dataset(data: Dataset) -> dict[str, object]:
         "actions": [len(grid) for grid in spec.actions],
         "reward_range": list(data.reward_range),
         "deterministic_rewards": spec.deterministic,
+    }
+    if spec.stages:
+        return facts | describe_steps(data)
+    counts = data.counts()
+    return facts | {
         "mean_rewards": [_mean_reward(counts, seat) for seat in seats],
         "cells": spec.cells,
         "cells_seen": len(counts.visits),
@@ -51,21 +57,29 @@ def describe_dataset(data: Dataset) -> dict[str, object]:
 def logged_reward(result: Result) -> float:
     """What the logged play earned an episode, in the seats and with the weights of the estimate."""
     task, review = result.task, Review.of(result.task)
+    if task.spec.stages:
+        rewards, _ = mean_totals(review.representative.data)
+        return rewards[task.player]
     seats: Sequence[int] = [task.player]
     if task.spec.symmetric and review.rules:
         seats = range(task.spec.players)
     if not review.clustered:
         return float(np.mean([_mean_reward(task.counts, seat) for seat in seats]))
     rows = task.data.to_arrow([f"reward_{seat}" for seat in seats])
-    rewards = np.mean([np.asarray(column) for column in rows.columns], axis=0)
+    means = np.mean([np.asarray(column) for column in rows.columns], axis=0)
     clusters = groups(task.data.clusters())
-    return float((np.bincount(clusters, rewards) / np.bincount(clusters)).mean())
+    return float((np.bincount(clusters, means) / np.bincount(clusters)).mean())
 
 
 def _kind_of_policy(result: Result) -> str | None:
     solution = result.details.get("solution")
     if solution == "dominant":
         return "Under these rules, bid your value: nothing earns more, whatever the rivals do."
+    if solution == "imitation":
+        return (
+            "The log shows no safe way to improve on the logged play, so this policy repeats it, "
+            "and plays at random after a history that was never logged."
+        )
     if solution == "equilibrium" and not result.task.spec.zero_sum:
         return (
             "This is an equilibrium policy. To answer rivals as they were logged, use the method "

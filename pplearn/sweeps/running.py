@@ -29,6 +29,7 @@ from pplearn.sweeps.surroundings import Surroundings
 # The default sweep, which takes a minute or two on a laptop.
 DATASETS = ("first_price/relative-8x8-*",)
 LEARNERS = ("auto", "ppa_exact", "plug_in", "cloning")
+TREE_LEARNERS = ("auto", "count_pessimism", "plug_in", "cloning")  # if a log has several moves
 SIZES = (1000, 10_000, 100_000)
 SEEDS = 5
 TIMEOUT = 600.0
@@ -90,7 +91,10 @@ def benchmark(
     if workers is not None and scheduler is not None:
         raise ValueError("give either a number of local workers or a scheduler, not both")
     workers = _cores() if workers is None else whole_number("workers", workers, 1, MOST_WORKERS)
-    cells = _cells(as_learners(learners, options), as_datasets(datasets), sizes, seeds, player)
+    swept = as_datasets(datasets)
+    if learners is LEARNERS and any(dataset.spec.stages for dataset in swept):
+        learners = TREE_LEARNERS
+    cells = _cells(as_learners(learners, options), swept, sizes, seeds, player)
     folder = Path(out)
     results.check_folder(folder)
 
