@@ -10,6 +10,7 @@ from ppenvs.games.from_mechanism import mechanism_game
 from ppenvs.games.setting import Setting
 from ppenvs.mechanisms import Mechanism, Outcome, others
 from ppenvs.mechanisms.one_item import winning_share
+from ppenvs.mechanisms.position import Position
 from pplearn.models.mechanism.model import learn_mechanism
 from pplearn.report.logged_play import learned_over_logged
 
@@ -61,8 +62,21 @@ class NearestToTheMean(Mechanism):
         return Outcome(share, price=bids[seat])
 
 
-def test_a_mechanism_outside_the_suite_is_recovered():
-    game = mechanism_game(NearestToTheMean(), Setting(players=3, types=8, actions=24))
+class QualityScores(Mechanism):
+    """Positions go by bid times quality, and better advertisements get more clicks."""
+
+    players = 3
+
+    def outcome(self, seat, bids):
+        qualities = 1, 0.8, 0.6
+        scores = [np.round(bid * quality, 9) for bid, quality in zip(bids, qualities, strict=True)]
+        outcome = Position().outcome(seat, scores)
+        return outcome._replace(share=outcome.share * qualities[seat])
+
+
+@pytest.mark.parametrize("mechanism", [NearestToTheMean(), QualityScores()])
+def test_a_mechanism_outside_the_suite_is_recovered(mechanism):
+    game = mechanism_game(mechanism, Setting(players=3, types=8, actions=16))
     model = learn_mechanism(ppenvs.generate(game, episodes=20_000).counts(), 0, seed=0)
     rivals = [following(game, lambda cost: 0.3 + 0.6 * cost)] * 3
     learned, true = model.payoff().q(0, rivals), game.payoff(0).q(0, rivals)

@@ -22,7 +22,7 @@ from ppenvs.payoffs.relabelled import relabelled, spread
 from pplearn.models.interfaces import Model
 from pplearn.models.mechanism.placing import Placing, placings
 from pplearn.models.mechanism.priors import drawn_alike, learned_prior
-from pplearn.models.mechanism.seats import FEW_PROFILES, SeatFit, View, fit_seats
+from pplearn.models.mechanism.seats import FEW_PARTS, FEW_PROFILES, SeatFit, View, fit_seats
 from pplearn.models.smoothing import smooth
 
 MOST_CONTEXTS = 16
@@ -184,7 +184,7 @@ def _same_grids(spec: Spec, seats: Sequence[int]) -> bool:
     return all((spec.types[seat], spec.actions[seat]) == first for seat in seats)
 
 
-def _fits(placing: Placing, rng: np.random.Generator) -> list[SeatFit] | None:
+def _fits(placing: Placing, scored: bool, rng: np.random.Generator) -> list[SeatFit] | None:
     """One fit for all the seats if that holds, and else as few as explain them."""
     counts, spec = placing.counts, placing.counts.spec
     seats = range(spec.players)
@@ -193,7 +193,7 @@ def _fits(placing: Placing, rng: np.random.Generator) -> list[SeatFit] | None:
     noise_allowed = not (spec.deterministic or simple)
     if _same_grids(spec, seats):
         views = [View.of(spec, seat, anonymous=True) for seat in seats]
-        shared = fit_seats(placing, views, noise_allowed, rng)
+        shared = fit_seats(placing, views, noise_allowed, scored, rng)
         if shared:
             return [replace(shared, view=view) for view in views]
     if spec.symmetric or prod(map(len, spec.actions)) * len(spec.contexts) > MOST_TABLE_ENTRIES:
@@ -201,7 +201,8 @@ def _fits(placing: Placing, rng: np.random.Generator) -> list[SeatFit] | None:
     fits: list[SeatFit] = []
     for seat in seats:
         fit = _borrowed(counts, seat, fits, rng)
-        fit = fit or fit_seats(placing, [View.of(spec, seat, anonymous=False)], noise_allowed, rng)
+        view = View.of(spec, seat, anonymous=False)
+        fit = fit or fit_seats(placing, [view], noise_allowed, scored, rng)
         if fit is None:
             return None
         fits.append(fit)
@@ -234,9 +235,14 @@ def learn_mechanism(counts: Counts, seat: int, seed: int) -> MechanismModel | No
     """
     if not all(grid.numeric for grid in counts.spec.types + counts.spec.actions):
         return None
-    for placing in placings(counts):
+    attempts = [(placing, False) for placing in placings(counts)]
+    parts = sum(grid.features().shape[1] for grid in counts.spec.actions)
+    if parts <= FEW_PARTS and prod(map(len, counts.spec.actions)) <= FEW_PROFILES:
+        plain, _ = attempts[0]
+        attempts.append((plain, True))  # the slowest search comes last
+    for placing, scored in attempts:
         affordable = _is_affordable(placing.counts.spec)
-        fits = _fits(placing, np.random.default_rng(seed)) if affordable else None
+        fits = _fits(placing, scored, np.random.default_rng(seed)) if affordable else None
         if fits:
             return MechanismModel(placing, seat, fits, seed)
     return None

@@ -13,7 +13,7 @@ from ppenvs.core.grids import Grid
 from ppenvs.core.spec import Spec
 from ppenvs.data.counts import Counts
 from pplearn.models.mechanism.placing import Placing
-from pplearn.models.mechanism.tree import EXACT, Node, Rows, chance_gain, grow
+from pplearn.models.mechanism.tree import EXACT, Branches, Node, Rows, chance_gain, grow
 
 MOST_ROWS = 400_000
 """Rows of a fit. They show a tie of three among 64 levels about a hundred times."""
@@ -127,15 +127,17 @@ class View:
         inputs = self.inputs(contexts, types[self.seat], actions)
         return Rows(*inputs, counts.mean(self.seat)[cells] / unit, counts.visits[cells] * 1.0)
 
-    def branches(self) -> tuple[Array, Array]:
-        """The sums ``[F, D]`` that a tree may compare with 0, and the positions it may cut."""
+    def branches(self, scored: bool) -> Branches:
+        """What a tree may branch on. If bids are ``scored``, they have weights and handicaps."""
         size = len(self._centre)
         parts = size - self._contexts.shape[1]
         unit = np.eye(size)
         if prod(map(len, self.spec.actions)) > FEW_PROFILES and self._bids[0].shape[1] == 1:
             # These keep the fit additive by rank, so that it needs no table over all the bids.
-            return unit[0] - unit[1:parts], np.array([0, *range(parts, size)])
+            return Branches(unit[0] - unit[1:parts], unit[[0, *range(parts, size)]])
         forms = [unit[first] - unit[second] for first, second in combinations(range(parts), 2)]
+        free = [*unit, *forms, unit[:parts].sum(axis=0)] if scored else unit
+        ratios = list(combinations(range(parts), 2)) if scored else []
         pairs = combinations_with_replacement(range(parts), 2) if parts <= FEW_PARTS else ()
         for pair in pairs:
             rest = [part for part in range(parts) if part not in pair]
@@ -143,7 +145,7 @@ class View:
             forms += [both - unit[part] for part in rest]
             later = [part for part in rest if part > pair[0] != pair[1]]
             forms += [both - unit[one] - unit[other] for one, other in combinations(later, 2)]
-        return np.array(forms), np.arange(size)
+        return Branches(np.array(forms), np.array(free), ratios)
 
 
 @dataclass(frozen=True)
@@ -211,7 +213,11 @@ def _pooled(counts: Counts, views: Sequence[View], cells: Array, unit: float) ->
 
 
 def fit_seats(
-    placing: Placing, views: Sequence[View], noise_allowed: bool, rng: np.random.Generator
+    placing: Placing,
+    views: Sequence[View],
+    noise_allowed: bool,
+    scored: bool,
+    rng: np.random.Generator,
 ) -> SeatFit | None:
     """Fit one function to the rewards of one seat, or of several that may be treated alike.
 
@@ -219,6 +225,7 @@ def fit_seats(
         placing: The log.
         views: The seats.
         noise_allowed: Whether a fit will do that leaves noise, if it seems to leave nothing else.
+        scored: Whether bids may be weighted or handicapped before they are compared.
         rng: The source of randomness.
 
     Returns:
@@ -231,14 +238,14 @@ def fit_seats(
     if not len(checked) or not unit:
         return None
     noise_allowed = noise_allowed and counts.rows >= LEAST_NOISY_ROWS
-    branches = views[0].branches()
+    branches = views[0].branches(scored)
     rows = _pooled(counts, views, fitted, unit)
-    tree = grow(rows, *branches, not noise_allowed, rng)
+    tree = grow(rows, branches, not noise_allowed, rng)
     if tree is None:
         return None
     fit = SeatFit(views[0], tree, unit, noise=0.0)
     if fit.explains(counts, views, checked):
-        tree = grow(_pooled(counts, views, cells, unit), *branches, True, rng)
+        tree = grow(_pooled(counts, views, cells, unit), branches, True, rng)
         fit = replace(fit, tree=tree or fit.tree)
     elif noise_allowed:
         residuals = rows.rewards - tree.predict(rows.positions, rows.regressors)

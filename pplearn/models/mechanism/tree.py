@@ -1,7 +1,7 @@
 """A regression tree that branches on comparisons of bids, and is linear in each leaf."""
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
 from math import log, sqrt
@@ -22,7 +22,7 @@ WORST_ROWS = 3000
 """A split is chosen on a sample of a leaf's rows and on those that it fits worst, which hold its
 rare cases, such as ties. All its rows then decide whether the split stands."""
 MOST_LEVELS = 128
-"""Thresholds that are tried on one bid. Further splits refine one that falls between two."""
+"""Thresholds that are tried on one bid. The best is then refined between its neighbours."""
 THRESHOLD_HANDICAP = 0.5
 """A threshold's gain counts this much against a comparison's. Thresholds can imitate a comparison
 in steps, but never finish the job."""
@@ -50,6 +50,25 @@ class Rows(NamedTuple):
     def take(self, rows: Array) -> "Rows":
         """The rows with these numbers, or under this mask."""
         return Rows(*(column[rows] for column in self))
+
+
+class Branches(NamedTuple):
+    """What a tree may branch on.
+
+    Attributes:
+        comparisons: ``[F, D]``: sums of positions that may be compared with 0.
+        thresholds: ``[G, D]``: sums that may be compared with any number.
+        ratios: Pairs of positions that may be compared with any weights.
+    """
+
+    comparisons: Array
+    thresholds: Array
+    ratios: Sequence[tuple[int, int]] = ()
+
+    @property
+    def choices(self) -> int:
+        """About how many splits are tried in a leaf."""
+        return 2 * len(self.comparisons) + MOST_LEVELS * (len(self.thresholds) + len(self.ratios))
 
 
 @dataclass
@@ -163,54 +182,72 @@ class _Search:
                 gains = self._gains(above[divides].astype(float) @ self._products)
                 yield gains.max(), forms[divides[gains.argmax()]], cut
 
-    def thresholds(self, axes: Array) -> Iterator[tuple[float, Array, float]]:
-        """The best threshold on the position along each of ``axes``."""
+    def _best_of(self, column: Array, cuts: Array) -> tuple[float, int]:
         from scipy.sparse import csc_array
 
-        for axis in axes:
-            column = self._positions[:, axis]
-            levels = np.unique(column)
-            cuts = (levels[1:] + levels[:-1]) / 2
-            cuts = cuts[:: 1 + len(cuts) // MOST_LEVELS]
-            if not len(cuts):
-                continue
-            entries = np.ones(len(column)), cuts.searchsorted(column), np.arange(len(column) + 1)
-            members = csc_array(entries, shape=(len(cuts) + 1, len(column)))
-            gains = self._gains((members @ self._products).cumsum(axis=0)[:-1])
-            form = np.eye(self._positions.shape[1])[axis]
-            yield THRESHOLD_HANDICAP * gains.max(), form, cuts[gains.argmax()]
+        entries = np.ones(len(column)), cuts.searchsorted(column), np.arange(len(column) + 1)
+        members = csc_array(entries, shape=(len(cuts) + 1, len(column)))
+        gains = self._gains((members @ self._products).cumsum(axis=0)[:-1])
+        return THRESHOLD_HANDICAP * gains.max(), int(gains.argmax())
+
+    def _threshold(self, column: Array) -> tuple[float, float]:
+        """The gain and place of the best cut of ``column``, found coarsely and then exactly."""
+        levels = np.unique(column)
+        cuts = ((levels[1:] + levels[:-1]) / 2)[np.diff(levels) > TIE]
+        if not len(cuts):
+            return -np.inf, 0.0
+        stride = 1 + len(cuts) // MOST_LEVELS
+        gain, best = self._best_of(column, cuts[::stride])
+        if stride > 1:
+            cuts = cuts[max(best - 1, 0) * stride : (best + 1) * stride]
+            gain, best = self._best_of(column, cuts)
+        return gain, cuts[best]
+
+    def thresholds(self, forms: Array) -> Iterator[tuple[float, Array, float]]:
+        """The best threshold on each of ``forms`` ``[F, D]``."""
+        for form in forms:
+            gain, cut = self._threshold(self._positions @ form)
+            yield gain, form, cut
+
+    def ratios(self, pairs: Sequence[tuple[int, int]]) -> Iterator[tuple[float, Array, float]]:
+        """For each of the ``pairs`` of positions, the best weights with which to compare them."""
+        for pair in pairs:
+            first, second = self._positions[:, pair].T
+            gain, cut = self._threshold(first / (first + second).clip(TIE))
+            form = np.zeros(self._positions.shape[1])
+            form[list(pair)] = 1 - cut, -cut
+            yield gain, form, 0.0
 
 
-def _split(
-    node: Node, rows: Rows, forms: Array, axes: Array, rng: np.random.Generator
-) -> list[Rows]:
+def _split(node: Node, rows: Rows, branches: Branches, rng: np.random.Generator) -> list[Rows]:
     """Gives a leaf children if that explains more than chance would, and returns their rows."""
     search = _Search(_informative(rows, node, rng))
-    candidates = [*search.comparisons(forms), *search.thresholds(axes)]
-    if not candidates:
-        return []
+    candidates = [
+        *search.comparisons(branches.comparisons),
+        *search.thresholds(branches.thresholds),
+        *search.ratios(branches.ratios),
+    ]
     _, form, cut = max(candidates, key=lambda candidate: candidate[0])
     above = rows.positions @ form > cut
+    if above.all() or not above.any():
+        return []
     parts = [rows.take(~above), rows.take(above)]
     children = tuple(_fit(part, node.coefficients) for part in parts)
     size = rows.regressors.shape[1]
     left = sum(child.error for child in children)
     noise = left / max(len(above) - 2 * size, 1)
-    if node.error - left <= noise * chance_gain(size, 2 * len(forms) + MOST_LEVELS * len(axes)):
+    if node.error - left <= noise * chance_gain(size, branches.choices):
         return []
     node.form, node.cut, node.children = form, cut, children
     return parts
 
 
-def grow(
-    rows: Rows, forms: Array, axes: Array, noiseless: bool, rng: np.random.Generator
-) -> Node | None:
+def grow(rows: Rows, branches: Branches, noiseless: bool, rng: np.random.Generator) -> Node | None:
     """Fit a tree, always splitting the leaf with the most error.
 
     Args:
         rows: The data.
-        forms: ``[F, D]``: the sums of positions that may be compared with 0.
-        axes: The positions that may be compared with any threshold.
+        branches: What it may branch on.
         noiseless: Whether only an exact fit is of use, so that a hopeless one can be given up.
         rng: For sampling large leaves.
 
@@ -223,7 +260,7 @@ def grow(
     leaves, exact_rows = 1, 0
     while waiting:
         _, _, node, its_rows = heapq.heappop(waiting)
-        parts = _split(node, its_rows, forms, axes, rng)
+        parts = _split(node, its_rows, branches, rng)
         leaves += bool(parts)
         for child, part in zip(node.children, parts, strict=True):
             if child.exact:
