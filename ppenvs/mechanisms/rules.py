@@ -129,16 +129,9 @@ class MechanismRules(Rules):
     def tabulated_payoff(
         self, spec: Spec, prior: Prior, player: int, relative: bool
     ) -> Payoff | None:
-        """A player's payoff from tables over bids alone.
+        """As ``structured_payoff``, but always from tables over bids alone.
 
-        Args:
-            spec: The game's grids.
-            prior: The distribution of the context and the types.
-            player: Whose reward it is.
-            relative: Whether the rival's reward is taken off it.
-
-        Returns:
-            The payoff, or None with risk aversion, common values or a prior that is only a table.
+        It is None with risk aversion, common values, or many players' prior as a mere table.
         """
         if not self._linear or not (spec.players == 2 or isinstance(prior, MixturePrior)):
             return None

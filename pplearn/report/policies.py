@@ -149,7 +149,8 @@ def _csv_columns(result: Result, contexts: Array) -> Iterator[tuple[str, Array]]
     positions, types, actions = np.nonzero(table >= 10.0**-DECIMALS)
     yield from _observed_columns(names.context, spec.contexts, contexts[positions])
     yield from _observed_columns(names.type, spec.types[player], types)
-    exact_actions = Grid(spec.actions[player].values)  # a policy plays a bin's value
+    grid = spec.actions[player]
+    exact_actions = Grid(grid.values, names=grid.names)  # a policy plays a bin's value
     for title, (values,) in _components(names.action, exact_actions, actions):
         yield title, values
     yield "probability", table[positions, types, actions].round(DECIMALS)

@@ -82,8 +82,8 @@ def _kind_of_policy(result: Result) -> str | None:
         )
     if solution == "equilibrium" and not result.task.spec.zero_sum:
         return (
-            "This is an equilibrium policy. To answer rivals as they were logged, use the method "
-            "best_response."
+            "This is an equilibrium policy of the game learned from the log, which may differ from "
+            "the true one. To answer rivals as they were logged, use the method best_response."
         )
     if solution == "best_response" and result.method != "best_response":
         return (
