@@ -33,6 +33,8 @@ LEARNERS = {
     "count_pessimism": "pplearn.offline.tabular:ppa_exact",
     "plug_in": "pplearn.offline.tabular:plug_in",
     "cloning": "pplearn.offline.tabular:cloning",
+    "commonest": "pplearn.offline.naive:commonest",
+    "greedy": "pplearn.offline.naive:greedy",
 }
 """Each is a function of a ``Task`` and its own options that returns a ``Learned``."""
 TREE_LEARNERS = {
@@ -41,6 +43,8 @@ TREE_LEARNERS = {
     "count_pessimism": "pplearn.offline.trees.baselines:count_pessimism",
     "plug_in": "pplearn.offline.trees.baselines:plug_in",
     "cloning": "pplearn.offline.trees.baselines:cloning",
+    "commonest": "pplearn.offline.trees.naive:commonest",
+    "greedy": "pplearn.offline.trees.naive:greedy",
 }
 """Those that take a log of several moves."""
 
@@ -172,7 +176,7 @@ def _built_in(task: Task, method: str, options: dict[str, object]) -> Callable[.
     if method not in learners:
         raise ValueError(
             f"{method} is for games of one move, and this log has several: use count_pessimism "
-            "for pessimism by counts, or auto, best_response, plug_in or cloning"
+            "for pessimism by counts, or auto, best_response, plug_in, cloning, commonest or greedy"
         )
     learner: Callable[..., Learned] = resolve_name(learners[method])
     _, *known = inspect.signature(learner).parameters
