@@ -11,7 +11,7 @@ from pplearn.report.histories import learned_table
 from pplearn.report.page import Page
 from pplearn.report.summary import describe_dataset
 from pplearn.report.text import Row, cell
-from pplearn.report.tree_play import Play, add_play
+from pplearn.report.tree_play import Play, SeatPlay, add_play
 from pplearn.solvers.solving import solve
 
 
@@ -47,7 +47,8 @@ def comparison_page(
 
     if isinstance(game, StagedGame):
         tables = list(map(learned_table, [default, *other_seats]))
-        add_play(page, Play(game.spec, game.protocol, game.reach, tables, ["auto"] * game.players))
+        seats = [SeatPlay.learned(game.tree, game.reach, tables, s) for s in range(game.players)]
+        add_play(page, Play(game.spec, game.protocol, seats))
     else:
         page.heading("Learned policies")
         _add_policies(page, game, results)

@@ -13,7 +13,7 @@ from pplearn.report.page import Page
 from pplearn.report.policies import policy_rows
 from pplearn.report.summary import advice, logged_reward
 from pplearn.report.text import Row, cell
-from pplearn.report.tree_play import Play, add_play
+from pplearn.report.tree_play import Play, SeatPlay, add_play
 
 CAPTION = (
     "Logged actions (grey, a sample in a large log) and the learned ones, bolder where more "
@@ -86,9 +86,11 @@ def _add_policy(page: Page, result: Result) -> None:
 
 def _add_tree_policy(page: Page, result: Result) -> None:
     task, log = result.task, TreeLog.of(result.task)
-    tables, sources = cloned_profile(log), ["logged"] * task.spec.players
-    tables[task.player], sources[task.player] = learned_table(result), "learned"
-    add_play(page, Play(task.spec, task.data.protocol(), log.reach, tables, sources))
+    tables = cloned_profile(log)
+    tables[task.player] = learned_table(result)
+    seats = [SeatPlay.logged(log, seat) for seat in range(task.spec.players)]
+    seats[task.player] = SeatPlay.learned(log.tree, log.reach, tables, task.player)
+    add_play(page, Play(task.spec, task.data.protocol(), seats))
     page.heading("The policy")
     rows, states = history_rows(result)
     if len(rows) < states:

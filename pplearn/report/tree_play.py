@@ -1,6 +1,7 @@
 """Pictures of how a game of several moves is played: who does what, by step and type."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -10,15 +11,15 @@ from ppenvs.core.checks import Array
 from ppenvs.core.grids import Grid, spaced_codes
 from ppenvs.core.spec import Spec
 from ppenvs.engine.stages import Stages
+from ppenvs.engine.stages.tree import Tree
 from ppenvs.games.bargaining import SIDES, Bargaining
-from pplearn.models.trees.worlds import q_values
+from pplearn.models.trees.visits import TreeLog
+from pplearn.models.trees.worlds import q_values, trembling
 from pplearn.report import figures
 from pplearn.report.page import Page
 from pplearn.report.policies import describe
 from pplearn.report.text import Row, cell
 
-TREMBLE = 1e-4
-"""Weighs the histories that nobody would reach, so that an answer to every offer can be shown."""
 REACHED = 0.005
 """A type that comes to a step less often than this, given the type, is drawn as never there."""
 MOST_MAPS = 12
@@ -46,43 +47,55 @@ class Chart(NamedTuple):
     shares: Array
 
 
-class Play:
-    """A profile of policies, and how often it comes to each information state.
+class SeatPlay(NamedTuple):
+    """How one seat plays.
 
-    Args:
-        spec: The game's spec.
-        protocol: Its protocol.
-        reach: Chance's probability ``[L]`` of each leaf.
-        tables: Each seat's policy ``[1, X, A]``.
-        sources: Where each of those comes from, in a word.
+    Attributes:
+        source: Where that comes from, in a word.
+        table: Its policy ``[1, X, A]``.
+        arrivals: How often ``[X]`` it comes to each information state, in any unit.
     """
 
-    def __init__(
-        self,
-        spec: Spec,
-        protocol: Stages,
-        reach: Array,
-        tables: Sequence[Array],
-        sources: Sequence[str],
-    ) -> None:
-        self.spec = spec
-        self.protocol = protocol
-        self.tables = tables
-        self.sources = sources
-        tree = protocol.tree
-        pairs = zip(tree.decisions, tables, strict=True)
-        shaky = [(1 - TREMBLE) * table + TREMBLE * own.uniform() for own, table in pairs]
-        self.arrivals = []
-        self.type_shares = []
-        for seat, own in enumerate(tree.decisions):
-            values = own.action_values(q_values(tree, reach, seat, shaky), shaky[seat])
-            arrivals = (values * own.plan(shaky[seat]))[0].sum(axis=1)
-            arrivals[0] = 0.0  # the root is no choice
-            self.arrivals.append(arrivals)
-            information = tree.information[seat]
-            first = information.parents == 0
-            size = len(spec.types[seat])
-            self.type_shares.append(np.bincount(information.types, arrivals * first, size))
+    source: str
+    table: Array
+    arrivals: Array
+
+    @classmethod
+    def logged(cls, log: TreeLog, seat: int) -> "SeatPlay":
+        """What ``seat`` did in ``log``."""
+        return cls("logged", log.cloned(seat), log.choices[seat][0].sum(axis=1))
+
+    @classmethod
+    def learned(cls, tree: Tree, reach: Array, tables: Sequence[Array], seat: int) -> "SeatPlay":
+        """What a seat would do in a profile, even after the moves that its rivals never make.
+
+        Args:
+            tree: The tree.
+            reach: Chance's probability ``[L]`` of each leaf.
+            tables: Each seat's policy ``[1, X, A]``.
+            seat: The seat.
+
+        Returns:
+            Its play.
+        """
+        shaky, own = trembling(tree, tables), tree.decisions[seat]
+        values = own.action_values(q_values(tree, reach, seat, shaky), shaky[seat])
+        return cls("learned", tables[seat], (values * own.plan(shaky[seat]))[0].sum(axis=1))
+
+
+@dataclass(frozen=True)
+class Play:
+    """How all the seats play.
+
+    Attributes:
+        spec: The game's spec.
+        protocol: Its protocol.
+        seats: Each seat's play.
+    """
+
+    spec: Spec
+    protocol: Stages
+    seats: Sequence[SeatPlay]
 
     def average(self, seat: int, states: Array, groups: Array, count: int) -> tuple[Array, Array]:
         """Average a seat's policy over groups of information states.
@@ -97,9 +110,9 @@ class Play:
             The probabilities ``[count, A]``, which are NaN in a group that is never reached, and
             how often each group is reached ``[count]``.
         """
-        weights = self.arrivals[seat][states]
-        sums = np.zeros((count, self.tables[seat].shape[-1]))
-        np.add.at(sums, groups, weights[:, None] * self.tables[seat][0, states])
+        _, table, arrivals = self.seats[seat]
+        sums = np.zeros((count, table.shape[-1]))
+        np.add.at(sums, groups, arrivals[states, None] * table[0, states])
         totals = sums.sum(axis=1)
         return sums / np.where(totals > 0, totals, np.nan)[:, None], totals
 
@@ -110,9 +123,11 @@ class Play:
     def by_type(self, seat: int, step: int) -> Array:
         """What each type of ``seat`` does ``[types, A]`` at ``step``, or NaN if it is never there."""
         states = self.states(seat, step)
-        types = self.protocol.tree.information[seat].types[states]
-        shares, totals = self.average(seat, states, types, len(self.spec.types[seat]))
-        shares[totals < REACHED * self.type_shares[seat]] = np.nan
+        own, count = self.protocol.tree.information[seat], len(self.spec.types[seat])
+        shares, totals = self.average(seat, states, own.types[states], count)
+        firsts = 1 + np.flatnonzero(own.parents[1:] == 0)
+        _, of_type = self.average(seat, firsts, own.types[firsts], count)
+        shares[totals < REACHED * of_type] = np.nan
         return shares
 
 
@@ -125,7 +140,7 @@ def _labels(grid: Grid) -> list[str]:
 def _step_charts(play: Play) -> Iterator[Chart]:
     """For any game: a map for each step at which a seat chooses, or one for a seat without types."""
     spec, steps = play.spec, range(play.protocol.sizes.steps)
-    for seat, source in enumerate(play.sources):
+    for seat, (source, _, _) in enumerate(play.seats):
         actions = _labels(spec.actions[seat])
         chosen = {step: play.by_type(seat, step) for step in steps if len(play.states(seat, step))}
         chosen = {step: shares for step, shares in chosen.items() if not np.isnan(shares).all()}
@@ -146,7 +161,7 @@ def _round_charts(play: Play, protocol: Bargaining, number: int) -> tuple[Chart,
     prices = [cell(price) for price in protocol.prices]
 
     def chart(seat: int, verb: str, rows: list[str], shares: Array) -> Chart:
-        title = f"Round {number + 1}: the {SIDES[seat]} {verb} ({play.sources[seat]})"
+        title = f"Round {number + 1}: the {SIDES[seat]} {verb} ({play.seats[seat].source})"
         across = f"the {SIDES[seat]}'s {TYPE_NAMES[seat]}"
         return Chart(title, across, _labels(play.spec.types[seat]), rows, shares)
 
@@ -220,8 +235,8 @@ def add_play(page: Page, play: Play) -> None:
     rounds = [_round_charts(play, protocol, number) for number in numbers]
     page.heading("Who offers and accepts what")
     caption = (
-        "On the left, the price that each type offers if the talks come so far; grey marks a type "
-        "for which they never do. On the right, the chance that each type would accept each price."
+        "On the left, the price that each type offers if the talks come so far. On the right, "
+        "the chance that each type accepts each price. Grey marks what never happens."
     )
     page.figure(_draw([chart for pair in rounds for chart in pair], 2), caption)
     page.table([row for number in numbers for row in _round_rows(number, *rounds[number])])

@@ -1,13 +1,12 @@
-"""The deal, chance's moves and the logged play, each with odds that are pooled across histories."""
+"""The deal and chance's moves, with odds that are pooled across histories."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from ppenvs.core.checks import Array, normalize
-from pplearn.models.trees.features import Feature, Moves, combine, distinct_features
+from pplearn.models.trees.features import Feature, Moves, combine, distinct_features, untried
 from pplearn.models.trees.odds import PooledOdds
-from pplearn.models.trees.rewards import untried
 from pplearn.models.trees.visits import TreeLog, by_level
 
 
@@ -70,25 +69,3 @@ class ChanceModel:
         if self._moves is not None:
             odds[self._random] = self._moves.odds(rng)
         return self._tree.reach(prior, by_level(self._tree, odds))
-
-
-def logged_play(log: TreeLog, seat: int) -> PooledOdds:
-    """Model how a seat played, so that a history seldom logged borrows from those like it.
-
-    Args:
-        log: The log.
-        seat: The seat.
-
-    Returns:
-        The odds ``[X, A]`` of its actions at each information state.
-    """
-    own = log.tree.information[seat]
-    view = own.view()
-    columns = [own.steps, view.types]
-    padded = np.column_stack([np.maximum(view.events, 0), np.zeros(len(own.steps), np.int64)])
-    for ago in (1, 2):
-        events = padded[np.arange(len(padded)), np.maximum(own.steps - ago, -1)]
-        actions, signals = own.layout.split_events(events)
-        columns += [actions, *signals.values()]
-    codes = [feature.codes for feature in distinct_features(columns)]
-    return PooledOdds(log.choices[seat][0], own.legal, codes)

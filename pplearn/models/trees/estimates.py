@@ -8,7 +8,7 @@ from scipy.special import stdtrit
 from ppenvs.core.checks import Array
 from ppenvs.payoffs import TwoPlayerPayoff
 from pplearn.claims import Estimate
-from pplearn.models.trees.chance import logged_play
+from pplearn.models.trees.rivals import LoggedRivals
 from pplearn.models.trees.worlds import FEWEST_WORLDS, TreeModel, World
 from pplearn.solvers.minimax import minimax
 
@@ -86,15 +86,10 @@ def logged_rivals_estimate(model: TreeModel, table: Array, delta: float) -> Esti
     Returns:
         The estimate.
     """
-    log, seat = model.log, model.seat
-    own = log.tree.decisions[seat]
-    plays = [logged_play(log, each) for each in range(log.spec.players)]
+    seat, rivals = model.seat, LoggedRivals(model.log, model.seat)
     rng = np.random.default_rng(0)
-
-    def earned(world: World, rivals: list[Array]) -> float:
-        return float(own.value(world.q(seat, [each[None] for each in rivals]), table)[0])
-
-    value = earned(model.expected, [play.mean for play in plays])
-    scores = [earned(world, [play.draw(rng) for play in plays]) for world in model.worlds]
+    value = model.expected.value(seat, table, rivals.mean)
+    guesses = [value, *(rivals.extreme(model.expected, table, sign) for sign in (-1, 1))]
+    scores = [world.value(seat, table, rivals.draw(rng)) for world in model.worlds]
     label = f"A model-based {1 - delta:.0%} interval for the policy's mean reward, {SOURCE}"
-    return Estimate(*_within_range(model, value, _interval([value], scores, delta)), label)
+    return Estimate(*_within_range(model, value, _interval(guesses, scores, delta)), label)

@@ -6,7 +6,7 @@ nodes, as in an imported game, the features describe the path instead.
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import combinations
+from itertools import combinations, combinations_with_replacement
 from typing import NamedTuple
 
 import numpy as np
@@ -57,6 +57,25 @@ def distinct_features(columns: Sequence[Array]) -> list[Feature]:
         if len(feature.places) > 1:
             features.setdefault(feature.codes.astype(np.uint8).tobytes(), feature)
     return list(features.values())
+
+
+def untried(features: Sequence[Feature], seen: Array) -> Array:
+    """Mark the cells with a level, or two levels together, that no logged cell has.
+
+    Args:
+        features: The cells' features.
+        seen: Marks the logged cells ``[n]``.
+
+    Returns:
+        A mask ``[n]``.
+    """
+    marks = np.zeros(len(seen), bool)
+    for first, second in combinations_with_replacement(features, 2):
+        pairs = first.codes * len(second.places) + second.codes
+        logged = np.zeros(len(first.places) * len(second.places), bool)
+        logged[pairs[seen]] = True
+        marks |= ~logged[pairs]
+    return marks
 
 
 def combine(columns: Sequence[Array]) -> tuple[Array, Array]:

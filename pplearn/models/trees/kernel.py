@@ -21,11 +21,11 @@ from ppenvs.core.checks import Array
 from pplearn.models.trees.features import Feature
 
 COMPONENTS = 2
-"""One for each way in which a game commonly pays, as a fold and a showdown. A third adds little."""
+"""One for each way in which a game commonly pays, as a fold and a showdown. On poker a third adds nothing."""
 SCALE_SPREAD = 1.5
 """The prior's deviation of a level's log scale, which lets a few levels switch a component off."""
 SHIFT_SPREAD = 0.3
-"""That of a level's shift. At 1, shifts fit the noise of smooth rewards."""
+"""That of a level's shift, which is small so that shifts do not fit the noise of smooth rewards."""
 AMPLITUDE_SPREAD = 3.0
 """That of a component's log scale. A linear reward needs a large one with a small slope."""
 ROUGHNESS_PRICE = 2.0
@@ -208,8 +208,8 @@ def _packed(cells: Cells, nugget: float, *values: float) -> Array:
 def fit_kernel(blocks: Sequence[Block], rng: np.random.Generator) -> Kernel:
     """Climb the parameters' posterior density by Adam (Kingma and Ba, 2015), a block a step.
 
-    The parameters' scales differ too much for L-BFGS, which on poker ends a hundred times further
-    from the rewards in twice the time.
+    The parameters' scales differ too much for L-BFGS, which on poker ends about a hundred times
+    further from the rewards in twice the time.
 
     Args:
         blocks: The logged cells. The blocks are taken as independent.

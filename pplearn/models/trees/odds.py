@@ -18,7 +18,7 @@ from pplearn.models.trees.features import combine
 STRENGTHS = 4.0 ** np.arange(-2, 8)
 """Of a prior, in counts: from nearly certain outcomes to nearly no difference between groups."""
 LEAST_EVIDENCE = 3.0
-"""The log likelihood ratio that a split needs. Chance gives that much about once in 100 tries."""
+"""The log likelihood ratio that a split needs. Odds of 20 to 1 seldom come by chance."""
 MOST_SPLITS = 6
 """Each takes a pass over the features, and few games have more that matter."""
 WEIGHT_ROUNDS = 30

@@ -1,13 +1,12 @@
 """One seat's reward for each move of a tree, with what the log leaves in doubt."""
 
 from collections.abc import Iterator, Sequence
-from itertools import combinations_with_replacement
 
 import numpy as np
 from scipy.linalg import cholesky, lapack, solve_triangular
 
 from ppenvs.core.checks import Array
-from pplearn.models.trees.features import Feature, Moves, combine
+from pplearn.models.trees.features import Feature, Moves, combine, untried
 from pplearn.models.trees.kernel import Block, Cells, Kernel, fit_kernel
 from pplearn.models.trees.visits import TreeLog
 
@@ -26,6 +25,8 @@ FEWEST_REPEATS = 8
 """Repeated rows from which a noise level is estimated. With fewer, the nugget stands in for it."""
 DRAWS = 24
 """Plausible reward functions that are kept. A deviation from them is good to about 15%."""
+TUNING_SPREAD = 0.1
+"""Of the rewards' size: how far one level's scale or shift may be off before any row is seen."""
 ROUNDING = 1e-12
 """Of the mean square: a smaller variance is left by rounding."""
 
@@ -71,25 +72,6 @@ class LoggedCells:
                 own = scatter[part] + FEWEST_REPEATS * pooled
                 noise[part] = own / (repeats[part] + FEWEST_REPEATS)
         return noise
-
-
-def untried(features: Sequence[Feature], seen: Array) -> Array:
-    """Mark the cells with a level, or two levels together, that no logged cell has.
-
-    Args:
-        features: The cells' features.
-        seen: Marks the logged cells ``[n]``.
-
-    Returns:
-        A mask ``[n]``.
-    """
-    marks = np.zeros(len(seen), bool)
-    for first, second in combinations_with_replacement(features, 2):
-        pairs = first.codes * len(second.places) + second.codes
-        logged = np.zeros(len(first.places) * len(second.places), bool)
-        logged[pairs[seen]] = True
-        marks |= ~logged[pairs]
-    return marks
 
 
 class RewardModel:
@@ -164,16 +146,45 @@ class RewardModel:
         whitened = np.column_stack([solve_triangular(factor, evidence, lower=True), white])
         weights = solve_triangular(factor.T, whitened)
 
-        mean = np.empty(len(means))
+        mean, variances, precisions = np.empty((3, len(means)))
         errors = np.empty((DRAWS, len(means)))
         for rows, values, rest in basis.chunks(np.arange(len(means))):
             shared, *shared_errors = weights.T @ values
             # What the anchors leave unexplained is the cell's own, and its rows correct that.
             trust = (visits[rows] > 0) * rest / (rest + noise[rows])
+            precisions[rows] = (visits[rows] > 0) / (rest + noise[rows])
+            variances[rows] = rest + np.einsum("an,an->n", values, values)
             mean[rows] = shared + trust * (means[rows] - shared)
             own_errors = np.sqrt(rest * (1 - trust)) * self._rng.standard_normal((DRAWS, len(rows)))
             errors[:, rows] = (1 - trust) * np.array(shared_errors) + own_errors
-        return mean, errors
+        spread = np.sqrt(variances / variances[logged].mean())
+        return mean, errors + self._tuning_errors(features, [mean, spread], precisions)
+
+    def _tuning_errors(
+        self, features: Sequence[Feature], shapes: Sequence[Array], precisions: Array
+    ) -> Array:
+        """Errors ``[DRAWS, n]`` that come from fitting the kernel to the same rows.
+
+        Each level's scale and shift are like coefficients of its cells' mean and spread, so these
+        are the errors of a linear regression on those ``shapes``.
+        """
+
+        def designs(rows: Array) -> Iterator[tuple[Array, Array]]:
+            for chunk in _chunks(rows):
+                marks = Cells(features, chunk).marks
+                yield chunk, np.hstack([marks * shape[chunk, None] for shape in shapes])
+
+        size = len(shapes) * sum(len(feature.places) for feature in features)
+        precision = np.eye(size) / TUNING_SPREAD**2
+        for rows, design in designs(np.flatnonzero(precisions)):
+            precision += (design.T * precisions[rows]) @ design
+        white = self._rng.standard_normal((size, DRAWS))
+        weights = solve_triangular(cholesky(precision), white)
+        return np.vstack([design @ weights for _, design in designs(np.arange(len(precisions)))]).T
+
+
+def _chunks(rows: Array) -> list[Array]:
+    return np.split(rows, range(CHUNK_CELLS, len(rows), CHUNK_CELLS))
 
 
 class _Basis:
@@ -191,8 +202,7 @@ class _Basis:
 
     def chunks(self, rows: Array) -> Iterator[tuple[Array, Array, Array]]:
         """Some of the ``rows`` ``[n]``, the functions ``[size, n]``, and the variance they miss."""
-        for start in range(0, len(rows), CHUNK_CELLS):
-            chunk = rows[start : start + CHUNK_CELLS]
+        for chunk in _chunks(rows):
             cells = Cells(self._features, chunk)
             covariance = self._kernel.between(cells, self._anchors)
             values = solve_triangular(self._factor, covariance.T, lower=True, check_finite=False)

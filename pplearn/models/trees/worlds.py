@@ -16,10 +16,12 @@ from pplearn.models.trees.rewards import DRAWS, LoggedCells, RewardModel
 from pplearn.models.trees.visits import TreeLog, by_level
 from pplearn.solvers.threads import one_blas_thread
 
-DOUBT_PRICE = 0.5
-"""Standard deviations that a planner takes off a reward. At 1, broad logs lose about a tenth."""
+DOUBT_PRICE = 0.3
+"""Standard deviations that a planner takes off a reward: enough to settle near ties safely."""
 WIDENING = 1.5
-"""Of the rewards' errors. The kernel is chosen on the same rows, so it is too sure of itself."""
+"""Of the rewards' errors, for what the kernel cannot express."""
+TREMBLE = 1e-4
+"""The chance of a slip, which is too small to outweigh any play that a table shows."""
 DRAWN_LEAVES = 2**23
 FEWEST_WORLDS = 8
 """A large tree gets fewer worlds, with about that many leaves in all, but at least this many."""
@@ -47,6 +49,10 @@ class World:
         """The Q-values ``[1, X, A]`` of ``seat``, against the rivals' policies in ``tables``."""
         return q_values(self.tree, self.reach * self.returns[seat], seat, tables)
 
+    def value(self, seat: int, table: Array, tables: Sequence[Array]) -> float:
+        """What the policy ``table`` earns in ``seat``, against the rivals' in ``tables``."""
+        return float(self.tree.decisions[seat].value(self.q(seat, tables), table)[0])
+
     def regret(self, tables: Sequence[Array]) -> float:
         """What the seats gain in all by best responses to ``tables``, which is their NashConv."""
         gains = 0.0
@@ -69,6 +75,12 @@ def q_values(tree: Tree, values: Array, seat: int, tables: Sequence[Array]) -> A
     """
     plans = [own.plan(table) for own, table in zip(tree.decisions, tables, strict=True)]
     return SequencePayoff(tree.sequences, values, tree.shape).q(seat, plans)
+
+
+def trembling(tree: Tree, tables: Sequence[Array]) -> list[Array]:
+    """The policies ``tables`` on ``tree``, with rare slips that reach every history."""
+    pairs = zip(tree.decisions, tables, strict=True)
+    return [(1 - TREMBLE) * table + TREMBLE * own.uniform() for own, table in pairs]
 
 
 class ReturnModel:

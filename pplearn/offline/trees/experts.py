@@ -39,19 +39,18 @@ def _gains(within: Sequence[TreeDecisions], tables: Sequence[Array], q: Sequence
     return gains
 
 
-def plays_like_experts(model: TreeModel, seats: Sequence[int], rng: np.random.Generator) -> bool:
-    """Test whether some seats would gain by shifting among the actions that they took.
+def sure_gain(model: TreeModel, rng: np.random.Generator) -> float:
+    """Find what the seats would gain in all by shifting among the actions that they took.
 
     Args:
         model: The fitted game.
-        seats: The seats to test.
         rng: The source of randomness.
 
     Returns:
-        True unless the gain is more than the model's errors would feign.
+        The gain, or 0 if it is no more than the model's errors would feign.
     """
     log = model.log
-    clones = cloned_profile(log)
+    seats, clones = range(log.spec.players), cloned_profile(log)
     expected = [model.expected.q(seat, clones) for seat in seats]
     within = []
     for seat, q in zip(seats, expected, strict=True):
@@ -62,12 +61,12 @@ def plays_like_experts(model: TreeModel, seats: Sequence[int], rng: np.random.Ge
         visited = logged.any(axis=-1, keepdims=True)
         within.append(own.restricted(np.where(visited, logged, only_best)))
 
-    tables = [clones[seat] for seat in seats]
     feigned = []
     for world in model.worlds:
         rivals = _resampled(log, rng)
         errors = [world.q(seat, rivals) - q for seat, q in zip(seats, expected, strict=True)]
-        feigned.append(_gains(within, tables, errors))
+        feigned.append(_gains(within, clones, errors))
     by_chance = np.mean(feigned, axis=0) + DEVIATIONS * np.std(feigned, axis=0, ddof=1)
-    gains = _gains(within, tables, expected)
-    return bool((gains <= np.maximum(by_chance, 0) + NEGLIGIBLE * log.reward_unit).all())
+    gains = _gains(within, clones, expected)
+    real = gains > np.maximum(by_chance, 0) + NEGLIGIBLE * log.reward_unit
+    return float(gains.max()) if real.any() else 0.0

@@ -10,13 +10,14 @@ from ppenvs.core.sequences import TreeDecisions
 from ppenvs.payoffs import TwoPlayerPayoff
 from pplearn.models.trees.visits import TreeLog
 from pplearn.models.trees.worlds import World, q_values
+from pplearn.offline.trees.credible import undominated, without_blunders
 from pplearn.solvers.minimax import minimax
 from pplearn.solvers.tree_equilibrium import tree_equilibrium
 
 TOLERANCE = 1e-4
 """Of the deviation of the logged totals. A log's own noise is larger below 10⁸ episodes."""
 GENERAL_SUM_TOLERANCE = 1e-3
-"""Likewise where only learning rules apply, which can take a hundred times as long for 1e-4."""
+"""Likewise where only learning rules apply, which may cycle for many seconds short of 1e-4."""
 
 
 def safest(world: World, seat: int, decisions: Sequence[TreeDecisions], unit: float) -> Array:
@@ -55,11 +56,14 @@ def equilibrium(
     if len(decisions) == 1:
         (own,) = decisions
         return [own.best_response(world.q(0, [own.uniform()]))]
+    sensible = [undominated(world, seat, own) for seat, own in enumerate(decisions)]
     if log.spec.zero_sum:
-        return [safest(world, seat, decisions, unit) for seat in (0, 1)]
+        first = safest(world, 0, [sensible[0], decisions[1]], unit)
+        return [first, safest(world, 1, [decisions[0], sensible[1]], unit)]
     payoffs = [world.payoff(seat) for seat in range(len(decisions))]
-    tables, _ = tree_equilibrium(payoffs, decisions, GENERAL_SUM_TOLERANCE * unit)
-    return tables
+    tolerance = GENERAL_SUM_TOLERANCE * unit
+    tables, _ = tree_equilibrium(payoffs, sensible, tolerance)
+    return without_blunders(world, sensible, tables, unit, tolerance)
 
 
 def cloned_profile(log: TreeLog) -> list[Array]:

@@ -8,16 +8,18 @@ from ppenvs.core.checks import Array
 from pplearn.guarantees.assumptions import violation
 from pplearn.guarantees.review import Review
 from pplearn.guarantees.trees import OF_A_TREE, HeldOut, surprisals
-from pplearn.models.trees.chance import logged_play
+from pplearn.models.trees.rivals import LoggedRivals
 from pplearn.models.trees.visits import TreeLog
-from pplearn.models.trees.worlds import TreeModel, World
+from pplearn.models.trees.worlds import TreeModel
 from pplearn.offline.trees.answers import answer, fit_model
-from pplearn.offline.trees.experts import plays_like_experts
+from pplearn.offline.trees.experts import sure_gain
 from pplearn.offline.trees.planning import cloned_profile, equilibrium, outside_support
 from pplearn.task import Learned, Task
 
 FEW_UNTRIED = 0.01
 """A policy with no more of its play outside the log's support needs no rival that keeps inside."""
+RISK_FOR_GAIN = 2.0
+"""The most regret that is risked for a sure gain of 1. It is over 1, as wide doubts overstate regret."""
 SPARE_EPISODES = 50_000
 SPARE_VISITS = 10
 """With that many episodes, and this many a leaf, half of a log leaves a policy almost as good."""
@@ -34,16 +36,18 @@ def _safe_profile(model: TreeModel, seed: int) -> tuple[list[Array], dict[str, f
     log = model.log
     seats = range(log.spec.players)
     clones = cloned_profile(log)
-    if plays_like_experts(model, seats, np.random.default_rng([seed, 2])):
+    gain = sure_gain(model, np.random.default_rng([seed, 2]))
+    if not gain:
         return clones, {"solution": "imitation"}
     candidates = [equilibrium(log, model.cautious)]
     if max(outside_support(log, seat, candidates[0][seat]) for seat in seats) > FEW_UNTRIED:
         pairs = zip(log.tree.decisions, log.choices, strict=True)
         tried = [own.restricted(counts > 0) for own, counts in pairs]
         candidates.append(equilibrium(log, model.cautious, tried))
-    best = min([*candidates, clones], key=lambda tables: _expected_regret(model, tables))
-    if best is clones:
+    regrets = [_expected_regret(model, tables) for tables in candidates]
+    if min(regrets) > min(_expected_regret(model, clones), RISK_FOR_GAIN * gain):
         return clones, {"solution": "imitation"}
+    best = candidates[int(np.argmin(regrets))]
     return best, {"solution": "equilibrium" if len(seats) > 1 else "optimum"}
 
 
@@ -91,21 +95,17 @@ def best_response(task: Task) -> Learned:
     model, seat = fit_model(task), task.player
     log, own = model.log, model.log.tree.decisions[task.player]
     rng = np.random.default_rng([task.seed, 2])
-    plays = [logged_play(log, each) for each in range(task.spec.players)]
-    table = log.cloned(seat)
-    rivals = [play.mean[None] for play in plays]
-    q = model.cautious.q(seat, rivals)
+    rivals, clone = LoggedRivals(log, seat), log.cloned(seat)
+    q = model.cautious.q(seat, rivals.mean)
     candidates = [own.best_response(q), own.restricted(log.choices[seat] > 0).best_response(q)]
+    plausible = [world.q(seat, rivals.draw(rng)) for world in model.worlds]
 
-    def against_logged(world: World) -> Array:
-        return world.q(seat, [play.draw(rng)[None] for play in plays])
+    def low_gain(table: Array) -> float:
+        """The gain over the logged play, less a deviation and what unknown answers could cost."""
+        gains = [own.value(each, table) - own.value(each, clone) for each in plausible]
+        expected = model.expected.value(seat, table, rivals.mean)
+        at_risk = expected - rivals.extreme(model.expected, table, -1)
+        return float(np.mean(gains) - np.std(gains)) - at_risk
 
-    plausible = list(map(against_logged, model.worlds))
-
-    def low_gain(candidate: Array) -> float:
-        """The gain over the logged play, less one standard deviation."""
-        gains = [own.value(each, candidate) - own.value(each, table) for each in plausible]
-        return float(np.mean(gains) - np.std(gains))
-
-    best = max([table, *candidates], key=low_gain)
+    best = max([clone, *candidates], key=low_gain)
     return answer(task, best, model=model, responds=True, details={"solution": "best_response"})
