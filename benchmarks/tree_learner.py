@@ -7,6 +7,7 @@ A score is the NashConv, in the true game, of the policies that one method learn
 
 import argparse
 import time
+from zlib import crc32
 
 import numpy as np
 from markdown import print_table
@@ -52,7 +53,8 @@ def measure(name, game, log, episodes, seeds):
     """One row: each method's mean score, and how auto's intervals and time fare."""
     scores = {method: [] for method in METHODS}
     held, seconds = 0, 0.0
-    for seed in range(seeds):
+    first_seed = crc32(f"{name} {log}".encode())  # one seed would deal every game alike
+    for seed in range(first_seed, first_seed + seeds):
         profile = behavior(game, log, np.random.default_rng(seed))
         data = ppenvs.generate(game, episodes=episodes, behavior=profile, seed=seed)
         for method in METHODS:
