@@ -14,6 +14,7 @@ from itertools import chain, tee
 
 import speed_data
 import speed_solvers
+import speed_trees
 from markdown import print_table
 from speed_rows import Clock
 
@@ -22,6 +23,9 @@ SECTIONS = {
     "contexts": speed_solvers.contexts,
     "peers": speed_solvers.peers,
     "loop": speed_solvers.loop,
+    "poker": speed_trees.poker,
+    "tree_programs": speed_trees.tree_programs,
+    "large_tree": speed_trees.large_tree,
     "memory": speed_data.memory,
     "episodes": speed_data.episodes,
     "logs": speed_data.logs,

@@ -11,7 +11,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from itertools import count, product
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -19,6 +19,10 @@ from scipy.optimize import linprog
 from speed_rows import Clock
 
 from ppenvs.core.checks import Array
+
+if TYPE_CHECKING:
+    import LiteEFG
+    import pyspiel
 
 Timing = tuple[float, float]
 """Seconds, and the value that was found."""
@@ -68,30 +72,32 @@ def _programs(prior: Array, reward: Array) -> Iterator[Program]:
         yield Program(weights.sum(), cost, rows, row_floors, row_ceilings, variable_floors)
 
 
-def highs(prior: Array, reward: Array, solver: str) -> Timing:
+def run_highs(program: Program, solver: str) -> Timing:
     """HiGHS through its own interface. Only ``run`` is timed."""
     import highspy
 
-    seconds = value = 0.0
-    for program in _programs(prior, reward):
-        lp = highspy.HighsLp()
-        lp.num_row_, lp.num_col_ = program.rows.shape
-        lp.col_cost_ = program.cost
-        lp.col_lower_ = program.variable_floors
-        lp.col_upper_ = np.full(len(program.cost), np.inf)
-        lp.row_lower_ = program.row_floors
-        lp.row_upper_ = program.row_ceilings
-        lp.a_matrix_.start_ = program.rows.indptr
-        lp.a_matrix_.index_ = program.rows.indices
-        lp.a_matrix_.value_ = program.rows.data
-        model = highspy.Highs()
-        model.setOptionValue("output_flag", False)
-        model.setOptionValue("solver", solver)
-        model.passModel(lp)
-        start = Clock.now()
-        model.run()
-        seconds += Clock.now() - start
-        value -= program.probability * model.getObjectiveValue()
+    lp = highspy.HighsLp()
+    lp.num_row_, lp.num_col_ = program.rows.shape
+    lp.col_cost_ = program.cost
+    lp.col_lower_ = program.variable_floors
+    lp.col_upper_ = np.full(len(program.cost), np.inf)
+    lp.row_lower_ = program.row_floors
+    lp.row_upper_ = program.row_ceilings
+    lp.a_matrix_.start_ = program.rows.indptr
+    lp.a_matrix_.index_ = program.rows.indices
+    lp.a_matrix_.value_ = program.rows.data
+    model = highspy.Highs()
+    model.setOptionValue("output_flag", False)
+    model.setOptionValue("solver", solver)
+    model.passModel(lp)
+    start = Clock.now()
+    model.run()
+    return Clock.now() - start, -program.probability * model.getObjectiveValue()
+
+
+def highs(prior: Array, reward: Array, solver: str) -> Timing:
+    """``run_highs`` on every context."""
+    seconds, value = np.sum([run_highs(each, solver) for each in _programs(prior, reward)], axis=0)
     return seconds, value
 
 
@@ -183,7 +189,13 @@ def open_spiel(prior: Array, reward: Array, gap: float, limit: float) -> Timing:
     """OpenSpiel's C++ CFR+ on the game as a tree. Past ``limit`` seconds, its time is infinite."""
     import pyspiel
 
-    game = pyspiel.load_efg_game(_efg_text(prior[0], reward[0]))
+    return run_open_spiel(pyspiel.load_efg_game(_efg_text(prior[0], reward[0])), gap, limit)
+
+
+def run_open_spiel(game: "pyspiel.Game", gap: float, limit: float) -> Timing:
+    """The same on one of OpenSpiel's own games."""
+    import pyspiel
+
     solver = pyspiel.CFRPlusSolver(game)
 
     def measure() -> tuple[float, float]:
@@ -226,6 +238,12 @@ def lite_efg(prior: Array, reward: Array, gap: float, limit: float, method: str)
         path = Path(folder, "game.openspiel")
         path.write_text(_lite_efg_text(prior[0], reward[0]))
         env = LiteEFG.FileEnv(str(path), traverse_type="Enumerate")
+    return run_lite_efg(env, method, gap, limit)
+
+
+def run_lite_efg(env: "LiteEFG.FileEnv", method: str, gap: float, limit: float) -> Timing:
+    """The same on a tree that LiteEFG has loaded."""
+    with contextlib.redirect_stdout(io.StringIO()):
         graph = importlib.import_module(f"LiteEFG.baselines.{method}").graph()
     env.set_graph(graph)
     if method == "DCFR":  # it keeps its own average

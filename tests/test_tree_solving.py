@@ -98,12 +98,17 @@ def test_zero_sum_markets_have_the_value_that_highs_finds(name, arguments):
 
 @pytest.mark.parametrize(("unit", "skew"), [(1, 1), (1e-9, 1), (1e12, 1), (1, 0.1)])
 def test_random_trees_are_solved_in_any_units_and_under_skewed_odds(unit, skew):
-    game = random_game(0, steps=3, unit=unit, objective="relative", skew=skew)
+    game = random_game(28, steps=3, unit=unit, objective="relative", skew=skew)
     solution = pplearn.solve(game)
     assert pplearn.nash_conv(game, solution.policies) <= solution.tolerance
-    plain = random_game(0, steps=3, objective="relative", skew=skew)
+    plain = random_game(28, steps=3, objective="relative", skew=skew)
     expected = value_by_highs(plain.payoff(0), plain.tree.decisions)
     assert solution.value / unit == pytest.approx(expected, abs=1e-5)
+
+
+def test_a_long_clock_is_solved_exactly():
+    game = ppenvs.make_game("dutch", types=4, actions=70, objective="relative", strength=(1, 2))
+    assert pplearn.solve(game).gap < 1e-8
 
 
 def test_a_tree_with_nothing_at_stake_gets_uniform_play():

@@ -6,6 +6,7 @@ from pathlib import Path
 from pplearn.cli import options
 from pplearn.cli.output import Output, listing
 from pplearn.cli.targets import check_targets
+from pplearn.cli.waiting import elapsed_time
 from pplearn.solvers.solving import solve
 
 
@@ -26,7 +27,8 @@ def run(args: Namespace) -> Output:
     paths = [Path(args.out, f"player_{seat}.npz") for seat in saved_seats]
     for path in paths:
         check_targets(policy=path)
-    solution = solve(game, args.tolerance)
+    with elapsed_time("solving"):
+        solution = solve(game, args.tolerance)
     facts = {
         "game": game.name,
         "objective": game.objective,

@@ -13,12 +13,12 @@ from pplearn.solvers.dynamics import NEGATIVE_DISCOUNT, POSITIVE_POWER
 from pplearn.solvers.flat_tree import FlatTree
 from pplearn.solvers.sequence_form import SequenceForm
 
-AVERAGING = 3
-"""Iterate t has weight t ** AVERAGING in the average. Poker prefers less, and auctions more."""
+AVERAGING = 5
+"""Iterate t has weight t ** AVERAGING in the average. Less would leave traces of poor bids."""
 PREDICTION = 0.3
 """Dice take about a fifth of the iterations that 0 takes, and poker half of those that 1 takes."""
 LEAST_WEIGHT = 1e-30
-"""Of the rewards. It makes play uniform where no action has regret, and is lost in any that has."""
+"""Of the rewards. It makes play central where no action has regret, and is lost in any that has."""
 
 LAYER_SECONDS = 3e-6
 """NumPy's overhead for one depth of one player's tree in an iteration."""
@@ -53,15 +53,15 @@ class RegretMinimiser:
         scale: The size of its rewards.
 
     Attributes:
-        policy: Its present policy ``[N]``, which starts uniform.
+        policy: Its present policy ``[N]``, which starts central.
         plan: The plan of that policy.
     """
 
     def __init__(self, tree: FlatTree, scale: float) -> None:
-        self.policy = tree.uniform()
+        self.policy = tree.centre
         self.plan = tree.plan(self.policy)
         self._tree = tree
-        self._least_weight = LEAST_WEIGHT * scale
+        self._least_weight = LEAST_WEIGHT * scale * tree.centre
         self._regrets = np.zeros(tree.size)
         self._total = np.zeros(tree.size)
 

@@ -5,6 +5,7 @@ paths use. ``N`` counts the sequences and ``G`` the information states. Sequence
 their states, and states by depth. State 0 is the root, whose one sequence is the empty one.
 """
 
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -89,6 +90,15 @@ class FlatTree:
     def uniform(self) -> Array:
         """The policy that plays each action equally often."""
         return self.spread(1 / self.sizes)
+
+    @cached_property
+    def centre(self) -> Array:
+        """The policy that weighs each action by the sequences that start with it.
+
+        Its plan has the largest product. Uniform play would all but never reach a clock's end.
+        """
+        ones = np.ones(self.size)
+        return self.policy(self.action_values(ones, ones))
 
     def policy(self, weights: Array) -> Array:
         """Probabilities in proportion to ``weights``, which must have some at every state."""

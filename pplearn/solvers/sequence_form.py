@@ -45,6 +45,11 @@ class SequenceForm:
         """The policies in proportion to the two ``weights``, which are positive."""
         return [tree.policy(own) for tree, own in zip(self.trees, weights, strict=True)]
 
+    @cached_property
+    def centres(self) -> list[Array]:
+        """The plans of the two trees' central policies."""
+        return self.plans([tree.centre for tree in self.trees])
+
     def losses(self, plans: Pair) -> list[Array]:
         """What each action loses against the best one at its state, if the rival keeps its plan."""
         return [tree.losses(self.q(seat, plans[1 - seat])) for seat, tree in enumerate(self.trees)]

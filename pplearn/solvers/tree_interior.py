@@ -15,6 +15,8 @@ from pplearn.solvers.tree_newton import LEAST_PROBABILITY, TreeSystem
 
 TYPICAL_ITERATIONS = 8
 """From a warm start to a gap of 1e-9, counting the ordering as one."""
+LIGHTER_DAMPINGS = (1e-9, 1e-8)
+"""For a second and a third attempt. Games with very skewed odds need less than 1e-7."""
 
 
 def seconds(game: SequenceForm) -> float:
@@ -36,27 +38,31 @@ def interior_point(game: SequenceForm, guess: Pair, tolerance: float) -> list[Ar
         The best pair of policies ``[N]`` met on the way.
     """
     path = CentralPath(game)
-    policies, gap = _follow_path(game, path, guess, tolerance)
-    if gap <= max(tolerance, interior.ROUNDING_GAP * path.scale):
-        return policies
-    # A warm start can stick on the boundary.
-    uniform = [tree.uniform() for tree in game.trees]
-    afresh, fresh_gap = _follow_path(game, path, uniform, tolerance)
-    return afresh if fresh_gap < gap else policies
+    best, best_gap = _follow_path(game, path, guess, tolerance)
+    centres = [tree.centre for tree in game.trees]
+    # Damping can stall the last digits, and a warm start can stick on the boundary.
+    for start, damping in zip((best, centres), LIGHTER_DAMPINGS, strict=True):
+        if best_gap <= max(tolerance, interior.ROUNDING_GAP * path.scale):
+            break
+        path.damping = damping
+        policies, gap = _follow_path(game, path, start, tolerance)
+        if gap < best_gap:
+            best, best_gap = policies, gap
+    return best
 
 
 def _follow_path(
     game: SequenceForm, path: "CentralPath", guess: Pair, tolerance: float
 ) -> tuple[list[Array], float]:
     """The best pair of policies met on the way from a ``guess``, and their gap."""
-    uniform = np.concatenate(game.plans([tree.uniform() for tree in game.trees]))
+    centre = np.concatenate(game.centres)
     guessed = np.concatenate(game.plans(guess))
     best, best_gap = list(guess), guessed @ path.losses(guessed)
     if best_gap <= tolerance:
         return best, best_gap
-    progress = best_gap / max(uniform @ path.losses(uniform), best_gap)
+    progress = best_gap / max(centre @ path.losses(centre), best_gap)
     mix = max(interior.WARM_MIX * progress**interior.WARM_POWER, interior.LEAST_MIX)
-    plans = np.maximum(guessed + mix * (uniform - guessed), LEAST_PROBABILITY)
+    plans = np.maximum(guessed + mix * (centre - guessed), LEAST_PROBABILITY)
     losses = path.losses(plans)
     padding = interior.START_SLACK * (plans @ losses) / len(plans)
     point = PrimalDual(plans, losses + padding / plans)
@@ -88,13 +94,15 @@ class CentralPath:
 
     Attributes:
         scale: The size of its rewards.
+        damping: That of the Newton system.
     """
 
     def __init__(self, game: SequenceForm) -> None:
         self._game = game
         self._sizes = [tree.size for tree in game.trees]
-        stakes = game.stakes(game.plans([tree.uniform() for tree in game.trees]))
+        stakes = game.stakes(game.centres)
         self.scale = max(own[0] for own in stakes)
+        self.damping = tree_newton.DAMPING
         slopes = {(0, 1): game.matrix, (1, 0): -game.matrix.T}
         self._system = TreeSystem(game.trees, slopes, stakes)
 
@@ -109,7 +117,7 @@ class CentralPath:
     def predict_and_correct(self, point: PrimalDual, losses: Array) -> PrimalDual:
         """One iteration from a ``point``, whose plans have these ``losses`` ``[N]``."""
         ratios = point.slacks / point.policies
-        self._system.factor(ratios)
+        self._system.factor(ratios, self.damping)
 
         def direction(target: Array | float) -> PrimalDual:
             plans = self._system.solve(target - losses)

@@ -26,19 +26,23 @@ MOST_ITERATIONS = 10_000
 """Poker, the slowest of the games tried, is within 1e-5 of its stakes by then."""
 CONVERGENCE_POWER = 1.5
 """The gap falls about as this power of the iterations: 1 in poker, and 2 in auctions."""
-WAIT_FACTOR = 4
+WAIT_FACTOR = 2
 """Waiting narrows the support, so wait until finishing costs at most this many times the wait."""
+LEAST_BUDGET = 3e-3
+"""Seconds. A program that costs no more is mostly overhead, which waiting cannot reduce."""
 NARROWING_ITERATIONS = 10
 """Narrowing a game costs about as much as this many iterations."""
-MARGIN = 10.0
+MARGIN = 3.0
 """An action is in contention if it loses less than this many times its state's share of the gap."""
 LIKELY = 1e-4
 """So is one that the average policy plays this often. At 1e-2, poker needs a second program."""
 OVERRUN = 1.5
 """A program may cost this many times the one before it, whatever the budget."""
+LIKELY_PROGRAMS = 1.5
+"""A support often needs an addition, so the whole game is solved if it costs at most so many."""
 MOST_ROUNDS = 12
 """Of adding responses. A guess that needs more is better improved by more iterations."""
-PROGRAM_SHARE = 0.5
+PROGRAM_SHARE = 0.9
 """The program's share of the target. The rest is for what the actions left out may gain."""
 
 
@@ -63,10 +67,9 @@ def solve_tree(
 
 def _solve(game: SequenceForm, tolerance: float) -> Pair:
     """Each player's policy ``[N]``."""
-    uniform = [tree.uniform() for tree in game.trees]
-    scale = max(stakes[0] for stakes in game.stakes(game.plans(uniform)))
+    scale = max(stakes[0] for stakes in game.stakes(game.centres))
     if not scale:
-        return uniform
+        return [tree.uniform() for tree in game.trees]
     target = max(tolerance, ROUNDING * scale)
     run = CounterfactualRegret(game, scale)
     oracle = DoubleOracle(game, target)
@@ -79,7 +82,8 @@ def _solve(game: SequenceForm, tolerance: float) -> Pair:
         remaining = run.iterations * (growth - 1)
         worth = min(remaining, WAIT_FACTOR * run.iterations)
         if worth > NARROWING_ITERATIONS:
-            oracle.improve(run.policies, run.gap, worth * run.iteration_seconds)
+            budget = max(worth * run.iteration_seconds, LEAST_BUDGET)
+            oracle.improve(run.policies, run.gap, budget)
         if oracle.is_done:
             break
         steps = int(min(run.iterations / 2, remaining + SHORTEST_ROUND))
@@ -119,8 +123,7 @@ class DoubleOracle:
         game = self._game
         budget -= self._spent
         if self._whole_seconds <= budget:
-            self._offer(tree_interior.interior_point(game, guess, self._target))
-            self.is_done = True
+            self._solve_whole(guess)
             return
         support = _contenders(game, game.plans(guess), gap)
         for mask, policy in zip(support, guess, strict=True):
@@ -129,6 +132,9 @@ class DoubleOracle:
             sides, narrow = _narrow(game, support, guess)
             seconds = tree_interior.seconds(narrow)
             if seconds > budget:
+                return
+            if self._whole_seconds <= LIKELY_PROGRAMS * seconds:
+                self._solve_whole(guess)
                 return
             self._spent += seconds
             budget = max(budget, OVERRUN * seconds)
@@ -142,6 +148,10 @@ class DoubleOracle:
             if not any((responses[seat] & ~support[seat]).any() for seat in (0, 1)):
                 return
             support = [support[seat] | responses[seat] for seat in (0, 1)]
+
+    def _solve_whole(self, guess: Pair) -> None:
+        self._offer(tree_interior.interior_point(self._game, guess, self._target))
+        self.is_done = True
 
     def _offer(self, policies: Pair) -> float:
         """Keeps the ``policies`` if they are the best so far, and returns their gap."""

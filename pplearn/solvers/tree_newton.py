@@ -29,8 +29,8 @@ Entries = tuple[Array, Array, Array]
 """The rows, the columns and the values of some entries of a matrix."""
 
 DAMPING = 1e-6
-"""Of what is at stake at a state: a proximal term that bounds the growth of rounding errors. Any
-size from 1e-7 to 1e-4 takes the same number of iterations."""
+"""Of what is at stake at a state: a proximal term that bounds the growth of rounding errors. With
+1e-9, they jam the steps in liar's dice."""
 LEAST_STAKE = 1e-12
 """Of the whole game's. It stands in at a state where nothing is at stake."""
 LEAST_PROBABILITY = 1e-100
@@ -92,18 +92,19 @@ class TreeSystem:
         self._diagonal = diagonal[np.argsort(order[order < sequences])]
         self._places = places[:sequences].astype(int)
         sized = np.concatenate(stakes).repeat(sizes)
-        self._damping = DAMPING * np.maximum(sized, LEAST_STAKE * sized.max())
+        self._stakes = np.maximum(sized, LEAST_STAKE * sized.max())
 
-    def factor(self, ratios: Array) -> None:
+    def factor(self, ratios: Array, damping: float = DAMPING) -> None:
         """Factors the system.
 
         Args:
             ratios: ``[N]``: the diagonal of ``D``.
+            damping: The share of each state's stake that is added to it.
 
         Raises:
             RuntimeError: If rounding has made a pivot 0.
         """
-        self._matrix.data[self._diagonal] = ratios + self._damping
+        self._matrix.data[self._diagonal] = ratios + damping * self._stakes
         self._factors = _factor(self._matrix, "NATURAL")
 
     def solve(self, residual: Array) -> Array:
