@@ -258,6 +258,14 @@ def test_a_log_that_breaks_an_assumption_gets_no_claim(reason):
     assert fitted.estimate is None
 
 
+def test_a_confounded_log_does_not_raise_the_margins():
+    frame = tenders()
+    shock = np.random.default_rng(1).lognormal(0, 0.15, len(frame))
+    frame = settled(frame.assign(price=frame["price"] * shock, bid=1.2 * frame["cost"] * shock))
+    markups = pplearn.fit(imported(frame, price=None)).policy.advise(frame)["markup"]
+    assert markups.max() < 0.21
+
+
 def test_drifting_rivals_are_met_as_they_are_last():
     assert share_of_best(pplearn.fit(imported(drifting(tenders()))).policy) > 0.98
 

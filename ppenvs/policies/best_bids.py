@@ -72,13 +72,16 @@ def _best(options: Array, profits: Array) -> Array:
     return np.take_along_axis(options, np.nan_to_num(profits, nan=-np.inf).argmax(1)[:, None], 1)
 
 
-def best_bids(curves: ContractCurves, payments: Payments, types: Array) -> Array:
+def best_bids(
+    curves: ContractCurves, payments: Payments, types: Array, widest_margin: float = np.inf
+) -> Array:
     """Find the most profitable valid bid on each contract.
 
     Args:
         curves: The contracts' chances of winning.
         payments: The rules.
         types: ``[n, 1]``: the bidder's value or cost.
+        widest_margin: The greatest log ratio between a type and its bid, as far as a floor allows.
 
     Returns:
         ``[n, 1]``: the bids, with NaN where no valid bid is expected to earn anything.
@@ -93,6 +96,8 @@ def best_bids(curves: ContractCurves, payments: Payments, types: Array) -> Array
         return payments.profit(types, bids, curves.beats(keenness), bids)
 
     low, high = _search_range(curves, types)
+    least = np.fmax(curves.keenness(types) - widest_margin, -np.inf)
+    low, high = np.maximum(low, least), np.maximum(high, least)
     shares = np.broadcast_to(np.linspace(0, 1, TRIED), (len(types), TRIED))
     step = 1 / (TRIED - 1)
     for _ in range(REFINEMENTS + 1):
@@ -103,7 +108,7 @@ def best_bids(curves: ContractCurves, payments: Payments, types: Array) -> Array
     # The chance jumps just past a bunch, and at a limit.
     peaks = [_between(curves, low, high, best)]
     for bunch, starts in zip(curves.curve.bunches, curves.bunch_starts, strict=True):
-        peaks.append(starts + bunch.stop - bunch.start)
+        peaks.append(np.maximum(starts + bunch.stop - bunch.start, least))
     options = _rounded(curves.money(np.hstack(peaks)), sign)
     options = sign * np.minimum(sign * options, sign * curves.keenest)
     reached = low <= curves.keenness(curves.laxest)

@@ -39,6 +39,7 @@ class BidFunction(Policy):
         terms: The rules, and the names of the log's columns.
         payments: Who pays what.
         curve: The chance of winning.
+        widest_margin: The greatest log ratio between a type and its bid. Usually infinite.
     """
 
     kind = "bid_function"
@@ -49,17 +50,21 @@ class BidFunction(Policy):
         self.terms = AuctionTerms.from_json(json.loads(arrays["terms"].item()))
         self.payments: Payments = rebuild(Payments, arrays, "payments.")
         self.curve: WinCurve = rebuild(WinCurve, arrays, "curve.")
+        self.widest_margin = float(arrays["widest_margin"])
 
     @classmethod
-    def of(cls, terms: AuctionTerms, payments: Payments, curve: WinCurve) -> "BidFunction":
+    def of(
+        cls, terms: AuctionTerms, payments: Payments, curve: WinCurve, widest_margin: float
+    ) -> "BidFunction":
         """The policy that answers ``curve`` under ``payments``, with the names in ``terms``."""
         point = Grid([0])
         arrays = flatten(payments, "payments.") | flatten(curve, "curve.")
+        arrays["widest_margin"] = np.array(widest_margin)
         arrays["terms"] = np.array(json.dumps(terms.to_json()))
         return cls(Spec(point, (point, point), (point, point), ()), 0, None, **arrays)
 
     def arrays(self) -> dict[str, Array]:
-        """The terms as JSON text, and each field of the payments and of the curve."""
+        """The terms as JSON text, the widest margin, and each field of the payments and curve."""
         return dict(self._arrays)
 
     @property
@@ -150,7 +155,8 @@ class BidFunction(Policy):
         """``[n]``: the bid on each of ``contracts``, or NaN."""
 
         def best(curves: ContractCurves, rows: slice) -> Array:
-            return best_bids(curves, self.payments, contracts.types[rows, None])
+            types = contracts.types[rows, None]
+            return best_bids(curves, self.payments, types, self.widest_margin)
 
         return self._in_blocks(contracts, best)
 

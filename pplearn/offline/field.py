@@ -14,7 +14,8 @@ from ppenvs.data.field_rows import FIELD, read_field
 from ppenvs.policies.best_bids import Payments
 from ppenvs.policies.bid_function import BidFunction
 from ppenvs.policies.covariates import log_amount
-from pplearn.claims import Estimate
+from pplearn.claims import Assumption, Estimate
+from pplearn.guarantees.assumptions import violation
 from pplearn.guarantees.field_bound import CostRule, FieldCertifier
 from pplearn.guarantees.field_facts import FieldFacts
 from pplearn.guarantees.holdout import Holdout
@@ -29,13 +30,16 @@ from pplearn.task import Learned, Task
 FEWEST_TRAINING = 30  # auctions with evidence: a bound is not worth learning from fewer
 
 
-def learn_bids(log: FieldLog, payments: Payments, times: Array | None = None) -> BidFunction:
+def learn_bids(
+    log: FieldLog, payments: Payments, times: Array | None = None, widest_margin: float = np.inf
+) -> BidFunction:
     """Fit the best rival bid, and answer it.
 
     Args:
         log: The auctions, some of which show something of the rivals' bids.
         payments: The rules.
         times: ``[n]``: when each took place, if the rivals are to be allowed to drift.
+        widest_margin: The greatest log ratio between a type and its bid.
 
     Returns:
         The policy.
@@ -43,7 +47,7 @@ def learn_bids(log: FieldLog, payments: Payments, times: Array | None = None) ->
     evidence = Evidence.of(log, payments.sign)
     with one_blas_thread():
         curve = fit_curve(evidence, None if times is None else times[evidence.rows])
-    return BidFunction.of(log.terms, payments, curve)
+    return BidFunction.of(log.terms, payments, curve, widest_margin)
 
 
 @dataclass(frozen=True)
@@ -54,11 +58,13 @@ class FieldSetting:
         facts: What the log shows about itself.
         rule: The user's rule for its own cost or value, if it gave one.
         seed: The seed of every random choice.
+        informative: Whether the log shows what other bids than one's own would have won.
     """
 
     facts: FieldFacts
     rule: CostRule | None
     seed: int
+    informative: bool
 
     @classmethod
     def of(cls, task: Task) -> "FieldSetting":
@@ -70,6 +76,29 @@ class FieldSetting:
     def times(self) -> Array | None:
         """``[n]``: when each auction took place, if the rivals drift."""
         return self.facts.times if self.facts.rival_disorder is Disorder.DRIFT else None
+
+    def learn(self, log: FieldLog, rows: Array | None = None) -> BidFunction:
+        """Learn from some of the auctions.
+
+        A narrow or confounded log makes a wide margin look as safe as a thin one. The policy then
+        asks for no more than the bidder usually did.
+
+        Args:
+            log: The auctions.
+            rows: Their positions in the whole log, by which any drift is followed.
+
+        Returns:
+            The policy.
+        """
+        payments = self.facts.payments
+        times = None if rows is None or self.times is None else self.times[rows]
+        widest = np.inf
+        known = (log.contracts.types > 0) & (log.own_bids > 0)
+        if known.any() and not self.informative:
+            ratios = log.contracts.types[known] / log.own_bids[known]
+            usual = float(np.median(payments.sign * np.log(ratios)))
+            widest = usual if usual > 0 else widest
+        return learn_bids(log, payments, times, widest)
 
     def priced(self, log: FieldLog) -> FieldLog:
         """The auctions of ``log`` in which the bidder's type is logged or ruled, with that type."""
@@ -143,7 +172,8 @@ def bid_function(task: Task, cost_rule: float | tuple[float, float] | None = Non
     review = Review.of(task)
     facts = cast(FieldFacts, review.field)
     rule = None if cost_rule is None else _cost_rule(facts, cost_rule)
-    task.shared["field"] = setting = FieldSetting(facts, rule, task.seed)
+    informative = violation(review, {Assumption.INFORMATIVE_BIDS}) is None
+    task.shared["field"] = setting = FieldSetting(facts, rule, task.seed, informative)
 
     training, held = facts.log, facts.log.take(np.arange(0))
     obstacle = _without_types(setting)
@@ -156,7 +186,7 @@ def bid_function(task: Task, cost_rule: float | tuple[float, float] | None = Non
             training, held = parts
         else:
             obstacle = "There are too few auctions to set any aside for a bound: log more."
-    policy = learn_bids(training, facts.payments, None if len(held) else setting.times)
+    policy = setting.learn(training, None if len(held) else np.arange(len(training)))
 
     priced = setting.priced(held)
     limits = [rule.words(policy)] if rule else []

@@ -117,6 +117,8 @@ def _best_margin(log: FieldLog, policy: BidFunction) -> float:
     def best(positions: range) -> int:
         return max(positions, key=lambda at: _flat(log, policy, FLAT_MARGINS[at]).profits.sum())
 
+    if policy.payments.truthful:
+        return 0.0
     if log.seen.all():  # then a replay is cheap, and the profit is too jagged to search
         return float(FLAT_MARGINS[best(range(len(FLAT_MARGINS)))])
     rough = best(range(0, len(FLAT_MARGINS), 10))
@@ -186,9 +188,7 @@ def back_test(result: Result) -> BackTest | None:
     earlier, latest = log.take(rows), log.take(np.arange(cut, min(cut + MOST_TRIED, len(log))))
     if len(Evidence.of(earlier, facts.payments.sign)) < FEWEST_FIELD_AUCTIONS:
         return None
-    policy = learn_bids(
-        earlier, facts.payments, None if setting.times is None else facts.times[rows]
-    )
+    policy = setting.learn(earlier, rows)
     calibration = _calibration(latest, policy, setting.seed)
     known, bid_on = setting.priced(earlier), setting.priced(latest)
     if not len(known) or not len(bid_on):
@@ -205,7 +205,7 @@ def back_test(result: Result) -> BackTest | None:
         modelled=not bid_on.seen.all(),
         learned=_earnings(bid_on, learned),
         flat=_earnings(bid_on, _flat(bid_on, policy, margin), learned),
-        flat_markup=float(np.expm1(-facts.payments.sign * margin)),
+        flat_markup=float(np.expm1(-facts.payments.sign * margin)) + 0.0,
         made=None if made is None else _earnings(bid_on, made, learned),
     )
 

@@ -268,6 +268,8 @@ class FieldSummary:
             blocks.append(str(estimate))
         if not certificate.trivial:
             blocks.append(certificate.assumptions)
+        if np.isfinite(self.policy.widest_margin) and not self.policy.payments.truthful:
+            blocks.append("For safety, no bid asks for a wider margin than you usually did.")
         if self.setting.times is not None:
             blocks.append("The rivals' bids have drifted, so the advice follows the latest ones.")
         if not self.log.seen.any() and not self.warnings():

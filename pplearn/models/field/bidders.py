@@ -92,9 +92,8 @@ def seat_log(log: FieldLog, sign: int, types: Array | None = None) -> FieldLog:
     unpriced = np.bincount(auctions, np.isfinite(bids))[auctions] == 0
     if unpriced.any():
         prices = np.where(log.seen, log.rival_low, np.nan)[auctions]
-        keenness = pd.Series(sign * types).groupby(auctions)
-        keenest = keenness.rank(method="first", ascending=False).to_numpy() == 1
-        bids = np.where(unpriced & keenest, prices, bids)
+        keenest = sign * types == pd.Series(sign * types).groupby(auctions).transform("max")
+        bids = np.where(unpriced & keenest.to_numpy(), prices, bids)
 
     scores = np.where(np.isfinite(bids), sign * bids, -np.inf)
     best, tied = _best_others(auctions, scores)
