@@ -57,6 +57,7 @@ nav:
   - Tutorials:
       - docs/tutorial.md
       - docs/own-log.md
+      - docs/field.md
   - How to:
       - docs/games.md
       - docs/several-moves.md
@@ -73,6 +74,7 @@ nav:
       - docs/learner.md
       - docs/certificate.md
       - docs/general-sum.md
+      - docs/field-method.md
       - docs/pmd.md
       - docs/paper.md
       - docs/architecture.md

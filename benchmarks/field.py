@@ -21,7 +21,7 @@ import pplearn
 from ppenvs.data.field_dataset import field_dataset
 from pplearn.report.text import markdown_table
 
-SCORED_CONTRACTS = 1000
+SCORED_CONTRACTS = 400
 CASES = [(300, "always"), (2000, "always"), (2000, "losses"), (2000, "wins"), (2000, "never")]
 REAL = {
     "timber": {
@@ -79,7 +79,7 @@ def shares(markets, seeds):
 def bounds(markets, seeds):
     """The bound from 2,000 auctions against the policy's true profit. None counts as 0."""
     for name, market in markets.items():
-        new = market.table(20 * SCORED_CONTRACTS, np.random.default_rng(1000))
+        new = market.table(50 * SCORED_CONTRACTS, np.random.default_rng(1000))
         for view in ("always", "losses", "never"):
             ratios = np.zeros(10 * seeds if view == "always" else seeds)
             for seed in range(len(ratios)):
@@ -167,7 +167,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=["shares", "bounds", "speed", "real"])
     parser.add_argument("--tuning", action="store_true", help="use the tuning markets")
-    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--seeds", type=int, default=3)
     for file in REAL:
         parser.add_argument(f"--{file}", metavar="FILE")
     args = parser.parse_args()

@@ -70,6 +70,7 @@ class Boosting(Baseline):
     def learn(self, contracts, rivals):
         from sklearn.ensemble import HistGradientBoostingClassifier
 
+        self.laxest = rivals.min()
         copies = max(EXAMPLES // len(rivals), 10)
         features = np.repeat(self.features(contracts), copies, axis=0)
         trials = np.random.default_rng(0).choice(rivals, len(features)) + 1e-7
@@ -84,4 +85,5 @@ class Boosting(Baseline):
     def chance(self, contracts, keenness):
         features = np.repeat(self.features(contracts), keenness.shape[1], axis=0)
         chances = self.trees.predict_proba(np.column_stack([keenness.ravel(), features]))
-        return chances[:, 1].reshape(keenness.shape)
+        # Trees go on level past their examples, which would make an absurd margin look best.
+        return chances[:, 1].reshape(keenness.shape) * (keenness >= self.laxest)

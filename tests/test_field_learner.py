@@ -235,7 +235,7 @@ def confounded(frame):
 BROKEN = {
     "differ between earlier and later": (drifting, {}),
     "only the wins": (lambda f: f[f["won"]], {}),
-    "part of how they went": (lambda f: f, {"where": {"bid": "0..100000"}}),
+    "part of how they went": (lambda f: f, {"where": {"won": "False"}}),
     "recur beyond chance": (
         lambda f: f[:300].sample(1500, replace=True, random_state=0),
         {"keep_copies": True},

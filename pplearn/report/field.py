@@ -21,7 +21,9 @@ CALIBRATION_CAPTION = (
 
 def _guide_figure(guide: Guide, word: str) -> Figure:
     figure, axes = panels(2)
-    label = f"your {word}" if guide.base is None else f"your {word}, of {plain(guide.base)}"
+    label = (
+        f"your {word}" if guide.base is None else f"your {word}, as a share of {plain(guide.base)}"
+    )
     curves = {"markup": guide.markups, "chance of winning": guide.chances}
     for panel, (name, shares) in zip(axes, curves.items(), strict=True):
         panel.plot(guide.types, shares, marker="o")

@@ -157,14 +157,16 @@ class FieldSummary:
 
     def _guide_rows(self) -> list[Row]:
         guide = self.guide
-        unit = "" if guide.base is None else f", of {guide.base}"
-        show = amount if guide.base is None else _percent
+
+        def show(level: float) -> str:
+            return amount(level) if guide.base is None else f"{_percent(level)} of {guide.base}"
+
         rows: list[Row] = []
         for level, markup, chance in zip(guide.types, guide.markups, guide.chances, strict=True):
             stays_out = np.isnan(markup)
             row = {
-                f"your {self._word}{unit}": show(level),
-                f"usual bid{unit}": "stay out" if stays_out else show(level * (1 + markup)),
+                f"your {self._word}": show(level),
+                "usual bid": "stay out" if stays_out else show(level * (1 + markup)),
                 "markup": None if stays_out else _percent(markup),
                 "chance of winning": None if stays_out else f"{chance:.0%}",
             }
