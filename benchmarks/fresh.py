@@ -111,7 +111,7 @@ def summarise(scores):
 def main():
     """Run the command."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("half", choices=["tuning", "unseen"])
+    parser.add_argument("half", choices=["tuning", "hazards", "unseen"])
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
     parser.add_argument("--save", help="a CSV file for every log's scores")
     arguments = parser.parse_args()

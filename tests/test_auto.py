@@ -5,10 +5,10 @@ from oracles import following
 import ppenvs
 import pplearn
 from pplearn.models.beliefs import SmoothedBeliefs
-from pplearn.models.regression import Regression
+from pplearn.models.regression import Regression, Scale
 from pplearn.models.rewards import RewardPosterior
-from pplearn.models.spectrum import LENGTH, stationary
-from pplearn.models.terms import Points, Term, Vocabulary
+from pplearn.models.smooth import sketch
+from pplearn.models.terms import Term
 
 
 def suite(name, **arguments):
@@ -102,15 +102,16 @@ def test_the_formula_is_the_gaussian_process_on_the_same_terms():
     np.testing.assert_allclose(model.variance(model.seen.points), variances, atol=1e-8)
 
 
-def test_the_stationary_spectrum_is_the_squared_exponential_kernel():
-    spec = suite("first_price", types=3, actions=4).spec
-    cells = np.indices(spec.shape).reshape(5, -1)
-    spectrum = stationary(spec)
-    columns = spectrum.columns(Points(Vocabulary(spec), cells), np.arange(spec.cells))
-    points = cells.T / np.maximum(np.array(spec.shape) - 1, 1)
-    squares = np.square(points[:, None] - points).sum(axis=2)
-    kernel = columns * np.exp(spectrum.candidates.baseline) @ columns.T
-    np.testing.assert_allclose(kernel, np.exp(-squares / (2 * LENGTH**2)), atol=1e-9)
+def test_the_smooth_fit_is_the_gaussian_process_of_its_kernel():
+    counts = ppenvs.generate(suite("lottery", types=3, actions=4, noise=0.3), episodes=200).counts()
+    fit = sketch(counts, Scale.of(counts))
+    columns = fit.spectrum.columns(fit.seen.points, fit.features)
+    weights = fit.noise.weights(counts.visits)
+    prior = np.linalg.inv(np.linalg.inv(fit.covariance) - columns.T * weights @ columns)
+    np.testing.assert_allclose(prior, np.diag(prior.diagonal()), atol=1e-9)
+    kernel = columns @ prior @ columns.T
+    expected = kernel @ np.linalg.solve(kernel + np.diag(1 / weights), fit.seen.means)
+    np.testing.assert_allclose(fit.table()[counts.codes], expected, atol=1e-7)
 
 
 def of_formula(payoff, types=6, actions=8, **options):
@@ -133,7 +134,7 @@ def test_a_smooth_payoff_that_is_no_polynomial():
 def test_a_contest_with_a_handicap_is_found():
     game = of_formula(lambda x, y, a, b: np.sign(a + 0.45 * x - b - 0.45 * y) - a + b, noise=0.3)
     rewards = posterior(ppenvs.generate(game, episodes=1500))
-    assert np.std(rewards.mean(np.arange(1)) - game.reward_table()) < 0.12  # else 0.3
+    assert np.std(rewards.mean(np.arange(1)) - game.reward_table()) < 0.12
 
 
 @pytest.mark.parametrize("noise", [0.0, 0.3])

@@ -1,10 +1,11 @@
-"""Fits the rival accounts of a log's rewards, and shares the posterior out among them."""
+"""Fits two accounts of a log's rewards, and shares the posterior out between them."""
 
 from collections import defaultdict
+from math import exp
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import expit
 
 from ppenvs.core.checks import Array
 from ppenvs.core.spec import Spec
@@ -19,22 +20,22 @@ from pplearn.models.regression import (
     Scale,
 )
 from pplearn.models.search import Search
-from pplearn.models.smooth import SKETCH_FEATURES, SKETCHED_CELLS, SmoothRegression
-from pplearn.models.spectrum import Spectrum, stationary, structured
+from pplearn.models.smooth import SKETCHED_CELLS, SmoothRegression
+from pplearn.models.spectrum import make_spectrum
 from pplearn.models.terms import STEPS, Factor, Points, Vocabulary
 from pplearn.models.views import every_code, thinned
 
-SEARCHED_CELLS = 2**15  # choose the terms and the kernels, which more cells hardly change
+SEARCHED_CELLS = 2**15  # choose the terms and the kernel, which more cells hardly change
 EXACT_SEARCHED_CELLS = 2**13  # since exact rewards show their structure sooner
 FITTED_CELLS = 2**17  # set the coefficients
 MOST_TABLED_CELLS = 2**21  # of a table that is drawn whole: 16 MB for each draw
 MOST_TABLED_LEVELS = 512  # on one axis, whose waves take a time that is cubic in them
 SHORT = 40.0  # the cost of about ten plain terms, which the suite's auctions stay under
-MOST_GATES = 3  # that a Gaussian process takes from the formula; each adds all its features
+MOST_GATES = 3  # that the Gaussian process takes from the formula; each adds all its features
 
-# No account is the truth, so their evidence is tempered. A formula also pays a little more than its
-# cost, since a long one extrapolates badly. On the tuning games, about three times as much of
-# either changed the exploitability by under a tenth.
+# Neither account is the truth, so their evidence is tempered. A formula also pays a little more
+# than its cost, since a long one extrapolates badly. On the tuning games, about three times as
+# much of either changed the exploitability by under a tenth.
 TEMPERATURE = 15.0
 SURCHARGE = 0.2
 ALLOWED_OVERSHOOT = 0.1  # of the rewards' span, which noise alone can cause
@@ -74,7 +75,7 @@ def _is_complete(counts: Counts) -> bool:
 
 
 def is_tabled(counts: Counts) -> bool:
-    """Whether a log gets the Gaussian processes, which fill whole tables."""
+    """Whether a log gets the Gaussian process, which fills whole tables."""
     spec = counts.spec
     small = spec.cells <= MOST_TABLED_CELLS and max(spec.shape) <= MOST_TABLED_LEVELS
     return small and not _is_complete(counts)
@@ -95,40 +96,29 @@ def _gates(formula: Regression) -> list[Factor]:
 
 
 def _suffices(formula: Regression) -> bool:
-    """Whether a short formula fits so many cells that no process would get a share."""
+    """Whether a short formula fits so many cells that the process would get no share."""
     leaves_nothing = formula.noise.residual <= 3 * LEAST_VARIANCE
     return leaves_nothing and formula.cost < SHORT and len(formula.errors) > SKETCHED_CELLS
 
 
-def _spectra(
-    formula: Regression, sample: Counts, scale: Scale, rng: np.random.Generator
-) -> list[Spectrum]:
-    """The spectra to fit. A large log gets only the one that a quick fit prefers."""
-    spectra = [structured(sample.spec, _gates(formula)), stationary(sample.spec)]
-    if len(sample.visits) <= 2 * SKETCHED_CELLS:
-        return spectra
-    vocabulary = formula.seen.points.vocabulary
-    seen = Observations.of(thinned(sample, SKETCHED_CELLS, rng), vocabulary, scale)
-    return [max(spectra, key=lambda each: SmoothRegression(seen, each, SKETCH_FEATURES).evidence)]
+def _with_process(formula: Regression, spec: Spec, scale: Scale) -> Accounts:
+    """The formula beside the Gaussian process, each with the share that its evidence earns."""
+    process = SmoothRegression(formula.seen, make_spectrum(spec, _gates(formula)))
+    lead = formula.evidence - SURCHARGE * formula.cost - process.evidence
+    share = float(expit(lead / TEMPERATURE))
 
-
-def _shared_out(formula: Regression, spectra: list[Spectrum], spec: Spec, scale: Scale) -> Accounts:
-    """The formula beside the Gaussian processes, each with the share that its evidence earns."""
-    fits = [formula, *(SmoothRegression(formula.seen, spectrum) for spectrum in spectra)]
-    evidence = np.array([fit.evidence for fit in fits])
-    evidence[0] -= SURCHARGE * formula.cost
-    shares = softmax(evidence / TEMPERATURE)
-
-    # A formula that leaves the rewards' range, where a process does not, is refuted there.
+    # A formula that leaves the rewards' range, where the process does not, is refuted there.
     everywhere = Points(formula.seen.points.vocabulary, np.ix_(*every_code(spec)))
     limits = MeanRange.of(spec, scale.unit * formula.noise.row**0.5)
-    tables = (fit.values(everywhere, fit.mean[:, None]) for fit in fits[:2])
+    tables = (fit.values(everywhere, fit.mean[:, None]) for fit in (formula, process))
     ours, theirs = (limits.overshoot(scale.centre + scale.unit * table) for table in tables)
-    shares[0] *= np.exp(-max(ours - theirs - ALLOWED_OVERSHOOT, 0) / REFUTING_OVERSHOOT)
-    shares[1:] = (1 - shares[0]) * softmax(evidence[1:] / TEMPERATURE)
+    share *= exp(-max(ours - theirs - ALLOWED_OVERSHOOT, 0) / REFUTING_OVERSHOOT)
 
-    shares[shares < LEAST_SHARE] = 0
-    return {fit: share / shares.sum() for fit, share in zip(fits, shares, strict=True) if share}
+    if share < LEAST_SHARE:
+        return {process: 1.0}
+    if share > 1 - LEAST_SHARE:
+        return {formula: 1.0}
+    return {formula: share, process: 1 - share}
 
 
 def fit_accounts(
@@ -156,7 +146,7 @@ def fit_accounts(
         formula = Search(Observations.of(sample, vocabulary, scale)).run()
     accounts: Accounts = {formula: 1.0}
     if is_tabled(counts) and not _suffices(formula):
-        accounts = _shared_out(formula, _spectra(formula, sample, scale, rng), spec, scale)
+        accounts = _with_process(formula, spec, scale)
     if sample is counts:
         return formula, accounts
 

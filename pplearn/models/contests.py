@@ -12,7 +12,7 @@ from ppenvs.core.checks import Array
 from ppenvs.data.counts import Counts
 from pplearn.models.regression import Observations, Scale
 from pplearn.models.smooth import SKETCH_FEATURES, SKETCHED_CELLS, SmoothRegression
-from pplearn.models.spectrum import structured
+from pplearn.models.spectrum import make_spectrum
 from pplearn.models.terms import Factor, Vocabulary
 from pplearn.models.variables import DECIMALS, Contest, components, score_parts
 from pplearn.models.views import ACTIONS, TYPES, grids, thinned
@@ -55,7 +55,7 @@ def find_contests(counts: Counts, scale: Scale, rng: np.random.Generator) -> lis
         gates = vocabulary.higher_action()[:1]
         gates += [Factor(vocabulary.variables.index(each), "above", 0.0) for each in contests]
         seen = Observations.of(sample, vocabulary, scale)
-        fit = SmoothRegression(seen, structured(counts.spec, gates), SKETCH_FEATURES)
+        fit = SmoothRegression(seen, make_spectrum(counts.spec, gates), SKETCH_FEATURES)
         weights, gain = _best(fit, values)
         if gain < DECISIVE:
             break

@@ -25,6 +25,7 @@ FEWEST_DRAWS, MOST_DRAWS = 8, 64  # give a deviation to a quarter, and to a tent
 FEWEST_CONTEXTS = 4  # that are sampled, so that their spread shows
 SCORED_CELLS = 2**23  # over all draws and contexts, which takes about a second
 SOLVED_CELLS = 2**20  # likewise, where each draw must be solved
+LEAST_CELLS = 2**9  # that a context counts as, since a tiny one still takes a solver's set-up
 TOLERANCE = 3e-4  # of those solutions, as a share of the rewards' deviation
 WIDENING = 1.3  # as the model was chosen on the same rows: with it, 95% held on each kind of log
 FULL_CELL = 20  # rows, from which a cell's own variance is known to about a third
@@ -50,7 +51,7 @@ class Sample(NamedTuple):
 def sample_contexts(model: PosteriorModel, budget: int, rng: np.random.Generator) -> Sample:
     """As many logged contexts, and draws of them, as a ``budget`` of cells allows."""
     contexts, rows = model.beliefs.contexts, model.beliefs.rows
-    tables = budget // context_cells(model.counts.spec)
+    tables = budget // max(context_cells(model.counts.spec), LEAST_CELLS)
     draws = 2 * int(np.clip(tables // len(contexts), FEWEST_DRAWS, MOST_DRAWS) // 2)
     most = max(FEWEST_CONTEXTS, tables // draws)
     if len(contexts) <= most:

@@ -1,6 +1,6 @@
 """A posterior over one player's mean reward in every cell, logged or not.
 
-It averages a few accounts of the log: a short formula, and two Gaussian processes. In each, a cell
+It averages two accounts of the log: a short formula, and a Gaussian process. In each, a cell
 also has a residual of its own, so that where nothing else fits the cell speaks for itself.
 """
 

@@ -14,7 +14,7 @@ import numpy as np
 from ppenvs.core.checks import Array
 from ppenvs.data.counts import Counts
 from pplearn.models.regression import LinearPosterior, Noise, Observations, Scale, inverse
-from pplearn.models.spectrum import Spectrum, structured
+from pplearn.models.spectrum import Spectrum, make_spectrum
 from pplearn.models.terms import Points, Vocabulary
 
 FEATURES = 500  # in a fit, whose time is cubic in them; 100,000 noisy rows determine about 250
@@ -60,9 +60,7 @@ class SmoothRegression(LinearPosterior):
     def _choose(self, size: int) -> None:
         """Take the features with the largest prior variances."""
         candidates = self.spectrum.candidates
-        logs = candidates.baseline + candidates.traits @ self._effects.astype(
-            candidates.traits.dtype
-        )
+        logs = candidates.baseline + candidates.traits @ self._effects.astype(np.float32)
         largest = np.argsort(-logs, kind="stable")[:size]
         signal = np.exp(logs[largest].clip(*LOG_VARIANCES))
         signal *= self.noise.weights(self.seen.visits).sum()
@@ -163,5 +161,5 @@ def sketch(counts: Counts, scale: Scale, coarse: bool = False) -> SmoothRegressi
             follow levels that are out of order.
     """
     vocabulary = Vocabulary(counts.spec)
-    spectrum = structured(counts.spec, vocabulary.higher_action()[:1], coarse)
+    spectrum = make_spectrum(counts.spec, vocabulary.higher_action()[:1], coarse)
     return SmoothRegression(Observations.of(counts, vocabulary, scale), spectrum, SKETCH_FEATURES)

@@ -22,7 +22,6 @@ from pplearn.models.views import grids
 
 MOST_WAVES = 12  # on an axis; finer shapes are left to the formula and the cells' residuals
 MOST_CANDIDATES = 3000  # for each gate: several times what a fit can hold
-LENGTH = 0.5  # of a stationary kernel, in spans of an axis; the traits stretch it from there
 
 
 class Candidates(NamedTuple):
@@ -116,7 +115,7 @@ def _spline_waves(grid: Grid) -> Array:
 
 
 @lru_cache(maxsize=2)
-def _structured_candidates(sizes: tuple[int, ...], gate_count: int) -> Candidates:
+def _candidates(sizes: tuple[int, ...], gate_count: int) -> Candidates:
     simplest = _simplest(sizes)
     gates = np.repeat(np.arange(1 + gate_count), len(simplest))
     degrees = np.tile(simplest, (1 + gate_count, 1))
@@ -159,8 +158,8 @@ def _structured_candidates(sizes: tuple[int, ...], gate_count: int) -> Candidate
     return Candidates(gates, degrees, baseline.astype(float), traits[:, traits.any(axis=0)])
 
 
-def structured(spec: Spec, gates: Sequence[Factor], coarse: bool = False) -> Spectrum:
-    """A spectrum that learns which axes interact, which are linear, and where the reward jumps.
+def make_spectrum(spec: Spec, gates: Sequence[Factor], coarse: bool = False) -> Spectrum:
+    """The spectrum of a game, which can learn which axes interact and which are linear.
 
     Args:
         spec: A game of two whose grids can be listed.
@@ -172,22 +171,4 @@ def structured(spec: Spec, gates: Sequence[Factor], coarse: bool = False) -> Spe
         most = max(2, len(grid) // 2) if coarse else len(grid)
         waves.append(_spline_waves(grid)[:, : min(most, MOST_WAVES)])
     sizes = tuple(each.shape[1] for each in waves)
-    return Spectrum(waves, gates, _structured_candidates(sizes, len(gates)))
-
-
-def stationary(spec: Spec) -> Spectrum:
-    """The spectrum of a squared-exponential kernel, under which all the axes interact alike."""
-    waves, logs = [], []
-    for grid in grids(spec):
-        kernel = np.exp(-((_distances(positions(grid)) / LENGTH) ** 2) / 2)
-        values, vectors = np.linalg.eigh(kernel)
-        waves.append(vectors[:, ::-1][:, :MOST_WAVES] * np.sqrt(len(grid)))
-        logs.append(np.log(values[::-1][:MOST_WAVES].clip(1e-12) / len(grid)))
-    degrees = _simplest([len(each) for each in logs])
-    by_axis = np.transpose([each[degree] for each, degree in zip(logs, degrees.T, strict=True)])
-    decay = by_axis - [each[0] for each in logs]
-    # The overall size, and the decay along each axis and along all: a quarter more of it is about
-    # a length that is half as long again.
-    traits = np.c_[np.full(len(degrees), 2.0), 0.25 * decay, 0.3 * _total(decay)]
-    candidates = Candidates(np.zeros(len(degrees), int), degrees, by_axis.sum(axis=1), traits)
-    return Spectrum(waves, (), candidates)
+    return Spectrum(waves, gates, _candidates(sizes, len(gates)))
