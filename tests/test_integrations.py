@@ -21,6 +21,13 @@ def test_ppo_ends_far_less_exploitable_than_uniform_play():
     assert max(scores["PPO"], scores["greedy PPO"]) < scores["uniform"] / 5
 
 
+def test_ppo_learns_to_bid_in_the_box_environment():
+    scores = example("sb3_continuous", "stable_baselines3")["scores"]
+    assert scores["PPO"].best_response_value == pytest.approx(1 / 6, abs=1e-4)
+    assert scores["PPO"].precision <= 1e-4
+    assert scores["PPO"].regret < scores["uniform"].regret / 20
+
+
 @pytest.mark.parametrize(("processes", "seed"), [(0, 0), (0, None), (4, 0), (2, None)])
 def test_supersuit_copies_log_distinct_streams_and_every_row(processes, seed, tmp_path):
     script = example("supersuit_logging", "supersuit")

@@ -27,6 +27,11 @@ MOST_STRENGTH = 50
 """The largest tilt of types. The rarest type's odds are then e⁻¹⁰⁰, far from underflow."""
 MOST_RISK_AVERSION = 0.99
 """At 1, every gain would be worth the same."""
+LARGEST_TYPE = 1e15
+"""A value or cost in a continuous auction: any sum of money, and far inside a float32's range."""
+NARROWEST_SUPPORT = 1e-3
+"""The width of a continuous bidder's types, alone and as a share of the highest type. A float32
+observation then tells about ten thousand of them apart."""
 
 # Games of several moves
 

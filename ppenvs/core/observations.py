@@ -76,16 +76,20 @@ class Layout:
         Raises:
             ValueError: The shape is not this game's.
         """
+        vectors = self._vectors(observation)
+        contexts = self._context_codes(vectors[..., self.context_columns])
+        types = vectors[..., self.type_columns].argmax(axis=-1)
+        seats = vectors[..., self.seat_columns].argmax(axis=-1)
+        return np.asarray(contexts), np.asarray(types), np.asarray(seats)
+
+    def _vectors(self, observation: ArrayLike) -> Array:
         vectors = finite("the observation", observation)
         if vectors.ndim not in (1, 2) or vectors.shape[-1] != self.size:
             raise ValueError(
                 f"an observation of this game has {self.size} entries, "
                 f"but this one has shape {vectors.shape}"
             )
-        contexts = self._context_codes(vectors[..., self.context_columns])
-        types = vectors[..., self.type_columns].argmax(axis=-1)
-        seats = vectors[..., self.seat_columns].argmax(axis=-1)
-        return np.asarray(contexts), np.asarray(types), np.asarray(seats)
+        return vectors
 
     def _context_codes(self, columns: Array) -> Array:
         grid = self.spec.contexts

@@ -18,6 +18,7 @@ from ppenvs.core.checks import Array, TooLargeError, require_memory, whole_numbe
 from ppenvs.core.files import PathLike
 from ppenvs.core.spec import Described
 from ppenvs.data import appending, counts, inference
+from ppenvs.data.continuous_rows import ContinuousRows
 from ppenvs.data.field import FieldLog
 from ppenvs.data.field_overlap import refuse_shared_auctions
 from ppenvs.data.field_rows import FieldSpec, read_field
@@ -107,7 +108,13 @@ class Dataset(Described):
 
     @cached_property
     def field(self) -> FieldLog | None:
-        """The auctions of a field log, in money and from the earliest on. None for other logs."""
+        """The auctions of a field log, in money and from the earliest on.
+
+        A log of continuous bids gives them as seat 0 faces them, and any other log gives None.
+        """
+        row_format = self.header.row_format
+        if isinstance(row_format, ContinuousRows):
+            return row_format.field(self.to_arrow(), player=0)
         if not isinstance(self.spec, FieldSpec):
             return None
         clusters = self.clusters() if self.provenance.clustered else None
@@ -232,7 +239,8 @@ class Dataset(Described):
         if isinstance(row_format, StepRows):
             protocol = self._stored_protocol() or cast(StagedGame, self.game()).protocol
             return step_transitions(protocol, row_format, self.to_arrow(), player)
-        self.require_kind(ONE_MOVE, "to_arrays()")
+        if not isinstance(row_format, ContinuousRows):
+            self.require_kind(ONE_MOVE, "to_arrays()")
         return transitions(self.spec, len(self), self.to_arrow, player)
 
     def head(self, rows: int) -> "Dataset":

@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from ppenvs.core.checks import Array, Json
+from ppenvs.core.continuous import ContinuousSpec
 from ppenvs.core.grids import ProductGrid
 from ppenvs.core.spec import Spec
 from ppenvs.data.provenance import checked, with_checksum
@@ -23,9 +24,11 @@ from ppenvs.engine.stages import StagedGame
 NEWEST_FORMAT = 2
 ONE_MOVE = "one_move"
 STEPS = "steps"
+CONTINUOUS = "continuous"
 ROW_FORMATS = {
     ONE_MOVE: "ppenvs.data.format:MoveRows",
     STEPS: "ppenvs.data.step_rows:StepRows",
+    CONTINUOUS: "ppenvs.data.continuous_rows:ContinuousRows",
     "field": "ppenvs.data.field_rows:FieldRows",
 }
 """The ``RowFormat`` of each kind of log."""
@@ -65,7 +68,8 @@ class Header:
         record = describe_game(game)
         if isinstance(game, StagedGame):
             return cls(game.spec, record, details, STEPS, describe_protocol(game.protocol))
-        return cls(game.spec, record, details)
+        kind = CONTINUOUS if isinstance(game.spec, ContinuousSpec) else ONE_MOVE
+        return cls(game.spec, record, details, kind)
 
     @cached_property
     def row_format(self) -> RowFormat:

@@ -9,9 +9,11 @@ import numpy as np
 import pyarrow as pa
 
 from ppenvs.core.checks import Array
+from ppenvs.core.continuous import ContinuousSpec
 from ppenvs.core.sampling import Bits, Categorical, stream
+from ppenvs.data.continuous_rows import ContinuousRows
 from ppenvs.data.folder import stage
-from ppenvs.data.format import Header, to_table
+from ppenvs.data.format import Header, MoveRows
 from ppenvs.data.provenance import Provenance, Segment
 from ppenvs.data.shards import Shard
 from ppenvs.data.step_rows import StepRows
@@ -81,7 +83,9 @@ class OneMoveSimulator(Simulator):
         super().__init__(behavior, seed)
         self.game = game
         self.most_rows = 1
-        self.row_bytes = 16 * game.players  # a type, an action and a reward for each seat
+        is_continuous = isinstance(game.spec, ContinuousSpec)
+        self._row_format = ContinuousRows(game.spec) if is_continuous else MoveRows(game.spec)
+        self.row_bytes = np.dtype(",".join(self._row_format.letters)).itemsize
         self._profiles = [list(map(ActionSampler, profile)) for _, profile in behavior]
 
     def play(self, job: Job) -> pa.Table:
@@ -95,7 +99,7 @@ class OneMoveSimulator(Simulator):
             places = [column[start : start + BLOCK_ROWS] for column in columns]
             for place, values in zip(places, block, strict=True):
                 place[:] = values
-            tables.append(to_table(self.game.spec, places))
+            tables.append(self._row_format.table(places))
         return pa.concat_tables(tables)
 
     def _block(self, bits: Bits, episodes: int) -> list[Array]:
@@ -109,7 +113,7 @@ class OneMoveSimulator(Simulator):
             return [sampler.draw(bits, contexts, own_types) for sampler, own_types in seats]
 
         chosen = self._chooser.draw(bits, len(contexts))
-        actions = [np.empty(len(contexts), np.int32) for _ in types]
+        actions = [np.empty_like(own_types) for own_types in types]
         for index, profile in enumerate(self._profiles):
             rows = np.flatnonzero(chosen == index)
             for sampler, own_types, column in zip(profile, types, actions, strict=True):

@@ -13,6 +13,7 @@ from ppenvs.data.stored_stages import describe_truth, from_truth_tables, truth_t
 from ppenvs.engine import Game, TableRules
 from ppenvs.engine.fingerprints import MOST_DIGESTED_CELLS, digest
 from ppenvs.engine.stages import StagedGame, Stages
+from ppenvs.games.continuous import ContinuousGame
 from ppenvs.games.registry import in_suite, make_game
 from ppenvs.policies import Behavior, Policy, TablePolicy
 
@@ -52,6 +53,8 @@ def describe_game(game: Game) -> GameRecord:
     if isinstance(game, StagedGame):
         truth = {} if in_suite(game.registered_name) else describe_truth(game)
         return identity | truth | {"fingerprint": game.fingerprint}
+    if isinstance(game, ContinuousGame):
+        return identity | {"fingerprint": game.fingerprint}
     if _stores_tables(game):
         fingerprint = game.fingerprints.whole(_paid_seats(game))
         return identity | {"tables": True, "noise": game.noise, "fingerprint": fingerprint}

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from ppenvs.core.checks import Array, require_memory
-from ppenvs.core.observations import Layout
+from ppenvs.core.continuous import ContinuousSpec, layout_of
 from ppenvs.core.spec import Spec
 from ppenvs.data.format import code_columns, reward_columns
 from ppenvs.data.replay import replay
@@ -20,14 +20,18 @@ def transitions(
     spec: Spec, episodes: int, read: Callable[[Sequence[str]], pa.Table], player: int | None
 ) -> dict[str, Array]:
     """``Dataset.to_arrays`` for one move. ``read`` gives the named columns of all the rows."""
-    layout = Layout(spec)
+    layout = layout_of(spec)
     seats = range(spec.players) if player is None else [spec.seat(player)]
     # Observations are held three times: seat by seat, stacked, and as the next observations.
     floats = episodes * (3 * len(seats) * layout.size + layout.state_size)
     require_memory(4.0 * floats, f"a set of arrays of {episodes:,} episodes", ADVICE)
 
-    table = read(code_columns(spec) + reward_columns(spec))
-    codes = [np.asarray(table[name]) for name in code_columns(spec)]
+    is_continuous = isinstance(spec, ContinuousSpec)
+    names = code_columns(spec)[1:] if is_continuous else code_columns(spec)  # with no context
+    table = read(names + reward_columns(spec))
+    codes = [np.asarray(table[name]) for name in names]
+    if is_continuous:
+        codes.insert(0, np.zeros(episodes, np.int32))
     rewards = [np.asarray(table[name]) for name in reward_columns(spec)]
     contexts, types, actions = spec.axes.split(codes)
 
@@ -36,9 +40,10 @@ def transitions(
 
     observations = gather([layout.observations(seat, contexts, types[seat]) for seat in seats])
     shape = observations.shape[:-1]
+    taken = gather([actions[seat] for seat in seats])
     return {
         "observations": observations,
-        "actions": gather([actions[seat].astype(np.int64) for seat in seats]),
+        "actions": taken[..., None].astype(np.float32) if is_continuous else taken.astype(np.int64),
         "rewards": gather([rewards[seat].astype(np.float32) for seat in seats]),
         "next_observations": np.zeros(observations.shape, np.float32),
         "terminals": np.ones(shape, bool),

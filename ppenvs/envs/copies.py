@@ -6,7 +6,6 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike
@@ -18,8 +17,8 @@ from ppenvs.core.views import StagedLayout
 from ppenvs.data.streams import seeded_id
 from ppenvs.engine import Game
 from ppenvs.envs import rendering
-from ppenvs.envs.dealer import vector_space
 from ppenvs.envs.seat import generator_stream
+from ppenvs.envs.spaces import action_space, observation_space
 from ppenvs.envs.statistics import mend_episode_statistics
 
 EPISODES_AHEAD = 2**18
@@ -59,8 +58,8 @@ class SeatCopies(VectorEnv[Array, Array, Array], ABC):
         self.layout = layout
         size = 32.0 * num_envs * layout.size  # the space's bounds, and a few batches of float32
         require_memory(size, f"{num_envs:,} copies' observations", "use fewer copies")
-        self.single_observation_space = vector_space(layout.size)
-        self.single_action_space = spaces.Discrete(layout.actions)
+        self.single_observation_space = observation_space(layout)
+        self.single_action_space = action_space(layout)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
 

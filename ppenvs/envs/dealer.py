@@ -2,18 +2,17 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import repeat
-from operator import index
 from typing import Any
 
 import numpy as np
-from gymnasium import spaces
 
 from ppenvs.core.checks import Array
-from ppenvs.core.observations import Layout
+from ppenvs.core.continuous import layout_of
 from ppenvs.core.sampling import Bits, set_apart, stream
 from ppenvs.data.streams import fresh_id, seeded_id
 from ppenvs.engine import Game
-from ppenvs.policies import ActionSampler, FunctionPolicy
+from ppenvs.envs.seat import may_change
+from ppenvs.policies import ActionSampler
 
 LARGEST_BLOCK = 4096
 """Episodes drawn ahead, past which NumPy's overhead no longer shows. Part of what a seed means."""
@@ -21,25 +20,6 @@ BLOCK_ENTRIES = 2**18
 """Numbers in a seat's block of observations: a megabyte. Part of what a seed means."""
 BLOCK_GROWTH = 4
 """Blocks grow from one episode by this factor, so that a seed for each episode wastes no draws."""
-
-
-def vector_space(size: int) -> spaces.Box:
-    """The space of observations or states with ``size`` entries."""
-    return spaces.Box(0.0, 1.0, (size,), np.float32)
-
-
-def action_code(action: Any, count: int, agent: str) -> int:
-    """``action`` as an integer below ``count``, or a ValueError that names ``agent``."""
-    is_scalar_array = isinstance(action, np.ndarray) and action.size == 1
-    try:
-        code = index(action.item() if is_scalar_array else action)
-    except TypeError:
-        code = -1
-    if not 0 <= code < count:
-        raise ValueError(
-            f"{agent}'s action must be an integer from 0 to {count - 1}, not {action!r}"
-        )
-    return code
 
 
 def _backwards(columns: Sequence[Array]) -> Iterator[tuple[Any, ...]]:
@@ -115,13 +95,11 @@ class Dealer(DrawsAhead):
         largest_block: int = LARGEST_BLOCK,
     ) -> None:
         self.game = game
-        self.layout = Layout(game.spec)
+        self.layout = layout_of(game.spec)
         self.state: tuple[int, ...] = ()
         self.record: tuple[float, ...] = ()
         self._rivals = rivals or {}
-        # A function may change its mind between episodes, as in self-play, so it is asked when due.
-        policies = [rival.policy for rival in self._rivals.values()]
-        self._asks_late = any(isinstance(policy, FunctionPolicy) for policy in policies)
+        self._asks_late = any(may_change(rival.policy) for rival in self._rivals.values())
         _, _, self._action_counts = game.spec.axes.split(game.spec.shape)
         super().__init__(min(largest_block, BLOCK_ENTRIES // self.layout.size))
 
@@ -164,7 +142,7 @@ class Dealer(DrawsAhead):
         self.state, views, self._cell, self._noise, self._moves, self._draw = episode
         return views
 
-    def settle_against_rivals(self, seat: int, action: int) -> list[float]:
+    def settle_against_rivals(self, seat: int, action: float) -> list[float]:
         """``settle``, with the rivals' policies playing every other seat."""
         if self._moves:
             actions = list(self._moves)
@@ -174,7 +152,7 @@ class Dealer(DrawsAhead):
         actions.insert(seat, action)
         return self.settle(actions)
 
-    def settle(self, actions: Sequence[int]) -> list[float]:
+    def settle(self, actions: Sequence[Any]) -> list[float]:
         """Each seat's reward. An action past a seat's last, as padding allows, means its last."""
         cell = self._cell or 0
         codes = []
@@ -187,9 +165,13 @@ class Dealer(DrawsAhead):
             rewards = self.game.mean_reward([*self.state, *codes])
         else:
             rewards = [table.item(cell) for table in lookup]
+        return self._pay(codes, rewards)
+
+    def _pay(self, actions: Sequence[float], rewards: list[float]) -> list[float]:
+        """Add the noise to the mean rewards, and record the episode."""
         if self._noise:
             rewards = [reward + noise for reward, noise in zip(rewards, self._noise, strict=True)]
-        self.record = (*self.state, *codes, *rewards, *self._draw)
+        self.record = (*self.state, *actions, *rewards, *self._draw)
         return rewards
 
     def full_state(self) -> Array:

@@ -7,9 +7,11 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 
 from ppenvs.core.checks import Array
+from ppenvs.core.continuous import layout_of
 from ppenvs.core.observations import Layout
 from ppenvs.engine import Game
 from ppenvs.envs import rendering
+from ppenvs.envs.continuous_dealer import new_dealer
 from ppenvs.envs.copies import EPISODES_AHEAD, SeatCopies
 from ppenvs.envs.dealer import Dealer
 from ppenvs.envs.seat import rival_samplers
@@ -32,12 +34,11 @@ class OneMoveCopies(SeatCopies):
         render_mode: str | None,
         autoreset_mode: AutoresetMode | str,
     ) -> None:
-        layout = Layout(game.spec)
+        layout = layout_of(game.spec)
         super().__init__(num_envs, game, layout, player, render_mode, autoreset_mode)
-        contexts, self._types, self._actions = self.game.spec.policy_shape(player)
-        self._views = None
-        if contexts * self._types * layout.size <= TABLE_ENTRIES:
-            self._views = layout.every_observation(player, np.arange(contexts))
+        self._types = len(game.spec.types[self.player])
+        self._actions = len(game.spec.actions[self.player])
+        self._views = self._every_view()
         self._blank = np.broadcast_to(np.float32(0), (self.num_envs, layout.size))
         self._rivals = rival_samplers(self.game, player, opponent)
 
@@ -46,12 +47,23 @@ class OneMoveCopies(SeatCopies):
         self._shown: list[Array] = []
         self._dealers: dict[int, Dealer] = {}  # of the copies that have seeds of their own
 
+    def _every_view(self) -> Array | None:
+        """The table of all the seat's observations, if it is small."""
+        contexts = len(self.game.spec.contexts)
+        if contexts * self._types * self.layout.size > TABLE_ENTRIES:
+            return None
+        return self.layout.every_observation(self.player, np.arange(contexts))
+
+    def _played(self, actions: Array) -> Array:
+        """What the seat's ``actions`` count as. A padded one means the seat's last."""
+        return np.minimum(self._checked(actions), self._actions - 1)
+
     def _begin_stream(self, stream_id: int) -> None:
         self._stream_ids = np.full(self.num_envs, stream_id)
         self._dealt = 0
 
     def _seed_copy(self, copy: int, seed: int) -> None:
-        self._dealers[copy] = Dealer(self.game, self._rivals, EPISODES_AHEAD // self.num_envs)
+        self._dealers[copy] = new_dealer(self.game, self._rivals, EPISODES_AHEAD // self.num_envs)
         self._dealers[copy].seed(seed)
 
     def _share_stream(self) -> None:
@@ -96,7 +108,7 @@ class OneMoveCopies(SeatCopies):
 
     def _settle(self, actions: Array) -> Array:
         """Play every copy's episode, and return the seat's rewards."""
-        own = np.minimum(self._checked(actions), self._actions - 1)
+        own = self._played(actions)
         bits = self._shared_stream()
         contexts, *types = self._state
         moves = [rival.draw(bits, contexts, types[seat]) for seat, rival in self._rivals.items()]
@@ -107,7 +119,7 @@ class OneMoveCopies(SeatCopies):
 
         for copy, dealer in self._dealers.items():
             if not self._ended[copy]:
-                dealer.settle_against_rivals(self.player, int(own[copy]))
+                dealer.settle_against_rivals(self.player, own.item(copy))
                 for column, value in zip(self.record, dealer.record, strict=True):
                     column[copy] = value
         self._shown = self.record[: -len(self._draws)]

@@ -11,9 +11,12 @@ from ppenvs.core.checks import Array
 from ppenvs.engine import Game
 from ppenvs.engine.stages import StagedGame
 from ppenvs.envs import rendering
-from ppenvs.envs.dealer import Dealer, action_code, vector_space
+from ppenvs.envs.continuous_dealer import new_dealer
+from ppenvs.envs.dealer import Dealer
 from ppenvs.envs.positions import Openings
+from ppenvs.envs.spaces import action_bid, action_code, action_space, observation_space, state_space
 from ppenvs.envs.staged_dealer import StagedDealer
+from ppenvs.games.continuous import ContinuousGame
 from ppenvs.games.registry import as_game
 
 Infos = dict[str, dict[str, Any]]
@@ -35,9 +38,10 @@ class GameEnv(ParallelEnv[str, Array, int]):
         self.layout = dealer.layout
         self.possible_agents = list(game.agents)
         self.agents: list[str] = []
-        self.observation_spaces = {agent: vector_space(self.layout.size) for agent in game.agents}
-        self.action_spaces = {agent: spaces.Discrete(self.layout.actions) for agent in game.agents}
-        self.state_space = vector_space(self.layout.state_size)
+        self.observation_spaces = {agent: observation_space(self.layout) for agent in game.agents}
+        self.action_spaces = {agent: action_space(self.layout) for agent in game.agents}
+        self.state_space = state_space(self.layout)
+        self._count = None if isinstance(game, ContinuousGame) else self.layout.actions
         self._ended = dict.fromkeys(game.agents, True)
         self._truncated = dict.fromkeys(game.agents, False)
 
@@ -46,19 +50,21 @@ class GameEnv(ParallelEnv[str, Array, int]):
         return self.observation_spaces[agent]
 
     def action_space(self, agent: str) -> spaces.Space[Any]:
-        """The codes of the agent's actions."""
+        """The codes of the agent's actions, or the range of a continuous bid."""
         return self.action_spaces[agent]
 
-    def _codes(self, actions: dict[str, int]) -> list[int]:
+    def _codes(self, actions: dict[str, Any]) -> list[Any]:
         """Each seat's action, checked."""
         agents = self.agents
         if not agents:
             raise ValueError("no episode is under way; call reset() first")
-        count = self.layout.actions
+        count = self._count
         codes = []
         for agent in agents:
             action = actions.get(agent)
-            if type(action) is not int or not 0 <= action < count:
+            if count is None:
+                action = action_bid(action, agent)
+            elif type(action) is not int or not 0 <= action < count:
                 action = action_code(action, count, agent)
             codes.append(action)
         if len(actions) > len(agents):
@@ -77,7 +83,7 @@ class OneMoveEnv(GameEnv):
     dealer: Dealer
 
     def __init__(self, game: Game, render_mode: str | None = None) -> None:
-        super().__init__(Dealer(game), render_mode)
+        super().__init__(new_dealer(game), render_mode)
         self._blank = np.zeros(self.layout.size, np.float32)
 
     def reset(
@@ -107,7 +113,8 @@ class OneMoveEnv(GameEnv):
         """Play the episode's one move.
 
         Args:
-            actions: The code of each agent's action.
+            actions: The code of each agent's action, or its continuous bid. A bid outside the
+                range counts as the nearer end.
 
         Returns:
             For each agent: an observation of zeros, its reward, True for terminated, False for

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ppenvs.core.checks import Array, choice
+from ppenvs.core.continuous import ContinuousSpec
 from ppenvs.core.grids import Grid
 from ppenvs.data.step_rows import StepRows
 from ppenvs.engine import Game
@@ -47,15 +48,22 @@ def render(mode: str | None, game: Game, episode: Sequence[Any]) -> str | Array 
     context, types, actions = spec.axes.split(episode[: len(spec.shape)])
     rewards = episode[len(spec.shape) :]
 
+    def shown(grid: Grid, code: Any) -> tuple[str, float]:
+        """A type or an action as text, and as the length of its bar."""
+        if isinstance(spec, ContinuousSpec):
+            return f"{code:.4g}", code / spec.highest_bid
+        return _text(grid, code), (code + 1) / len(grid)
+
     lines = [f"{game.name}, context {_text(spec.contexts, context)}"]
     bars = []
     for seat, agent in enumerate(game.agents):
-        line = f"{agent}: type {_text(spec.types[seat], types[seat])}"
-        shares = [(types[seat] + 1) / len(spec.types[seat])]
+        own_type, share = shown(spec.types[seat], types[seat])
+        line = f"{agent}: type {own_type}"
+        shares = [share]
         if len(actions):
-            action = _text(spec.actions[seat], actions[seat])
+            action, share = shown(spec.actions[seat], actions[seat])
             line += f", action {action}, reward {rewards[seat]:.3g}"
-            shares.append((actions[seat] + 1) / len(spec.actions[seat]))
+            shares.append(share)
         lines.append(line)
         bars.append(shares)
     return "\n".join(lines) if mode == "ansi" else _picture(lines, bars)

@@ -4,7 +4,6 @@ from typing import Any
 
 import gymnasium
 import numpy as np
-from gymnasium import spaces
 
 from ppenvs.core.checks import Array
 from ppenvs.core.sampling import set_apart
@@ -12,9 +11,11 @@ from ppenvs.data.streams import seeded_id
 from ppenvs.engine import Game
 from ppenvs.engine.stages import StagedGame
 from ppenvs.envs import rendering
-from ppenvs.envs.dealer import Dealer, action_code, vector_space
+from ppenvs.envs.continuous_dealer import ContinuousDealer, new_dealer
+from ppenvs.envs.dealer import Dealer
 from ppenvs.envs.positions import Openings
 from ppenvs.envs.seat import generator_stream, rival_samplers
+from ppenvs.envs.spaces import action_bid, action_code, action_space, observation_space
 from ppenvs.envs.staged_dealer import StagedDealer, staged_rivals
 from ppenvs.games.registry import as_game
 
@@ -52,15 +53,15 @@ class SingleSeatEnv(gymnasium.Env[Array, Any]):
         self.render_mode = rendering.checked_mode(render_mode)
         self.dealer = self._new_dealer(opponent)
         self.layout = self.dealer.layout
-        self.observation_space = vector_space(self.layout.size)
-        self.action_space = spaces.Discrete(self.layout.actions)
+        self.observation_space = observation_space(self.layout)
+        self.action_space = action_space(self.layout)
         self._playing = False
 
     def _new_dealer(self, opponent: object) -> Dealer | StagedDealer:
         game = self.game
         if isinstance(game, StagedGame):
             return StagedDealer(Openings(game), staged_rivals(game, self.player, opponent))
-        return Dealer(game, rival_samplers(game, self.player, opponent))
+        return new_dealer(game, rival_samplers(game, self.player, opponent))
 
     def _seen(self, dealer: StagedDealer) -> tuple[Array, dict[str, Any]]:
         """The seat's observation and info, in a game of several moves."""
@@ -106,7 +107,8 @@ class SingleSeatEnv(gymnasium.Env[Array, Any]):
 
         Args:
             action: The code of the seat's action. A masked one plays as the nearest legal code,
-                and as the lower on a tie.
+                and as the lower on a tie. A continuous bid outside the range counts as its
+                nearer end.
 
         Returns:
             The observation, the reward, whether the episode has ended, False for truncated, and
@@ -117,8 +119,13 @@ class SingleSeatEnv(gymnasium.Env[Array, Any]):
         """
         if not self._playing:
             raise ValueError("no episode is under way; call reset() first")
-        code = action_code(action, self.layout.actions, self.game.agents[self.player])
+        agent = self.game.agents[self.player]
         dealer = self.dealer
+        code: Any
+        if type(dealer) is ContinuousDealer:
+            code = action_bid(action, agent)
+        else:
+            code = action_code(action, self.layout.actions, agent)
         if isinstance(dealer, Dealer):
             reward = dealer.settle_against_rivals(self.player, code)[self.player]
             self._playing = False

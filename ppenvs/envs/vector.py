@@ -6,9 +6,11 @@ from gymnasium.vector import AutoresetMode
 
 from ppenvs.engine import Game
 from ppenvs.engine.stages import StagedGame
+from ppenvs.envs.continuous_copies import ContinuousCopies
 from ppenvs.envs.copies import SeatCopies
 from ppenvs.envs.one_move_copies import OneMoveCopies
 from ppenvs.envs.staged_copies import StagedCopies
+from ppenvs.games.continuous import ContinuousGame
 from ppenvs.games.registry import as_game
 
 
@@ -39,4 +41,5 @@ def vector_env(
     game = as_game(game, **arguments)
     if isinstance(game, StagedGame):
         return StagedCopies(num_envs, game, player, opponent, render_mode, autoreset_mode)
-    return OneMoveCopies(num_envs, game, player, opponent, render_mode, autoreset_mode)
+    kind = ContinuousCopies if isinstance(game, ContinuousGame) else OneMoveCopies
+    return kind(num_envs, game, player, opponent, render_mode, autoreset_mode)

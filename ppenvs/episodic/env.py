@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike
 from ppenvs.core.checks import Array
 from ppenvs.core.sampling import set_apart
 from ppenvs.engine.stages import StagedGame
-from ppenvs.envs.dealer import vector_space
 from ppenvs.envs.positions import Openings
 from ppenvs.envs.seat import generator_stream
 from ppenvs.envs.single import SingleSeatEnv
+from ppenvs.envs.spaces import vector_space
 from ppenvs.envs.staged_dealer import Row, StagedDealer
 from ppenvs.episodic.game import STATE, varying_game
 from ppenvs.episodic.mdp import Mdp

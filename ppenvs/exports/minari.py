@@ -11,11 +11,13 @@ from gymnasium import spaces
 
 from ppenvs.catalog.loading import load_dataset
 from ppenvs.core.checks import Array, TooLargeError
+from ppenvs.core.continuous import ContinuousLayout, ContinuousSpec
 from ppenvs.core.files import PathLike
 from ppenvs.core.limits import MOST_MINARI_EPISODES
+from ppenvs.core.spec import Spec
 from ppenvs.data.dataset import Dataset
 from ppenvs.data.format import reward_columns
-from ppenvs.envs.dealer import vector_space
+from ppenvs.envs.spaces import action_space, observation_space, vector_space
 
 if TYPE_CHECKING:
     from minari import MinariDataset
@@ -59,7 +61,7 @@ def to_minari(
     folder = _unused_folder(dataset_id)
     arrays = data.to_arrays(player)
     _, size = arrays["observations"].shape
-    actions = max(map(len, data.spec.actions))
+    observations, actions = _spaces(data.spec, size)
     description = f"Player {player} of {data.game_name or 'a log'}: {data.spec.describe()}"
     options: dict[str, Any] = {"description": description, **metadata}
     try:
@@ -69,13 +71,21 @@ def to_minari(
             return minari.create_dataset_from_buffers(
                 dataset_id,
                 _episodes(data, player, arrays),
-                observation_space=vector_space(size),
-                action_space=spaces.Discrete(actions),
+                observation_space=observations,
+                action_space=actions,
                 **options,
             )
     except BaseException:
         shutil.rmtree(folder, ignore_errors=True)  # Minari would list the part as a whole dataset
         raise
+
+
+def _spaces(spec: Spec, size: int) -> tuple[spaces.Box, spaces.Space[Any]]:
+    """The spaces of a seat's observations, which have ``size`` entries, and of its actions."""
+    if isinstance(spec, ContinuousSpec):
+        layout = ContinuousLayout(spec)
+        return observation_space(layout), action_space(layout)
+    return vector_space(size), spaces.Discrete(max(map(len, spec.actions)))
 
 
 def _unused_folder(dataset_id: str) -> Path:

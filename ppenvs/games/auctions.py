@@ -14,6 +14,7 @@ from ppenvs.core.grids import Grid
 from ppenvs.core.lattices import product_grid, unit_grid
 from ppenvs.core.priors import MixturePrior
 from ppenvs.engine import Game, Rules
+from ppenvs.games.continuous import AuctionOptions, continuous_game, is_continuous, setting_of
 from ppenvs.games.draws import with_absence, with_budgets
 from ppenvs.games.from_mechanism import mechanism_game
 from ppenvs.games.setting import Options, Setting, checked_risk_aversion
@@ -87,6 +88,14 @@ class _Bidders:
         bids = [highest_bid * unit_grid(levels) for levels in setting.actions]
         return setting.build(rules, role, types, bids, alike, self.redraw)
 
+    def sale(self, name: str, mechanism: one_item.HighestBid, options: AuctionOptions) -> Game:
+        """The auction called ``name``, on grids or with continuous types and bids."""
+        if not is_continuous(options):
+            return self.game(mechanism, setting_of(options))
+        bidders = {"risk_aversion": self.risk_aversion, "presence": self.presence}
+        market = {"budget": self.budget, "entry_fee": mechanism.entry_fee}
+        return continuous_game(name, mechanism, {**market, **bidders, **options})
+
 
 def first_price(
     reserve: float = 0.0,
@@ -94,7 +103,7 @@ def first_price(
     entry_fee: float = 0.0,
     presence: float = 1.0,
     budget: float | str | None = None,
-    **options: Unpack[Options],
+    **options: Unpack[AuctionOptions],
 ) -> Game:
     """The highest bid at or above the reserve wins and pays itself.
 
@@ -103,7 +112,7 @@ def first_price(
     (n-1)v/n; under the relative objective it is 2v/3.
     """
     mechanism = one_item.FirstPrice.checked(reserve=reserve, entry_fee=entry_fee)
-    return _Bidders(risk_aversion, presence, budget).game(mechanism, Setting(**options))
+    return _Bidders(risk_aversion, presence, budget).sale("first_price", mechanism, options)
 
 
 def second_price(
@@ -112,7 +121,7 @@ def second_price(
     entry_fee: float = 0.0,
     presence: float = 1.0,
     budget: float | str | None = None,
-    **options: Unpack[Options],
+    **options: Unpack[AuctionOptions],
 ) -> Game:
     """The highest bid at or above the reserve wins and pays the second highest, or the reserve.
 
@@ -121,7 +130,7 @@ def second_price(
     objective the equilibrium bid is (2v+1)/3, because a higher losing bid raises the rival's price.
     """
     mechanism = one_item.SecondPrice.checked(reserve=reserve, entry_fee=entry_fee)
-    return _Bidders(risk_aversion, presence, budget).game(mechanism, Setting(**options))
+    return _Bidders(risk_aversion, presence, budget).sale("second_price", mechanism, options)
 
 
 def all_pay(
@@ -130,7 +139,7 @@ def all_pay(
     entry_fee: float = 0.0,
     presence: float = 1.0,
     budget: float | str | None = None,
-    **options: Unpack[Options],
+    **options: Unpack[AuctionOptions],
 ) -> Game:
     """The highest bid at or above the reserve wins, and everyone pays their own bid.
 
@@ -139,7 +148,7 @@ def all_pay(
     (n-1)vⁿ/n; under the relative objective it is v².
     """
     mechanism = one_item.AllPay.checked(reserve=reserve, entry_fee=entry_fee)
-    return _Bidders(risk_aversion, presence, budget).game(mechanism, Setting(**options))
+    return _Bidders(risk_aversion, presence, budget).sale("all_pay", mechanism, options)
 
 
 def third_price(
@@ -182,7 +191,7 @@ def procurement(
     risk_aversion: float = 0.0,
     entry_fee: float = 0.0,
     presence: float = 1.0,
-    **options: Unpack[Options],
+    **options: Unpack[AuctionOptions],
 ) -> Game:
     """A reverse auction: of the asks within the budget, the best score wins and is paid its ask.
 
@@ -191,7 +200,12 @@ def procurement(
     higher costs. Each supplier alone knows its cost. With n equal suppliers the equilibrium ask is
     c + (1-c)/n; under the relative objective it is (1+2c)/3.
     """
-    setting = Setting(**options)
+    if is_continuous(options):
+        terms = one_item.Procurement.checked(budget=budget)
+        market = {"quality": quality, "entry_fee": entry_fee}
+        bidders = {"risk_aversion": risk_aversion, "presence": presence}
+        return continuous_game("procurement", terms, {**market, **bidders, **options})
+    setting = setting_of(options)
     weight = number("quality_weight", quality_weight, 0)
     qualities = setting.each("quality", 0.0 if quality is None else quality)
     premiums = tuple(weight * number("quality", each) for each in qualities)

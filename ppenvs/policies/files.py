@@ -15,6 +15,7 @@ KINDS = {
     "network": "ppenvs.policies.network:NetworkPolicy",
     "capped": "ppenvs.policies.capped:CappedPolicy",
     "bid_function": "ppenvs.policies.bid_function:BidFunction",
+    "bid_schedule": "ppenvs.policies.bid_schedule:BidSchedule",
     "truthful": "ppenvs.policies.truthful:TruthfulPolicy",
     "tree": "ppenvs.policies.staged:TreePolicy",
     "markov_mixture": "ppenvs.policies.mixture:MarkovMixture",

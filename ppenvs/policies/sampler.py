@@ -5,6 +5,7 @@ import numpy as np
 from ppenvs.core.checks import Array
 from ppenvs.core.sampling import Bits, Categorical, draw_rows
 from ppenvs.policies.base import Policy
+from ppenvs.policies.bidders import Bidder
 from ppenvs.policies.table import TablePolicy, UniformPolicy
 
 
@@ -20,8 +21,10 @@ class ActionSampler:
 
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
-        _, self._types, actions = policy.spec.policy_shape(policy.player)
         self._table = None
+        if isinstance(policy, Bidder):
+            return
+        _, self._types, actions = policy.spec.policy_shape(policy.player)
         if isinstance(policy, TablePolicy):
             self._table = Categorical(policy.table)
         elif isinstance(policy, UniformPolicy):
@@ -36,8 +39,10 @@ class ActionSampler:
             types: The codes ``[n]`` of the player's own type.
 
         Returns:
-            The action codes ``[n]``.
+            The action codes ``[n]``. With continuous bids, types and actions are amounts.
         """
+        if isinstance(self.policy, Bidder):
+            return self.policy.bids(bits, types)
         if self._table is None:
             cuts = range(self.BLOCK, len(types), self.BLOCK)
             blocks = zip(np.split(contexts, cuts), np.split(types, cuts), strict=True)

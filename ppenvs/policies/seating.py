@@ -8,9 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ppenvs.core.checks import Array, distribution
+from ppenvs.core.continuous import ContinuousSpec
 from ppenvs.engine import Game
 from ppenvs.engine.stages import StagedGame
 from ppenvs.policies.base import Policy
+from ppenvs.policies.bidders import CONTINUOUS_KINDS, as_bidder
 from ppenvs.policies.function import FunctionPolicy
 from ppenvs.policies.staged import (
     StagedFunctionPolicy,
@@ -50,6 +52,13 @@ def as_policy(
     if isinstance(game, StagedGame):
         return as_staged_policy(game, policy, player, strict, opponent)
     spec = game.spec
+    if isinstance(spec, ContinuousSpec):
+        return as_bidder(game, policy, player, strict, opponent)
+    if isinstance(policy, Policy) and policy.kind in CONTINUOUS_KINDS:
+        raise ValueError(
+            f"the policy makes continuous bids, and this {game.name} is on grids: "
+            "make the game with continuous=True"
+        )
     if isinstance(policy, StagedPolicy):
         raise ValueError(
             f"the policy was made for a game of several moves, and {game.name} has one"

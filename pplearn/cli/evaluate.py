@@ -8,7 +8,9 @@ from pathlib import Path
 
 import ppenvs
 from ppenvs.engine import Game
+from ppenvs.games.continuous import ContinuousGame
 from ppenvs.policies import Policy
+from ppenvs.policies.bidders import CONTINUOUS_KINDS
 from pplearn.cli import options
 from pplearn.cli.output import Output, listing, table
 from pplearn.cli.waiting import elapsed_time
@@ -58,6 +60,8 @@ def _game_of(policy: Policy, args: Namespace) -> Game:
     spec = policy.spec
     actions = len(spec.actions[policy.player])
     known = {"players": spec.players, "objective": spec.objective}
+    if policy.kind in CONTINUOUS_KINDS:
+        return options.chosen_game(args, continuous=True, **known)
     if spec.stages is None:
         _, types, _ = spec.policy_shape(policy.player)
         return options.chosen_game(args, types=types, actions=actions, **known)
@@ -139,6 +143,8 @@ def _score_profile(
         reports.append(evaluate(game, policy, seat, others))
     scores: Row = {"nash_conv": sum(report.regret for report in reports)}
     scores |= _picked(reports[0], (*MARKET_SCORES, "exact"))
+    if isinstance(game, ContinuousGame):
+        scores["precision"] = sum(report.precision for report in reports)
     columns = ("player", *SCORES, *ZERO_SUM_SCORES)
     tables = {"by_player": [_picked(report, columns) for report in reports]}
     if args.by_context:

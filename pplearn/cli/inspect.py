@@ -2,6 +2,8 @@
 
 from argparse import ArgumentParser, Namespace
 
+from ppenvs.data.field_dataset import seat_dataset
+from ppenvs.data.format import CONTINUOUS
 from pplearn.cli.field import inspect_field
 from pplearn.cli.output import Output, listing, table
 from pplearn.cli.scheduler import add_scheduler, counted_dataset
@@ -23,6 +25,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> Output:
     """Describe the dataset that ``args`` name, and for a zero-sum one say what to log next."""
     data = counted_dataset(args)
+    if data.header.kind == CONTINUOUS:
+        data = seat_dataset(data, data.spec.seat(args.player))
     if data.field is not None:
         return inspect_field(data)
     facts = describe_dataset(data)

@@ -13,7 +13,7 @@ from ppenvs.games.registry import game_arguments, game_factory, in_suite
 from ppenvs.policies import Policy
 
 SIZES = ("types", "actions", "contexts", "features", "players")
-GAME_OPTIONS = (*SIZES, "correlation", "noise", "objective")
+GAME_OPTIONS = (*SIZES, "correlation", "noise", "objective", "continuous")
 PYTHON_CONSTANTS = {"True": True, "False": False, "None": None}
 
 Settings = dict[str, Any]
@@ -27,6 +27,9 @@ def add_game_options(parser: ArgumentParser) -> None:
         group.add_argument(f"--{name}", type=int, metavar="N", help=f"how many {name}")
     group.add_argument(
         "--objective", choices=("profit", "relative"), help="own profit, or profit less the rival's"
+    )
+    group.add_argument(
+        "--continuous", action="store_true", default=None, help="types and bids off any grid"
     )
     group.add_argument("--correlation", type=float, metavar="R", help="of the players' types")
     group.add_argument(

@@ -16,6 +16,7 @@ from ppenvs.data.stored_game import behavior_label
 from ppenvs.data.streams import generated_id
 from ppenvs.engine import Game
 from ppenvs.games import staged_game_names
+from ppenvs.games.continuous import ContinuousGame
 from ppenvs.games.registry import in_suite
 from ppenvs.policies import Policy, as_behavior
 from pplearn.cli import options
@@ -55,11 +56,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 def _game(args: Namespace) -> tuple[Game, str]:
     """The game, and a sentence that describes it.
 
-    A one-move game of the suite is played small and, if it can be, in its zero-sum form. Any
+    A one-move game on grids is played small and, if it can be, in its zero-sum form. Any
     other keeps its defaults: in the zero-sum form of a bargain, nobody ever concedes.
     """
     own = options.names_dataset(args.game) or not in_suite(options.game_name(args.game))
     own = own or options.game_name(args.game) in staged_game_names()
+    own = own or bool(options.given_game_options(args).get("continuous"))
     game = options.chosen_game(args, **({} if own else SUITE_SIZES))
     as_given = own or "objective" in options.given_game_options(args)
     if not as_given and not game.zero_sum and game.players == 2:
@@ -102,7 +104,7 @@ def _has_listed_contexts(game: Game) -> bool:
 
 
 def _methods(game: Game) -> list[str]:
-    if not _has_listed_contexts(game):
+    if isinstance(game, ContinuousGame) or not _has_listed_contexts(game):
         return ["auto"]
     if game.spec.stages:
         responders = [] if game.zero_sum or game.players == 1 else ["best_response"]
@@ -156,6 +158,8 @@ def _scores(game: Game, profiles: Mapping[str, Sequence[Result]]) -> list[Row]:
 
 def _legend(game: Game, episodes: int) -> str:
     scored = "exactly" if _has_listed_contexts(game) else "on sampled contexts"
+    if isinstance(game, ContinuousGame):
+        scored = "against all continuous bids"
     seats = ""
     if game.spec.stages and game.players > 1:
         seats = "nash conv is for the policies of all the seats, and the rest for player 0's.\n"

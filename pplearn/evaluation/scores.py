@@ -77,6 +77,11 @@ class Evaluation:
         return self._total("best_response_value")
 
     @property
+    def best_response_bounds(self) -> tuple[float, float]:
+        """The least and the most that it can be. They differ only with continuous bids."""
+        return self.best_response_value, self.best_response_value
+
+    @property
     def regret(self) -> float:
         """``best_response_value - value``."""
         return self._total("regret")
@@ -103,7 +108,10 @@ class Evaluation:
 
     @property
     def precision(self) -> float:
-        """The most by which the solver may have missed ``game_value`` and ``exploitability``."""
+        """The most by which the solver may have missed ``game_value`` and ``exploitability``.
+
+        With continuous bids, it is the width of ``best_response_bounds``.
+        """
         return game_value(self.game).precision if self.game.zero_sum else 0.0
 
     @property

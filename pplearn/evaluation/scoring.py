@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from numbers import Integral
+from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,10 +14,15 @@ from ppenvs.core.sampling import stream
 from ppenvs.engine import Game
 from ppenvs.engine.game import CONTEXT_STREAM
 from ppenvs.engine.stages import StagedGame
+from ppenvs.games.continuous import ContinuousGame
 from ppenvs.games.registry import as_game
 from ppenvs.policies import Policy, StagedPolicy, TablePolicy, TreePolicy, as_policy, as_profile
+from ppenvs.policies.bid_schedule import BidSchedule
+from ppenvs.policies.bidders import Bidder, as_bidder
+from pplearn.evaluation.continuous import ContinuousEvaluation, continuous_nash_conv
 from pplearn.evaluation.profiles import Profile
 from pplearn.evaluation.scores import Evaluation
+from pplearn.solvers.continuous.profiles import ContinuousProfile
 from pplearn.solvers.solving import all_decisions, policy_for, solve
 
 PolicyLike = Policy | ArrayLike | Callable[[Array], object] | None
@@ -41,7 +47,8 @@ def evaluate(
     Args:
         game: A game, or the name of one.
         policy: A ``Policy``, an array ``[C, X, A]``, a function from an observation to an action
-            or to probabilities, or None for uniform play.
+            or to probabilities, or None for uniform play. With continuous bids, a function returns
+            its bid.
         player: The policy's seat. By default its own, or 0.
         opponents: The other seats' policies in a list, or one for all of them. It may also be
             ``"self"`` for copies of the policy in a symmetric game, ``"equilibrium"`` for what
@@ -73,6 +80,10 @@ def evaluate(
     policies[player] = own
 
     codes = _context_codes(game, contexts, seed)
+    if isinstance(game, ContinuousGame):
+        if isinstance(opponents, str):
+            policies = _named_bidders(game, opponents, own)
+        return ContinuousEvaluation(_continuous_profile(game, policies), player)
     game, tables = _tabulate(game, policies, codes)
     if isinstance(opponents, str):
         own_table = tables[player]
@@ -84,7 +95,7 @@ def evaluate(
 
 def best_response(
     game: Game | str, opponents: Opponents, player: int = 0
-) -> TablePolicy | TreePolicy:
+) -> TablePolicy | TreePolicy | BidSchedule:
     """Finds the policy that earns the most against given opponents.
 
     Args:
@@ -94,14 +105,19 @@ def best_response(
         player: The seat that responds.
 
     Returns:
-        The best response, uniform among equally good actions.
+        The best response, uniform among equally good actions. With continuous bids it is a bid
+        function that is within ``evaluate``'s ``precision`` of the best.
 
     Raises:
         ValueError: If the opponents do not fit the game's other seats.
     """
     game = as_game(game)
     player = game.spec.seat(player)
-    _, tables = _tabulate(game, _seat_opponents(game, player, opponents), None)
+    policies = _seat_opponents(game, player, opponents)
+    if isinstance(game, ContinuousGame):
+        policies[player] = as_bidder(game, None, player)
+        return _continuous_profile(game, policies).best_response(player)
+    _, tables = _tabulate(game, policies, None)
     table = Profile(game, tables).tables[player]
     return policy_for(game, player, table)
 
@@ -129,14 +145,18 @@ def nash_conv(
     """
     game = as_game(game)
     codes = _context_codes(game, contexts, seed)
-    game, tables = _tabulate(game, as_profile(game, policies), codes)
+    seated = as_profile(game, policies)
+    if isinstance(game, ContinuousGame):
+        return continuous_nash_conv(_continuous_profile(game, seated))
+    game, tables = _tabulate(game, seated, codes)
     return Profile(game, tables).nash_conv()
 
 
 def _seat_opponents(game: Game, player: int, opponents: Opponents) -> list[Policy | None]:
     """A policy for each seat, with None at ``player``."""
     seats = [seat for seat in range(game.players) if seat != player]
-    listed = [opponents] * len(seats) if _is_one_policy(opponents) else opponents
+    is_one = opponents is None or _is_one_policy(opponents)
+    listed = [opponents] * len(seats) if is_one else opponents
     rivals = as_profile(game, listed, seats)
     return [*rivals[:player], None, *rivals[player:]]
 
@@ -144,7 +164,7 @@ def _seat_opponents(game: Game, player: int, opponents: Opponents) -> list[Polic
 def _is_one_policy(opponents: Opponents) -> bool:
     """A table starts with one context's ``[X, A]``, where a list starts with a whole policy."""
     if isinstance(opponents, list | tuple | np.ndarray) and len(opponents):
-        return np.ndim(opponents[0]) == 2
+        return not isinstance(opponents[0], Policy) and np.ndim(opponents[0]) == 2
     return isinstance(opponents, Policy) or callable(opponents)
 
 
@@ -155,18 +175,39 @@ def _named_profile(game: Game, name: str, own: Array | None) -> list[Array | Non
         return [policy.table for policy in solve(game).policies]
     if name == "uniform":
         return [own.uniform() for own in all_decisions(game)]
+    _require_symmetric(game)
+    return [own] * game.players
+
+
+def _require_symmetric(game: Game) -> None:
     if not game.spec.symmetric:
         raise ValueError(
             "the seats of this game differ, so a policy cannot play against itself; "
             "give the opponents' policies, 'equilibrium' or 'uniform'"
         )
-    return [own] * game.players
+
+
+def _named_bidders(game: ContinuousGame, name: str, own: Policy) -> list[Policy | None]:
+    """``_named_profile`` with continuous bids, and with ``own`` at its seat."""
+    if choice("opponents", name, NAMED_OPPONENTS) == "self":
+        _require_symmetric(game)
+        return [own] * game.players
+    rivals = solve(game).policies if name == "equilibrium" else [None] * game.players
+    policies: list[Policy | None] = [*as_profile(game, rivals)]
+    policies[own.player] = own
+    return policies
+
+
+def _continuous_profile(game: ContinuousGame, seated: Sequence[Policy | None]) -> ContinuousProfile:
+    return ContinuousProfile(game, cast(Sequence[Bidder], seated))
 
 
 def _context_codes(game: Game, contexts: ArrayLike | None, seed: int) -> Array | None:
     """The codes of the contexts to score, or None for all of them."""
     if contexts is not None and isinstance(game, StagedGame):
         raise ValueError(f"{game.name} has several moves and no contexts to choose among")
+    if contexts is not None and isinstance(game, ContinuousGame):
+        raise ValueError("a game with continuous bids has no contexts to choose among")
     if contexts is None and not isinstance(game.state_prior, LazyPrior):
         return None
     if contexts is None:

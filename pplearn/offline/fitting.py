@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property, partial
 from pkgutil import resolve_name
 from typing import TypeAlias, cast
@@ -13,7 +14,9 @@ from ppenvs.catalog.loading import load_dataset
 from ppenvs.core.checks import Array, choice, number, whole_number
 from ppenvs.core.files import PathLike
 from ppenvs.data.dataset import Dataset
+from ppenvs.data.field_dataset import seat_dataset
 from ppenvs.data.field_rows import FIELD
+from ppenvs.data.format import CONTINUOUS
 from ppenvs.policies import FunctionPolicy, Policy, TablePolicy
 from pplearn.claims import Certificate, Certifier, Estimate
 from pplearn.guarantees import verdicts
@@ -123,7 +126,7 @@ class Result:
 
     def __repr__(self) -> str:
         episodes = f"{len(self.task.data):,} episodes"
-        return f"<Result of {self.method} for player {self.task.player} on {episodes}>"
+        return f"<Result of {self.method} for player {self.policy.player} on {episodes}>"
 
 
 def _as_policy(task: Task, policy: object) -> Policy:
@@ -166,6 +169,13 @@ def _for_field(method: str) -> str:
     if method not in ("auto", "best_response", "bid_function"):
         raise ValueError(f"{method} needs grids of types and actions; a field log takes auto")
     return "bid_function"
+
+
+def _seated(learned: Learned, data: Dataset, seat: int) -> Learned:
+    """A field learner's answer, as the policy of a seat in the continuous game of ``data``."""
+    policy = cast(Policy, learned.policy)
+    rebuild: type = type(policy)
+    return replace(learned, policy=rebuild(data.spec, seat, **policy.arrays()))
 
 
 def _built_in(task: Task, method: str, options: dict[str, object]) -> Callable[..., Learned]:
@@ -215,9 +225,12 @@ def fit(
         ValueError: If an argument is invalid, or the method does not suit the log.
     """
     data = load_dataset(data)
+    seat = data.spec.seat(player)
+    rows = _for_learning(data)
+    is_continuous = data.header.kind == CONTINUOUS
     task = Task(
-        _for_learning(data),
-        data.spec.seat(player),
+        seat_dataset(rows, seat) if is_continuous else rows,
+        0 if is_continuous else seat,  # a field log is one bidder's view
         number("delta", delta, 0, 1, strict=True),
         whole_number("seed", seed, 0),
     )
@@ -225,8 +238,11 @@ def fit(
     if reason:
         raise NoAdviceError(reason)
     if not callable(method):
-        return Result(method, data, task, _built_in(task, method, options)(task, **options))
-    if data.header.kind == FIELD:
+        learned = _built_in(task, method, options)(task, **options)
+        return Result(
+            method, data, task, _seated(learned, data, seat) if is_continuous else learned
+        )
+    if task.data.header.kind == FIELD:
         raise ValueError(
             "your own learner needs grids of types and actions; a field log takes auto"
         )

@@ -4,8 +4,11 @@ from collections.abc import Mapping, Sequence
 
 from ppenvs.engine import Game
 from ppenvs.engine.stages import StagedGame
+from ppenvs.games.continuous import ContinuousGame
 from pplearn.offline.fitting import Result
 from pplearn.report import figures, parts
+from pplearn.report.continuous import add_bid_functions
+from pplearn.report.field_summary import describe_field
 from pplearn.report.gaps import add_gaps
 from pplearn.report.histories import learned_table
 from pplearn.report.page import Page
@@ -49,6 +52,9 @@ def comparison_page(
         tables = list(map(learned_table, [default, *other_seats]))
         seats = [SeatPlay.learned(game.tree, game.reach, tables, s) for s in range(game.players)]
         add_play(page, Play(game.spec, game.protocol, seats))
+    elif isinstance(game, ContinuousGame):
+        page.heading("Learned policies")
+        add_bid_functions(page, game, {name: each.policy for name, each in results.items()})
     else:
         page.heading("Learned policies")
         _add_policies(page, game, results)
@@ -61,10 +67,12 @@ def comparison_page(
         page.text(f"{certificate} {certificate.assumptions}")
     if default.estimate:
         page.text(f"{default.estimate} {default.estimate.label}")
-    add_gaps(page, default)
+    field = default.task.data.field
+    if field is None:
+        add_gaps(page, default)
 
     page.heading("The log")
-    page.facts(describe_dataset(data))
+    page.facts(describe_dataset(data) if field is None else describe_field(field))
     return page
 
 

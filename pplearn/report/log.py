@@ -107,7 +107,7 @@ def log_page(result: Result) -> Page:
     Returns:
         The page, which ``save`` writes as one HTML file.
     """
-    if result.data.header.kind == FIELD:
+    if result.task.data.header.kind == FIELD:
         return field_page(result)
     page = Page(_title(result))
     page.text(f"Method {result.method}; {result.task.spec.describe()}.")

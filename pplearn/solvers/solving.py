@@ -9,9 +9,12 @@ from ppenvs.core.decisions import Decisions
 from ppenvs.engine import Game
 from ppenvs.engine.groups import seat_groups, undominated_actions
 from ppenvs.engine.stages import StagedGame
+from ppenvs.games.continuous import ContinuousGame
 from ppenvs.games.registry import as_game
 from ppenvs.payoffs import TwoPlayerPayoff
 from ppenvs.policies import TablePolicy, TreePolicy
+from ppenvs.policies.bid_schedule import BidSchedule
+from pplearn.solvers.continuous.equilibrium import continuous_equilibrium, usual_gap
 from pplearn.solvers.general import equilibrium, total_regret
 from pplearn.solvers.logit_path import follow_logit_path, is_affordable
 from pplearn.solvers.minimax import default_tolerance, minimax, tree_tolerance
@@ -46,10 +49,11 @@ class Solution:
         value: Player 0's minimax value, to within ``gap``, or what a lone player earns. None in a
             general-sum game.
         gap: The sum over players of what each gains by a best response, computed in float64.
+            With continuous bids it is an upper bound.
         tolerance: The gap that was aimed at.
     """
 
-    policies: tuple[TablePolicy | TreePolicy, ...]
+    policies: tuple[TablePolicy | TreePolicy | BidSchedule, ...]
     value: float | None
     gap: float
     tolerance: float
@@ -77,6 +81,8 @@ def all_decisions(game: Game) -> list[Decisions]:
 
 def usual_tolerance(game: Game) -> float:
     """The gap at which ``solve`` aims in ``game`` when it is given none."""
+    if isinstance(game, ContinuousGame):
+        return usual_gap(game)
     if isinstance(game, StagedGame) and game.zero_sum:
         return tree_tolerance(game.tree.leaves, reward_span(game))
     if game.zero_sum:
@@ -144,7 +150,8 @@ def solve(game: Game | str, tolerance: float | None = None) -> Solution:
         game: A game of one move or of several, or the name of one.
         tolerance: The most that the players may gain in all by best responses, in the game's own
             units. The default is about 1e-9 of the reward range for a zero-sum game small enough
-            to solve exactly, and about 1e-4 of it otherwise.
+            to solve exactly, and about 1e-4 of it otherwise. With continuous bids it is 3e-5 of
+            the highest type.
 
     Returns:
         The best profile found, with its true gap.
@@ -159,6 +166,10 @@ def solve(game: Game | str, tolerance: float | None = None) -> Solution:
     if tolerance is None:
         tolerance = usual_tolerance(game)
     tolerance = number("tolerance", tolerance, 0)
+    if isinstance(game, ContinuousGame):
+        schedules, gap = continuous_equilibrium(game, tolerance)
+        warn_if_missed(gap, tolerance)
+        return Solution(tuple(schedules), None, gap, tolerance)
     value: float | None
     if game.players == 1:
         table, value = _solve_alone(game)

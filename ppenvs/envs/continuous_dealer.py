@@ -1,0 +1,29 @@
+"""Deals and settles auctions with continuous bids one at a time."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ppenvs.engine import Game
+from ppenvs.envs.dealer import LARGEST_BLOCK, Dealer
+from ppenvs.games.continuous import ContinuousGame
+from ppenvs.policies import ActionSampler
+
+
+class ContinuousDealer(Dealer):
+    """A dealer whose states and rows hold amounts in place of codes."""
+
+    game: ContinuousGame
+
+    def settle(self, actions: Sequence[float]) -> list[float]:
+        """Each seat's reward. A bid outside the range counts as its nearer end."""
+        bids = self.game.spec.played(np.array(actions)).tolist()
+        return self._pay(bids, self.game.mean_reward([*self.state, *bids]))
+
+
+def new_dealer(
+    game: Game, rivals: dict[int, ActionSampler] | None = None, largest_block: int = LARGEST_BLOCK
+) -> Dealer:
+    """The dealer of a game of one move. ``Dealer`` describes the arguments."""
+    kind = ContinuousDealer if isinstance(game, ContinuousGame) else Dealer
+    return kind(game, rivals, largest_block)
