@@ -17,6 +17,7 @@ from pplearn.models.field.likelihood import Likelihood, Parameters
 from pplearn.models.field.posterior import Prior, climb
 from pplearn.models.field.regression import Regression, regress
 from pplearn.models.field.shape import Shape
+from pplearn.models.field.terms import choose_terms
 from pplearn.models.interfaces import Model
 
 CELL = 0.25  # of the shape, in the warped score: about a third of a deviation at the middle
@@ -26,6 +27,8 @@ TEMPERATURE = 3.0
 log, and there an average bids better than the likelier one does."""
 LEAST_WEIGHT = 0.03  # a formula with less is not worth its time when bidding
 MOST_FITTED = 150_000  # auctions. Those beyond would add under 0.01% to the profit
+USUAL_COLUMNS = 100  # of a design. Time grows with their square, so a wider one gets fewer auctions
+ALWAYS_FITTED = 30_000  # but no fewer than these, which is still some 200 for each label
 MARGINS = np.linspace(0, 1, 201)
 """The actions of the model's payoff: the logarithm of the ratio between a type and its bid."""
 SHAPE_REACH = (3.0, 30.0)  # the least and the most standard score that the shape's cells cover
@@ -103,6 +106,20 @@ class _Fit:
         return np.quantile(scores, [EXTREME, 1 - EXTREME])
 
 
+def _fitted_rows(evidence: Evidence) -> Array:
+    """The positions of all the auctions, or of as many as there is time for, evenly spread."""
+
+    def spread(most: float) -> Array:
+        return np.linspace(0, len(evidence) - 1, min(len(evidence), int(most))).astype(int)
+
+    rows = spread(MOST_FITTED)
+    if len(rows) <= ALWAYS_FITTED:
+        return rows
+    covariates, _ = choose_terms(evidence.contracts.take(rows), evidence.reference)
+    affordable = MOST_FITTED * min(USUAL_COLUMNS / covariates.width, 1) ** 2
+    return spread(max(affordable, ALWAYS_FITTED))
+
+
 def fit_curve(evidence: Evidence, times: Array | None = None) -> WinCurve:
     """Fit the chance of winning.
 
@@ -113,9 +130,9 @@ def fit_curve(evidence: Evidence, times: Array | None = None) -> WinCurve:
     Returns:
         The curve, as it stands at the latest of those times.
     """
-    if len(evidence) > MOST_FITTED:
-        chosen = np.linspace(0, len(evidence) - 1, MOST_FITTED).astype(int)
-        return fit_curve(evidence.take(chosen), None if times is None else times[chosen])
+    chosen = _fitted_rows(evidence)
+    evidence = evidence.take(chosen)
+    times = None if times is None else times[chosen]
     first = regress(evidence, times)
     bunches = find_bunches(evidence)
     sliding = _Fit(evidence, first, bunches, pinned=False)
