@@ -13,7 +13,8 @@ from oracles import lp_value, worst_case
 
 import ppenvs
 from ppenvs.catalog.cache import content_hash
-from ppenvs.catalog.entries import ENTRIES, RECIPES, TIERS, Entry
+from ppenvs.catalog.entries import ENTRIES
+from ppenvs.catalog.standard import RECIPES, TIERS, StandardEntry
 from pplearn.report.cards import card, card_files
 
 EXPERT = "first_price/relative-8x8-expert-v0"
@@ -31,13 +32,14 @@ def test_the_cards_are_current():
         path.relative_to(CARDS).as_posix(): path.read_text("utf-8") for path in CARDS.rglob("*.md")
     }
     assert stored == card_files(), "run python datasets/build.py"
-    assert len({entry.hash for entry in ENTRIES.values()}) == len(ppenvs.dataset_ids()) >= 40
+    assert len({entry.hash for entry in ENTRIES.values()}) == len(ENTRIES)
+    assert len(ppenvs.dataset_ids()) == 78
 
 
 @pytest.mark.parametrize("index", range(len(RECIPES)))
 def test_each_recipe_reproduces_its_rows(index):
     """One tier of each; ``python datasets/build.py --check`` rebuilds them all."""
-    entry = Entry(RECIPES[index], list(TIERS)[index % len(TIERS)])
+    entry = StandardEntry(RECIPES[index], list(TIERS)[index % len(TIERS)])
     data = ppenvs.load_dataset(entry.id)  # which raises unless the hash matches
     assert len(data) == 10**6
     assert data.game().spec == entry.recipe.build().spec
@@ -47,8 +49,8 @@ def test_each_recipe_reproduces_its_rows(index):
     "recipe", [r for r in RECIPES if r.size == 8 and r.build().zero_sum], ids=lambda r: r.stem
 )
 def test_the_tiers_are_what_they_say(recipe):
-    game, cards = recipe.build(), {tier: card(Entry(recipe, tier)) for tier in TIERS}
-    ((_, (expert, _)),) = Entry(recipe, "expert").behavior()
+    game, cards = recipe.build(), {tier: card(StandardEntry(recipe, tier)) for tier in TIERS}
+    ((_, (expert, _)),) = StandardEntry(recipe, "expert").behavior()
     value = lp_value(game.prior, game.reward_table())
     assert worst_case(game.prior, game.reward_table(), expert) == pytest.approx(value, abs=1e-7)
     assert cards["expert"]["game_value"] == pytest.approx(value, rel=1e-3, abs=1e-7)
@@ -122,7 +124,7 @@ def test_a_damaged_cache_is_noticed_and_built_again(cache, damage):
 
 
 def test_rows_that_miss_their_hash_are_refused(cache, monkeypatch):
-    monkeypatch.setattr(Entry, "seed", 1)
+    monkeypatch.setattr(StandardEntry, "seed", 1)
     with pytest.raises(ValueError, match="does not reproduce"):
         ppenvs.load_dataset(EXPERT)
     assert not list(cache.rglob("*.parquet"))

@@ -10,10 +10,12 @@ import numpy as np
 import platformdirs
 from filelock import FileLock
 
-from ppenvs.catalog.entries import ROWS, Entry
+from ppenvs.catalog.base import Entry
 from ppenvs.data.dataset import Dataset, open_dataset
-from ppenvs.data.format import DatasetError, code_columns, reward_columns
+from ppenvs.data.format import DatasetError, reward_columns
 from ppenvs.data.generation import generate
+from ppenvs.data.stored_game import describe_game
+from ppenvs.engine import Game
 
 REWARD_STEP = 2.0**-20
 """Rewards are hashed to the nearest multiple of this. It is far above the last place of a float,
@@ -23,7 +25,7 @@ in which machines disagree for such functions as tanh, and far below any differe
 def content_hash(data: Dataset) -> str:
     """The SHA-256 of the codes and the rounded rewards, in order, however they are sharded."""
     rewards = reward_columns(data.spec)
-    digests = {name: hashlib.sha256() for name in code_columns(data.spec) + rewards}
+    digests = {name: hashlib.sha256() for name in data.header.row_format.columns}
     for batch in data.batches(list(digests)):
         for name, digest in digests.items():
             column = np.asarray(batch[name])
@@ -42,15 +44,14 @@ def cache_folder() -> Path:
     return platformdirs.user_cache_path("pplearn", appauthor=False)
 
 
-def _sound(entry: Entry, folder: Path) -> Dataset | None:
-    """The dataset in ``folder``, if it is the entry's."""
+def _sound(entry: Entry, game: Game, folder: Path) -> Dataset | None:
+    """The dataset in ``folder``, if it has the entry's rows and its ``game``."""
     try:
         data = open_dataset(folder)
-        arguments = (data.header.game or {}).get("arguments")
-        same_game = data.game_name == entry.recipe.game and arguments == entry.recipe.arguments
-        if same_game and len(data) == ROWS and content_hash(data) == entry.hash:
+        same_game = describe_game(data.game()) == describe_game(game)
+        if same_game and len(data) == entry.rows and content_hash(data) == entry.hash:
             return data
-    except (DatasetError, FileNotFoundError):
+    except (ValueError, FileNotFoundError):
         pass
     return None
 
@@ -60,21 +61,23 @@ def fetch(entry: Entry) -> Dataset:
 
     Raises:
         DatasetError: If the rows that this installation builds miss their hash.
+        ValueError: If a user's game has taken the name of one that the entry needs.
     """
+    game = entry.build()
     folder = cache_folder() / "datasets" / entry.id
-    data = _sound(entry, folder)
+    data = _sound(entry, game, folder)
     if data is not None:
         return data
 
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.with_name(f"_{folder.name}.lock")):
-        data = _sound(entry, folder)
+        data = _sound(entry, game, folder)
         if data is not None:
             return data
         staging = folder.with_name(f"_{folder.name}.partial")
         shutil.rmtree(staging, ignore_errors=True)  # a build that was killed
-        generate(entry.recipe.build(), staging, ROWS, entry.behavior(), entry.seed)
-        if _sound(entry, staging) is None:
+        generate(game, staging, entry.rows, entry.behavior(), entry.seed)
+        if _sound(entry, game, staging) is None:
             shutil.rmtree(staging)
             raise DatasetError(
                 f"this installation does not reproduce the rows of {entry.id}; reinstall pplearn"
@@ -86,4 +89,4 @@ def fetch(entry: Entry) -> Dataset:
             )
             shutil.rmtree(folder)
         staging.rename(folder)
-    return open_dataset(folder)
+    return open_dataset(folder).with_game(game)

@@ -7,7 +7,7 @@ from pplearn.cli import options
 from pplearn.cli.output import Output, table, watching
 from pplearn.cli.scheduler import add_scheduler
 from pplearn.report.statistics import is_sampled
-from pplearn.report.sweep import exactness, leaderboard_rows
+from pplearn.report.sweep import difficulty_rows, exactness, leaderboard_rows
 from pplearn.report.text import counted
 from pplearn.sweeps import results, running
 
@@ -23,7 +23,7 @@ def _add_list(
 
 def add_arguments(parser: ArgumentParser) -> None:
     """Declare the command's arguments."""
-    datasets = "catalogue ids, quoted patterns such as '*', or generated folders"
+    datasets = "catalogue ids, quoted patterns such as '*' or 'hard/*', or generated folders"
     learners = "methods of fit or module:function, with any arguments as in 'name(rate=0.1)'"
     seeds = "how many seeds, or two or more particular ones"
     _add_list(parser, "--datasets", "ID", datasets, running.DATASETS)
@@ -77,6 +77,9 @@ def run(args: Namespace) -> Output:
         "report": sweep.folder / results.REPORT,
         "leaderboard": board.to_dict("records"),
     }
+    by_difficulty = sweep.by_difficulty
+    if len(by_difficulty):
+        facts["by_difficulty"] = by_difficulty.to_dict("records")
 
     lines = [f"{counted(cells, 'cell')}: {sweep.reused:,} reused, {failed:,} with no score."]
     if sampled:
@@ -84,5 +87,7 @@ def run(args: Namespace) -> Output:
     if len(board):
         lines += ["Scores over uniform play's (0 is an equilibrium):", ""]
         lines += [table(leaderboard_rows(board)), ""]
+    if len(by_difficulty):
+        lines += ["The hard suite, by difficulty:", "", table(difficulty_rows(by_difficulty)), ""]
     lines += [f"Results: {facts['results']}", f"Report: {facts['report']}"]
     return Output(facts, "\n".join(lines), status=int(failed == cells))

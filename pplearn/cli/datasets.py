@@ -3,7 +3,8 @@
 from argparse import ArgumentParser, Namespace
 
 import ppenvs
-from ppenvs.catalog.entries import ENTRIES, ROWS, Entry, select
+from ppenvs.catalog.base import Entry
+from ppenvs.catalog.entries import ENTRIES, SUITES, select
 from pplearn.cli.output import Output, listing, table
 
 SHOWN_DIGITS = 12
@@ -15,6 +16,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "id", nargs="?", default="*", help="an id to describe, or a quoted pattern of ids to list"
     )
+    parser.add_argument("--suite", choices=SUITES, help="the suite to list (default: standard)")
     parser.add_argument(
         "--build", action="store_true", help="build or check them in the cache, and show where"
     )
@@ -22,6 +24,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> Output:
     """Describe one dataset of the catalogue, or list those that match a pattern."""
+    entries = select(args.id, args.suite)
     if args.id in ENTRIES:
         from pplearn.report.cards import card  # the solvers are slow to import
 
@@ -29,19 +32,16 @@ def run(args: Namespace) -> Output:
         facts = card(entry) | _location(entry, args.build)
         return Output(facts, listing(facts))
 
-    rows = [_row(entry) | _location(entry, args.build) for entry in select(args.id)]
+    rows = [_row(entry) | _location(entry, args.build) for entry in entries]
     shown = [row | {"hash": str(row["hash"])[:SHOWN_DIGITS]} for row in rows]
-    return Output(rows, table(shown))
+    text = table(shown)
+    if args.id == "*" and args.suite is None:
+        text += f"\n\n'pplearn datasets --suite hard' lists {len(SUITES['hard'])} harder ones."
+    return Output(rows, text)
 
 
 def _row(entry: Entry) -> dict[str, object]:
-    return {
-        "id": entry.id,
-        "game": entry.recipe.game,
-        "tier": entry.tier,
-        "rows": ROWS,
-        "hash": entry.hash,
-    }
+    return {"id": entry.id, **entry.labels, "rows": entry.rows, "hash": entry.hash}
 
 
 def _location(entry: Entry, build: bool) -> dict[str, str]:

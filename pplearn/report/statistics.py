@@ -5,6 +5,8 @@ import pandas as pd
 from pandas.api.typing import SeriesGroupBy
 from scipy.special import stdtrit
 
+from ppenvs.catalog.hard import FAMILIES, HARD_ENTRIES
+
 FLOOR = 1e-4  # of uniform play's score: anything lower counts as solved, so that logarithms exist
 QUANTILE = 0.975  # the upper end of a two-sided 95% interval
 SAMPLE = ["dataset", "size", "seed"]
@@ -21,6 +23,7 @@ LEADERBOARD_COLUMNS = (
     "failures",
     "sampled",
 )
+ALL_FAMILIES = "all"
 
 
 def interval(groups: SeriesGroupBy) -> tuple[float, float, float]:
@@ -121,3 +124,31 @@ def leaderboard(results: pd.DataFrame) -> pd.DataFrame:
         rows.append(row)
     board = pd.DataFrame(rows, columns=LEADERBOARD_COLUMNS)
     return board.sort_values(["metric", "mean"], ignore_index=True)
+
+
+def by_difficulty(results: pd.DataFrame) -> pd.DataFrame:
+    """The mean normalised score in each family of the hard suite, and over ``all`` of them.
+
+    A cell with no score counts as in ``comparable``. Under a metric in which a learner has none at
+    all, as a minimax learner has none in general-sum games, its cells count as uniform play.
+
+    Args:
+        results: A sweep's row for each cell. Datasets outside the hard suite are left out.
+
+    Returns:
+        A row for each ``split``, ``size``, ``difficulty`` and ``learner``, with the ``mean`` and
+        how many ``cells`` were ``scored``.
+    """
+    places = [(entry.id, entry.split, entry.family) for entry in HARD_ENTRIES]
+    hard = pd.DataFrame(places, columns=["dataset", "split", "difficulty"])
+    filled = comparable(results).normalized.reindex(results.index, fill_value=1.0)
+    cells = results.assign(filled=filled).merge(hard)
+    cells = pd.concat([cells, cells.assign(difficulty=ALL_FAMILIES)])
+
+    groups = cells.groupby(["split", "size", "difficulty", "learner"], sort=False, as_index=False)
+    table = groups.agg(
+        mean=("filled", "mean"), cells=("filled", "size"), scored=("normalized", "count")
+    )
+    table["place"] = table.difficulty.map([*FAMILIES, ALL_FAMILIES].index)
+    ordered = table.sort_values(["split", "size", "place"], ignore_index=True)
+    return ordered.drop(columns="place")

@@ -54,6 +54,19 @@ def leaderboard_rows(board: pd.DataFrame) -> list[Row]:
     return rows
 
 
+def difficulty_rows(means: pd.DataFrame) -> list[Row]:
+    """``statistics.by_difficulty`` as it is shown, with a column for each learner."""
+    rows: list[Row] = []
+    keys = ["split", "size", "difficulty"]
+    for key, own in means.groupby(keys, sort=False):
+        row = dict(zip(keys, key, strict=True))
+        for entry in own.itertuples():
+            name = f"{entry.learner} (learner)" if entry.learner in keys else entry.learner
+            row[name] = f"{entry.mean:.3f}" if entry.scored else None
+        rows.append(row)
+    return rows
+
+
 def exactness(results: pd.DataFrame) -> str:
     """A sentence that says whose scores, if any, were sampled."""
     sampled = results[statistics.is_sampled(results)]
@@ -101,12 +114,25 @@ def sweep_page(results: pd.DataFrame, rows: Mapping[str, int]) -> Page:
     with_arguments = results.loc[results.arguments != "{}", ["learner", "arguments"]]
     page.table(with_arguments.drop_duplicates().to_dict("records"))
 
+    _add_difficulties(page, results)
     _add_curves(page, results)
     sampled = results[statistics.is_sampled(results)]
     _add_cells(page, "Cells whose scores were sampled", sampled, ["learner"])
     failed = results[results.status != "ok"]
     _add_cells(page, "Cells with no score", failed, ["learner", "status", "error"])
     return page
+
+
+def _add_difficulties(page: Page, results: pd.DataFrame) -> None:
+    means = statistics.by_difficulty(results)
+    if means.empty:
+        return
+    page.heading("The hard suite, by difficulty")
+    page.text(
+        "Means of the same scores. Develop a learner on the split called tune, and report it on "
+        "test. A family that a learner cannot take has a dash, and counts as 1 in the mean of all."
+    )
+    page.table(difficulty_rows(means))
 
 
 def _add_cells(page: Page, heading: str, cells: pd.DataFrame, by: list[str]) -> None:

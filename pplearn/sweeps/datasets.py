@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ppenvs.catalog.entries import ENTRIES, ROWS, select
+from ppenvs.catalog.entries import ENTRIES, select
 from ppenvs.catalog.loading import load_dataset
 from ppenvs.core.files import PathLike
 from ppenvs.core.spec import Spec
@@ -79,8 +79,8 @@ def _from_catalogue(name: str | None, pattern: str) -> list[SweptDataset]:
     datasets = []
     for entry in select(pattern):
         label = name if name and pattern in ENTRIES else entry.id
-        spec = entry.recipe.build().spec
-        datasets.append(SweptDataset(label, entry.id, ROWS, spec, digest(entry.id, entry.hash)))
+        spec, fingerprint = entry.build().spec, digest(entry.id, entry.hash)
+        datasets.append(SweptDataset(label, entry.id, entry.rows, spec, fingerprint))
     return datasets
 
 

@@ -48,6 +48,11 @@ class Sweep:
         return statistics.leaderboard(self.results)
 
     @property
+    def by_difficulty(self) -> pd.DataFrame:
+        """The mean normalised score in each family of the hard suite, and over all of them."""
+        return statistics.by_difficulty(self.results)
+
+    @property
     def curves(self) -> pd.DataFrame:
         """The mean score and its 95% interval, for each dataset, learner and size."""
         return statistics.curves(self.results)
