@@ -1,5 +1,6 @@
 """Runs each example that needs another tool, where it is installed, as by ``.ci/integrations``."""
 
+import os
 import runpy
 from pathlib import Path
 
@@ -76,3 +77,17 @@ def test_the_minari_example(monkeypatch):
 def test_the_openspiel_example():
     gaps = example("openspiel_efg", "pyspiel")["gaps"]
     assert gaps["OpenSpiel"] == pytest.approx(gaps["pplearn"], abs=1e-12)
+
+
+@pytest.mark.skipif("D3RLPY_PYTHON" not in os.environ, reason="d3rlpy has no environment here")
+def test_d3rlpy_learns_from_experts_and_from_several_moves():
+    script = example("d3rlpy_baselines")
+    scores = script["scores"]
+    assert max(scores["experts", "cql"], scores["experts", "bc"]) < 0.05
+    assert scores["auctions", "cql"] < 0.7
+    assert scores["auctions", "bc"] == pytest.approx(1, abs=0.15)  # the log is uniform
+
+    # These experts never take the last action, so d3rlpy alone would count too few.
+    experts = ppenvs.load_dataset("first_price/relative-8x8-expert-v0").head(1000)
+    assert experts.to_pandas().action_0.max() < 7
+    assert script["bc"](experts, 0, seed=0, steps=1).shape == (1, 8, 8)
