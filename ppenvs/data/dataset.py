@@ -17,13 +17,22 @@ from numpy.typing import ArrayLike
 from ppenvs.core.checks import Array, TooLargeError, require_memory, whole_number
 from ppenvs.core.files import PathLike
 from ppenvs.core.spec import Described
-from ppenvs.data import appending, counts, inference
+from ppenvs.data import appending, counts, inference, propensities
+from ppenvs.data.behaviors import Behaviors, HiddenBehaviors
 from ppenvs.data.continuous_rows import ContinuousRows
 from ppenvs.data.field import FieldLog
 from ppenvs.data.field_overlap import refuse_shared_auctions
 from ppenvs.data.field_rows import FieldSpec, read_field
 from ppenvs.data.folder import Folder, Listing
-from ppenvs.data.format import ONE_MOVE, SHARD_ROWS, STEPS, DatasetError, Header, row_format_class
+from ppenvs.data.format import (
+    ONE_MOVE,
+    SHARD_ROWS,
+    STEPS,
+    DatasetError,
+    Header,
+    reward_columns,
+    row_format_class,
+)
 from ppenvs.data.provenance import Provenance
 from ppenvs.data.shards import Shard, read_shard
 from ppenvs.data.sources import Source, hide, source_batches, tally_source
@@ -35,6 +44,7 @@ from ppenvs.data.workers import ordered_map
 from ppenvs.data.writer import Writer
 from ppenvs.engine import Game
 from ppenvs.engine.stages import StagedGame, Stages, load_stages
+from ppenvs.policies.seating import Behavior, fixed_behavior
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -57,6 +67,7 @@ class Dataset(Described):
         provenance: The origin of the rows. For tables, it is by default told from the header.
         sizes: The number of episodes in each source. For tables, it is by default counted.
         game: The game that paid the rewards, if it is already built.
+        behaviors: The behaviours that played the rows. By default, what the header describes.
 
     Attributes:
         spec: The grids, and whatever else a learner may know.
@@ -73,6 +84,7 @@ class Dataset(Described):
         provenance: Provenance | None = None,
         sizes: Sequence[int] | None = None,
         game: Game | None = None,
+        behaviors: Behaviors | None = None,
     ) -> None:
         self.header = header
         self.spec = header.spec
@@ -83,6 +95,7 @@ class Dataset(Described):
         self._sizes = list(sizes or map(header.row_format.episodes, tables))
         self._episodes = sum(self._sizes)
         self._game = game
+        self._behaviors = behaviors or Behaviors.stored((), [header])
         self._protocol: Stages | None = None
         self._counted: list[counts.Counts] = []  # a list, so that views of these rows share it
 
@@ -91,7 +104,10 @@ class Dataset(Described):
         """The dataset that these shards, all of one game, make up."""
         paths = [shard.path for shard in shards]
         sizes = [shard.rows for shard in shards]
-        return cls(shards[0].header, paths, provenance=inference.of_shards(shards), sizes=sizes)
+        headers = [shard.header for shard in shards]
+        provenance = inference.of_shards(shards)
+        behaviors = Behaviors.stored(provenance.behaviors, headers, paths[0].parent)
+        return cls(headers[0], paths, provenance=provenance, sizes=sizes, behaviors=behaviors)
 
     def __len__(self) -> int:
         return self._episodes
@@ -237,11 +253,74 @@ class Dataset(Described):
         """
         row_format = self.header.row_format
         if isinstance(row_format, StepRows):
-            protocol = self._stored_protocol() or cast(StagedGame, self.game()).protocol
-            return step_transitions(protocol, row_format, self.to_arrow(), player)
+            return step_transitions(self._rules_to_replay(), row_format, self.to_arrow(), player)
         if not isinstance(row_format, ContinuousRows):
             self.require_kind(ONE_MOVE, "to_arrays()")
         return transitions(self.spec, len(self), self.to_arrow, player)
+
+    def _rules_to_replay(self) -> Stages:
+        return self._stored_protocol() or cast(StagedGame, self.game()).protocol
+
+    def behavior_probabilities(
+        self, player: int | Sequence[int] | None = None, behavior: object = None
+    ) -> Array:
+        """How likely each logged action was, under the behaviour that played its row.
+
+        Under a mixture of profiles it is the average over them, weighted by how likely each makes
+        the same seats' earlier actions. The seats of a mixture do not act independently.
+
+        Args:
+            player: A seat; or several, for the probability that they all act as they did. By
+                default, each seat on its own.
+            behavior: What played all the rows, as ``generate`` takes it, where the log does not
+                know.
+
+        Returns:
+            ``[rows]``, or ``[rows, players]`` by default.
+
+        Raises:
+            ValueError: If some rows' behaviour is not known, or the actions are continuous.
+        """
+        is_staged = self.header.kind == STEPS
+        if not is_staged:
+            self.require_kind(ONE_MOVE, "behavior_probabilities()")
+        if behavior is None:
+            behaviors = propensities.known_behaviors(self.provenance, self._behaviors)
+        else:
+            given = fixed_behavior(self.game(), behavior)
+            behaviors = dict.fromkeys(self.provenance.behaviors, given)
+        groups = [[seat] for seat in range(self.spec.players)]
+        if player is not None:
+            groups = [sorted(set(map(self.spec.seat, np.ravel(player).tolist())))]
+        self._require_memory(len(self), reward_columns(self.spec))  # which are as large
+
+        protocol = self._rules_to_replay() if is_staged else None
+        probabilities = propensities.logged_probabilities(
+            self.header.row_format, protocol, self.batches(), self.provenance, behaviors, groups
+        )
+        return probabilities if player is None else probabilities[:, 0]
+
+    def behavior(self) -> Behavior:
+        """The weighted profiles that played the rows, as ``generate`` takes them.
+
+        The behaviour of each stage of a log is weighted by its share of the episodes.
+
+        Raises:
+            ValueError: If some rows' behaviour is not known, the rows are anonymous, or the
+                actions are continuous.
+        """
+        if self.header.kind != STEPS:
+            self.require_kind(ONE_MOVE, "behavior()")
+        if isinstance(self._behaviors, HiddenBehaviors):
+            raise ValueError("anonymous rows hide their behaviour; use behavior_probabilities()")
+        behaviors = propensities.known_behaviors(self.provenance, self._behaviors)
+        shares = dict.fromkeys(behaviors, 0.0)
+        for segment in self.provenance.segments:
+            shares[segment.played_by] += segment.rows / len(self)
+        mixture = []
+        for label, share in shares.items():
+            mixture += [(share * weight, list(profile)) for weight, profile in behaviors[label]]
+        return mixture
 
     def head(self, rows: int) -> "Dataset":
         """The first episodes, in memory.
@@ -338,6 +417,7 @@ class Dataset(Described):
     def _in_memory(self, table: pa.Table, provenance: Provenance) -> "Dataset":
         game = self.game() if self.header.stores_tables else self._game
         part = Dataset(self.header, [table], provenance=provenance, game=game)
+        part._behaviors = self._behaviors
         part._protocol = self._stored_protocol()
         return part
 
@@ -345,13 +425,16 @@ class Dataset(Described):
         """The same rows, with nothing that names their game, behaviour, seed or folder.
 
         No row is copied, and counts are shared. An imported log has no game to hide, and keeps
-        what its owner declared about it.
+        what its owner declared about it. ``behavior_probabilities`` still answers.
         """
         declared = {} if self.header.game else self.header.details
         header = replace(self.header, game=None, details=declared)
         sized = zip(self.sources, self._sizes, strict=True)
         sources = [hide(header.row_format, source, episodes) for source, episodes in sized]
         view = Dataset(header, sources, provenance=self.provenance.anonymous(), sizes=self._sizes)
+        pairs = zip(view.provenance.segments, self.provenance.segments, strict=True)
+        labels = {hidden.played_by: shown.played_by for hidden, shown in pairs}
+        view._behaviors = HiddenBehaviors(self._behaviors, labels)
         view._counted = self._counted
         view._protocol = self._stored_protocol()
         return view
@@ -392,7 +475,8 @@ class Dataset(Described):
             DatasetError: If the folder holds other files, or a dataset that may not be written to.
         """
         game = self.game() if self.header.stores_tables else None
-        writer = Writer(path, self.header, game, append, overwrite, self._stored_protocol())
+        protocol = self._stored_protocol()
+        writer = Writer(path, self.header, game, append, overwrite, protocol, self._behaviors)
         if isinstance(self.spec, FieldSpec):
             refuse_shared_auctions(self.batches(), writer.earlier)
         shift = appending.cluster_shift(self.provenance, writer.earlier)

@@ -12,6 +12,7 @@ from ppenvs.core.checks import Array, require_memory, whole_number
 from ppenvs.core.files import PathLike
 from ppenvs.core.limits import MOST_EPISODES
 from ppenvs.data import inference
+from ppenvs.data.behaviors import Behaviors, can_be_stored
 from ppenvs.data.dataset import Dataset
 from ppenvs.data.format import SHARD_ROWS, DatasetError, Header
 from ppenvs.data.provenance import Provenance
@@ -24,16 +25,7 @@ from ppenvs.data.writer import Writer
 from ppenvs.engine import Game
 from ppenvs.engine.stages import StagedGame
 from ppenvs.games.registry import as_game
-from ppenvs.policies import (
-    FunctionPolicy,
-    Policy,
-    TablePolicy,
-    as_behavior,
-)
-
-MOST_TABULATED_OBSERVATIONS = 2**14
-"""A function is asked at every observation in advance if there are at most this many, which
-takes under a second. It is part of what a seed means."""
+from ppenvs.policies.seating import fixed_behavior
 
 
 def generate(
@@ -73,14 +65,13 @@ def generate(
     game = as_game(game)
     episodes = whole_number("episodes", episodes, 1, MOST_EPISODES)
     seed = whole_number("seed", seed, 0)
-    profiles = [
-        (weight, list(map(_tabulated, profile))) for weight, profile in as_behavior(game, behavior)
-    ]
+    profiles = fixed_behavior(game, behavior)
     header = Header.of(game, behavior=describe_behavior(profiles), seed=seed)
     if isinstance(game, StagedGame):
         simulator: Simulator = StagedSimulator(game, profiles, seed)
     else:
         simulator = OneMoveSimulator(game, profiles, seed)
+    behaviors = Behaviors({simulator.played_by: profiles} if can_be_stored(profiles) else {})
     full_shard = max(1, SHARD_ROWS // simulator.most_rows)
     starts = range(0, episodes, full_shard)
     jobs = [Job(n, min(full_shard, episodes - start), start) for n, start in enumerate(starts)]
@@ -90,9 +81,9 @@ def generate(
         require_memory(size, f"a log of {episodes:,} episodes", "give a path")
         tables = list(ordered_map(simulator.play, jobs, executor))
         provenance = Provenance.join([simulator.provenance(job) for job in jobs])
-        return Dataset(header, tables, provenance=provenance, game=game)
+        return Dataset(header, tables, provenance=provenance, game=game, behaviors=behaviors)
 
-    writer = Writer(path, header, game, append=append, overwrite=overwrite)
+    writer = Writer(path, header, game, append=append, overwrite=overwrite, behaviors=behaviors)
     with writer.writing(episodes):
         _write(simulator, writer, jobs, executor, progress)
     return Dataset.of_shards(writer.folder.read().shards).with_game(game)
@@ -153,13 +144,3 @@ def _write(
     with closing(shards):
         for job, staged in zip(jobs, shown, strict=True):
             publish(job, staged)
-
-
-def _tabulated(policy: Policy) -> Policy:
-    """A function as a table where that is small, so that it is not called once for every row."""
-    if not isinstance(policy, FunctionPolicy):
-        return policy
-    contexts, types, _ = policy.spec.policy_shape(policy.player)
-    if contexts * types <= MOST_TABULATED_OBSERVATIONS:
-        return TablePolicy(policy.spec, policy.player, policy.table)
-    return policy

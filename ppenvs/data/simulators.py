@@ -51,6 +51,7 @@ class Simulator(ABC):
     Attributes:
         most_rows: The most rows that an episode takes.
         row_bytes: What a row takes in memory.
+        played_by: The behaviour's label.
     """
 
     most_rows: int
@@ -60,11 +61,11 @@ class Simulator(ABC):
         self.seed = seed
         self._profile_count = len(behavior)
         self._chooser = Categorical(np.array([weight for weight, _ in behavior]))
-        self._played_by = behavior_label(behavior)
+        self.played_by = behavior_label(behavior)
 
     def provenance(self, job: Job) -> Provenance:
         """The origin of the job's rows."""
-        segment = Segment(job.episodes, "generated", self._played_by, self._profile_count)
+        segment = Segment(job.episodes, "generated", self.played_by, self._profile_count)
         return Provenance.single(segment, generated_id(self.seed, job.stream_number))
 
     @abstractmethod

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from ppenvs.core.files import PathLike
 from ppenvs.data import inference
+from ppenvs.data.behaviors import Behaviors
 from ppenvs.data.folder import Folder, renumber, stage
 from ppenvs.data.format import DatasetError, Header
 from ppenvs.data.provenance import Provenance
@@ -43,6 +44,7 @@ class Writer:
         append: Whether to add to a dataset that is there.
         overwrite: Whether to replace a dataset that is there.
         protocol: The protocol of a log of several moves. By default, the game's.
+        behaviors: The behaviours that played the rows, as far as they are known.
 
     Attributes:
         folder: The folder.
@@ -64,6 +66,7 @@ class Writer:
         append: bool = False,
         overwrite: bool = False,
         protocol: Stages | None = None,
+        behaviors: Behaviors | None = None,
     ) -> None:
         if append and overwrite:
             raise ValueError("pass append=True or overwrite=True, not both")
@@ -74,6 +77,7 @@ class Writer:
         self.next_episode = 0
         self._game = game
         self._protocol = game.protocol if isinstance(game, StagedGame) else protocol
+        self._behaviors = behaviors
         self._append = append
         self._run = fresh_token()
         self._edition: bytes | None = None  # of the manifest that this writer has joined
@@ -240,6 +244,8 @@ class Writer:
                     store_game(target.path, self._game, self.header.game)
                 if self._protocol is not None and self.header.protocol is not None:
                     store_protocol(target.path, self._protocol, self.header.protocol)
+                if self._behaviors is not None and staged.provenance is not None:
+                    self._behaviors.store(target.path, self.header, staged.provenance.behaviors)
                 if self._edition != target.manifest.edition:
                     target.adopt(others, self._run)
                     self._edition = target.manifest.edition

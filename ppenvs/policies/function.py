@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from ppenvs.core.checks import Array, distribution
 from ppenvs.core.spec import Spec
 from ppenvs.policies.base import Policy
+from ppenvs.policies.table import TablePolicy
 
 PolicyFunction = Callable[[Array], ArrayLike | tuple[ArrayLike, None]]
 """From one observation to an action's code or to the probabilities of the actions."""
@@ -20,6 +21,9 @@ LEAST_ROUNDS = 4
 """Rounds over all observations, however many there are, since only a few may be random."""
 SAMPLES = 1000
 """Answers that are averaged, which gives each probability a standard error under 0.016."""
+MOST_TABULATED_OBSERVATIONS = 2**14
+"""A function is asked at every observation in advance if there are at most this many, which
+takes under a second. It is part of what a seed means."""
 
 
 class FunctionPolicy(Policy):
@@ -66,6 +70,16 @@ class FunctionPolicy(Policy):
     def _ask(self, observations: Array) -> Array:
         count = len(self.spec.actions[self.player])
         return ask(self.function, observations, count, self.layout.actions)
+
+
+def tabulated(policy: Policy) -> Policy:
+    """A function as a table where that is small, so that it is not called once for every row."""
+    if not isinstance(policy, FunctionPolicy):
+        return policy
+    contexts, types, _ = policy.spec.policy_shape(policy.player)
+    if contexts * types <= MOST_TABULATED_OBSERVATIONS:
+        return TablePolicy(policy.spec, policy.player, policy.table)
+    return policy
 
 
 def settled(answer: Callable[[], Array]) -> tuple[Array, bool]:

@@ -13,7 +13,7 @@ from ppenvs.engine import Game
 from ppenvs.engine.stages import StagedGame
 from ppenvs.policies.base import Policy
 from ppenvs.policies.bidders import CONTINUOUS_KINDS, as_bidder
-from ppenvs.policies.function import FunctionPolicy
+from ppenvs.policies.function import FunctionPolicy, tabulated
 from ppenvs.policies.staged import (
     StagedFunctionPolicy,
     StagedPolicy,
@@ -218,6 +218,12 @@ def as_behavior(game: Game, behavior: object) -> Behavior:
     weights = distribution("the behavior's weights", [weight for weight, _ in mixture])
     profiles = [as_profile(game, profile, seats) for _, profile in mixture]
     return list(zip(weights.tolist(), profiles, strict=True))
+
+
+def fixed_behavior(game: Game, behavior: object) -> Behavior:
+    """``as_behavior``, with each function of few observations asked at all of them in advance."""
+    profiles = as_behavior(game, behavior)
+    return [(weight, list(map(tabulated, profile))) for weight, profile in profiles]
 
 
 def _is_mixture(behavior: object) -> bool:

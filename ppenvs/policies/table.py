@@ -55,6 +55,11 @@ class UniformPolicy(Policy):
         _, types, actions = self.spec.policy_shape(self.player)
         return np.full((len(contexts), types, actions), 1 / actions)
 
+    def rows(self, contexts: Array, types: Array) -> Array:
+        """Equal probabilities ``[n, A]``."""
+        _, _, actions = self.spec.policy_shape(self.player)
+        return np.full((len(types), actions), 1 / actions)
+
     def arrays(self) -> dict[str, Array]:
         """None."""
         return {}
