@@ -8,8 +8,8 @@ import pytest
 import ppenvs
 import pplearn
 from ppenvs.data.counts import Counts
+from pplearn.guarantees.evidence import RewardEvidence
 from pplearn.guarantees.gaps import find_gaps
-from pplearn.guarantees.zero_sum import RewardEvidence
 
 
 def imported(frame, **options):

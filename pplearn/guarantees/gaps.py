@@ -9,8 +9,8 @@ import numpy as np
 from ppenvs.core.checks import Array
 from ppenvs.data.dataset import Dataset
 from ppenvs.policies import Policy
+from pplearn.guarantees.evidence import RewardEvidence, divergence, log_pure_policies
 from pplearn.guarantees.review import Review
-from pplearn.guarantees.zero_sum import RewardEvidence, log_pure_policies
 from pplearn.task import Task
 
 MOST_CELLS = 2**24  # several dense tables of this size take about half a gigabyte
@@ -94,7 +94,8 @@ class _Coverage:
         task, counts = self.task, self.counts
         low, high = task.spec.reward_ranges[task.player]
         evidence = RewardEvidence(counts, task.player, task.delta / 2)
-        bound = evidence.bound(self.table, log_pure_policies(task.spec, 1 - task.player))
+        complexity = divergence(self.table) + log_pure_policies(task.spec, 1 - task.player)
+        bound = evidence.bound(self.table, complexity)
         gains = evidence.gains(bound.rate, bound.centre)[1]
         certified = self.dense(gains * counts.rows / evidence.state_rows, 0)
         shortfall = self.dense(evidence.mean, bound.centre) - certified

@@ -4,159 +4,100 @@
 the policy may be chosen on the same rows in any way. Rewards are scaled to [0, 1] throughout.
 """
 
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from math import inf, log, sqrt
+from math import ceil
+from typing import NamedTuple, cast
 
 import numpy as np
-from scipy.special import digamma, xlogy
 
 from ppenvs.core.checks import Array
-from ppenvs.core.spec import Spec
-from ppenvs.data.counts import Counts
-from ppenvs.payoffs import SparsePayoff
 from ppenvs.policies import Policy
 from pplearn.claims import Assumption, Bounds, Certifier
 from pplearn.guarantees.assumptions import OF_EVERY_BOUND, OF_LOGGED_REWARDS
+from pplearn.guarantees.evidence import (
+    LARGEST_RATE,
+    RewardEvidence,
+    ScaledBound,
+    divergence,
+    log_pure_policies,
+)
 from pplearn.guarantees.review import Review
-from pplearn.solvers.minimax import minimax
+from pplearn.guarantees.sequential import AnyOrderEvidence, SequentialEvidence, Visits, horizon
 
-CENTRES = np.array([0.1, 0.3, 0.5, 0.7, 0.9])  # one is within 0.1 of any typical reward
-LARGEST_RATE = 0.5  # the proof needs g to increase, which it does up to here
-RATE_RATIO = 1.6  # the nearest rate of the grid loses at most 3% of the margin
-LARGEST_BET = 0.9  # ψ grows without limit towards 1
-SOLVED_TO = 0.01  # of the bound's price: the rival's policy need be no better than that
-
-
-def psi(x: Array | float) -> Array:
-    """ψ(x) = -log(1 - x) - x."""
-    return -np.log1p(-x) - x
+MOST_ROWS = 2**23  # that are bet on, which takes about a gigabyte; a longer log is thinned
+SHORTER = (2, 4, 8, 16)  # agents that stop exploring are certified on these parts of their log
+LAST_STAGES = 3  # whose starts are tried as the log's end too
+ADAPTIVE = "The bounds hold even if the play followed earlier rewards."
 
 
-def divergence(policy: Array) -> float:
-    """The Kullback-Leibler divergence from uniform, summed over a policy's observations."""
-    return float(xlogy(policy, policy * policy.shape[-1]).sum())
-
-
-def log_pure_policies(spec: Spec, seat: int) -> float:
-    """The logarithm of the number of pure policies that ``seat`` has."""
-    contexts, types, actions = spec.policy_shape(seat)
-    return contexts * types * log(actions)
-
-
-@dataclass(frozen=True)
-class ScaledBound:
-    """A lower bound on a value in [0, 1].
+class Earlier(NamedTuple):
+    """Policies that were learned from a log's first rows, and so were fixed before the rest.
 
     Attributes:
-        value: The bound.
-        rate: The rate t that gave it.
-        centre: The centre m that gave it.
-        price: What it gives up for holding over many policies, rates and centres at once.
+        rows: The number of those rows, which end a stage.
+        share: The share of delta that goes with ending there. Over all stages it is at most 1.
+        tables: Each seat's policy ``[C, X, A]``.
     """
 
-    value: float
-    rate: float
-    centre: float
-    price: float
+    rows: int
+    share: float
+    tables: Sequence[Array]
 
 
-class RewardEvidence:
-    """What a log shows about one player's reward.
+def may_adapt(review: Review) -> bool:
+    """Whether a log's rows are in the order of play, and may have followed earlier ones."""
+    provenance = review.task.data.provenance
+    return not review.imports and not review.clustered and not provenance.one_behavior
 
-    Args:
-        counts: The counts of independent rows.
-        player: The seat.
-        delta: The greatest chance that any bound from this evidence is false.
 
-    Attributes:
-        mean: ``[cells]``: the mean scaled reward.
-        state_rows: ``[cells]``: the rows in each cell's state, N(s).
-    """
+def _lengths(review: Review, first: int) -> list[int]:
+    """The numbers of rows from ``first`` on that are worth betting on, from the most down."""
+    ends = review.task.data.provenance.boundaries[-1 - LAST_STAGES :] - first
+    lengths = [*ends, *(ends[-1] // part for part in SHORTER)]
+    return sorted({horizon(int(rows))[0] for rows in lengths if rows > 0}, reverse=True)
 
-    def __init__(self, counts: Counts, player: int, delta: float) -> None:
-        self._counts = counts
-        self._player = player
-        self._rows = counts.rows
-        low, high = counts.spec.reward_ranges[player]
-        self.mean = ((counts.mean(player) - low) / (high - low)).clip(0, 1)
-        self.state_rows = counts.pooled(counts.spec.axes.state)
-        scatter = counts.scatter(player)
-        if counts.squares is not None:
-            # Rewards far from zero lose their scatter to rounding, so add the most that can go.
-            scatter = scatter + 3 * np.finfo(float).eps * counts.visits * counts.squares[0]
-        self._scatter = np.minimum(scatter / (high - low) ** 2, counts.visits / 4)
-        # The rates depend only on the number of rows, so they are fixed before the rows are seen.
-        # They reach down to 1/(8√n), below the best rate for any rewards in [0, 1].
-        steps = int(log(4 * sqrt(self._rows), RATE_RATIO))
-        self._rates = LARGEST_RATE / RATE_RATIO ** np.arange(steps + 1)
-        self._confidence = log(len(self._rates) * len(CENTRES) / delta)
 
-    @cached_property
-    def _spread(self) -> Array:
-        """The squared errors of predicting each reward by those before it, averaged over orders."""
-        visits = self._counts.visits
-        harmonic = digamma(visits) + np.euler_gamma
-        return self._scatter * (1 + 1 / visits + harmonic / np.maximum(visits - 1, 1))
+def _visits(review: Review, first: int, rows: int) -> Visits:
+    """The visits of some consecutive rows, which are worked out once for both seats."""
+    data, shared, name = review.task.data, review.task.shared, f"visits {first} {rows}"
+    if name not in shared:
+        if rows < len(data) or rows > MOST_ROWS:
+            data = data.take(np.arange(first, first + rows, ceil(rows / MOST_ROWS)))
+        shared[name] = Visits.of(data)
+    return cast(Visits, shared[name])
 
-    def gains(self, rate: float, centre: float) -> tuple[float, Array]:
-        """Work out the statistic ℓ of the proof's second step.
 
-        Args:
-            rate: The rate t.
-            centre: The centre m.
+def _evidence(review: Review, seat: int, delta: float, first: int) -> Iterator[RewardEvidence]:
+    """Evidence from the rows from ``first`` on, all of which holds at once."""
+    data = review.independent
+    if not may_adapt(review):
+        play_changes = not data.spec.deterministic and review.behavior_changes
+        yield (AnyOrderEvidence if play_changes else RewardEvidence)(data.counts(), seat, delta)
+    elif data.spec.deterministic:
+        if first:
+            data = data.take(np.arange(first, len(data), ceil((len(data) - first) / MOST_ROWS)))
+        yield RewardEvidence(data.counts(), seat, delta, any_length=True)
+    else:
+        for rows in _lengths(review, first):
+            _, share = horizon(rows)
+            yield SequentialEvidence(_visits(review, first, rows), seat, delta * share)
 
-        Returns:
-            The floor g(0) that a cell never seen gets, and ``[cells]``: what each logged cell adds
-            to it, times its state's share of the rows.
-        """
-        visits = self._counts.visits
-        curve = float(psi(rate)) / rate
-        floor = -curve * centre**2
-        mean_square = (self.mean - centre) ** 2 + self._scatter / visits
-        gain = self.mean - curve * mean_square - floor
-        if self._counts.spec.deterministic:
-            return floor, gain * self.state_rows / self._rows
-        slope = 1 + 2 * curve
-        level = gain / slope
-        bet = np.minimum(rate * slope * self.state_rows / visits, LARGEST_BET)
-        errors = self._spread + (level - 0.5) ** 2
-        return floor, (bet * visits * level - psi(bet) * errors) / (rate * self._rows)
 
-    def bound(self, policy: Array, rival_complexity: float) -> ScaledBound:
-        """Find the best bound, over the rates, on a policy's value against a set of rivals.
-
-        Args:
-            policy: The player's policy ``[C, X, A]``.
-            rival_complexity: The logarithm of the number of rival policies in the set.
-
-        Returns:
-            The bound.
-        """
-        counts, axes = self._counts, self._counts.spec.axes
-        chosen = policy[tuple(counts.codes[axis] for axis in axes.policy(self._player))]
-        complexity = divergence(policy) + rival_complexity + self._confidence
-        weights = chosen * self.state_rows
-        typical = weights @ self.mean / weights.sum() if weights.any() else 0.5
-        centre = float(CENTRES[np.abs(CENTRES - typical).argmin()])
-        best = ScaledBound(-inf, LARGEST_RATE, centre, 0.0)
-        for rate in self._rates.tolist():
-            price = complexity / (rate * self._rows)
-            if price >= 1 - best.value:
-                continue
-            floor, gains = self.gains(rate, centre)
-            by_rival_action = counts.total(axes.policy(1 - self._player), chosen * gains)
-            value = float(floor - price + by_rival_action.min(axis=2).sum())
-            if value > best.value:
-                best = ScaledBound(value, rate, centre, price)
-        return best
-
-    def safest_policy(self, near: ScaledBound) -> Array:
-        """A policy ``[C, X, A]`` with a high bound, at the rate of the rival's bound ``near``."""
-        gains = self.gains(near.rate, 1 - near.centre)[1]
-        to_player_0 = -gains if self._player else gains
-        payoff = SparsePayoff.from_cells(self._counts.codes, to_player_0, self._counts.spec.shape)
-        return minimax(payoff, SOLVED_TO * near.price).policies[self._player]
+def _best(
+    evidence: Iterator[RewardEvidence], choose: Callable[[RewardEvidence], tuple[Array, float]]
+) -> ScaledBound:
+    """The highest bound on the policy that ``choose`` gives, along with its complexity."""
+    bounds = []
+    for each in evidence:
+        policy, complexity = choose(each)
+        bounds.append(each.bound(policy, complexity))
+        # Fewer rows are no better, unless budgets were left in cells that the play gave up.
+        if isinstance(each, SequentialEvidence) and len(bounds) == 1:
+            if_fixed = each.if_fixed.bound(policy, complexity)
+            if bounds[0].value > if_fixed.value - if_fixed.price:
+                break
+    return max(bounds, key=lambda bound: bound.value)
 
 
 @dataclass(frozen=True)
@@ -166,20 +107,18 @@ class ZeroSumCertifier(Certifier):
     Attributes:
         review: The log's review.
         policy: The policy, which may have been learned on the same rows.
+        earlier: Policies from the log's first stages, which get half of each half of delta.
     """
 
     review: Review
     policy: Policy
+    earlier: Earlier | None = None
 
-    assumes = (
-        OF_EVERY_BOUND
-        | OF_LOGGED_REWARDS
-        | {
-            Assumption.RIVAL_TYPES_LOGGED,
-            Assumption.RIVAL_BINS_HIDE_NOTHING,
-            Assumption.EXACT_RIVAL_ACTIONS,
-        }
-    )
+    assumes = (OF_EVERY_BOUND | OF_LOGGED_REWARDS) - {Assumption.FIXED_BEHAVIOR} | {
+        Assumption.RIVAL_TYPES_LOGGED,
+        Assumption.RIVAL_BINS_HIDE_NOTHING,
+        Assumption.EXACT_RIVAL_ACTIONS,
+    }
     worst_case = True
 
     def floor(self) -> float:
@@ -199,17 +138,52 @@ class ZeroSumCertifier(Certifier):
             "independent episodes: log more, or use fewer contexts and types."
         )
 
+    def _of_earlier(self, earlier: Earlier, seat: int, delta: float) -> ScaledBound:
+        """Bound a seat's earlier policy. Its best answer is fixed too, so nothing is paid."""
+        evidence = _evidence(self.review, seat, delta * earlier.share, earlier.rows)
+        return _best(evidence, lambda _: (earlier.tables[seat], 0.0))
+
+    def _ours(self, delta: float) -> ScaledBound:
+        """Bound the policy's worst case."""
+        task, table = self.review.task, self.policy.table
+        if self.earlier and np.allclose(table, self.earlier.tables[task.player], 0, 1e-12):
+            return self._of_earlier(self.earlier, task.player, delta)
+        complexity = divergence(table) + log_pure_policies(task.spec, 1 - task.player)
+        return _best(_evidence(self.review, task.player, delta, 0), lambda _: (table, complexity))
+
+    def _theirs(self, ours: ScaledBound, delta: float) -> float:
+        """Bound the rival's worst case, and so the game's value.
+
+        That is at most what our true equilibrium policy earns against any one rival policy. The
+        equilibrium is fixed before the rows are seen, so no set of ours is paid for.
+        """
+        rival = 1 - self.review.task.player
+
+        def safest(evidence: RewardEvidence) -> tuple[Array, float]:
+            policy = evidence.safest_policy(ours)
+            return policy, divergence(policy)
+
+        value = _best(_evidence(self.review, rival, delta, 0), safest).value
+        if self.earlier:
+            value = max(value, self._of_earlier(self.earlier, rival, delta).value)
+        return value
+
+    def value_at_least(self, delta: float) -> float:
+        """The bound on the policy's value that ``bounds(delta)`` gives, without the other."""
+        task = self.review.task
+        low, high = task.spec.reward_ranges[task.player]
+        return low + (high - low) * max(self._ours(self._part_of(delta)).value, 0.0)
+
+    def _part_of(self, delta: float) -> float:
+        return delta / 4 if self.earlier else delta / 2
+
     def bounds(self, delta: float) -> Bounds:
-        task, counts = self.review.task, self.review.independent.counts()
-        player, rival = task.player, 1 - task.player
-        low, high = task.spec.reward_ranges[player]
-        our_evidence = RewardEvidence(counts, player, delta / 2)
-        ours = our_evidence.bound(self.policy.table, log_pure_policies(task.spec, rival))
+        task = self.review.task
+        low, high = task.spec.reward_ranges[task.player]
+        ours = self._ours(self._part_of(delta))
         if ours.value <= 0:
             return Bounds(low, high - low)
-        # The game's value is at most what our true equilibrium policy earns against any one rival
-        # policy. That equilibrium is fixed before the rows are seen, so no set of ours is paid for.
-        their_evidence = RewardEvidence(counts, rival, delta / 2)
-        theirs = their_evidence.bound(their_evidence.safest_policy(ours), 0.0)
-        gap = max(0.0, 1 - max(theirs.value, 0.0) - ours.value)
-        return Bounds(low + (high - low) * ours.value, (high - low) * gap)
+        theirs = self._theirs(ours, self._part_of(delta))
+        gap = max(0.0, 1 - max(theirs, 0.0) - ours.value)
+        basis = ADAPTIVE if may_adapt(self.review) else ""
+        return Bounds(low + (high - low) * ours.value, (high - low) * gap, basis)

@@ -2,7 +2,7 @@
 
 from pplearn.guarantees.review import Review
 from pplearn.offline import profit
-from pplearn.offline.auto import auto as posterior_minimax
+from pplearn.offline.stages import auto_in_stages
 from pplearn.task import Learned, Task
 
 
@@ -21,4 +21,4 @@ def auto(task: Task) -> Learned:
         return profit.best_response(task)
     if review.rules or not task.spec.zero_sum:
         return profit.equilibrium(task)
-    return posterior_minimax(task)
+    return auto_in_stages(task)
