@@ -36,6 +36,7 @@ from .importing.importer import import_log as import_log
 from .mechanisms.base import Mechanism as Mechanism
 from .mechanisms.base import Outcome as Outcome
 from .policies.base import Policy as Policy
+from .policies.behavior_files import load_behavior as load_behavior
 from .policies.bid_function import BidFunction as BidFunction
 from .policies.files import load_policy as load_policy
 from .policies.network import NetworkPolicy as NetworkPolicy

@@ -9,6 +9,7 @@ from .evaluation.scores import Evaluation as Evaluation
 from .evaluation.scoring import best_response as best_response
 from .evaluation.scoring import evaluate as evaluate
 from .evaluation.scoring import nash_conv as nash_conv
+from .offline.advice import NextBehavior as NextBehavior
 from .offline.field_trials import BackTest as BackTest
 from .offline.field_trials import back_test as back_test
 from .offline.field_trials import bidder_gains as bidder_gains

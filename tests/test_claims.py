@@ -222,15 +222,12 @@ def test_sorting_a_sound_log_is_no_drift(keys):
 
 
 @pytest.mark.parametrize("noise", [0.0, 0.2])
-def test_agents_that_learn_keep_a_certificate_only_with_exact_rewards(tmp_path, noise):
+def test_agents_that_learn_keep_a_worst_case_certificate(tmp_path, noise):
     game = ppenvs.Game.from_tables(np.ones((1, 1, 1)), np.eye(2)[None, None, None], noise=noise)
     actions = np.random.default_rng(0).random((1000, 2)) < np.linspace(0.1, 0.9, 1000)[:, None]
     data = logged(game, tmp_path, 1000, lambda i: None if i else 0, lambda i: 1 * actions[i])
     result = pplearn.fit(data, "plug_in")
-    if noise:
-        assert_withheld(result, "learn from their rewards")
-    else:
-        assert 0.4 < result.certificate.value_at_least <= 0.5
+    assert 0.4 - noise / 2 < result.certificate.value_at_least <= 0.5
     assert_withheld(respond(data), "rivals' actions")
 
 

@@ -1,8 +1,10 @@
 """``pplearn generate``."""
 
 from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
 
 import ppenvs
+from ppenvs.policies.behavior_files import is_behavior_file, load_behavior
 from pplearn.cli import options
 from pplearn.cli.output import Output, watching
 from pplearn.cli.scheduler import add_scheduler
@@ -18,11 +20,20 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--episodes", type=int, default=100_000, metavar="N", help="default: %(default)s"
     )
     parser.add_argument(
-        "--behavior", nargs="+", metavar="POLICY", help="a policy file or 'uniform' for each player"
+        "--behavior",
+        nargs="+",
+        metavar="POLICY",
+        help="a policy file or 'uniform' for each player, or the file from pplearn inspect --out",
     )
     options.add_seed(parser)
     add_scheduler(parser)
     options.add_game_options(parser)
+
+
+def _behavior(files: list[str] | None) -> Sequence[object] | None:
+    if files and len(files) == 1 and is_behavior_file(files[0]):
+        return load_behavior(files[0])
+    return options.policies(files)
 
 
 def run(args: Namespace) -> Output:
@@ -34,7 +45,7 @@ def run(args: Namespace) -> Output:
             game,
             path,
             args.episodes,
-            options.policies(args.behavior),
+            _behavior(args.behavior),
             args.seed,
             append=args.append,
             overwrite=args.overwrite,

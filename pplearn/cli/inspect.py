@@ -2,15 +2,24 @@
 
 from argparse import ArgumentParser, Namespace
 
+from ppenvs.data.dataset import Dataset
 from ppenvs.data.field_dataset import seat_dataset
 from ppenvs.data.format import CONTINUOUS
 from pplearn.cli.field import inspect_field
 from pplearn.cli.output import Output, listing, table
 from pplearn.cli.scheduler import add_scheduler, counted_dataset
+from pplearn.cli.targets import check_targets
 from pplearn.guarantees.gaps import can_list
-from pplearn.offline.fitting import NoAdviceError, fit
+from pplearn.offline.advice import obstacle_in_log
+from pplearn.offline.fitting import NoAdviceError, Result, fit
 from pplearn.report.gaps import gap_sections, gaps_of
+from pplearn.report.next_behavior import behavior_facts, behavior_rows
 from pplearn.report.summary import describe_dataset
+from pplearn.report.text import Row
+from pplearn.task import Task
+
+PRINTED_ROWS = 8  # of the advised behaviour, as many as of each list of gaps
+MOST_GENERAL_CELLS = 2**20  # of a general-sum log that is fitted unasked, in a few seconds
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -19,29 +28,69 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--player", type=int, default=0, help="whose policy to check (default: %(default)s)"
     )
+    parser.add_argument("--out", metavar="FILE", help="save the behaviour to log next here")
     add_scheduler(parser)
 
 
+def _without_advice(output: Output, reason: str, out: str | None) -> Output:
+    """``output``, and why no behaviour is advised. That is an error if a file was asked for."""
+    if out:
+        raise NoAdviceError(f"there is no behaviour to write to {out}. {reason}")
+    assert isinstance(output.facts, dict)
+    facts = output.facts | {"next_behavior": None, "no_next_behavior": reason}
+    return Output(facts, f"{output.text}\n\nNo behaviour is advised. {reason}")
+
+
+def _with_advice(output: Output, result: Result, out: str | None) -> Output:
+    """``output``, and what to log next."""
+    try:
+        behavior = result.next_behavior
+    except NoAdviceError as error:
+        return _without_advice(output, str(error), out)
+    lines = [output.text, "", f"What to log next. {behavior.purpose}"]
+    rows = behavior_rows(behavior, result.task.player, PRINTED_ROWS)
+    if rows:
+        lines.append(table(rows))
+    if out:
+        behavior.save(out)
+        lines.append(f"Wrote that behaviour to {out}")
+    else:
+        lines.append("--out FILE writes that behaviour.")
+    lines.append("pplearn generate takes the file with --behavior FILE --append.")
+    assert isinstance(output.facts, dict)
+    advice = behavior_facts(behavior) | {"file": out}
+    return Output(output.facts | {"next_behavior": advice}, "\n".join(lines))
+
+
+def _is_quick_to_fit(data: Dataset, facts: Row) -> bool:
+    if data.spec.stages:
+        return isinstance(facts.get("leaves"), int)
+    return can_list(data) if data.zero_sum else data.spec.cells <= MOST_GENERAL_CELLS
+
+
 def run(args: Namespace) -> Output:
-    """Describe the dataset that ``args`` name, and for a zero-sum one say what to log next."""
+    """Describe the dataset that ``args`` name, and say what to log next."""
+    check_targets(behavior=args.out)
     data = counted_dataset(args)
     if data.header.kind == CONTINUOUS:
         data = seat_dataset(data, data.spec.seat(args.player))
-    if data.field is not None:
-        return inspect_field(data)
-    facts = describe_dataset(data)
-    parts = [listing(facts)]
-    has_tree = isinstance(facts.get("leaves"), int)
-    checkable = data.zero_sum and has_tree if data.spec.stages else can_list(data)
-    if not checkable:
-        return Output(facts, parts[0])
+    facts = {} if data.field is not None else describe_dataset(data)
+    described = inspect_field(data) if data.field is not None else Output(facts, listing(facts))
+    reason = obstacle_in_log(Task(data, player=0, delta=0.05, seed=0))
+    if reason:
+        return _without_advice(described, reason, args.out)
+    if not args.out and not _is_quick_to_fit(data, facts):
+        return described
     try:
         result = fit(data, player=args.player)
     except NoAdviceError as error:
-        parts.append(f"No policy can be checked: {error}.")
-        return Output(facts | {"refusal": str(error)}, "\n\n".join(parts))
-    parts.append(f"For player {args.player}'s default policy. {result.certificate}")
+        if args.out:
+            raise
+        text = f"{described.text}\n\nNo policy can be checked: {error}."
+        return Output(facts | {"refusal": str(error)}, text)
+    parts = [described.text, f"For player {args.player}'s default policy. {result.certificate}"]
     gaps = gaps_of(result)
     for sentence, rows in gap_sections(gaps) if gaps else ():
         parts.append(f"{sentence}\n{table(rows)}" if rows else sentence)
-    return Output(facts | {"certificate": result.certificate, "gaps": gaps}, "\n\n".join(parts))
+    checked = facts | {"certificate": result.certificate, "gaps": gaps}
+    return _with_advice(Output(checked, "\n\n".join(parts)), result, args.out)

@@ -4,10 +4,12 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ppenvs.core.files import PathLike
+from ppenvs.policies.behavior_files import is_behavior_file
 from pplearn.report import authorship
 
 KINDS: dict[str, Callable[[Path], bool]] = {
     "policy": authorship.is_own_policy,
+    "behavior": is_behavior_file,
     "table": authorship.is_own_table,
     "report": authorship.is_own_report,
 }

@@ -19,6 +19,18 @@ LEAST_HELD = 10  # fewer could hardly lift a bound off its floor
 MOST_HELD = 250_000  # more would tighten a bound by under half a percent of a reward's deviation
 
 
+def _from_each_stage(ends: Array, share: float, rng: np.random.Generator) -> Array:
+    """A share of each stage's rows, in random order, out of those that earlier fits held out.
+
+    A policy that such a fit learned, and that later stages played, then owes them nothing.
+    """
+    chosen = []
+    for start, rows in zip(ends[:-1], np.diff(ends), strict=True):
+        held_alone = rng.choice(rows, min(int(SHARE * rows), MOST_HELD), replace=False)
+        chosen.append(start + held_alone[: ceil(share * rows)])
+    return rng.permutation(np.concatenate(chosen))
+
+
 class Holdout:
     """A split of a log that depends only on the seed and on the rows' positions or clusters.
 
@@ -36,7 +48,13 @@ class Holdout:
         size = min(int(SHARE * units), MOST_HELD)
         self.size = 0 if size < LEAST_HELD or violation(review, assumes) else size
         rng = np.random.default_rng([review.task.seed, 1])
-        self._order = rng.choice(units, self.size, replace=False)
+        ends = review.independent.provenance.boundaries
+        in_stages = len(ends) > 2 and SHARE * np.diff(ends).min() >= LEAST_HELD
+        if self.size and review.may_adapt and in_stages:
+            self._order = _from_each_stage(ends, self.size / units, rng)
+            self.size = len(self._order)
+        else:
+            self._order = rng.choice(units, self.size, replace=False)
 
     def _marked(self, data: Dataset) -> Iterator[tuple[pa.RecordBatch, Array]]:
         """Each batch, and which of its rows are held out."""
@@ -53,6 +71,10 @@ class Holdout:
         """The held-out rows, in random order."""
         batches = [batch.filter(held) for batch, held in self._marked(self._review.independent)]
         return pa.Table.from_batches(batches).take(self._order.argsort().argsort())
+
+    def stages(self) -> Array:
+        """``[size]``: the number of the log's segment that each of the ``held`` rows is in."""
+        return self._review.independent.provenance.boundaries.searchsorted(self._order, "right")
 
     def training(self) -> Iterator[pa.RecordBatch]:
         """Every other row, less those that share a cluster with a held-out one."""

@@ -64,7 +64,8 @@ class MatchingCertifier(Certifier):
     def _sequences(self) -> list[Array]:
         """Rewards that match the whole situation, rivals included, and only what the player saw.
 
-        The second kind is valid only if the player's actions were independent of the rivals'.
+        The second kind is valid only if the player's actions were independent of the rivals':
+        throughout, or else within each stage.
         """
         task, held = self.review.task, self.holdout.held
         axes = task.spec.axes
@@ -80,9 +81,12 @@ class MatchingCertifier(Certifier):
             sequences = [_match(wanted, counts.codes, counts.mean(task.player), reuse=True)]
         else:
             sequences = [_match(wanted, logged, rewards, reuse=False)]
+        own_play, request = [logged[a] for a in axes.policy(task.player)], [contexts, types, drawn]
         if self.review.actions_independent:
-            own_play = [logged[axis] for axis in axes.policy(task.player)]
-            sequences.append(_match([contexts, types, drawn], own_play, rewards, reuse=False))
+            sequences.append(_match(request, own_play, rewards, reuse=False))
+        elif all(segment.profiles == 1 for segment in task.data.provenance.segments):
+            stages = self.holdout.stages()
+            sequences.append(_match([stages, *request], [stages, *own_play], rewards, reuse=False))
         return sequences
 
     def bounds(self, delta: float) -> Bounds:

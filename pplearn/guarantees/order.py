@@ -31,6 +31,8 @@ FALSE_ALARM = 0.005  # of one test by its inequality; all together give about 0.
 STRETCHES = (2, 4, 8, 16, 32, 64)  # from halves down to a change in the last 2% of the log
 LEAST_ECHO = 0.05  # a smaller correlation adds at most a tenth to a mean's variance
 MOST_SORT_KEYS = 3  # the most that a spreadsheet's sort offers by default
+RECENT = 0.125  # of the log, within which every last stretch is tried; longer ones are among those
+TILTS = (1.0, 2.0, 4.0, 8.0, 16.0)  # suit changes from a slight one in 300 rows to a stark one in 5
 FEWEST_ROWS = 20  # no bound comes from fewer
 
 Series = tuple[Array, Array]
@@ -74,6 +76,25 @@ def _drifts(centred: Array, strata: Array, times: Array, chance: float) -> bool:
             if abs(total) > bernstein(variance, step, share):
                 return True
     return False
+
+
+def _changed_lately(values: Array, strata: Array, times: Array, chance: float) -> bool:
+    """Whether the last few rows, however many, lie too high or too low in their strata.
+
+    Going back from the last row, each of some tilts bets on the row's rank. By Ville's inequality,
+    their mean wealth seldom reaches 1 / ``chance``.
+    """
+    sizes = np.bincount(strata)
+    places = ranks(groups(strata, values)) * len(values)
+    centred = residuals(places, strata) / sizes[strata]
+    latest = np.argsort(-times, kind="stable")[: int(RECENT * len(times))]
+    wealth = np.zeros(len(latest))
+    for tilt in np.outer(TILTS, (-1, 1)).ravel():
+        payouts = np.exp(tilt * centred)
+        fair = np.bincount(strata, payouts) / sizes
+        log_wealth = np.log(payouts[latest] / fair[strata[latest]]).cumsum()
+        wealth += np.exp(np.minimum(log_wealth, -2 * np.log(chance))) / (2 * len(TILTS))
+    return bool((wealth >= 1 / chance).any())
 
 
 def _lagged_products(values: Array) -> Array:
@@ -211,7 +232,13 @@ class Timeline:
         """
         actions = self._column("action")
         series = [(actions[seat], self._strata(f"type_{seat}")) for seat in seats]
-        return self._disorder(series, echoes)
+        found = self._disorder(series, echoes)
+        if found or len(self._rows) < FEWEST_ROWS:
+            return found
+        # The next episode is most like the last ones, so a change there matters however brief.
+        chance = FALSE_ALARM / max(len(series), 1)
+        lately = any(_changed_lately(*each, self._times, chance) for each in series)
+        return Disorder.DRIFT if lately else None
 
     def of_rewards(self) -> Disorder | None:
         """How the order matters to the player's reward, given the cell, or None if it does not."""

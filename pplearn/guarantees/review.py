@@ -110,6 +110,12 @@ class Review:
             return TreeTimeline(task.spec, self.untrusted, task.player, task.data.protocol().tree)
         return Timeline(task.spec, self.untrusted, task.player)
 
+    @property
+    def may_adapt(self) -> bool:
+        """Whether the rows are in the order of play, and may have followed earlier ones."""
+        one_behavior = self.task.data.provenance.one_behavior
+        return not self.imports and not self.clustered and not one_behavior
+
     @cached_property
     def behavior_changes(self) -> bool:
         """Whether some seat's play differs from one stretch of the log to another."""

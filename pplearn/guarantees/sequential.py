@@ -3,16 +3,18 @@
 ``docs/certificate.md`` has the proof, under "Logs that adapt".
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from math import prod
+from math import exp, prod
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from ppenvs.core.checks import Array
-from ppenvs.data.counts import Counts, flat_index
+from ppenvs.core.spec import Spec
+from ppenvs.data.counts import Counts, counted_columns, flat_index, tally, to_counts
 from ppenvs.data.dataset import Dataset
-from ppenvs.data.format import code_columns
 from pplearn.guarantees.evidence import RewardEvidence, psi
 
 DECADES = 10  # of the horizon, which share delta equally; a longer log is cut to 10 ** DECADES
@@ -69,12 +71,18 @@ class Visits:
     @classmethod
     def of(cls, data: Dataset) -> "Visits":
         """The visits of a zero-sum log whose rows are in the order in which they were played."""
-        spec, counts = data.spec, data.counts()
-        rows = data.to_arrow([*code_columns(spec), "reward_0"])
-        *codes, paid = map(np.asarray, rows.columns)
+        names = counted_columns(data.spec)
+        *codes, paid = map(np.asarray, data.to_arrow(names).select(names).columns)
+        return cls.of_columns(data.spec, codes, paid)
+
+    @classmethod
+    def of_columns(cls, spec: Spec, codes: Sequence[Array], paid: Array) -> "Visits":
+        """The same, from each axis's ``codes`` and what player 0 was ``paid``, all ``[rows]``."""
+        batch = pa.RecordBatch.from_arrays([*codes, paid], counted_columns(spec))
+        counts = to_counts(spec, tally(spec, batch))
         state_codes = [codes[axis] for axis in spec.axes.state]
         states = flat_index(state_codes, [spec.shape[axis] for axis in spec.axes.state])
-        state_turns = np.empty(len(data))
+        state_turns = np.empty(len(paid))
         state_sizes = np.unique(states, return_counts=True)[1]
         state_turns[np.argsort(states, kind="stable")] = _turns(state_sizes)
 
@@ -106,7 +114,7 @@ class AnyOrderEvidence(RewardEvidence):
     """
 
     def __init__(self, counts: Counts, player: int, delta: float) -> None:
-        super().__init__(counts, player, delta / np.e)  # mixing two statistics costs 1 at most
+        super().__init__(counts, player, delta / exp(1))  # the price of mixing two statistics
         states = prod(counts.spec.shape[axis] for axis in counts.spec.axes.state)
         self._visits_price = np.log(float(states) * self.state_rows)
 
@@ -159,3 +167,29 @@ class SequentialEvidence(AnyOrderEvidence):
         bets = self.bets(rate)
         won = bets * self._forecasts + np.log1p(bets * (excess - self._forecasts))
         return np.bincount(self._cells, won)
+
+
+class FixedPolicyEvidence(SequentialEvidence):
+    """What such a log shows about one policy that was fixed before its rows.
+
+    The policy's actions share each state's budget, so that mixing them takes no more rows.
+
+    Args:
+        visits: The rows.
+        player: The seat.
+        delta: The greatest chance that any bound from this evidence is false.
+        policy: The one policy ``[C, X, A]`` that may be bounded.
+    """
+
+    def __init__(self, visits: Visits, player: int, delta: float, policy: Array) -> None:
+        super().__init__(visits, player, delta)
+        counts = visits.counts
+        self._shares = policy[tuple(counts.codes[axis] for axis in counts.spec.axes.policy(player))]
+        self._due = self._due * np.repeat(self._shares, counts.visits)
+
+    def gains(self, rate: float, centre: float) -> tuple[float, Array]:
+        """Work out the statistic ℓ, as ``RewardEvidence.gains`` does, from the bets alone."""
+        floor = -float(psi(rate)) / rate * centre**2
+        scales = rate * self._rows * self._shares
+        won = self.winnings(rate, centre)
+        return floor, np.divide(won, scales, out=np.zeros_like(won), where=scales > 0)

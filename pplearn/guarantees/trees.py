@@ -118,6 +118,29 @@ def _worst_case(
     return -float(rival.best_value(prices - q)[0]) - (complexity + stake.surprise) / stake.weight
 
 
+def fixed_stage(review: Review) -> tuple[Array, float]:
+    """Choose episodes whose behaviour did not follow their own luck.
+
+    Args:
+        review: The review of a log of several moves.
+
+    Returns:
+        Marks ``[episodes]`` on the longest stage of a log that was gathered in stages, and on all
+        of any other; and the share of delta that goes with that choice.
+    """
+    data, stages = review.task.data, review.task.spec.stages
+    sizes = np.diff(data.provenance.boundaries)
+    has_luck = not data.spec.deterministic or (stages is not None and stages.outcomes > 1)
+    if len(sizes) == 1 or not has_luck or not review.may_adapt or review.untrusted is not None:
+        return np.ones(len(data), bool), 1.0
+    longest = len(sizes) - int(sizes[::-1].argmax())  # counted from 1, and the latest of equals
+    return np.repeat(np.arange(1, len(sizes) + 1) == longest, sizes), 1 / (longest * (longest + 1))
+
+
+def _read_stage(review: Review, stage: Array) -> TreeLog:
+    return TreeLog.of(review.task) if stage.all() else TreeLog.read(review.task.data, stage)
+
+
 @dataclass(frozen=True)
 class HeldOut:
     """A log in two halves, of which the learner saw one.
@@ -182,9 +205,11 @@ class WorstCaseTreeCertifier(_TreeCertifier):
     worst_case = True
 
     def bounds(self, delta: float) -> Bounds:
+        stage, share = fixed_stage(self.review)
+        delta *= share
         if self.split is not None:
             return self._from_held_out(self.split, delta)
-        episodes = TreeLog.of(self.review.task)
+        episodes = _read_stage(self.review, stage)
         seat, decisions = self.review.task.player, episodes.tree.decisions
         complexity = divergence(decisions[seat], self.table)
         bound = partial(_worst_case, seat, self.table, complexity, True)
@@ -234,7 +259,9 @@ class LoggedRivalsCertifier(_TreeCertifier):
         )
 
     def bounds(self, delta: float) -> Bounds:
-        episodes, seat = TreeLog.of(self.review.task), self.review.task.player
+        stage, share = fixed_stage(self.review)
+        delta *= share
+        episodes, seat = _read_stage(self.review, stage), self.review.task.player
         own = episodes.tree.decisions[seat]
         plan = own.plan(self.table).take(episodes.tree.sequences[seat])
         complexity = divergence(own, self.table)

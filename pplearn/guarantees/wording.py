@@ -49,8 +49,10 @@ def scope(review: Review, worst_case: bool) -> list[str]:
         limits = []
     elif review.behaviors > 1:
         limits = ["against rivals who mix their behaviours as logged"]
-    else:
+    elif review.behaviors:
         limits = ["against rivals who behave as logged"]
+    else:  # a change that the tests missed leaves the bound true of the average
+        limits = ["against rivals who behave as logged on average"]
     if any(record.ranked_seats for record in review.imports) and review.task.spec.symmetric:
         limits.append("in the place of a player drawn at random")
     drops = [drop for record in review.imports for drop in record.dropped]

@@ -23,11 +23,18 @@ from pplearn.guarantees.evidence import (
     log_pure_policies,
 )
 from pplearn.guarantees.review import Review
-from pplearn.guarantees.sequential import AnyOrderEvidence, SequentialEvidence, Visits, horizon
+from pplearn.guarantees.sequential import (
+    AnyOrderEvidence,
+    FixedPolicyEvidence,
+    SequentialEvidence,
+    Visits,
+    horizon,
+)
 
 MOST_ROWS = 2**23  # that are bet on, which takes about a gigabyte; a longer log is thinned
 SHORTER = (2, 4, 8, 16)  # agents that stop exploring are certified on these parts of their log
 LAST_STAGES = 3  # whose starts are tried as the log's end too
+TOLERATED = 0.3  # of a bound's price: about what betting in turn costs a fixed behaviour
 ADAPTIVE = "The bounds hold even if the play followed earlier rewards."
 
 
@@ -43,12 +50,6 @@ class Earlier(NamedTuple):
     rows: int
     share: float
     tables: Sequence[Array]
-
-
-def may_adapt(review: Review) -> bool:
-    """Whether a log's rows are in the order of play, and may have followed earlier ones."""
-    provenance = review.task.data.provenance
-    return not review.imports and not review.clustered and not provenance.one_behavior
 
 
 def _lengths(review: Review, first: int) -> list[int]:
@@ -68,10 +69,12 @@ def _visits(review: Review, first: int, rows: int) -> Visits:
     return cast(Visits, shared[name])
 
 
-def _evidence(review: Review, seat: int, delta: float, first: int) -> Iterator[RewardEvidence]:
-    """Evidence from the rows from ``first`` on, all of which holds at once."""
-    data = review.independent
-    if not may_adapt(review):
+def _evidence(
+    review: Review, seat: int, delta: float, earlier: Earlier | None = None
+) -> Iterator[RewardEvidence]:
+    """Evidence that all holds at once: on any policy, or from later rows on an ``earlier`` one."""
+    data, first = review.independent, earlier.rows if earlier else 0
+    if not review.may_adapt:
         play_changes = not data.spec.deterministic and review.behavior_changes
         yield (AnyOrderEvidence if play_changes else RewardEvidence)(data.counts(), seat, delta)
     elif data.spec.deterministic:
@@ -80,8 +83,11 @@ def _evidence(review: Review, seat: int, delta: float, first: int) -> Iterator[R
         yield RewardEvidence(data.counts(), seat, delta, any_length=True)
     else:
         for rows in _lengths(review, first):
-            _, share = horizon(rows)
-            yield SequentialEvidence(_visits(review, first, rows), seat, delta * share)
+            visits, (_, share) = _visits(review, first, rows), horizon(rows)
+            if earlier:
+                yield FixedPolicyEvidence(visits, seat, delta * share, earlier.tables[seat])
+            else:
+                yield SequentialEvidence(visits, seat, delta * share)
 
 
 def _best(
@@ -95,7 +101,7 @@ def _best(
         # Fewer rows are no better, unless budgets were left in cells that the play gave up.
         if isinstance(each, SequentialEvidence) and len(bounds) == 1:
             if_fixed = each.if_fixed.bound(policy, complexity)
-            if bounds[0].value > if_fixed.value - if_fixed.price:
+            if bounds[0].value > if_fixed.value - TOLERATED * if_fixed.price:
                 break
     return max(bounds, key=lambda bound: bound.value)
 
@@ -140,16 +146,16 @@ class ZeroSumCertifier(Certifier):
 
     def _of_earlier(self, earlier: Earlier, seat: int, delta: float) -> ScaledBound:
         """Bound a seat's earlier policy. Its best answer is fixed too, so nothing is paid."""
-        evidence = _evidence(self.review, seat, delta * earlier.share, earlier.rows)
+        evidence = _evidence(self.review, seat, delta * earlier.share, earlier)
         return _best(evidence, lambda _: (earlier.tables[seat], 0.0))
 
     def _ours(self, delta: float) -> ScaledBound:
         """Bound the policy's worst case."""
         task, table = self.review.task, self.policy.table
-        if self.earlier and np.allclose(table, self.earlier.tables[task.player], 0, 1e-12):
+        if self.earlier and np.array_equal(table, self.earlier.tables[task.player]):
             return self._of_earlier(self.earlier, task.player, delta)
         complexity = divergence(table) + log_pure_policies(task.spec, 1 - task.player)
-        return _best(_evidence(self.review, task.player, delta, 0), lambda _: (table, complexity))
+        return _best(_evidence(self.review, task.player, delta), lambda _: (table, complexity))
 
     def _theirs(self, ours: ScaledBound, delta: float) -> float:
         """Bound the rival's worst case, and so the game's value.
@@ -163,7 +169,7 @@ class ZeroSumCertifier(Certifier):
             policy = evidence.safest_policy(ours)
             return policy, divergence(policy)
 
-        value = _best(_evidence(self.review, rival, delta, 0), safest).value
+        value = _best(_evidence(self.review, rival, delta), safest).value
         if self.earlier:
             value = max(value, self._of_earlier(self.earlier, rival, delta).value)
         return value
@@ -175,7 +181,8 @@ class ZeroSumCertifier(Certifier):
         return low + (high - low) * max(self._ours(self._part_of(delta)).value, 0.0)
 
     def _part_of(self, delta: float) -> float:
-        return delta / 4 if self.earlier else delta / 2
+        """Each bound's share. A log that adapts may come to have earlier policies, or not."""
+        return delta / 4 if self.review.may_adapt else delta / 2
 
     def bounds(self, delta: float) -> Bounds:
         task = self.review.task
@@ -185,5 +192,5 @@ class ZeroSumCertifier(Certifier):
             return Bounds(low, high - low)
         theirs = self._theirs(ours, self._part_of(delta))
         gap = max(0.0, 1 - max(theirs, 0.0) - ours.value)
-        basis = ADAPTIVE if may_adapt(self.review) else ""
+        basis = ADAPTIVE if self.review.may_adapt else ""
         return Bounds(low + (high - low) * ours.value, (high - low) * gap, basis)

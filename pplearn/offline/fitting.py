@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, partial
 from pkgutil import resolve_name
-from typing import TypeAlias, cast
+from typing import TYPE_CHECKING, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,6 +25,9 @@ from pplearn.guarantees.holdout import NothingHeldOut
 from pplearn.guarantees.review import Review
 from pplearn.guarantees.zero_sum import ZeroSumCertifier
 from pplearn.task import Learned, Task
+
+if TYPE_CHECKING:
+    from pplearn.offline.advice import NextBehavior
 
 LEARNERS = {
     "auto": "pplearn.offline.routing:auto",
@@ -58,7 +61,7 @@ OwnLearner: TypeAlias = Callable[..., object]
 
 
 class NoAdviceError(ValueError):
-    """The log lacks types that any advice to the player would need."""
+    """The log supports no advice: on how to play, as it lacks types, or on what to log next."""
 
 
 def method_names() -> list[str]:
@@ -123,6 +126,20 @@ class Result:
         if compute is None:
             return None
         return verdicts.vet_estimate(review, self.certifier, compute)
+
+    @cached_property
+    def next_behavior(self) -> "NextBehavior":
+        """What ``generate``'s ``behavior`` should be next, to tighten the certificate most.
+
+        Raises:
+            NoAdviceError: If no choice of behaviour would help, with what would.
+        """
+        from pplearn.offline import advice  # which is slow to import
+
+        reason = advice.obstacle(self.task, self.certifier)
+        if reason:
+            raise NoAdviceError(reason)
+        return advice.advise(self.task, self.coded_policy, self.certifier)
 
     def __repr__(self) -> str:
         episodes = f"{len(self.task.data):,} episodes"

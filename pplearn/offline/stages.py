@@ -13,7 +13,7 @@ from ppenvs.policies import Policy, TablePolicy
 from pplearn.guarantees.assumptions import violation
 from pplearn.guarantees.gaps import can_list
 from pplearn.guarantees.review import Review
-from pplearn.guarantees.zero_sum import MOST_ROWS, Earlier, ZeroSumCertifier, may_adapt
+from pplearn.guarantees.zero_sum import MOST_ROWS, Earlier, ZeroSumCertifier
 from pplearn.models.estimate import SCORED_CELLS, estimate, sample_contexts, worst_cases
 from pplearn.models.fitting import fit_posterior
 from pplearn.models.posterior import PosteriorModel
@@ -36,7 +36,7 @@ def _earlier(task: Task) -> tuple[Earlier, Learned] | None:
     review = Review.of(task)
     ends = task.data.provenance.boundaries[1:]
     stage = int(np.count_nonzero(ends <= min((1 - LEAST_LATER) * ends[-1], MOST_ROWS)))
-    if not stage or not may_adapt(review) or not can_list(task.data):
+    if not stage or not review.may_adapt or not can_list(task.data):
         return None
     if violation(review, ZeroSumCertifier.assumes):
         return None

@@ -7,7 +7,7 @@ import numpy as np
 from ppenvs.core.checks import Array
 from pplearn.guarantees.assumptions import violation
 from pplearn.guarantees.review import Review
-from pplearn.guarantees.trees import OF_A_TREE, HeldOut, surprisals
+from pplearn.guarantees.trees import OF_A_TREE, HeldOut, fixed_stage, surprisals
 from pplearn.models.trees.rivals import LoggedRivals
 from pplearn.models.trees.visits import TreeLog
 from pplearn.models.trees.worlds import TreeModel
@@ -70,12 +70,13 @@ def auto(task: Task) -> Learned:
         The policy, with its certifier and its estimate.
     """
     seat = task.player
-    if not _spares_half(task):
+    stage, _ = fixed_stage(Review.of(task))
+    if not stage[-1] or not _spares_half(task):  # a later stage may follow the held-out episodes
         model = fit_model(task)
         tables, details = _safe_profile(model, task.seed)
         return answer(task, tables[seat], model=model, details=details)
     order = np.random.default_rng([task.seed, 3]).permutation(len(task.data))
-    held = order < len(order) // 2
+    held = stage & (order < len(order) // 2)
     model = fit_model(task, TreeLog.read(task.data, ~held))
     tables, details = _safe_profile(model, task.seed)
     split = HeldOut(model.log, TreeLog.read(task.data, held), tables[1 - seat])
