@@ -64,8 +64,8 @@ def measure(name, game, log, episodes, seeds):
                 seconds += (time.process_time() - start) / game.players
                 held += holds(game, results[0], profile)
             scores[method].append(pplearn.nash_conv(game, [each.policy for each in results]))
-    means = {method: float(np.mean(values)) for method, values in scores.items()}
-    lead = min(means["plug_in"], means["cloning"]) / max(means["auto"], 1e-9)
+    means = {method: round(float(np.mean(values)), 6) for method, values in scores.items()}
+    lead = max(min(means["plug_in"], means["cloning"]), 1e-6) / max(means["auto"], 1e-6)
     return {
         "game": name,
         "log": log,

@@ -9,6 +9,7 @@ from pplearn.models.trees import kernel
 from pplearn.models.trees.features import Feature
 from pplearn.models.trees.odds import PooledOdds
 from pplearn.models.trees.visits import TreeLog
+from pplearn.models.trees.worlds import TreeModel
 
 
 def bargaining(**options):
@@ -145,3 +146,26 @@ def test_one_episode_gives_a_policy_and_no_certificate(method):
     result = pplearn.fit(ppenvs.generate("kuhn", episodes=1), method)
     assert result.certificate.trivial
     assert result.estimate.low < result.estimate.high
+
+
+def test_auto_finds_leducs_rewards_and_its_equilibrium_from_10_000_uniform_episodes():
+    game = ppenvs.make_game("leduc")
+    assert gap(game, ppenvs.generate(game, episodes=10_000)) <= 0.1
+
+
+def test_doubt_counts_against_a_lucky_action_that_was_seldom_logged():
+    """A common action pays 1. Each of 20 rare ones pays 0.8, and some of those look better."""
+    game = ppenvs.StagedGame.from_functions(
+        types=[[0]],
+        actions=[[f"action {code}" for code in range(22)]],
+        steps=1,
+        move=lambda at, actions, outcome: ({}, {}, True),
+        pay=lambda move: [np.array([0.0, 1.0, *[0.8] * 20])[move.actions[0]]],
+        noise=1.0,
+    )
+    data = ppenvs.generate(game, episodes=1000, behavior=[lambda _: [0.47, 0.47, *[0.003] * 20]])
+    model = TreeModel(TreeLog.read(data), 0, 0)
+    doubts = (model.expected.returns - model.cautious.returns)[0]
+    assert 0 < 2 * doubts[1] < doubts[2:].mean()
+    assert pplearn.fit(data).policy.table[0, 1, 1] == 1
+    assert pplearn.fit(data, "plug_in").policy.table[0, 1, 1] == 0

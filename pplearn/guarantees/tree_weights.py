@@ -15,7 +15,7 @@ from pplearn.models.trees.features import combine
 from pplearn.models.trees.visits import TreeLog, by_level
 
 LARGEST_LOSS = 0.5
-"""Of a bet's stake. The proof needs less than 1, and beyond a half the bend costs more than it saves."""
+"""Of a bet's stake. The proof needs less than 1, and near 1 the bend grows without limit."""
 
 
 def bend(rewards: Array, rates: Array, centre: float) -> Array:

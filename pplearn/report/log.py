@@ -4,7 +4,6 @@ from ppenvs.data.field_rows import FIELD
 from ppenvs.importing.receipt import receipt_lines
 from pplearn.models.trees.visits import TreeLog
 from pplearn.offline.fitting import Result
-from pplearn.offline.trees.planning import cloned_profile
 from pplearn.report.field import field_page
 from pplearn.report.gaps import add_gaps
 from pplearn.report.histories import history_rows, learned_table
@@ -86,7 +85,7 @@ def _add_policy(page: Page, result: Result) -> None:
 
 def _add_tree_policy(page: Page, result: Result) -> None:
     task, log = result.task, TreeLog.of(result.task)
-    tables = cloned_profile(log)
+    tables = list(log.clones)
     tables[task.player] = learned_table(result)
     seats = [SeatPlay.logged(log, seat) for seat in range(task.spec.players)]
     seats[task.player] = SeatPlay.learned(log.tree, log.reach, tables, task.player)

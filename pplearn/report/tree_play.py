@@ -121,7 +121,7 @@ class Play:
         return 1 + np.flatnonzero(self.protocol.tree.information[seat].steps[1:] == step)
 
     def by_type(self, seat: int, step: int) -> Array:
-        """What each type of ``seat`` does ``[types, A]`` at ``step``, or NaN if it is never there."""
+        """What each type of ``seat`` does ``[types, A]`` at ``step``, or NaN if never there."""
         states = self.states(seat, step)
         own, count = self.protocol.tree.information[seat], len(self.spec.types[seat])
         shares, totals = self.average(seat, states, own.types[states], count)
@@ -138,7 +138,7 @@ def _labels(grid: Grid) -> list[str]:
 
 
 def _step_charts(play: Play) -> Iterator[Chart]:
-    """For any game: a map for each step at which a seat chooses, or one for a seat without types."""
+    """A map for each step at which a seat chooses, or just one for a seat without types."""
     spec, steps = play.spec, range(play.protocol.sizes.steps)
     for seat, (source, _, _) in enumerate(play.seats):
         actions = _labels(spec.actions[seat])

@@ -14,6 +14,8 @@ from pplearn.solvers.minimax import minimax
 
 SOLVED_TO = 1e-3
 """Of a reward's deviation: how well a plausible game's value is found."""
+SELECTION = 1.2
+"""Widens an interval, since the policy and the groups of the odds were chosen on the same rows."""
 SOURCE = (
     "from odds and rewards that are shared across histories. It is no guarantee: it misses "
     "whatever that model gets wrong where nothing was logged."
@@ -21,19 +23,24 @@ SOURCE = (
 
 
 def _interval(guesses: list[float], scores: list[float], delta: float) -> tuple[float, float]:
-    """An interval around some best guesses and the plausible scores' mean, as wide as those vary."""
-    width = stdtrit(len(scores) - 1, 1 - delta / 2) * np.std(scores, ddof=1)
+    """An interval around some best guesses and the plausible scores' mean, as wide as they vary."""
+    width = SELECTION * stdtrit(len(scores) - 1, 1 - delta / 2) * np.std(scores, ddof=1)
     centres = [*guesses, float(np.mean(scores))]
     return float(min(centres) - width), float(max(centres) + width)
 
 
-def _within_range(
-    model: TreeModel, value: float, ends: tuple[float, float]
-) -> tuple[float, float, float]:
-    """A value and its interval, with room for an outcome so rare that the log may have missed it."""
+def _allowance(model: TreeModel, table: Array) -> float:
+    """Room for a formula that fails off the log, and for an outcome so rare that it was missed."""
+    log = model.log
+    low, high = log.spec.reward_ranges[model.seat]
+    missed = (high - low) / (2 * log.episodes + 2)
+    return missed + model.extrapolated(table) * log.reward_unit
+
+
+def _widened(model: TreeModel, ends: tuple[float, float], room: float) -> tuple[float, float]:
+    """An interval with more room, within the range of rewards."""
     low, high = model.log.spec.reward_ranges[model.seat]
-    slack = (high - low) / (2 * model.log.episodes + 2)
-    return value, max(low, ends[0] - slack), min(high, ends[1] + slack)
+    return max(low, ends[0] - room), min(high, ends[1] + room)
 
 
 def worst_case_estimate(model: TreeModel, table: Array, delta: float) -> Estimate:
@@ -71,8 +78,9 @@ def worst_case_estimate(model: TreeModel, table: Array, delta: float) -> Estimat
     gap = exploitability(model.expected)
     least, most = _interval([gap, gap - (against_tried - value)], gaps, delta)
     label = f"A model-based {1 - delta:.0%} interval for the policy's worst-case value, {SOURCE}"
-    gap_ends = max(0.0, least - tolerance), most + tolerance
-    return Estimate(*_within_range(model, value, ends), label, gap_ends)
+    room = _allowance(model, table)
+    gap_ends = max(0.0, least - tolerance - room), most + tolerance + room
+    return Estimate(value, *_widened(model, ends, room), label, gap_ends)
 
 
 def logged_rivals_estimate(model: TreeModel, table: Array, delta: float) -> Estimate:
@@ -92,4 +100,5 @@ def logged_rivals_estimate(model: TreeModel, table: Array, delta: float) -> Esti
     guesses = [value, *(rivals.extreme(model.expected, table, sign) for sign in (-1, 1))]
     scores = [world.value(seat, table, rivals.draw(rng)) for world in model.worlds]
     label = f"A model-based {1 - delta:.0%} interval for the policy's mean reward, {SOURCE}"
-    return Estimate(*_within_range(model, value, _interval(guesses, scores, delta)), label)
+    ends = _interval(guesses, scores, delta)
+    return Estimate(value, *_widened(model, ends, _allowance(model, table)), label)

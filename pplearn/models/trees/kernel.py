@@ -21,9 +21,12 @@ from ppenvs.core.checks import Array
 from pplearn.models.trees.features import Feature
 
 COMPONENTS = 2
-"""One for each way in which a game commonly pays, as a fold and a showdown. On poker a third adds nothing."""
+"""One for each way to be paid, as by a fold or a showdown. On poker a third adds nothing."""
 SCALE_SPREAD = 1.5
 """The prior's deviation of a level's log scale, which lets a few levels switch a component off."""
+SURE_LEVEL = 0.07
+"""The standard error of a level's rewards, in units of their size, below which it may have a scale
+and a shift. Those would fit a rarer level's lucky rows exactly, where the jump shrinks them."""
 SHIFT_SPREAD = 0.3
 """That of a level's shift, which is small so that shifts do not fit the noise of smooth rewards."""
 AMPLITUDE_SPREAD = 3.0
@@ -33,7 +36,7 @@ ROUGHNESS_PRICE = 2.0
 FIRST_SLOPE, FIRST_JUMP, FIRST_SHIFT = 0.5, 0.15, 0.03
 """Where the search starts: every feature matters a little, and the components differ a little."""
 LOG_NUGGETS = (-11.0, 1.0)
-"""Of the variance of a cell's own part, in units of the rewards'. Less makes the search unstable."""
+"""Of the variance of a cell's own part, in units of the rewards'. Less is lost to rounding."""
 FIRST_LOG_NUGGET = -4.0
 """Where its search starts: small, so that the components must explain the rewards."""
 ITERATIONS = 300
@@ -205,6 +208,18 @@ def _packed(cells: Cells, nugget: float, *values: float) -> Array:
     return np.append(nugget, np.tile(component, COMPONENTS))
 
 
+def _free_parameters(blocks: Sequence[Block]) -> Array:
+    """A vector with 0 for the scale and the shift of each seldom logged level, and otherwise 1."""
+    cells = blocks[0].cells
+    precisions = np.zeros(len(cells.owners))
+    for block in blocks:
+        precisions += block.cells.by_level(1 / (block.noise[:, None] + np.exp(LOG_NUGGETS[0])))
+    sure = precisions >= SURE_LEVEL**-2
+    features = np.ones(cells.levels.shape[1])
+    component = Component(np.ones(1), sure, sure, features, features)
+    return np.append(1.0, np.tile(np.concatenate(component), COMPONENTS))
+
+
 def fit_kernel(blocks: Sequence[Block], rng: np.random.Generator) -> Kernel:
     """Climb the parameters' posterior density by Adam (Kingma and Ba, 2015), a block a step.
 
@@ -224,8 +239,9 @@ def fit_kernel(blocks: Sequence[Block], rng: np.random.Generator) -> Kernel:
     precisions = _packed(cells, 0.0, *np.power(spreads, -2.0), roughness, roughness)
     vector = _packed(cells, FIRST_LOG_NUGGET, 0.0, 0.0, 0.0, FIRST_SLOPE, FIRST_JUMP)
     jitter = _packed(cells, 0.0, 0.0, FIRST_SHIFT, FIRST_SHIFT, FIRST_SHIFT, 0.0)
-    vector += jitter * rng.standard_normal(len(vector))
-    strides = _packed(cells, *STRIDES)
+    free = _free_parameters(blocks)
+    vector += free * jitter * rng.standard_normal(len(vector))
+    strides = free * _packed(cells, *STRIDES)
 
     mean, square = np.zeros((2, len(vector)))
     for step in range(1, ITERATIONS + 1):

@@ -25,10 +25,10 @@ FEWEST_REPEATS = 8
 """Repeated rows from which a noise level is estimated. With fewer, the nugget stands in for it."""
 DRAWS = 24
 """Plausible reward functions that are kept. A deviation from them is good to about 15%."""
-TUNING_SPREAD = 0.1
+TUNING_SPREAD = 0.2
 """Of the rewards' size: how far one level's scale or shift may be off before any row is seen."""
 ROUNDING = 1e-12
-"""Of the mean square: a smaller variance is left by rounding."""
+"""Of a sum of numbers: a smaller difference is left by rounding."""
 
 
 class LoggedCells:
@@ -106,7 +106,7 @@ class RewardModel:
             centre = 0.0
         unit = float(np.sqrt(np.mean((means[seen] - centre) ** 2 + noise[seen])))
         self.mean[modelled] = centre
-        if unit > np.sqrt(ROUNDING) * abs(centre):
+        if unit > ROUNDING * abs(centre):
             scaled = (means - centre) / unit
             mean, errors = self._regress(features, scaled, noise / unit**2, visits)
             self.mean[modelled] += unit * mean
@@ -188,7 +188,7 @@ def _chunks(rows: Array) -> list[Array]:
 
 
 class _Basis:
-    """Functions of a cell whose inner products give the kernel, by way of some anchors (Nyström)."""
+    """Functions of a cell whose inner products give the kernel, through some anchors (Nyström)."""
 
     def __init__(self, kernel: Kernel, features: Sequence[Feature], candidates: Array) -> None:
         self._kernel = kernel

@@ -140,6 +140,11 @@ class TreeLog:
         return self.tree.decisions[seat].policy(self.choices[seat])
 
     @cached_property
+    def clones(self) -> tuple[Array, ...]:
+        """The same for every seat."""
+        return tuple(map(self.cloned, range(self.spec.players)))
+
+    @cached_property
     def reach(self) -> Array:
         """Chance's share ``[L]`` of each leaf, by each turn's own frequencies or else evenly."""
         odds = []

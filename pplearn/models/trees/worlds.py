@@ -22,6 +22,8 @@ WIDENING = 1.5
 """Of the rewards' errors, for what the kernel cannot express."""
 TREMBLE = 1e-4
 """The chance of a slip, which is too small to outweigh any play that a table shows."""
+SHUNNED_COUNT = 4
+"""An action that even play would have taken this often is missing by chance only 2% of the time."""
 DRAWN_LEAVES = 2**23
 FEWEST_WORLDS = 8
 """A large tree gets fewer worlds, with about that many leaves in all, but at least this many."""
@@ -94,6 +96,7 @@ class ReturnModel:
     Attributes:
         mean: The expected totals ``[P, L]``.
         doubt: What a cautious planner takes off them, which broadcasts to ``[P, L]``.
+        guessed: Marks the leaves ``[L]`` whose path has a reward that was never logged.
     """
 
     def __init__(self, log: TreeLog, moves: Moves, rng: np.random.Generator) -> None:
@@ -108,6 +111,8 @@ class ReturnModel:
             deviations = np.sqrt(np.mean(model.errors**2, axis=0))
             doubts.append(DOUBT_PRICE * deviations + model.risks)
         self.doubt = self._totals(doubts)
+        modelled = np.any([model.errors.any(axis=0) for model in self._rewards], axis=0)
+        self.guessed = self._totals([1.0 * modelled * (self._cells.visits == 0)])[0] > 0
 
     def draw(self, index: int, rng: np.random.Generator) -> Array:
         """Plausible totals ``[P, L]``, from the errors with this ``index`` and from ``rng``."""
@@ -147,6 +152,7 @@ class TreeModel(BayesianModel):
 
     Attributes:
         log: The log.
+        rewards_known: Whether the returns were given.
         expected: The game with the expected odds and rewards.
         cautious: The same, with doubt taken off every seat's rewards. So it is not zero-sum.
     """
@@ -157,6 +163,7 @@ class TreeModel(BayesianModel):
         self._seed = seed
         moves = Moves(log.spec, log.tree)
         self._chance = ChanceModel(log, moves)
+        self.rewards_known = returns is not None
         self._returns = None
         doubt: Array | float = 0.0
         if returns is None:
@@ -165,6 +172,29 @@ class TreeModel(BayesianModel):
         reach = self._chance.reach()
         self.expected = World(log.tree, reach, returns)
         self.cautious = World(log.tree, reach, returns - doubt)
+
+    def extrapolated(self, table: Array) -> float:
+        """The chance that a policy takes an action that the log shunned, and meets a new reward.
+
+        Args:
+            table: The seat's policy ``[1, X, A]``.
+
+        Returns:
+            The chance, among the logged rivals.
+        """
+        if self._returns is None:
+            return 0.0
+        log, tree = self.log, self.log.tree
+        own, counts = tree.decisions[self.seat], log.choices[self.seat]
+        expected = counts.sum(axis=-1, keepdims=True) * own.uniform()
+        shunned = (counts == 0) & (expected >= SHUNNED_COUNT)
+        strays = own.plan(1.0 * ~shunned).take(tree.sequences[self.seat]) == 0
+        marks = World(
+            tree,
+            self.expected.reach,
+            np.tile(strays & self._returns.guessed, (log.spec.players, 1)),
+        )
+        return marks.value(self.seat, table, log.clones)
 
     def _draw(self, index: int, rng: np.random.Generator) -> World:
         returns = self.expected.returns if self._returns is None else self._returns.draw(index, rng)

@@ -62,7 +62,7 @@ def answer(
 
 
 def fit_model(task: Task, log: TreeLog | None = None) -> TreeModel:
-    """The game that fits ``log``, or else all the episodes of ``task``, under any declared rules."""
+    """The game that fits ``log``, or else all of ``task``'s episodes, under any declared rules."""
     return TreeModel(log or TreeLog.of(task), task.player, task.seed, _declared_returns(task))
 
 

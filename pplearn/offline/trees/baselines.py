@@ -20,7 +20,7 @@ def _solved(task: Task, returns: list[Array]) -> Learned:
 
 
 def cloning(task: Task) -> Learned:
-    """Do what the log of ``task`` did after the same history, and play uniformly after a new one."""
+    """Do what the log of ``task`` did after the same history, and play evenly after a new one."""
     return answer(task, TreeLog.of(task).cloned(task.player))
 
 

@@ -12,12 +12,13 @@ from ppenvs.core.checks import Array
 from ppenvs.core.sequences import TreeDecisions
 from pplearn.models.trees.visits import TreeLog
 from pplearn.models.trees.worlds import TreeModel
-from pplearn.offline.trees.planning import cloned_profile
 
 DEVIATIONS = 4.0
 """A gain this far above what errors alone give is real. They are judged from only a few worlds."""
 NEGLIGIBLE = 1e-3
 """Of a reward's deviation. An expert that came from a solver may lose this much."""
+COMMON = 0.25
+"""Of the favourite action's frequency. Among such actions, small gains stand out from errors."""
 SHARPENING = 4
 """The power that takes a seat's frequencies most of the way to its favourite actions."""
 
@@ -29,13 +30,15 @@ def _resampled(log: TreeLog, rng: np.random.Generator) -> list[Array]:
 
 
 def _gains(within: Sequence[TreeDecisions], tables: Sequence[Array], q: Sequence[Array]) -> Array:
-    """What the seats gain in all ``[2]``: by their best logged actions, and by their favourites."""
-    gains = np.zeros(2)
+    """The seats' gains ``[3]``: by their best actions, their favourites and best common ones."""
+    gains = np.zeros(3)
     for own, table, values in zip(within, tables, q, strict=True):
         logged = own.policy(table)
         earned = own.value(values, logged)[0]
         gains[0] += own.best_value(values)[0] - earned
         gains[1] += own.value(values, own.policy(logged**SHARPENING))[0] - earned
+        common = own.restricted(logged >= COMMON * logged.max(axis=-1, keepdims=True))
+        gains[2] += common.best_value(values)[0] - common.value(values, common.policy(logged))[0]
     return gains
 
 
@@ -50,7 +53,7 @@ def sure_gain(model: TreeModel, rng: np.random.Generator) -> float:
         The gain, or 0 if it is no more than the model's errors would feign.
     """
     log = model.log
-    seats, clones = range(log.spec.players), cloned_profile(log)
+    seats, clones = range(log.spec.players), list(log.clones)
     expected = [model.expected.q(seat, clones) for seat in seats]
     within = []
     for seat, q in zip(seats, expected, strict=True):

@@ -66,11 +66,6 @@ def equilibrium(
     return without_blunders(world, sensible, tables, unit, tolerance)
 
 
-def cloned_profile(log: TreeLog) -> list[Array]:
-    """Each seat's frequencies ``[1, X, A]`` in ``log``."""
-    return [log.cloned(seat) for seat in range(log.spec.players)]
-
-
 def frequencies(log: TreeLog, seat: int, table: Array) -> Array:
     """How often a policy would take each action, among the logged rivals and the logged odds.
 
@@ -83,7 +78,7 @@ def frequencies(log: TreeLog, seat: int, table: Array) -> Array:
         The expected count ``[1, X, A]`` in an episode. The root, which is no choice, has 0.
     """
     own = log.tree.decisions[seat]
-    arrivals = q_values(log.tree, log.reach, seat, cloned_profile(log))
+    arrivals = q_values(log.tree, log.reach, seat, log.clones)
     counts = own.action_values(arrivals, table) * own.plan(table)
     counts[:, 0] = 0.0
     return counts

@@ -13,18 +13,18 @@ from pplearn.models.trees.visits import TreeLog
 from pplearn.models.trees.worlds import TreeModel
 from pplearn.offline.trees.answers import answer, fit_model
 from pplearn.offline.trees.experts import sure_gain
-from pplearn.offline.trees.planning import cloned_profile, equilibrium, outside_support
+from pplearn.offline.trees.planning import equilibrium, outside_support
 from pplearn.task import Learned, Task
 
 FEW_UNTRIED = 0.01
 """A policy with no more of its play outside the log's support needs no rival that keeps inside."""
 RISK_FOR_GAIN = 2.0
-"""The most regret that is risked for a sure gain of 1. It is over 1, as wide doubts overstate regret."""
+"""The most regret that is risked for a sure gain of 1. Wide doubts overstate regret."""
 SPARE_EPISODES = 50_000
 SPARE_VISITS = 10
 """With that many episodes, and this many a leaf, half of a log leaves a policy almost as good."""
 MANY_POLICIES = 20.0
-"""The logarithm of a number of pure profiles, past which a bound is tighter from half of the log."""
+"""The logarithm of a number of pure profiles, past which half of a log gives a tighter bound."""
 
 
 def _expected_regret(model: TreeModel, tables: Sequence[Array]) -> float:
@@ -34,8 +34,10 @@ def _expected_regret(model: TreeModel, tables: Sequence[Array]) -> float:
 def _safe_profile(model: TreeModel, seed: int) -> tuple[list[Array], dict[str, float | str]]:
     """Every seat's policy, and how it was chosen. Neither depends on whose learner asks."""
     log = model.log
+    if model.rewards_known:  # then no action is a risk for being untried
+        return equilibrium(log, model.expected), {"solution": "equilibrium"}
     seats = range(log.spec.players)
-    clones = cloned_profile(log)
+    clones = list(log.clones)
     gain = sure_gain(model, np.random.default_rng([seed, 2]))
     if not gain:
         return clones, {"solution": "imitation"}
@@ -99,6 +101,8 @@ def best_response(task: Task) -> Learned:
     rivals, clone = LoggedRivals(log, seat), log.cloned(seat)
     q = model.cautious.q(seat, rivals.mean)
     candidates = [own.best_response(q), own.restricted(log.choices[seat] > 0).best_response(q)]
+    visited = log.choices[seat].any(axis=-1, keepdims=True)
+    clone = np.where(visited, clone, candidates[0])
     plausible = [world.q(seat, rivals.draw(rng)) for world in model.worlds]
 
     def low_gain(table: Array) -> float:
