@@ -19,6 +19,7 @@ from .data.provenance import Segment as Segment
 from .engine.game import Game as Game
 from .engine.stages.game import StagedGame as StagedGame
 from .engine.stages.protocol import Stages as Stages
+from .envs.all_seats import batched_env as batched_env
 from .envs.logger import ParquetLogger as ParquetLogger
 from .envs.parallel import aec_env as aec_env
 from .envs.parallel import parallel_env as parallel_env
@@ -39,6 +40,7 @@ from .policies.base import Policy as Policy
 from .policies.behavior_files import load_behavior as load_behavior
 from .policies.bid_function import BidFunction as BidFunction
 from .policies.files import load_policy as load_policy
+from .policies.function import Batched as Batched
 from .policies.network import NetworkPolicy as NetworkPolicy
 from .policies.staged import TreePolicy as TreePolicy
 from .policies.table import TablePolicy as TablePolicy

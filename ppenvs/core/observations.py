@@ -1,6 +1,7 @@
 """The layout of observations and states: flat float32 vectors, which every RL library accepts."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -46,6 +47,14 @@ class Layout:
         self.context_columns = slice(0, width)
         self.type_columns = slice(width, width + self.types)
         self.seat_columns = slice(width + self.types, self.size)
+
+    @cached_property
+    def padding_masks(self) -> Array | None:
+        """``[seats, actions]``: 1 for a seat's own actions and 0 for padding. None without any."""
+        counts = np.array([len(grid) for grid in self.spec.actions])
+        if counts.min() == counts.max():
+            return None
+        return (np.arange(self.actions) < counts[:, None]).astype(np.int8)
 
     def observations(self, seat: int, contexts: Array, types: Array) -> Array:
         """What ``seat`` sees, ``[n, size]``, for columns ``[n]`` of context and type codes."""

@@ -246,7 +246,8 @@ class Dataset(Described):
         Returns:
             ``states``, and D4RL's ``observations``, ``actions``, ``rewards``,
             ``next_observations``, ``terminals`` and ``timeouts``. A log of several moves also
-            gives ``next_states``, ``action_masks`` and ``next_action_masks``.
+            gives ``next_states``, ``action_masks`` and ``next_action_masks``, and one with padded
+            actions the masks.
 
         Raises:
             ValueError: If it is a field log, which has no environment.

@@ -41,7 +41,11 @@ def transitions(
     observations = gather([layout.observations(seat, contexts, types[seat]) for seat in seats])
     shape = observations.shape[:-1]
     taken = gather([actions[seat] for seat in seats])
-    return {
+    masks = {}
+    if layout.padding_masks is not None:
+        own = [np.tile(layout.padding_masks[seat], (episodes, 1)) for seat in seats]
+        masks = {"action_masks": gather(own), "next_action_masks": gather(own)}
+    return masks | {
         "observations": observations,
         "actions": taken[..., None].astype(np.float32) if is_continuous else taken.astype(np.int64),
         "rewards": gather([rewards[seat].astype(np.float32) for seat in seats]),

@@ -1,6 +1,6 @@
 """Plays many episodes of a game of several moves at once, each at a step of its own."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -98,7 +98,7 @@ class BatchDealer:
             for column, part in zip(self._columns, parts, strict=True):
                 column[cohort.at.step, copies] = part
             self._lengths[copies] += 1
-            rewards[copies] = paid[self._player]
+            rewards[copies] = self._own(paid)
 
             group = _Group(copies, cohort.after(move))
             self._show(group, observations, masks)
@@ -106,6 +106,10 @@ class BatchDealer:
             continuing.append(group.where(~move.done))
         self._keep(continuing)
         return np.sort(np.concatenate(ended))
+
+    def _own(self, by_seat: Sequence[Array]) -> Array:
+        """The agent's part of what there is for each seat."""
+        return by_seat[self._player]
 
     def _actions(self, bits: Bits, cohort: Cohort, own: Array) -> tuple[Array, ...]:
         actions = []
@@ -131,3 +135,32 @@ class BatchDealer:
         columns, _ = self.columns(np.array([copy]))
         rows = zip(*(column.tolist() for column in columns), strict=True)
         return self._types[copy].tolist(), list(rows)
+
+
+class AllSeatsDealer(BatchDealer):
+    """A dealer with no rivals, whose arrays have an axis over the seats after that of the copies.
+
+    Args:
+        game: The game.
+        copies: The number of copies.
+
+    Attributes:
+        states: ``[copies, state_size]``: the full state behind each copy's latest observations.
+    """
+
+    def __init__(self, game: StagedGame, copies: int) -> None:
+        super().__init__(game, copies, 0, {})
+        self.states = np.zeros((copies, game.layout.state_size), np.float32)
+
+    def _show(self, group: _Group, observations: Array, masks: Array) -> None:
+        copies, cohort = group
+        for seat in range(self._game.players):
+            observations[copies, seat] = cohort.observations(seat)
+            masks[copies, seat] = cohort.action_masks(seat)
+        self.states[copies] = self._game.layout.states(cohort.at)
+
+    def _own(self, by_seat: Sequence[Array]) -> Array:
+        return np.stack(by_seat, axis=1)
+
+    def _actions(self, bits: Bits, cohort: Cohort, own: Array) -> tuple[Array, ...]:
+        return tuple(map(nearest_legal, cohort.legal, own.T))

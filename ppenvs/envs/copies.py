@@ -2,10 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from math import prod
 from numbers import Integral
 from typing import Any
 
 import numpy as np
+from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike
@@ -56,10 +58,10 @@ class SeatCopies(VectorEnv[Array, Array, Array], ABC):
         self.metadata = rendering.METADATA | {"autoreset_mode": self.autoreset_mode}
 
         self.layout = layout
-        size = 32.0 * num_envs * layout.size  # the space's bounds, and a few batches of float32
+        self._shape = self._actions_shape()
+        size = 32.0 * prod(self._shape) * layout.size  # the space's bounds, and a few batches
         require_memory(size, f"{num_envs:,} copies' observations", "use fewer copies")
-        self.single_observation_space = observation_space(layout)
-        self.single_action_space = action_space(layout)
+        self.single_observation_space, self.single_action_space = self._single_spaces()
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
 
@@ -68,6 +70,19 @@ class SeatCopies(VectorEnv[Array, Array, Array], ABC):
         self._started = False
         self._ended = np.zeros(self.num_envs, bool)  # the copies that wait for a reset
         self._generator: np.random.Generator | None = None
+
+    def _actions_shape(self) -> tuple[int, ...]:
+        """The shape of a step's actions and of its rewards."""
+        return (self.num_envs,)
+
+    def _single_spaces(self) -> tuple[spaces.Space[Any], spaces.Space[Any]]:
+        """The spaces of one copy's observations and actions."""
+        return observation_space(self.layout), action_space(self.layout)
+
+    def _mask_info(self, masks: Array) -> dict[str, Any]:
+        """An info with a copy of ``masks``, which broadcast to a row for each action of a step."""
+        rows = np.broadcast_to(masks, (*self._shape, self.layout.actions))
+        return {"action_mask": rows.copy(), "_action_mask": np.ones(self.num_envs, bool)}
 
     def _shared_stream(self) -> Bits:
         """The stream of the copies that have no seed of their own. It follows ``np_random``."""
@@ -149,9 +164,9 @@ class SeatCopies(VectorEnv[Array, Array, Array], ABC):
     def _checked(self, actions: ArrayLike) -> Array:
         codes = np.asarray(actions)
         count = self.layout.actions
-        if codes.shape != (self.num_envs,) or codes.dtype.kind not in "iu":
+        if codes.shape != self._shape or codes.dtype.kind not in "iu":
             raise ValueError(
-                f"actions must be {self.num_envs} integers, "
+                f"actions must be {' × '.join(map(str, self._shape))} integers, "
                 f"not {codes.dtype} of shape {codes.shape}"
             )
         if codes.min() < 0 or codes.max() >= count:

@@ -8,6 +8,7 @@ from types import TracebackType
 from typing import Any, Self, cast
 
 import gymnasium
+from gymnasium import spaces
 from gymnasium.vector import VectorEnv, VectorWrapper
 from pettingzoo import ParallelEnv
 from pettingzoo.utils import BaseParallelWrapper
@@ -16,6 +17,7 @@ from ppenvs.core.checks import Array, whole_number
 from ppenvs.core.files import PathLike
 from ppenvs.data.format import SHARD_ROWS, Header
 from ppenvs.data.writer import Writer
+from ppenvs.envs.all_seats import AllSeats
 from ppenvs.envs.buffers import Buffer, ColumnBuffer, RowBuffer
 from ppenvs.envs.copies import SeatCopies
 from ppenvs.envs.parallel import GameEnv
@@ -147,6 +149,21 @@ class VectorLogger(_Logging, VectorWrapper):
         return result
 
 
+class AllSeatsLogger(VectorLogger):
+    """What ``ParquetLogger`` gives for a ``batched_env``."""
+
+    _base: AllSeats
+
+    @property
+    def single_state_space(self) -> spaces.Box:
+        """The space of one copy's full state."""
+        return self._base.single_state_space
+
+    def state(self) -> Array:
+        """``[copies, state_size]``: the full state behind the latest observations."""
+        return self._base.state()
+
+
 class ParquetLogger(_Logging, BaseParallelWrapper[str, Array, int]):
     """Logs every episode of an environment to a dataset.
 
@@ -169,7 +186,8 @@ class ParquetLogger(_Logging, BaseParallelWrapper[str, Array, int]):
     def __new__(cls, env: Any = None, *arguments: Any, **options: Any) -> Any:
         base = getattr(env, "unwrapped", None)
         if isinstance(base, SeatCopies) and isinstance(env, VectorEnv):
-            return VectorLogger(env, *arguments, **options)
+            kind = AllSeatsLogger if isinstance(base, AllSeats) else VectorLogger
+            return kind(env, *arguments, **options)
         if isinstance(base, SingleSeatEnv):
             return SingleSeatLogger(env, *arguments, **options)
         being_copied = env is None

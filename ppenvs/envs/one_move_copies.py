@@ -39,7 +39,8 @@ class OneMoveCopies(SeatCopies):
         self._types = len(game.spec.types[self.player])
         self._actions = len(game.spec.actions[self.player])
         self._views = self._every_view()
-        self._blank = np.broadcast_to(np.float32(0), (self.num_envs, layout.size))
+        self._blank = np.broadcast_to(np.float32(0), (*self._shape, layout.size))
+        self._padding = layout.padding_masks
         self._rivals = rival_samplers(self.game, player, opponent)
 
         self._state: list[Array] = []  # the context's and the types' codes
@@ -72,7 +73,14 @@ class OneMoveCopies(SeatCopies):
     def _restart(self, mask: Array | None) -> tuple[Array, dict[str, Any]]:
         self._deal(mask)
         self._shown = self._state
-        return self._masked_observations(), {}
+        return self._masked_observations(), self._info()
+
+    def _own(self, by_seat: Sequence[Array] | Array) -> Array:
+        """The agent's part of what there is for each seat, as a new array."""
+        return by_seat[self.player].copy()
+
+    def _info(self) -> dict[str, Any]:
+        return {} if self._padding is None else self._mask_info(self._own(self._padding))
 
     def _deal(self, mask: Array | None = None) -> None:
         """Start an episode in the copies of ``mask``, or in all."""
@@ -106,14 +114,20 @@ class OneMoveCopies(SeatCopies):
         observations[self._ended] = 0
         return observations
 
-    def _settle(self, actions: Array) -> Array:
-        """Play every copy's episode, and return the seat's rewards."""
+    def _moves(self, actions: Array) -> list[Array]:
+        """Each seat's action ``[copies]``."""
         own = self._played(actions)
         bits = self._shared_stream()
         contexts, *types = self._state
         moves = [rival.draw(bits, contexts, types[seat]) for seat, rival in self._rivals.items()]
         moves.insert(self.player, own)
-        rewards = self.game.draw_rewards(bits, [*self._state, *moves])
+        return moves
+
+    def _settle(self, actions: Array) -> Array:
+        """Play every copy's episode, and return the seat's rewards."""
+        moves = self._moves(actions)
+        own = moves[self.player]
+        rewards = self.game.draw_rewards(self._shared_stream(), [*self._state, *moves])
         draws = [column.copy() for column in self._draws] if self._dealers else self._draws
         self.record = [*self._state, *moves, *rewards, *draws]
 
@@ -123,7 +137,7 @@ class OneMoveCopies(SeatCopies):
                 for column, value in zip(self.record, dealer.record, strict=True):
                     column[copy] = value
         self._shown = self.record[: -len(self._draws)]
-        return rewards[self.player].copy()
+        return self._own(rewards)
 
     def step(self, actions: Array) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
         """Play one move in every copy.
@@ -141,11 +155,11 @@ class OneMoveCopies(SeatCopies):
         nowhere = np.zeros(self.num_envs, bool)
         if self.autoreset_mode is AutoresetMode.NEXT_STEP:
             rewards = self._settle_or_deal(actions)
-            return self._masked_observations(), rewards, self._ended.copy(), nowhere, {}
+            return self._masked_observations(), rewards, self._ended.copy(), nowhere, self._info()
 
         rewards = self._settle(actions)
         self._deal()
-        info = {
+        info = self._info() | {
             "final_obs": self._blank,
             "_final_obs": ~nowhere,
             "final_info": {},
@@ -159,7 +173,7 @@ class OneMoveCopies(SeatCopies):
         if waiting.all():
             self._deal()
             self._shown = self._state
-            return np.zeros(self.num_envs)
+            return np.zeros(self._shape)
 
         rewards = self._settle(actions)
         if waiting.any():

@@ -1,6 +1,6 @@
 """The PettingZoo view: every player is an agent."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from gymnasium import spaces
@@ -8,6 +8,7 @@ from pettingzoo import AECEnv, ParallelEnv
 from pettingzoo.utils import parallel_to_aec
 
 from ppenvs.core.checks import Array
+from ppenvs.core.continuous import layout_of
 from ppenvs.engine import Game
 from ppenvs.engine.stages import StagedGame
 from ppenvs.envs import rendering
@@ -147,6 +148,28 @@ class OneMoveEnv(GameEnv):
         return rendering.render(self.render_mode, self.game, episode)
 
 
+class PaddedEnv(OneMoveEnv):
+    """A game of one move whose seats have unequal numbers of actions.
+
+    Every info has the ``action_mask``, at the step too: TorchRL fixes the keys at the reset.
+    """
+
+    def reset(
+        self, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[dict[str, Array], Infos]:
+        observations, _ = super().reset(seed, options)
+        return observations, self._infos()
+
+    def step(self, actions: dict[str, int]) -> tuple[dict[str, Any], ...]:  # type: ignore[override]
+        *results, _ = super().step(actions)
+        return *results, self._infos()
+
+    def _infos(self) -> Infos:
+        masks = cast(Array, self.dealer.layout.padding_masks)
+        seats = enumerate(self.possible_agents)
+        return {agent: {"action_mask": masks[seat].copy()} for seat, agent in seats}
+
+
 class StagedEnv(GameEnv):
     """A game of several moves. Every agent acts at every step, and one that waits has one action.
 
@@ -242,7 +265,8 @@ def parallel_env(
     game = as_game(game, **arguments)
     if isinstance(game, StagedGame):
         return StagedEnv(game, render_mode)
-    return OneMoveEnv(game, render_mode)
+    is_padded = layout_of(game.spec).padding_masks is not None
+    return (PaddedEnv if is_padded else OneMoveEnv)(game, render_mode)
 
 
 def aec_env(game: Game | str = "first_price", **arguments: Any) -> AECEnv[str, Array, Any]:

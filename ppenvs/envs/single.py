@@ -24,6 +24,7 @@ class SingleSeatEnv(gymnasium.Env[Array, Any]):
     """One seat of a game, which is what ``gymnasium.make`` gives.
 
     In a game of several moves the seat takes every step, and its info has the ``action_mask``.
+    So it has where the seats' actions are padded to one number.
 
     Args:
         game: A game, or its registered name.
@@ -56,6 +57,9 @@ class SingleSeatEnv(gymnasium.Env[Array, Any]):
         self.observation_space = observation_space(self.layout)
         self.action_space = action_space(self.layout)
         self._playing = False
+        self._mask = None
+        if isinstance(self.dealer, Dealer) and self.dealer.layout.padding_masks is not None:
+            self._mask = self.dealer.layout.padding_masks[self.player]
 
     def _new_dealer(self, opponent: object) -> Dealer | StagedDealer:
         game = self.game
@@ -98,7 +102,8 @@ class SingleSeatEnv(gymnasium.Env[Array, Any]):
         self._playing = True
         dealer = self.dealer
         if isinstance(dealer, Dealer):
-            return dealer.deal()[self.player], {}
+            info = {} if self._mask is None else {"action_mask": self._mask.copy()}
+            return dealer.deal()[self.player], info
         dealer.deal()
         return self._seen(dealer)
 
@@ -129,7 +134,8 @@ class SingleSeatEnv(gymnasium.Env[Array, Any]):
         if isinstance(dealer, Dealer):
             reward = dealer.settle_against_rivals(self.player, code)[self.player]
             self._playing = False
-            return np.zeros(self.layout.size, np.float32), reward, True, False, {}
+            info = {} if self._mask is None else {"action_mask": self._mask.copy()}
+            return np.zeros(self.layout.size, np.float32), reward, True, False, info
         reward = dealer.step_against_rivals(self.player, code)[self.player]
         self._playing = dealer.playing
         observation, info = self._seen(dealer)

@@ -38,19 +38,25 @@ class StagedCopies(SeatCopies):
         super().__init__(num_envs, game, game.layout, player, render_mode, autoreset_mode)
         self._openings = Openings(game)
         self._rivals = staged_rivals(game, self.player, opponent)
-        policies = {seat: rival.policy for seat, rival in self._rivals.items()}
-        self._batch = BatchDealer(game, self.num_envs, self.player, policies)
+        self._batch = self._new_batch(game)
         self._row = np.dtype(",".join(StepRows(game.spec).letters + "qq"))
 
-        starts = self._openings.listed
-        are_few = self.num_envs <= MOST_COPIES_IN_TURN
-        are_fixed = not any(map(may_change, policies.values()))
-        self._in_turn = are_few and are_fixed and bool(starts and starts.is_listed_to_the_end())
+        self._in_turn = self._is_quicker_in_turn()
         self._dealers: dict[int, StagedDealer] = {}
         self._seeded = np.zeros(self.num_envs, bool)  # the copies with seeds of their own
-        self._observations = np.zeros((self.num_envs, self.layout.size), np.float32)
-        self._masks = np.zeros((self.num_envs, self.layout.actions), np.int8)
+        self._observations = np.zeros((*self._shape, self.layout.size), np.float32)
+        self._masks = np.zeros((*self._shape, self.layout.actions), np.int8)
         self._share_stream()
+
+    def _new_batch(self, game: StagedGame) -> BatchDealer:
+        policies = {seat: rival.policy for seat, rival in self._rivals.items()}
+        return BatchDealer(game, self.num_envs, self.player, policies)
+
+    def _is_quicker_in_turn(self) -> bool:
+        starts = self._openings.listed
+        are_few = self.num_envs <= MOST_COPIES_IN_TURN
+        are_fixed = not any(may_change(rival.policy) for rival in self._rivals.values())
+        return are_few and are_fixed and bool(starts and starts.is_listed_to_the_end())
 
     def _new_dealer(self) -> StagedDealer:
         steps = self._openings.game.layout.steps
@@ -90,10 +96,7 @@ class StagedCopies(SeatCopies):
             mask = np.ones(self.num_envs, bool)
         self._give_up(mask)
         self._deal(np.flatnonzero(mask))
-        return self._observations.copy(), self._mask_info()
-
-    def _mask_info(self) -> dict[str, Any]:
-        return {"action_mask": self._masks.copy(), "_action_mask": np.ones(self.num_envs, bool)}
+        return self._observations.copy(), self._mask_info(self._masks)
 
     def _deal(self, copies: Array) -> None:
         bits = self._shared_stream()
@@ -117,7 +120,7 @@ class StagedCopies(SeatCopies):
     def _play(self, actions: Array) -> Array:
         """Play a step of every episode that is under way, and return the seat's rewards."""
         bits = self._shared_stream()
-        rewards = np.zeros(self.num_envs)
+        rewards = np.zeros(self._shape)
         finished = []
         if len(self._dealers) < self.num_envs:
             ended = self._batch.step(bits, actions, self._observations, self._masks, rewards)
@@ -192,7 +195,8 @@ class StagedCopies(SeatCopies):
             }
             self._deal(ended)
         nowhere = np.zeros(self.num_envs, bool)
-        return self._observations.copy(), rewards, terminated, nowhere, self._mask_info() | final
+        info = self._mask_info(self._masks) | final
+        return self._observations.copy(), rewards, terminated, nowhere, info
 
     def render(self) -> Any:
         """One frame for each copy, with its episode so far."""

@@ -14,7 +14,7 @@ from ppenvs.core.continuous_prior import refuse_grids
 from ppenvs.core.sampling import Bits, uniform
 from ppenvs.engine import Game
 from ppenvs.policies.base import Policy
-from ppenvs.policies.function import TRIALS
+from ppenvs.policies.function import LARGEST_BATCH, TRIALS, Batched
 
 if TYPE_CHECKING:
     from ppenvs.policies.bid_function import BidFunction
@@ -24,8 +24,6 @@ CONTINUOUS_KINDS = ("bid_schedule", "bid_function")
 ANSWER = "a policy function's answer"
 FEWEST_BATCHED = 256
 """Fewer observations are given to a function one at a time, without finding out if it need be."""
-BATCH_ROWS = 2**15
-"""Observations in one call of a function, which keeps a network's layers to some megabytes."""
 BATCH_AGREEMENT = 1e-5
 """Of the highest bid. A float32 network's answers to a batch and to one row differ by less."""
 
@@ -159,9 +157,10 @@ class FunctionBidder(Bidder):
         return np.allclose([first, second], self._probe_answers, rtol=0, atol=tolerance)
 
     def _offers(self, bits: Bits, observations: Array) -> Array:
-        if len(observations) < FEWEST_BATCHED or not self._takes_batches:
+        is_declared = isinstance(self._function, Batched)
+        if not is_declared and (len(observations) < FEWEST_BATCHED or not self._takes_batches):
             return self._ask_each(observations)
-        batches = np.array_split(observations, -(-len(observations) // BATCH_ROWS))
+        batches = np.array_split(observations, -(-len(observations) // LARGEST_BATCH))
         return np.concatenate([self._ask_at_once(batch) for batch in batches])
 
 
