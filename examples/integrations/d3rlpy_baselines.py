@@ -19,6 +19,7 @@ BATCH = 256
 HIDDEN_UNITS = [64, 64]
 LEARNING_RATE = 3e-3  # far above d3rlpy's default, which suits its long runs
 TARGET_UPDATES = 20  # in a run: enough to carry a last step's reward back to the first
+ALPHA = 0.1  # CQL's penalty, which did better on tuning ids than d3rlpy's default of 1
 LENGTH_BYTES = 8
 
 
@@ -141,7 +142,7 @@ def learned_scores(data, player, **settings):
     return scores.reshape(len(data.spec.contexts), -1, legal.shape[1])
 
 
-def cql(data, player, seed, steps=STEPS, alpha=1.0):
+def cql(data, player, seed, steps=STEPS, alpha=ALPHA):
     """Conservative Q-learning, with the rivals as part of the environment. It acts greedily."""
     values = learned_scores(data, player, method="cql", seed=seed, steps=steps, alpha=alpha)
     return np.eye(values.shape[2])[values.argmax(axis=2)]
