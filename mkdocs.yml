@@ -62,6 +62,7 @@ nav:
       - docs/games.md
       - docs/several-moves.md
       - docs/mechanisms.md
+      - docs/continuous.md
       - docs/environments.md
       - docs/episodic.md
       - docs/import.md

@@ -27,7 +27,7 @@ def continuous(name="first_price", **arguments):
 
 
 def half(observation):
-    return observation[0] / 2
+    return observation[..., 0] / 2
 
 
 @pytest.mark.filterwarnings("ignore:.*normalized space", "ignore:Observation numpy array is all")
@@ -76,7 +76,7 @@ def test_a_vector_environment_pays_and_logs_what_evaluate_expects(seed, tmp_path
     rows = data.to_pandas()
     assert rows.reward_1.tolist() == paid
     assert rows.action_0.tolist() == (rows.type_0 / 2).tolist()
-    value = pplearn.evaluate(data.game(), lambda o: o[0] / 3, 1, half).value
+    value = pplearn.evaluate(data.game(), lambda o: o[..., 0] / 3, 1, half).value
     assert np.mean(paid) == pytest.approx(value, abs=4 * np.std(paid) / np.sqrt(len(paid)))
 
 
@@ -127,6 +127,7 @@ def test_a_field_policy_is_learned_scored_and_played(name, arguments, seat, tmp_
 
     played[seat] = policy
     again = ppenvs.generate(game, None, 300, played).to_arrays(seat)
+    assert ppenvs.parallel_env(game).action_space(game.agents[seat]).contains(policy.act([0.5]))
     assert again["actions"] == pytest.approx(policy.act(again["observations"]))
 
 
@@ -162,6 +163,7 @@ def test_what_needs_grids_says_so(tmp_path):
     game = continuous()
     calls = [
         lambda: game.payoff(0),
+        lambda: ppenvs.Layout(game.spec),
         lambda: game.reward_table(),
         lambda: game.sample_contexts(3),
         lambda: ppenvs.write_efg(game, tmp_path / "game.efg"),
@@ -178,12 +180,12 @@ def test_the_commands(command):
     def facts(*words):
         return command(*words, "--json")
 
-    game = ["first_price", "--continuous", "--set", "strength=[1,-1]"]
+    game = ["first_price", "--continuous", "--set", "reserve=0.1"]
     assert facts("solve", *game, "--out", "solved")["gap"] < 1e-4
     policies = ["solved/player_0.npz", "solved/player_1.npz"]
     facts("generate", *game, "--out", "log", "--episodes", "1000", "--behavior", *policies)
     assert facts("evaluate", "log", "solved", "--by-context")["nash_conv"] < 1e-4
-    facts("fit", "log", "--player", "1", "--out", "learned.npz", "--report", "report.html")
+    facts("fit", "log", "--player", "1", "--out", "learned.npz")
     scores = facts("evaluate", *game, "learned.npz", "--opponents", policies[0])
     assert (scores["player"], scores["precision"] < 1e-4, scores["regret"] < 3e-3) == (1, 1, 1)
     assert "bidder_1" in command("inspect", "log", "--player", "1")

@@ -42,14 +42,14 @@ def brute_force(game, seat, functions, cells=600, tried=600):
     ("name", "arguments", "rival", "best"),
     [
         ("first_price", {}, half, 1 / 6),
-        ("first_price", {}, lambda o: o[0], 1 / 12),
-        ("first_price", {}, lambda o: 1 - o[0], 1 / 12),
+        ("first_price", {}, lambda o: o[..., 0], 1 / 12),
+        ("first_price", {}, lambda o: 1 - o[..., 0], 1 / 12),
         ("first_price", {}, None, 1 / 12),
         ("first_price", {}, lambda o: 0.4, 0.6**2 / 2),
-        ("first_price", {"players": 4}, lambda o: 0.75 * o[0], 1 / 20),
-        ("second_price", {"reserve": 0.5}, lambda o: o[0], 1 / 12),
-        ("all_pay", {}, lambda o: o[0] ** 2 / 2, 1 / 6),
-        ("procurement", {"players": 3}, lambda o: o[0] + (1 - o[0]) / 3, 1 / 12),
+        ("first_price", {"players": 4}, lambda o: 0.75 * o[..., 0], 1 / 20),
+        ("second_price", {"reserve": 0.5}, lambda o: o[..., 0], 1 / 12),
+        ("all_pay", {}, lambda o: o[..., 0] ** 2 / 2, 1 / 6),
+        ("procurement", {"players": 3}, lambda o: o[..., 0] + (1 - o[..., 0]) / 3, 1 / 12),
     ],
 )
 def test_the_bracket_holds_the_closed_form(name, arguments, rival, best):
@@ -59,6 +59,7 @@ def test_the_bracket_holds_the_closed_form(name, arguments, rival, best):
     low, high = scores.best_response_bounds
     assert low <= best <= high
     assert scores.precision == high - low <= 1e-4
+    assert scores.best_response_value == pytest.approx(best, abs=1e-7)
     assert scores.exact
 
     response = pplearn.best_response(game, rivals)
@@ -116,8 +117,19 @@ def test_one_draw_for_a_whole_batch_is_not_taken_for_many():
     assert (rows.action_0 / rows.type_0).std() > 0.25
 
 
-def unequal_bid(v, a, b):
-    return v / (1 + np.sqrt(1 - (a**-2 - b**-2) * v**2))
+@pytest.fixture(scope="module")
+def unequal():
+    game = continuous(support=UNEQUAL)
+    solution = pplearn.solve(game)
+    assert solution.gap <= 1e-4
+    return game, solution.policies
+
+
+@pytest.mark.parametrize(("seat", "own", "other"), [(0, 1, 2), (1, 2, 1)])
+def test_unequal_supports_have_their_closed_form(unequal, seat, own, other):
+    v = np.linspace(0.01, own, 50)
+    bids = v / (1 + np.sqrt(1 - (own**-2 - other**-2) * v**2))
+    assert unequal[1][seat].bid(v) == pytest.approx(bids, abs=2e-4)
 
 
 @pytest.mark.parametrize(
@@ -125,12 +137,11 @@ def unequal_bid(v, a, b):
     [
         ("first_price", {"players": 3}, 0, lambda v: 2 * v / 3),
         ("first_price", {"reserve": 0.05}, 1, lambda v: v / 2 + 0.05**2 / (2 * v)),
+        ("first_price", {"players": 24}, 0, lambda v: 23 * v / 24),
         ("second_price", {"strength": [1, 0]}, 0, lambda v: v),
         ("all_pay", {"players": 3}, 0, lambda v: 2 * v**3 / 3),
         ("all_pay", {"reserve": 0.25}, 0, lambda v: (v > 0.5) * (v**2 + 0.25) / 2),
         ("procurement", {"players": 4}, 2, lambda c: c + (1 - c) / 4),
-        ("first_price", {"support": UNEQUAL}, 0, lambda v: unequal_bid(v, 1, 2)),
-        ("first_price", {"support": UNEQUAL}, 1, lambda v: unequal_bid(v, 2, 1)),
     ],
 )
 def test_solve_finds_the_closed_form(name, arguments, seat, formula):
@@ -141,16 +152,16 @@ def test_solve_finds_the_closed_form(name, arguments, seat, formula):
     assert solution.policies[seat].bid(types) == pytest.approx(formula(types), abs=2e-4)
 
 
-def test_profits_revenue_and_efficiency_at_equilibrium():
-    game = continuous(support=UNEQUAL)
-    scores = pplearn.evaluate(game, pplearn.solve(game).policies[0], opponents="equilibrium")
+def test_profits_revenue_and_efficiency_at_equilibrium(unequal):
+    game, (weak, strong) = unequal
+    scores = pplearn.evaluate(game, weak, opponents=strong)
     assert scores.profits == pytest.approx((0.0969, 0.5069), abs=1e-4)
     surplus = sum(scores.profits) + scores.revenue
     assert scores.efficiency == pytest.approx(surplus / (13 / 12))
 
     for name, revenue in [("first_price", 0.5), ("all_pay", 0.5), ("procurement", -0.5)]:
         game = continuous(name, players=3)
-        scores = pplearn.evaluate(game, pplearn.solve(game).policies[0], opponents="self")
+        scores = pplearn.evaluate(game, pplearn.solve(game).policies[0], 0, "equilibrium")
         assert (scores.revenue, scores.efficiency) == pytest.approx((revenue, 1), abs=1e-6)
 
 
@@ -172,13 +183,13 @@ def test_unequal_bidders_have_no_regret_by_brute_force(name, arguments):
         assert best - value < 1.5e-3
 
 
-def test_a_solution_is_saved_and_other_games_refuse_it(tmp_path):
-    game = continuous(support=UNEQUAL)
-    pplearn.solve(game).policies[1].save(tmp_path / "policy.npz")
+def test_a_solution_is_saved_and_other_games_refuse_it(unequal, tmp_path):
+    game, (weak, strong) = unequal
+    strong.save(tmp_path / "policy.npz")
     for path in [tmp_path / "policy.npz", FIXTURES / "bid_schedule.policy"]:
         policy = ppenvs.load_policy(path)
         assert policy.act([2.0, 0, 1]) == pytest.approx([2 / 3], abs=1e-4)
-        assert pplearn.evaluate(game, policy, opponents="equilibrium").regret < 1e-4
+        assert pplearn.evaluate(game, policy, opponents=weak).regret < 1e-4
     for other, message in [
         (continuous(), "another game"),
         (continuous("all_pay", support=UNEQUAL), "the game first_price"),

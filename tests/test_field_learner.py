@@ -221,7 +221,7 @@ def test_without_a_size_the_scale_comes_from_the_cost():
     best = markups[np.argmax((markups - 1) * stats.norm.sf(np.log(markups), 0.1, 0.08))]
     costs = np.array([1e3, 1e6])
     assert policy.bid({"cost": costs}) / costs == pytest.approx(best, abs=0.012)
-    assert policy.act(costs[:, None])[:, 0].tolist() == policy.bid({"cost": costs}).tolist()
+    assert (policy.act(costs[:, None])[:, 0] == np.float32(policy.bid({"cost": costs}))).all()
 
 
 def drifting(frame):

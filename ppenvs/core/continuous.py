@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -36,7 +37,7 @@ class ContinuousSpec(Spec):
         """1 where the highest bid wins, and -1 where the lowest does."""
         return -1 if self.sells else 1
 
-    @property
+    @cached_property
     def highest_bid(self) -> float:
         """The top of the range of bids, which starts at 0 and holds every type."""
         return float(self.actions[0].values[-1])
@@ -47,19 +48,24 @@ class ContinuousSpec(Spec):
         role = "supplier" if self.sells else "bidder"
         return tuple(f"{role}_{seat}" for seat in range(self.players))
 
+    @cached_property
+    def valid_bids(self) -> tuple[float, float]:
+        """The least and the greatest bid that is in the range and can win."""
+        return (0.0, self.limit) if self.sells else (self.limit, self.highest_bid)
+
     def played(self, bids: Array) -> Array:
         """What ``bids`` count as.
 
         A bid outside the range counts as its nearer end. One that misses the limit only by the
         rounding of a float32 counts as the limit.
         """
-        bids = np.clip(bids, 0.0, self.highest_bid)
+        bids = np.minimum(np.maximum(bids, 0.0), self.highest_bid)
         shortfall = self.sign * (self.limit - bids)
         rounded_off = (shortfall > 0) & (shortfall <= FLOAT32_STEP * self.limit + LIMIT_SLACK)
         return np.where(rounded_off, self.limit, bids)
 
-    def policy_shape(self, player: int) -> tuple[int, int, int]:
-        """Raise ``ValueError``, since a policy here is no table."""
+    def require_grids(self) -> None:
+        """Raise ``ValueError``, since there are none."""
         refuse_grids()
 
     def seen_by(self, player: int) -> Spec:

@@ -32,6 +32,7 @@ class Layout:
     """
 
     def __init__(self, spec: Spec) -> None:
+        spec.require_grids()
         self.spec = spec
         grid = spec.contexts
         self._featured = isinstance(grid, ProductGrid)

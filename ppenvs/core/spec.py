@@ -110,8 +110,12 @@ class Spec:
         """``player`` as an integer, or a ``ValueError`` if it is not a seat of this game."""
         return whole_number("player", player, 0, self.players - 1)
 
+    def require_grids(self) -> None:
+        """Raise ``ValueError`` if types and actions are continuous, as in a subclass."""
+
     def policy_shape(self, player: int) -> tuple[int, int, int]:
         """``[C, X, A]`` for this seat, or a ``ValueError`` in a game of several moves."""
+        self.require_grids()
         if self.stages is not None:
             raise ValueError("this needs a game of one move, and was given one of several moves")
         return len(self.contexts), len(self.types[player]), len(self.actions[player])

@@ -17,7 +17,11 @@ class ContinuousDealer(Dealer):
 
     def settle(self, actions: Sequence[float]) -> list[float]:
         """Each seat's reward. A bid outside the range counts as its nearer end."""
-        bids = self.game.spec.played(np.array(actions)).tolist()
+        spec = self.game.spec
+        low, high = spec.valid_bids
+        bids = actions
+        if min(bids) < low or max(bids) > high:
+            bids = spec.played(np.array(bids)).tolist()
         return self._pay(bids, self.game.mean_reward([*self.state, *bids]))
 
 

@@ -1,5 +1,6 @@
 """The spaces of a game's environments, and the check of one action."""
 
+from math import isfinite
 from operator import index
 from typing import Any
 
@@ -57,6 +58,9 @@ def action_code(action: Any, count: int, agent: str) -> int:
 
 def action_bid(action: object, agent: str) -> float:
     """``action`` as one finite number, or a ValueError that names ``agent``."""
+    bid = action.item() if isinstance(action, np.ndarray) and action.size == 1 else action
+    if type(bid) is float and isfinite(bid):
+        return bid
     if action is None:
         raise ValueError(f"{agent}'s action must be a bid, not None")
     return float(checked_bids(f"{agent}'s action", action, 1)[0])

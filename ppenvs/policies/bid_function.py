@@ -230,7 +230,8 @@ class BidFunction(Policy):
         """
         types = np.asarray(observation, float)[..., :1]
         bids = self.bid(pd.DataFrame(index=range(types.size)), types.ravel()).reshape(types.shape)
-        return np.where(np.isnan(bids), types if self.payments.sells else 0.0, bids)
+        staying_out = types if self.payments.sells else 0.0
+        return np.where(np.isnan(bids), staying_out, bids).astype(np.float32)
 
     def at(self, contexts: Array) -> Array:
         """Raise ``ValueError``, since there is no table of probabilities for any ``contexts``."""

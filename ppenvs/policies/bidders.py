@@ -169,6 +169,8 @@ def as_bidder(
 ) -> Bidder:
     """``as_policy`` for a game with continuous types and bids."""
     spec = cast(ContinuousSpec, game.spec)
+    if isinstance(policy, Bidder) and (policy.spec, policy.player) == (spec, player):
+        return policy
     if policy is None:
         return UniformBidder(spec, player)
     if callable(policy) and not isinstance(policy, Policy):

@@ -18,15 +18,6 @@ SURPLUS_POINTS = 2**16
 """Of the integral for the best allocation's surplus, whose error is then below 1e-8 of it."""
 
 
-def _regret(profile: ContinuousProfile, seat: int) -> float:
-    return max(float(np.mean(profile.bracket(seat))) - profile.takings(seat).profit, 0.0)
-
-
-def continuous_nash_conv(profile: ContinuousProfile) -> float:
-    """The sum of the regrets in ``profile``, each against the middle of its bracket."""
-    return sum(_regret(profile, seat) for seat in range(profile.game.players))
-
-
 def _first_best(game: ContinuousGame, gain: float) -> float:
     """The mean of the highest worth plus the auctioneer's ``gain``, or of 0 where that is less."""
     seats = [seat.signed(game.spec.sign) for seat in game.state_prior.seats]
@@ -37,7 +28,7 @@ def _first_best(game: ContinuousGame, gain: float) -> float:
 
 
 class ContinuousEvaluation(Evaluation):
-    """An ``Evaluation`` whose ``best_response_value`` is the middle of a bracket.
+    """An ``Evaluation`` whose ``best_response_value`` is known to within a bracket.
 
     Args:
         profile: The policies that are played.
@@ -57,8 +48,8 @@ class ContinuousEvaluation(Evaluation):
         if score == "value":
             return profile.takings(player).profit
         if score == "regret":
-            return _regret(profile, player)
-        return float(np.mean(profile.bracket(player)))
+            return profile.regret(player)
+        return profile.best_value(player)
 
     def _by_seat(self, amount: str) -> Sequence[float]:
         return [getattr(self._played.takings(seat), amount) for seat in range(self.game.players)]
@@ -77,7 +68,7 @@ class ContinuousEvaluation(Evaluation):
     @property
     def nash_conv(self) -> float:
         """The policy's regret plus its opponents': 0 if together they are an equilibrium."""
-        return continuous_nash_conv(self._played)
+        return self._played.nash_conv()
 
     @property
     def standard_error(self) -> float:

@@ -19,7 +19,7 @@ from ppenvs.games.registry import as_game
 from ppenvs.policies import Policy, StagedPolicy, TablePolicy, TreePolicy, as_policy, as_profile
 from ppenvs.policies.bid_schedule import BidSchedule
 from ppenvs.policies.bidders import Bidder, as_bidder
-from pplearn.evaluation.continuous import ContinuousEvaluation, continuous_nash_conv
+from pplearn.evaluation.continuous import ContinuousEvaluation
 from pplearn.evaluation.profiles import Profile
 from pplearn.evaluation.scores import Evaluation
 from pplearn.solvers.continuous.profiles import ContinuousProfile
@@ -147,7 +147,7 @@ def nash_conv(
     codes = _context_codes(game, contexts, seed)
     seated = as_profile(game, policies)
     if isinstance(game, ContinuousGame):
-        return continuous_nash_conv(_continuous_profile(game, seated))
+        return _continuous_profile(game, seated).nash_conv()
     game, tables = _tabulate(game, seated, codes)
     return Profile(game, tables).nash_conv()
 

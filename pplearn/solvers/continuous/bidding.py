@@ -1,10 +1,10 @@
 """A seat's bids at many of its types, and the distributions of scores that follow."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import ceil, log, sqrt
-from typing import NamedTuple
 
 import numpy as np
 
@@ -21,7 +21,8 @@ END_QUANTILE = 1e-9
 """How far inside the support the outer types are, since a formula may divide by 0 at an end."""
 
 
-class Scores(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Scores:
     """A distribution on finitely many scores.
 
     Attributes:
@@ -48,11 +49,14 @@ class Scores(NamedTuple):
 
 def best_of(rivals: Sequence[Scores]) -> Scores:
     """The distribution of the highest of the ``rivals``' independent scores."""
-    if len(rivals) == 1:
-        return rivals[0]
+    groups = []
+    for rival, count in Counter(rivals).items():
+        groups.append(Scores(rival.points, rival.cumulative**count))
+    if len(groups) == 1:
+        return groups[0]
     # The distribution function is the product of theirs, which falls by a factor at each point.
-    points = np.concatenate([rival.points for rival in rivals])
-    factors = np.concatenate([rival.cumulative[:-1] / rival.cumulative[1:] for rival in rivals])
+    points = np.concatenate([group.points for group in groups])
+    factors = np.concatenate([group.cumulative[:-1] / group.cumulative[1:] for group in groups])
     order = points.argsort(kind="stable")
     falling = factors[order[::-1]].cumprod()
     return Scores(points[order], np.append(falling[::-1], 1.0))
@@ -131,6 +135,12 @@ class Bidding:
         """The distribution of the scores at the nodes."""
         order = self.scores.argsort(kind="stable")
         return Scores(self.scores[order], np.append(0.0, self.weights[order].cumsum()))
+
+    @cached_property
+    def is_monotone(self) -> bool:
+        """Whether the scores never fall, or never rise, from one node to the next."""
+        steps = np.diff(self.scores)
+        return not self.is_sample and bool((steps >= 0).all() or (steps <= 0).all())
 
     def equals(self, other: "Bidding") -> bool:
         """Whether ``other`` has the same scores at the same nodes."""

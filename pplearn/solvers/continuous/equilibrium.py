@@ -55,7 +55,7 @@ def _all_pay_knots(worths: Array, chances: Array, floor: float) -> tuple[Array, 
 
 def _gap(game: ContinuousGame, schedules: list[BidSchedule], tolerance: float) -> float:
     bidders = [as_bidder(game, schedule, schedule.player) for schedule in schedules]
-    width = tolerance / game.players  # a bracket's top is about half of this above the truth
+    width = tolerance / 2 / game.players  # which leaves half of the tolerance for true regret
     return ContinuousProfile(game, bidders, width).gap()
 
 

@@ -13,10 +13,10 @@ from pplearn.solvers.continuous.bidding import Bidding, best_of
 from pplearn.solvers.continuous.responses import Envelope, Takings, takings, truthful_schedule
 
 FIRST_CELLS = 2**15
-"""Cells of a seat's types, which bracket the best response to a monotone rival within 1e-5."""
+"""Cells of a seat's types, which bracket the best response to a monotone rival within 2e-5."""
 MOST_CELLS = 2**22
-"""Cells of all the seats together: a few seconds, and a few hundred megabytes."""
-USUAL_WIDTH = 4e-5
+"""Cells of all the different plays together: a few seconds, and a few hundred megabytes."""
+USUAL_WIDTH = 2e-5
 """Of the highest type: the bracket at which the cells are fine enough."""
 
 
@@ -31,7 +31,7 @@ class ContinuousProfile:
     Args:
         game: Where they play.
         bidders: Each seat's policy. One may fill several seats of a symmetric game.
-        width: The width of bracket to aim at. By default, 4e-5 of the highest type.
+        width: The width of bracket to aim at. By default, 2e-5 of the highest type.
 
     Attributes:
         game: The same.
@@ -45,12 +45,12 @@ class ContinuousProfile:
         self._rounding = FLOAT32_STEP * highest_type(game)  # of the types that are observed
         width = USUAL_WIDTH * highest_type(game) if width is None else width
         width = max(width, 4 * self._rounding)
-        most = MOST_CELLS // game.players
         cells = FIRST_CELLS
         self._asked: dict[Bidder, Bidding] = {}
         while True:
             self._ask(bidders, cells)
             widest = self._widest_bracket()
+            most = MOST_CELLS // max(len(set(self.plays)), 2)
             if widest <= width or cells >= most:
                 break
             cells = min(cells * 2 ** ceil(log2(widest / width)), most)
@@ -100,6 +100,26 @@ class ContinuousProfile:
             high = self._envelope(seat, keen=False).value() + self._rounding
             self._brackets[seat] = (max(low, 0.0), high)
         return self._brackets[seat]
+
+    def best_value(self, seat: int) -> float:
+        """What a best response earns for ``seat``, as nearly as can be told within its bracket.
+
+        The keen bound gives the exact chance of beating a monotone rival at each node. Where the
+        price is one's own bid, the low end is then far nearer than the middle.
+        """
+        low, high = self.bracket(seat)
+        monotone = all(rival.is_monotone for rival in self.rivals(seat))
+        if monotone and self.game.mechanism.pay_as_bid:
+            return low + self._rounding if low else 0.0
+        return (low + high) / 2
+
+    def regret(self, seat: int) -> float:
+        """What ``seat`` would gain by a best response."""
+        return max(self.best_value(seat) - self.takings(seat).profit, 0.0)
+
+    def nash_conv(self) -> float:
+        """The sum of the seats' regrets."""
+        return sum(map(self.regret, range(self.game.players)))
 
     def takings(self, seat: int) -> Takings:
         """What ``seat`` wins and pays."""

@@ -1,5 +1,6 @@
 """What a seat earns against given distributions of its rivals' scores, and the most that it can."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -48,9 +49,9 @@ def _shares(scores: Array, rivals: Sequence[Scores]) -> Array:
     draws, weights = np.polynomial.legendre.leggauss(len(rivals) // 2 + 1)
     draws = (draws[:, None] + 1) / 2
     chances = np.ones((len(weights), len(scores)))
-    for rival in rivals:
+    for rival, count in Counter(rivals).items():
         below = rival.below(scores)
-        chances *= below + draws * (rival.at_most(scores) - below)
+        chances *= (below + draws * (rival.at_most(scores) - below)) ** count
     return weights @ chances / 2
 
 
