@@ -309,7 +309,7 @@ def test_an_interrupted_rerun_keeps_the_results_and_the_report(tmp_path, monkeyp
         raise KeyboardInterrupt
 
     def contents():
-        return {file.name: file.read_bytes() for file in (tmp_path / "out").iterdir()}
+        return {file: file.read_bytes() for file in (tmp_path / "out").rglob("*") if file.is_file()}
 
     sweep({"first": "cloning"})
     before = contents()

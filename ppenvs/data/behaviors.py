@@ -54,7 +54,7 @@ class Behaviors:
         return place
 
     def store(self, folder: Path, header: Header, labels: Iterable[str | None]) -> None:
-        """Give a file to each known behaviour among ``labels`` that ``header`` does not describe."""
+        """Write each known behaviour among ``labels`` that ``header`` does not describe."""
         for label in set(labels) - {_described_label(header)}:
             if label is None or _file(folder, label).exists():
                 continue

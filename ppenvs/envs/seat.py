@@ -6,9 +6,7 @@ from ppenvs.core.sampling import Bits
 from ppenvs.data.streams import stream_id
 from ppenvs.engine import Game
 from ppenvs.policies import ActionSampler, Policy, as_policy, as_profile
-
-POLICY_DIMENSIONS = 3
-"""A policy's table is ``[C, X, A]``."""
+from ppenvs.policies.seating import is_policy
 
 
 def rival_policies(game: Game, player: int, opponent: object) -> dict[int, Policy]:
@@ -18,7 +16,7 @@ def rival_policies(game: Game, player: int, opponent: object) -> dict[int, Polic
     """
     own_seat = game.spec.seat(player)
     seats = [seat for seat in range(game.players) if seat != own_seat]
-    if isinstance(opponent, list | tuple) and all(map(_is_policy, opponent)):
+    if isinstance(opponent, list | tuple) and all(map(is_policy, opponent)):
         policies = as_profile(game, opponent, seats)
     else:
         policies = [as_policy(game, opponent, seat, opponent=True) for seat in seats]
@@ -34,13 +32,6 @@ def rival_samplers(game: Game, player: int, opponent: object) -> dict[int, Actio
 def may_change(policy: Policy) -> bool:
     """Whether it is a function, which may change its mind as in self-play, so is asked when due."""
     return policy.kind == "function"
-
-
-def _is_policy(item: object) -> bool:
-    """Tells a list of policies from one policy written as nested lists."""
-    if item is None or isinstance(item, Policy) or callable(item):
-        return True
-    return np.asarray(item).ndim == POLICY_DIMENSIONS
 
 
 def generator_stream(generator: np.random.Generator) -> tuple[Bits, int]:

@@ -24,6 +24,8 @@ from ppenvs.policies.table import TablePolicy, UniformPolicy
 
 Behavior = list[tuple[float, list[Policy]]]
 """Weighted profiles of policies. Each episode draws one profile."""
+POLICY_DIMENSIONS = 3
+"""A policy's table is ``[C, X, A]``."""
 
 
 def as_policy(
@@ -171,6 +173,13 @@ def _same_rules(game: Game, policy: Policy, moved: bool) -> bool:
         return True
     objective = policy.spec.objective
     return any(each.has_fingerprint(policy.fingerprint, objective) for each in candidates)
+
+
+def is_policy(item: object) -> bool:
+    """Tells a list of policies from one policy written as nested lists."""
+    if item is None or isinstance(item, Policy) or callable(item):
+        return True
+    return np.asarray(item).ndim == POLICY_DIMENSIONS
 
 
 def as_profile(game: Game, policies: object, seats: Sequence[int] | None = None) -> list[Policy]:

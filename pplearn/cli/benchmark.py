@@ -35,6 +35,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--out", default=running.FOLDER, metavar="DIR", help="resumes if used before (%(default)s)"
     )
     parser.add_argument("--no-reuse", action="store_true", help="run every cell again")
+    parser.add_argument("--scores-only", action="store_true", help="save no policy or certificate")
     parser.add_argument(
         "--player", type=int, default=0, help="the seat scored in zero-sum games (default: 0)"
     )
@@ -62,6 +63,7 @@ def run(args: Namespace) -> Output:
         workers=args.workers,
         scheduler=args.scheduler,
         reuse=not args.no_reuse,
+        scores_only=args.scores_only,
         progress=watching(),
     )
     cells = len(sweep.results)

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, TypeAlias, cast
@@ -24,6 +24,7 @@ from pplearn.guarantees.assumptions import refusal
 from pplearn.guarantees.holdout import NothingHeldOut
 from pplearn.guarantees.review import Review
 from pplearn.guarantees.zero_sum import ZeroSumCertifier
+from pplearn.offline.own_answers import every_policy, one_policy
 from pplearn.task import Learned, Task
 
 if TYPE_CHECKING:
@@ -57,7 +58,8 @@ TREE_LEARNERS = {
 LEAST_FRESH_SHARE = 0.1  # with fewer fresh draws, a policy is better for learning from the repeats
 
 OwnLearner: TypeAlias = Callable[..., object]
-"""``learner(data, player, seed, **options)``, which returns a policy, its table or a result."""
+"""``learner(data, player, seed, **options)``, which returns a policy, its table or a result, or a
+list with one for every seat."""
 
 
 class NoAdviceError(ValueError):
@@ -83,18 +85,39 @@ class Result:
         details: Whatever else the learner reported, as plain values.
     """
 
-    def __init__(self, method: str, data: Dataset, task: Task, learned: Learned) -> None:
+    def __init__(
+        self,
+        method: str,
+        data: Dataset,
+        task: Task,
+        learned: Learned,
+        refit: Callable[[int], "Result"],
+    ) -> None:
         self.method = method
         self.data = data
         self.task = task
         self.details = learned.details
         self._learned = learned
+        self._refit = refit
         self.coded_policy = _as_policy(task, learned.policy)
         self.own_types = _own_types(task)
         fingerprint = (data.header.game or {}).get("fingerprint")
         self.policy = self.coded_policy.made_for(data.game_name, fingerprint)
         if len(self.own_types) < len(task.spec.types[task.player]):
             self.policy = self.policy.select_types(self.own_types)
+
+    def for_player(self, player: int) -> "Result":
+        """The same learner's result for another seat.
+
+        A learner that returned every seat's policy is not run again. Any other is.
+
+        Args:
+            player: The seat.
+
+        Returns:
+            What ``fit`` gives for that seat, with its own certificate.
+        """
+        return self._refit(player)
 
     @cached_property
     def certifier(self) -> Certifier:
@@ -227,7 +250,8 @@ def fit(
     Args:
         data: A dataset, its folder or its id in the catalogue.
         method: One of ``method_names()``, or a function ``learner(data, player, seed)`` that
-            returns a policy or its table ``[C, X, A]``. No learner can reach the log's game.
+            returns a policy or its table ``[C, X, A]``, or a list with one for every seat. No
+            learner can reach the log's game.
         player: The seat to learn for.
         delta: The greatest chance that the certificate is false.
         seed: The seed of every random choice.
@@ -241,28 +265,56 @@ def fit(
         NoAdviceError: If the log lacks types that any advice would need.
         ValueError: If an argument is invalid, or the method does not suit the log.
     """
-    data = load_dataset(data)
-    seat = data.spec.seat(player)
-    rows = _for_learning(data)
-    is_continuous = data.header.kind == CONTINUOUS
-    task = Task(
-        seat_dataset(rows, seat) if is_continuous else rows,
-        0 if is_continuous else seat,  # a field log is one bidder's view
-        number("delta", delta, 0, 1, strict=True),
-        whole_number("seed", seed, 0),
-    )
-    reason = refusal(Review.of(task))
-    if reason:
-        raise NoAdviceError(reason)
-    if not callable(method):
-        learned = _built_in(task, method, options)(task, **options)
-        return Result(
-            method, data, task, _seated(learned, data, seat) if is_continuous else learned
-        )
-    if task.data.header.kind == FIELD:
-        raise ValueError(
-            "your own learner needs grids of types and actions; a field log takes auto"
-        )
-    answer = method(task.data.anonymous(), task.player, task.seed, **options)
-    learned = _own_answer(task, getattr(answer, "policy", answer))
-    return Result(getattr(method, "__name__", "custom"), data, task, learned)
+    return _Fitting(load_dataset(data), method, delta, seed, options).result(player)
+
+
+@dataclass(frozen=True)
+class _Fitting:
+    """One call of ``fit``, which can answer for any seat.
+
+    Attributes:
+        profile: Every seat's policy, once a user's learner has returned them together.
+    """
+
+    data: Dataset
+    method: str | OwnLearner
+    delta: float
+    seed: int
+    options: dict[str, object]
+    profile: list[object] = field(default_factory=list)
+
+    def result(self, player: int) -> Result:
+        data, method = self.data, self.method
+        seat = data.spec.seat(player)
+        task = self._task(seat)
+        reason = refusal(Review.of(task))
+        if reason:
+            raise NoAdviceError(reason)
+        if callable(method):
+            learned = _own_answer(task, self._own_policy(method, task))
+            return Result(getattr(method, "__name__", "custom"), data, task, learned, self.result)
+        learned = _built_in(task, method, self.options)(task, **self.options)
+        if data.header.kind == CONTINUOUS:
+            learned = _seated(learned, data, seat)
+        return Result(method, data, task, learned, self.result)
+
+    def _task(self, seat: int) -> Task:
+        delta = number("delta", self.delta, 0, 1, strict=True)
+        seed = whole_number("seed", self.seed, 0)
+        rows = _for_learning(self.data)
+        if self.data.header.kind == CONTINUOUS:
+            return Task(seat_dataset(rows, seat), 0, delta, seed)  # a field log is one bidder's
+        return Task(rows, seat, delta, seed)
+
+    def _own_policy(self, learner: OwnLearner, task: Task) -> object:
+        if task.data.header.kind == FIELD:
+            raise ValueError(
+                "your own learner needs grids of types and actions; a field log takes auto"
+            )
+        if not self.profile:
+            answer = learner(task.data.anonymous(), task.player, task.seed, **self.options)
+            profile = every_policy(answer, task.spec.players)
+            if profile is None:
+                return one_policy(answer)
+            self.profile.extend(profile)
+        return self.profile[task.player]

@@ -16,10 +16,12 @@ import numpy as np
 from ppenvs.data.dataset import Dataset
 from ppenvs.engine import Game
 from ppenvs.policies import Policy
+from ppenvs.policies.files import KINDS
+from ppenvs.policies.function import tabulated
 from pplearn.evaluation.scoring import evaluate, nash_conv
-from pplearn.offline.fitting import fit
+from pplearn.offline.fitting import Result, fit
 from pplearn.solvers.solving import reward_span
-from pplearn.sweeps import sandbox
+from pplearn.sweeps import sandbox, saved
 from pplearn.sweeps.datasets import SweptDataset
 from pplearn.sweeps.fingerprints import digest
 from pplearn.sweeps.journal import CellOutcome
@@ -33,6 +35,8 @@ HELD_ROWS = 2**21  # a dataset of up to about 100 MB is read once for all of its
 ERROR_CHARACTERS = 500  # as much as a table can show; the traceback has the rest
 NEGLIGIBLE = 1e-9  # of the reward range: a score below it is rounding error
 
+_FITTED: dict[int, Result] = {}  # in a child process: its latest cell's results, by seat
+
 
 @dataclass(frozen=True)
 class Cell:
@@ -45,6 +49,7 @@ class Cell:
         size: The number of episodes in the sample.
         seed: The seed of the sample and of the learner.
         player: The seat that is scored in a zero-sum game.
+        scores_only: Whether to leave out the policies and the certificates.
     """
 
     dataset: SweptDataset
@@ -53,6 +58,7 @@ class Cell:
     size: int
     seed: int
     player: int
+    scores_only: bool = False
 
     @property
     def key(self) -> str:
@@ -70,18 +76,33 @@ class Cell:
         Returns:
             The score or what went wrong, with the inputs that the learner has read.
         """
+        scored = None
         try:
             with sandbox.borrowed((sweep, self.learner.fingerprint)) as child:
                 outcome = child.call(partial(_attempt, self._load), max(timeout, LOADING_SECONDS))
                 if outcome["status"] == "ok":
                     outcome = child.call(partial(_attempt, self._score), timeout)
+                if outcome["status"] == "ok" and not self.scores_only:
+                    scored = outcome
+                    self._add_files(scored, child, timeout)
                 outcome["inputs"] = child.notes.copy()  # before another cell borrows the child
         except TimeoutError as error:
-            inputs = child.notes.copy()
-            return CellOutcome(status="timeout", error=str(error), seconds=timeout, inputs=inputs)
+            outcome = scored or CellOutcome(status="timeout", seconds=timeout)
+            outcome.update({"error": str(error), "inputs": child.notes.copy()})
         except sandbox.CrashError as error:
-            return CellOutcome(status="crashed", error=str(error))
+            if scored is None:
+                return CellOutcome(status="crashed", error=str(error))
+            outcome.update({"error": str(error), "inputs": child.notes.copy()})
         return outcome
+
+    def _add_files(self, scored: CellOutcome, child: sandbox.Child, timeout: float) -> None:
+        """Add the policies and then the certificates. The score stands whatever becomes of them."""
+        files = scored["files"] = {}
+        for step in (self._policies, self._certificates):
+            addition = child.call(partial(_attempt, step), timeout)
+            files |= addition.pop("files", {})
+            addition["status"] = "ok"
+            scored.update(addition)
 
     def _load(self) -> CellOutcome:
         _prepared(self.learner, self.surroundings)
@@ -100,12 +121,40 @@ class Cell:
             method, options = self.learner.method()
             _seed_globals(self.seed)
             start = time.process_time()
+            _FITTED.clear()
+            first = fit(sample, method, seats[0], seed=self.seed, **options)
             for seat in seats:
-                policies[seat] = fit(sample, method, seat, seed=self.seed, **options).policy
+                _FITTED[seat] = first if seat == seats[0] else first.for_player(seat)
+                policies[seat] = _FITTED[seat].policy
             seconds = time.process_time() - start
             score, exact = _gap(game, self.player, policies)
         return CellOutcome(
             status="ok", score=score, normalized=score / unit, exact=exact, seconds=seconds
+        )
+
+    def _policies(self) -> CellOutcome:
+        """The files of the policies that were just scored. A function is saved as its table."""
+        data, _ = _opened(self.dataset, self.player)
+        fingerprint = (data.header.game or {}).get("fingerprint")
+        policies = {}
+        with _watched(_prepared(self.learner, self.surroundings)):
+            for seat, result in _FITTED.items():
+                policy = tabulated(result.policy)
+                if policy.kind in KINDS:
+                    policies[seat] = policy.made_for(data.game_name, fingerprint)
+        return CellOutcome(status="ok", files=saved.policy_files(policies))
+
+    def _certificates(self) -> CellOutcome:
+        with _watched(_prepared(self.learner, self.surroundings)):
+            certificates = {seat: result.certificate for seat, result in _FITTED.items()}
+        own = certificates[self.player]
+        gap = own.exploitability_at_most
+        return CellOutcome(
+            status="ok",
+            value_at_least=float(own.value_at_least),
+            exploitability_at_most=None if gap is None else float(gap),
+            certified=not own.trivial,
+            files=saved.certificate_files(certificates),
         )
 
 

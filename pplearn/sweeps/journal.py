@@ -28,6 +28,11 @@ class CellOutcome(TypedDict, total=False):
         error: What went wrong, on one line.
         traceback: Where it went wrong.
         inputs: The state of each file and variable that the learner had read.
+        value_at_least: The certified bound on the value of the scored seat's policy.
+        exploitability_at_most: The certified bound on its exploitability, where there is one.
+        certified: False if those bounds are only the reward range's.
+        files: The policies and certificates, on their way from the cell's process to the disk.
+        saved: The folder that holds them, within the sweep's.
     """
 
     status: Required[str]
@@ -38,6 +43,11 @@ class CellOutcome(TypedDict, total=False):
     error: str
     traceback: str
     inputs: dict[str, str]
+    value_at_least: float
+    exploitability_at_most: float | None
+    certified: bool
+    files: dict[str, bytes]
+    saved: str
 
 
 class Journal:

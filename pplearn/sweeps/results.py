@@ -8,10 +8,12 @@ import pandas as pd
 import pyarrow.parquet as pq
 
 from ppenvs.core.files import replacing
+from ppenvs.policies import Policy
+from pplearn.claims import Certificate
 from pplearn.report import statistics
 from pplearn.report.authorship import is_own_report, may_replace
 from pplearn.report.sweep import sweep_page
-from pplearn.sweeps import journal
+from pplearn.sweeps import journal, saved
 from pplearn.sweeps.cells import Cell
 
 TABLE = "results.parquet"
@@ -23,6 +25,10 @@ OUTCOME_TYPES = {
     "normalized": "float64",
     "exact": "boolean",
     "seconds": "float64",
+    "value_at_least": "float64",
+    "exploitability_at_most": "float64",
+    "certified": "boolean",
+    "saved": "string",
     "error": "string",
     "traceback": "string",
 }
@@ -56,6 +62,45 @@ class Sweep:
     def curves(self) -> pd.DataFrame:
         """The mean score and its 95% interval, for each dataset, learner and size."""
         return statistics.curves(self.results)
+
+    def policies(self, row: int) -> dict[int, Policy]:
+        """The policies that a cell scored.
+
+        Args:
+            row: The cell's label in ``results.index``.
+
+        Returns:
+            By seat: the scored one in a zero-sum game, and else all.
+
+        Raises:
+            ValueError: If they were not saved, or their files have changed.
+        """
+        return saved.read_policies(self._saved(row, saved.POLICY))
+
+    def certificates(self, row: int) -> dict[int, Certificate]:
+        """What a cell's sample proves about each of its policies.
+
+        Args:
+            row: The cell's label in ``results.index``.
+
+        Returns:
+            The certificates by seat.
+
+        Raises:
+            ValueError: If they were not saved, or their files have changed.
+        """
+        return saved.read_certificates(self._saved(row, saved.CERTIFICATE))
+
+    def _saved(self, row: int, pattern: str) -> Path:
+        """The folder of a cell that has files of this pattern."""
+        place = self.results.saved[row]
+        if pd.isna(place):
+            raise ValueError(f"cell {row} saved nothing: it has no score, or scores_only was set")
+        if not saved.is_whole(self.folder, place):
+            raise ValueError(f"{self.folder / place} was changed or deleted; run the sweep again")
+        if not any((self.folder / place).glob(pattern)):
+            raise ValueError(f"cell {row} has no {pattern}: it was too large, too slow or failed")
+        return self.folder / place
 
     def __repr__(self) -> str:
         return f"<Sweep of {len(self.results):,} cells in {self.folder}>"

@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Generator, Iterable, Sequence
 from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor, as_completed
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from tqdm import tqdm
 from ppenvs.core.checks import TooLargeError, number, whole_number
 from ppenvs.core.files import PathLike
 from pplearn.limits import MOST_SWEEP_CELLS
-from pplearn.sweeps import results, sandbox
+from pplearn.sweeps import results, sandbox, saved
 from pplearn.sweeps.cells import Cell, failure
 from pplearn.sweeps.cluster import cluster
 from pplearn.sweeps.datasets import GivenDatasets, SweptDataset, as_datasets
@@ -53,6 +54,7 @@ def benchmark(
     workers: int | None = None,
     scheduler: str | None = None,
     reuse: bool = True,
+    scores_only: bool = False,
     progress: bool = False,
 ) -> Sweep:
     """Fit every learner to every sample, score it in the true game, and write a report.
@@ -63,9 +65,9 @@ def benchmark(
         datasets: Catalogue ids, patterns of ids, or generated datasets on disk: one, several, or
             a dictionary of them by name.
         learners: One, several, or a dictionary of them by name. Each is a method of ``fit``,
-            ``"module:function"``, or a function ``learner(data, player, seed) -> policy``. To
-            give it arguments, write ``"name(rate=0.1)"``, a pair ``(learner, {"rate": 0.1})``
-            or a ``functools.partial``.
+            ``"module:function"``, or a function ``learner(data, player, seed)`` that returns a
+            policy or every seat's. To give it arguments, write ``"name(rate=0.1)"``, a pair
+            ``(learner, {"rate": 0.1})`` or a ``functools.partial``.
         sizes: The episodes that a learner gets. By default, those of 1,000, 10,000 and 100,000
             that the dataset has.
         seeds: How many seeds, or which.
@@ -77,6 +79,7 @@ def benchmark(
         scheduler: The address of a Dask cluster to use in their place.
         reuse: Whether to take from ``out`` the cells that had the same rows, code, arguments,
             settings, files and environment variables.
+        scores_only: Whether to leave out the cells' policies and certificates, which saves time.
         progress: Whether to draw a progress bar on stderr.
 
     Returns:
@@ -95,6 +98,7 @@ def benchmark(
     if learners is LEARNERS and any(dataset.spec.stages for dataset in swept):
         learners = TREE_LEARNERS
     cells = _cells(as_learners(learners, options), swept, sizes, seeds, player)
+    cells = [replace(cell, scores_only=scores_only) for cell in cells]
     folder = Path(out)
     results.check_folder(folder)
 
@@ -103,7 +107,7 @@ def benchmark(
         outcomes: dict[str, CellOutcome] = {}
         for cell in cells if reuse else ():
             earlier = journal.settled(cell.key, timeout, inputs)
-            if earlier is not None:
+            if earlier is not None and (scores_only or _has_its_files(earlier, folder)):
                 outcomes[cell.key] = earlier
         reused = sum(cell.key in outcomes for cell in cells)
         due = {cell.key: cell for cell in cells if cell.key not in outcomes}
@@ -112,6 +116,8 @@ def benchmark(
         with bar, closing(_run(list(due.values()), executor, workers, timeout)) as finished:
             for key, outcome in finished:
                 outcomes[key] = _checked(outcome, inputs, remote=executor is not None)
+                if "files" in outcomes[key]:
+                    outcomes[key]["saved"] = saved.write(folder, outcomes[key].pop("files"))
                 journal.add(key, outcomes[key])
                 bar.update()
 
@@ -119,6 +125,13 @@ def benchmark(
         results.save(folder, table, {cell.dataset.name: cell.dataset.rows for cell in cells})
     _warn_of_failures(table)
     return Sweep(table, folder, reused)
+
+
+def _has_its_files(outcome: CellOutcome, folder: Path) -> bool:
+    """Whether the policies and certificates of an outcome with a score are still in the folder."""
+    if outcome["status"] != "ok":
+        return True
+    return "saved" in outcome and saved.is_whole(folder, outcome["saved"])
 
 
 def _cores() -> int:
