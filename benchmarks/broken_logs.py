@@ -225,6 +225,10 @@ def a_change_in_the_last_twentieth(rng):
     return drift(AUCTION, rng, np.where(np.arange(4000) < 3800, 0.5, 0.9))
 
 
+def a_late_change_in_a_short_log(rng):
+    return drift(AUCTION, rng, np.where(np.arange(300) < 285, 0.5, 0.9))
+
+
 def price_on_every_row(rng):
     values, bids = TENDER.draw(rng, 600)
     prices = np.tile(bids.min(axis=1, keepdims=True), 3)
@@ -311,6 +315,7 @@ KINDS = [
     rivals_grow_keener,
     slight_drift_in_a_short_log,
     a_change_in_the_last_twentieth,
+    a_late_change_in_a_short_log,
     two_years_with_other_rivals,
     price_on_every_row,
     zero_for_no_bid,

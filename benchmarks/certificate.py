@@ -1,16 +1,19 @@
 """How tight the certificate is, how often it is false, and how often it is withheld needlessly.
 
-``python benchmarks/certificate.py [tightness] [hostile] [broken] [sound]`` prints the tables of
-docs/certificate.md. All four take about three minutes.
+``python benchmarks/certificate.py [tightness] [advice] [hostile] [adaptive] [broken] [sound]``
+prints the tables of docs/certificate.md. All six take about ten minutes.
 """
 
 import sys
 from collections import Counter
 
+import adaptive_logs
 import broken_logs
 import numpy as np
 import sound_logs
+from fresh_games import unseen
 from markdown import print_table
+from scipy.stats import gmean
 
 import ppenvs
 import pplearn
@@ -23,6 +26,8 @@ from pplearn.task import Task
 
 HOSTILE_LOGS = 200
 HOSTILE_DELTA = 0.2  # large, so that a certificate which fails too often would show
+ADAPTIVE_LOGS = 60
+ROWS_A_CELL = {0.0: 2.5, 0.25: 25}  # by the noise, as a share of the rewards' span
 BROKEN_LOGS = 60
 SOUND_LOGS = {300: 100, 3000: 40, 100_000: 5}  # of each kind, by their number of episodes
 ROUNDING = 1e-9
@@ -55,6 +60,41 @@ def tightness():
             bound = f"{certificate.exploitability_at_most:.3g}"
             row[f"{rows:,} rows"] = "trivial" if certificate.trivial else bound
         yield row
+
+
+def advice_games():
+    """The advice was tuned on the first five."""
+    sizes = {"types": 6, "actions": 8}
+    yield "first price", duel()
+    for title in ("second_price", "all_pay", "lottery"):
+        yield title.replace("_", " "), ppenvs.make_game(title, objective="relative", **sizes)
+    yield "random", ppenvs.make_game("random", types=4, actions=10, seed=1)
+    for title in ("common_value", "procurement", "final_offer"):
+        yield title.replace("_", " "), ppenvs.make_game(title, objective="relative", **sizes)
+    for title in ("war of attrition", "Cournot", "jamming", "raid", "price war, shuffled"):
+        yield title, unseen.GAMES[title]()
+
+
+def advice():
+    ratios = {noise: [] for noise in ROWS_A_CELL}
+    titles = {0.0: "Exact", 0.25: "Noisy"}
+    for title, exact in advice_games():
+        row = {"Game": title}
+        for noise, density in ROWS_A_CELL.items():
+            rewards = exact.reward_table()
+            game = ppenvs.Game.from_tables(exact.prior, rewards, noise=noise * np.ptp(rewards))
+            rows, path = int(float(f"{density * game.spec.cells:.1g}")), broken_logs.folder()
+            uniform = pplearn.fit(ppenvs.generate(game, episodes=rows)).certificate
+            behavior = pplearn.fit(ppenvs.generate(game, path, rows // 10)).next_behavior
+            data = ppenvs.generate(game, path, rows - rows // 10, behavior, append=True)
+            result = pplearn.fit(data)
+            assert not is_false(result.certificate, *broken_logs.worst_case(game)(result.policy))
+            before, after = (each.exploitability_at_most for each in (uniform, result.certificate))
+            ratios[noise].append(before / after)
+            row[titles[noise]] = f"{before:.3g} → {after:.3g} ({before / after:.1f}×)"
+        yield row
+    means = {titles[noise]: f"{gmean(each):.1f}×" for noise, each in ratios.items()}
+    yield {"Game": "geometric mean"} | means
 
 
 def coin_flips(game, rows, behavior, seed):
@@ -103,6 +143,17 @@ def hostile():
             trivial += result.certificate.trivial
             failed += is_false(result.certificate, *broken_logs.worst_case(game)(result.policy))
         yield {"Logs": name(make), "Runs": HOSTILE_LOGS, "Trivial": trivial, "Failed": int(failed)}
+
+
+def adaptive():
+    for make in adaptive_logs.KINDS:
+        failed = trivial = 0
+        for seed in range(ADAPTIVE_LOGS):
+            game, data, method = make(seed)
+            result = pplearn.fit(data, method, delta=HOSTILE_DELTA)
+            trivial += result.certificate.trivial
+            failed += is_false(result.certificate, *broken_logs.worst_case(game)(result.policy))
+        yield {"Logs": name(make), "Runs": ADAPTIVE_LOGS, "Trivial": trivial, "Failed": int(failed)}
 
 
 def outcomes(case):
@@ -154,6 +205,7 @@ def sound():
 
 
 if __name__ == "__main__":
-    studies = {study.__name__: study for study in (tightness, hostile, broken, sound)}
+    every_study = (tightness, advice, hostile, adaptive, broken, sound)
+    studies = {study.__name__: study for study in every_study}
     for study in sys.argv[1:] or studies:
         print_table(studies[study]())

@@ -16,7 +16,8 @@ from ppenvs.data.counts import Counts
 from ppenvs.payoffs import SparsePayoff
 from pplearn.solvers.minimax import minimax
 
-CENTRES = np.array([0.1, 0.3, 0.5, 0.7, 0.9])  # one is within 0.1 of any typical reward
+CENTRES = {0.5: 0.6, 0.1: 0.1, 0.3: 0.1, 0.7: 0.1, 0.9: 0.1}
+"""Each centre's share of delta. Most values lie near the middle of the reward range."""
 LARGEST_RATE = 0.5  # the proof needs g to increase, which it does up to here
 RATE_RATIO = 1.6  # the nearest rate of the grid loses at most 3% of the margin
 MOST_RATES = 33  # in the grid of a log of 10¹² rows
@@ -89,7 +90,7 @@ class RewardEvidence:
         steps = int(log(4 * sqrt(self._rows), RATE_RATIO))
         self._rates = LARGEST_RATE / RATE_RATIO ** np.arange(steps + 1)
         rates = MOST_RATES if any_length else len(self._rates)
-        self._confidence = log(rates * len(CENTRES) / delta)
+        self._confidence = log(rates / delta)
 
     @cached_property
     def _spread(self) -> Array:
@@ -116,7 +117,7 @@ class RewardEvidence:
         gain = self.mean - curve * mean_square - floor
         if self._counts.spec.deterministic:
             return floor, gain * self.state_rows / self._rows
-        slope = 1 + 2 * curve
+        slope = 1 + 2 * curve * centre
         level = gain / slope
         bet = np.minimum(rate * slope * self.state_rows / visits, LARGEST_BET)
         errors = self._spread + (level - 0.5) ** 2
@@ -136,10 +137,11 @@ class RewardEvidence:
         chosen = policy[tuple(counts.codes[axis] for axis in axes.policy(self._player))]
         weights = chosen * self.state_rows
         typical = weights @ self.mean / weights.sum() if weights.any() else 0.5
-        centre = float(CENTRES[np.abs(CENTRES - typical).argmin()])
+        centre = min(CENTRES, key=lambda middle: abs(middle - typical))
+        surprise = self._confidence - log(CENTRES[centre])
         best = ScaledBound(-inf, LARGEST_RATE, centre, 0.0)
         for rate in self._rates.tolist():
-            price = (complexity + self._confidence) / (rate * self._rows)
+            price = (complexity + surprise) / (rate * self._rows)
             if price >= 1 - best.value:
                 continue
             floor, gains = self.gains(rate, centre)

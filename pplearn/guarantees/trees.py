@@ -13,14 +13,13 @@ from ppenvs.core.checks import Array
 from ppenvs.core.sequences import TreeDecisions
 from ppenvs.payoffs import TwoPlayerPayoff
 from pplearn.claims import Assumption, Bounds, Certifier
+from pplearn.guarantees.evidence import CENTRES
 from pplearn.guarantees.review import Review
 from pplearn.guarantees.tree_weights import TreeEvidence
 from pplearn.models.trees.visits import TreeLog
 from pplearn.models.trees.worlds import q_values
 from pplearn.solvers.minimax import minimax
 
-CENTRES = {0.5: 0.6, 0.1: 0.1, 0.3: 0.1, 0.7: 0.1, 0.9: 0.1}
-"""Each centre's share of delta. Most values lie near the middle of the reward range."""
 WEIGHT_RATIO = 1.6
 """Between the root's weights that are tried. The nearest loses at most 3% of the margin."""
 USUAL_WEIGHT = 13.0

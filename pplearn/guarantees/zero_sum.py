@@ -79,7 +79,7 @@ def _evidence(
         yield (AnyOrderEvidence if play_changes else RewardEvidence)(data.counts(), seat, delta)
     elif data.spec.deterministic:
         if first:
-            data = data.take(np.arange(first, len(data), ceil((len(data) - first) / MOST_ROWS)))
+            data = data.take(np.arange(first, min(first + MOST_ROWS, len(data))))
         yield RewardEvidence(data.counts(), seat, delta, any_length=True)
     else:
         for rows in _lengths(review, first):
