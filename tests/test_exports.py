@@ -1,8 +1,11 @@
+import itertools
 import re
+import shutil
 from fractions import Fraction
 
 import numpy as np
 import pytest
+from gymnasium.utils.env_checker import check_env
 from oracles import random_policy, random_tables
 
 import ppenvs
@@ -111,3 +114,76 @@ def test_minari_reads_one_seat(duel, tmp_path, monkeypatch):
     assert [(*e.actions, *e.rewards, *e.terminations) for e in episodes] == [
         (row.action_1, row.reward_1, True) for row in rows.itertuples()
     ]
+
+
+def mean_return(env, policy, episodes):
+    """The mean of a policy's returns, and its standard error."""
+    rng = np.random.default_rng(0)
+    returns = np.zeros(episodes)
+    for episode in range(episodes):
+        observation, _ = env.reset(seed=None if episode else 0)
+        ended = False
+        while not ended:
+            observation, reward, ended, _, _ = env.step(policy.act(observation, rng))
+            returns[episode] += reward
+    return returns.mean(), returns.std() / episodes**0.5
+
+
+@pytest.mark.parametrize("name", ["kuhn", "three bidders", "own tables"])
+def test_minari_recovers_the_logged_rivals_with_exact_scores(name, tmp_path, monkeypatch):
+    minari = pytest.importorskip("minari")
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path / "store"))
+    rng = np.random.default_rng(0)
+    game = {
+        "kuhn": ppenvs.make_game("kuhn"),
+        "three bidders": ppenvs.make_game("first_price", players=3, types=3, actions=3),
+        "own tables": ppenvs.Game.from_tables([[[1.0]]], rng.random((2, 1, 1, 1, 3, 2))),
+    }[name]
+    choices = [game.decisions(seat) for seat in range(game.players)]
+    first, second = ([own.policy(rng.random(own.shape) ** 4) for own in choices] for _ in range(2))
+    ppenvs.generate(game, tmp_path / "log", 15, [(1 / 3, first), (2 / 3, second)])
+    ppenvs.generate(game, tmp_path / "log", 5, second, append=True)
+    ppenvs.to_minari(tmp_path / "log", "tests/mixed-v0", player=1)
+    shutil.rmtree(tmp_path / "log")
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str((tmp_path / "store").rename(tmp_path / "moved")))
+
+    def value(policy):
+        scores = [
+            pplearn.evaluate(game, policy, 1, [profile[0], *profile[2:]]).value
+            for profile in (first, second)
+        ]
+        return np.dot([0.25, 0.75], scores)
+
+    own = choices[1]
+    pure = itertools.product(np.eye(own.shape[2]), repeat=own.shape[1])
+    tables = [own.policy(np.array([rows])) for rows in pure]
+    best = max(tables, key=value)
+    exported = minari.load_dataset("tests/mixed-v0")
+    references = minari.get_normalized_score(exported, np.array([value(None), value(best)]))
+    assert references == pytest.approx([0, 1], abs=1e-9)
+
+    env = exported.recover_environment()
+    check_env(env.unwrapped, skip_render_check=True)
+    assert env.observation_space == exported.observation_space
+    assert set(env.reset()[1]) == set(next(exported.iterate_episodes()).infos or {})
+    mean, error = mean_return(env, ppenvs.policies.as_policy(game, best, 1), 3000)
+    assert mean == pytest.approx(value(best), abs=3 * error)
+
+
+def test_minari_names_no_environment_for_unknown_rivals(duel, tmp_path, monkeypatch):
+    pytest.importorskip("minari")
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path / "store"))
+    with ppenvs.ParquetLogger(ppenvs.parallel_env(duel), tmp_path / "log") as env:
+        env.reset()
+        env.step(dict.fromkeys(env.agents, 1))
+    unknown = ppenvs.to_minari(tmp_path / "log", "unknown-v0")
+    assert unknown.env_spec is None
+    assert "a logger sees" in unknown.storage.metadata["description"]
+
+    behavior = [None, lambda observation: 1]
+    told = ppenvs.to_minari(tmp_path / "log", "told-v0", behavior=behavior, ref_max_score=2.0)
+    uniform = pplearn.evaluate(duel, None, opponents=behavior[1]).value
+    scores = [told.storage.metadata[f"ref_{end}_score"] for end in ("min", "max")]
+    assert scores == pytest.approx([uniform, 2.0])
+    continuous = ppenvs.generate(ppenvs.make_game("first_price", continuous=True), episodes=2)
+    assert ppenvs.to_minari(continuous, "continuous-v0").env_spec is None

@@ -66,6 +66,16 @@ def test_rllib_accepts_the_environment():
     assert not pytest.importorskip("ray").is_initialized()
 
 
+def test_mappo_ends_near_an_equilibrium():
+    gaps = example("mappo", "torch")["gaps"]
+    assert gaps["MAPPO"] < gaps["uniform"] / 10
+
+
+def test_every_example_has_a_test_here():
+    source = Path(__file__).read_text()
+    assert [script.name for script in EXAMPLES.glob("*.py") if script.stem not in source] == []
+
+
 def test_the_minari_example(monkeypatch):
     monkeypatch.setenv("MINARI_DATASETS_PATH", "")  # so that the example's own setting is undone
     script = example("minari_export", "minari")

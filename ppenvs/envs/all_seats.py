@@ -87,7 +87,7 @@ class OneMoveSeats(AllSeats, OneMoveCopies):
 
 
 class ContinuousSeats(OneMoveSeats):
-    """Every seat of a continuous auction. Bids are ``[copies, seats, 1]`` or ``[copies, seats]``."""
+    """Every seat of a continuous auction, with bids ``[copies, seats]`` or one more axis of 1."""
 
     game: ContinuousGame
 

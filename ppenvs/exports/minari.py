@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from gymnasium import spaces
+from gymnasium.envs.registration import EnvSpec
 
 from ppenvs.catalog.loading import load_dataset
 from ppenvs.core.checks import Array, TooLargeError
@@ -15,31 +16,48 @@ from ppenvs.core.continuous import ContinuousLayout, ContinuousSpec
 from ppenvs.core.files import PathLike
 from ppenvs.core.limits import MOST_MINARI_EPISODES
 from ppenvs.core.spec import Spec
+from ppenvs.data.behaviors import can_be_stored
 from ppenvs.data.dataset import Dataset
 from ppenvs.data.format import reward_columns
+from ppenvs.engine import Game
 from ppenvs.envs.spaces import action_space, observation_space, vector_space
+from ppenvs.exports.logged_rivals import LoggedRivalsEnv, load_rivals, reference_scores, save_rivals
+from ppenvs.policies.seating import Behavior, fixed_behavior
 
 if TYPE_CHECKING:
     from minari import MinariDataset
     from minari.data_collector import EpisodeBuffer
 
+RIVALS_FOLDER = "data/ppenvs"
+"""Where in an export the game and the rivals lie, so that they are copied with it."""
+REFERENCE_SCORES = ("ref_min_score", "ref_max_score")
+
 
 def to_minari(
-    data: Dataset | PathLike, dataset_id: str, player: int = 0, **metadata: object
+    data: Dataset | PathLike,
+    dataset_id: str,
+    player: int = 0,
+    *,
+    behavior: object = None,
+    **metadata: object,
 ) -> "MinariDataset":
     """Store what one player saw, did and earned in Minari's local store.
+
+    If the game is on grids and the rivals are known, ``recover_environment`` gives the seat against
+    them. The reference scores are then what uniform play and a best response earn there.
 
     Args:
         data: A dataset, its path or its id in the catalogue.
         dataset_id: A Minari id that is not taken, such as ``namespace/name-v0``.
         player: The seat.
+        behavior: What played the rows, as ``generate`` takes it, where the log does not know.
         **metadata: ``author``, ``description`` and so on, for Minari.
 
     Returns:
         The Minari dataset.
 
     Raises:
-        ValueError: If the id is malformed or taken.
+        ValueError: If the id is malformed or taken, or ``behavior`` cannot be used.
         TooLargeError: If there are more than 100,000 episodes.
         ImportError: If Minari is not installed.
     """
@@ -63,21 +81,76 @@ def to_minari(
     _, size = arrays["observations"].shape
     observations, actions = _spaces(data.spec, size)
     description = f"Player {player} of {data.game_name or 'a log'}: {data.spec.describe()}"
+    try:
+        rivals = _rivals(data, behavior)
+    except ValueError as error:
+        if behavior is not None:
+            raise
+        rivals = None
+        description += f". It names no environment: {error}"
     options: dict[str, Any] = {"description": description, **metadata}
+    scores = {}
+    if {"env", "expert_policy"} & set(metadata):  # the caller takes care of both
+        rivals = None
+    if rivals is not None:
+        options["env"] = _environment(data.game(), player, rivals, dataset_id)
+        scores = _reference_scores(data.game(), player, rivals)
+        # Given scores, Minari would make the environment before its files are there.
+        scores |= {name: options.pop(name) for name in REFERENCE_SCORES if name in options}
+
     try:
         with warnings.catch_warnings():
             # Minari warns of each optional field that is left out.
             warnings.filterwarnings("ignore", ".* is (set to )?None", UserWarning)
-            return minari.create_dataset_from_buffers(
+            exported = minari.create_dataset_from_buffers(
                 dataset_id,
                 _episodes(data, player, arrays),
                 observation_space=observations,
                 action_space=actions,
                 **options,
             )
+        if rivals is not None:
+            save_rivals(data, rivals, folder / RIVALS_FOLDER)
+            exported.storage.update_metadata(scores)
     except BaseException:
         shutil.rmtree(folder, ignore_errors=True)  # Minari would list the part as a whole dataset
         raise
+    return exported
+
+
+def recovered_env(dataset_id: str, player: int, render_mode: str | None = None) -> LoggedRivalsEnv:
+    """The environment of an export in the local store. Exports name this function, so it stays."""
+    from minari.storage import get_dataset_path
+
+    return load_rivals(Path(get_dataset_path(dataset_id), RIVALS_FOLDER), player, render_mode)
+
+
+def _rivals(data: Dataset, given: object) -> Behavior:
+    """The behaviour that played the rows, or a ``ValueError`` that says why none can be stored."""
+    game = data.game()
+    if isinstance(data.spec, ContinuousSpec):
+        raise ValueError("rivals who bid continuously cannot be stored")
+    if given is None and game.players > 1:
+        return data.behavior()
+    behavior = fixed_behavior(game, given)
+    if not can_be_stored(behavior):
+        raise ValueError("a function cannot be stored as a rival; pass its table")
+    return behavior
+
+
+def _environment(game: Game, player: int, rivals: Behavior, dataset_id: str) -> LoggedRivalsEnv:
+    env = LoggedRivalsEnv(game, player, rivals)
+    arguments = {"dataset_id": dataset_id, "player": player}
+    env.spec = EnvSpec("ppenvs/LoggedRivals-v0", f"{__name__}:recovered_env", kwargs=arguments)
+    return env
+
+
+def _reference_scores(game: Game, player: int, rivals: Behavior) -> dict[str, object]:
+    """Minari's metadata, which is empty where the game is too large to be scored exactly."""
+    try:
+        return dict(zip(REFERENCE_SCORES, reference_scores(game, player, rivals), strict=True))
+    except TooLargeError:
+        return {}
 
 
 def _spaces(spec: Spec, size: int) -> tuple[spaces.Box, spaces.Space[Any]]:
