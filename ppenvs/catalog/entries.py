@@ -46,7 +46,7 @@ def select(pattern: str, suite: str | None = None) -> list[Entry]:
         return [ENTRIES[name] for name in ids]
     missing = f"the {suite} suite" if suite else "the catalogue"
     closest = get_close_matches(pattern, ENTRIES, 1)
-    hint = f"; the closest is {closest[0]}" if closest else ""
+    hint = f"; the closest is {closest[0]}" if closest and pattern not in ENTRIES else ""
     raise ValueError(
         f"{missing} has no dataset {pattern!r}{hint}; 'pplearn datasets' lists the standard "
         f"suite, and a pattern for the hard one begins with {HARD_PREFIX}"
