@@ -75,6 +75,7 @@ nav:
       - docs/learner.md
       - docs/certificate.md
       - docs/general-sum.md
+      - docs/tree-learning.md
       - docs/field-method.md
       - docs/pmd.md
       - docs/paper.md

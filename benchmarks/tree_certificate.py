@@ -19,7 +19,7 @@ ARMS = 6
 
 
 def gamble(chances, losses, noise=0.0):
-    """The first player picks a gamble, and sees if it is ruined. Its rival picks the stakes."""
+    """The first player picks a gamble, its rival the odds. Then it must take the first gamble."""
     chances, losses = np.asarray(chances), np.asarray(losses)
 
     def chance(at, actions):
@@ -34,6 +34,7 @@ def gamble(chances, losses, noise=0.0):
         types=[[0], [0]],
         actions=[np.arange(len(chances)), [0, 1]],
         steps=2,
+        legal=lambda at: [np.arange(size) < (1 if at.step else size) for size in (len(chances), 2)],
         signals={"ruined": 2},
         move=lambda at, actions, outcome: ({}, {"ruined": outcome}, at.step == 1),
         pay=pay,
@@ -105,8 +106,10 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=200)
     parser.add_argument("--delta", type=float, default=0.2)
+    parser.add_argument("--skip", type=int, default=0, help="how many kinds of log to leave out")
     args = parser.parse_args()
-    print_table(measure(name, *kind, args.runs, args.delta) for name, kind in kinds().items())
+    chosen = list(kinds().items())[args.skip :]
+    print_table(measure(name, *kind, args.runs, args.delta) for name, kind in chosen)
 
 
 if __name__ == "__main__":

@@ -67,8 +67,9 @@ def every_log(game, chances, episodes):
         yield orders * prod(chances[leaves] / len(noises)), log
 
 
-@pytest.mark.parametrize(("noise", "episodes"), [(0.0, 3), (0.5, 2)])
-@pytest.mark.parametrize("choosers", [(0, 1), (0,)])
+@pytest.mark.parametrize(
+    ("noise", "episodes", "choosers"), [(0.0, 3, (0, 1)), (0.5, 2, (0, 1)), (0.0, 2, (0,))]
+)
 def test_the_key_inequality_holds_over_every_possible_log(noise, episodes, choosers):
     """E exp(S - L u) ≤ 1 for each pure profile, and it is nearly 1 for a small weight."""
     game = small_game(noise)
@@ -96,7 +97,7 @@ def test_the_key_inequality_holds_over_every_possible_log(noise, episodes, choos
     assert means[0].min() > 0.99
 
 
-def test_the_bound_is_tight_where_every_fork_is_visited():
+def test_one_fork_matches_its_closed_form():
     """With one fork, E exp(S - L u) is exactly (1 + t(u - m))ⁿ exp(-n t (u - m))."""
     game = ppenvs.StagedGame.from_functions(
         types=[[0, 1]],

@@ -78,9 +78,9 @@ def divergence(own: TreeDecisions, table: Array) -> float:
 
 
 def _stakes(episodes: int, centre: float, delta: float) -> Iterator[Stake]:
-    """Weights around the usual one, whose shares of delta halve with each step away from it."""
+    """Weights around the usual one, whose shares of delta fall threefold with each step away."""
     for step in range(-WEIGHT_STEPS, WEIGHT_STEPS + 1):
-        share = CENTRES[centre] * 2.0 ** -abs(step) / 3
+        share = CENTRES[centre] * 3.0 ** -abs(step) / 2
         weight = USUAL_WEIGHT * sqrt(episodes) * WEIGHT_RATIO**step
         yield Stake(weight, centre, -log(share * delta))
 
@@ -231,10 +231,13 @@ class WorstCaseTreeCertifier(_TreeCertifier):
         surprise = log(2 / delta)
         values = []
         for seat, table in ((player, self.table), (1 - player, split.rival)):
+            training = TreeEvidence(split.training, seat, (0, 1))
             bound = partial(_worst_case, seat, table, 0.0, False)
-            _, stake = _best_stake(TreeEvidence(split.training, seat, (0, 1)), bound, delta / 2)
-            evidence = TreeEvidence(split.held, seat, (0, 1))
-            values.append(max(bound(evidence, stake._replace(surprise=surprise)), 0.0))
+            _, first = _best_stake(training, bound, delta)
+            weights = _stakes(training.log.episodes, first.centre, delta)
+            stakes = [stake._replace(surprise=surprise) for stake in weights]
+            best = max(stakes, key=partial(bound, training))
+            values.append(max(bound(TreeEvidence(split.held, seat, (0, 1)), best), 0.0))
         basis = (
             f"The bounds come from {split.held.episodes:,} episodes that the learner did not see."
         )
