@@ -111,6 +111,34 @@ def test_a_stronger_firm_keeps_its_seat(advantage, spread):
         assert data.to_pandas().raw_action_0.tolist() == table.bid[::3].tolist()
 
 
+@pytest.mark.parametrize("advantage", [8, 20])
+def test_a_stronger_nameless_firm_keeps_its_seat_among_contracts_of_many_sizes(advantage):
+    data = ppenvs.import_log(tenders(1500, advantage, size_spread=0.3), **BINNED)
+    assert not record(data).ranked_seats and not data.spec.symmetric
+
+
+def test_a_stronger_nameless_bidder_keeps_its_seat_on_a_small_grid():
+    values = np.random.default_rng(0).choice(3, (1500, 2), p=[0.5, 0.3, 0.2])
+    values[:, 0] = 2 - values[:, 0]
+    table = pd.DataFrame({"lot": np.arange(3000) // 2, "value": values.ravel()})
+    options = {"episode": "lot", "types": "value", "actions": "bid", "rules": "first_price"}
+    assert not record(ppenvs.import_log(table.assign(bid=table.value / 2), **options)).ranked_seats
+
+
+@pytest.mark.parametrize("fault", ["none", "a weak ranking", "losses left out"])
+def test_a_seat_that_wins_too_many_close_calls_gets_no_certificate(fault):
+    table = tenders(2000, advantage=5 * (fault == "none"))
+    if fault == "a weak ranking":
+        table = ranked(table, share=0.25)
+    wide, options = widened(table, ["ours", "theirs", "others"])
+    if fault == "losses left out":
+        lost = wide.ours > wide[["theirs", "others"]].min(axis=1)
+        wide = wide[~lost | (wide.index % 2 == 0)]
+    data = ppenvs.import_log(wide, **options, symmetric=False)
+    reason = pplearn.fit(data, "best_response").certificate.reason
+    assert reason is None if fault == "none" else "closest calls" in reason
+
+
 def test_names_that_may_be_ranks_are_the_users_to_judge():
     table, options = widened(ranked(tenders()), ["gold", "silver", "bronze"])
     with pytest.raises(ValueError, match=r"as a ranking does.*symmetric=True"):
@@ -250,6 +278,13 @@ def test_asks_of_nothing_on_a_grid_are_exploration_only_among_other_losing_asks(
     assert len(ppenvs.import_log(explored, **TENDERS)) == 1000
     with pytest.raises(ValueError, match="zeros mean no bid"):
         ppenvs.import_log(table.assign(bid=table.bid.mask(odd, 0)), **TENDERS)
+
+
+def test_random_asks_on_a_few_levels_are_no_placeholders():
+    cells = np.random.default_rng(0).integers([3, 3, 4, 4], size=(600, 4))
+    table = pd.DataFrame(cells, columns=["cost_a", "cost_b", "ask_a", "ask_b"])
+    columns = {"types": ["cost_a", "cost_b"], "actions": ["ask_a", "ask_b"]}
+    assert len(ppenvs.import_log(table, **columns, rules="procurement")) == 600
 
 
 def test_our_bid_beside_the_winning_price_stops_the_import():

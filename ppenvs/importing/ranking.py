@@ -9,6 +9,7 @@ in order however close the bids are, whereas a stronger firm wins about half of 
 import re
 from dataclasses import replace
 from enum import Enum
+from math import isqrt
 
 import numpy as np
 import pandas as pd
@@ -24,6 +25,12 @@ CLOSE_CALLS = 0.25
 MOST_UPSETS = 0.3
 """The share of close calls that may be out of order in a ranking. A firm that loses fewer of them
 on its merits is so strong that it loses under half as many of the other episodes."""
+LEAST_UPSETS_ON_STEPS = 0.25
+"""The share of the calls of one step that a stronger firm loses on a coarse grid. A table that
+lists the winner first in over half of its episodes has fewer."""
+GATHERED = 2.0
+"""Standard deviations by which upsets must favour the close calls, for nameless seats to stay. Few
+will do, since a ranking that stays by mistake is looked for again before anything is certified."""
 DEALING_SEED = 0x5EA75
 """Any fixed seed makes an import repeatable. This one is unlikely to have drawn the log."""
 RANK_WORDS = re.compile(
@@ -150,7 +157,7 @@ def _follow_bids(log: Log, seats: range, naming: Naming, under_rules: bool) -> b
             if naming is Naming.RANKS:
                 ranked = pair.lopsided(DEVIATIONS / 2)  # the names are most of the evidence
             elif naming is Naming.NONE and under_rules:  # dealing nameless bidders costs little
-                ranked = pair.lopsided() and (pair.beyond_strength(contexts) or pair.sharp())
+                ranked = pair.lopsided() and pair.either_sign(contexts)
             elif pair.lopsided() and pair.sharp(on_steps=naming is not Naming.NAMED):
                 ranked = pair.beyond_strength(contexts)
             else:
@@ -203,18 +210,51 @@ class _Pair:
         """Whether the first leads more often than a fair coin would have it."""
         return _lopsided(self.in_order, deviations)
 
-    def beyond_strength(self, contexts: Array) -> bool:
-        """Whether the first trails less often than it would against other episodes' seconds."""
+    def _upset_chances(self, contexts: Array) -> Array:
+        """For each episode, the chance that the first trails the second of another episode."""
         ranks = np.unique(np.append(self.first, self.second), return_inverse=True)[1]
         width = ranks.max() + 1
         first, second = np.tile(contexts, 2).reshape(2, -1) * width + ranks.reshape(2, -1)
         second.sort()
         greater = second.searchsorted((contexts + 1) * width) - second.searchsorted(first, "right")
-        chances = greater / np.bincount(contexts)[contexts]
+        return np.asarray(greater / np.bincount(contexts)[contexts])
+
+    def beyond_strength(self, contexts: Array) -> bool:
+        """Whether the first trails less often than it would against other episodes' seconds."""
+        chances = self._upset_chances(contexts)
         shortfall = chances.sum() - (~self.in_order).sum()
         deviation = np.sqrt((chances * (1 - chances)).sum())
         # This is one of two signs, and the variance is overstated, so fewer deviations will do.
         return bool(shortfall > max(0.6 * DEVIATIONS * deviation, 0.1 * chances.sum()))
+
+    def either_sign(self, contexts: Array) -> bool:
+        """Whether one sign of a ranking shows, and the other does not speak against it."""
+        if self.beyond_strength(contexts):
+            # A stronger firm shows that too, if all bids follow something unlogged.
+            return not self._even_when_close()
+        expected = self._upset_chances(contexts).sum()
+        return bool((~self.in_order).sum() < expected / 2 and self.sharp())
+
+    def _even_when_close(self) -> bool:
+        """Whether the upsets gather in the close calls, and the closest go either way."""
+        gaps = np.abs(self.first - self.second)[self.untied]
+        count = isqrt(4 * len(gaps))  # few enough to be close, and enough to be counted
+        upsets = ~self.in_order
+        # Within 2.5 deviations of half, or nearer to half than to the share of all upsets.
+        least_share = min(1 / 2 - 1.25 / np.sqrt(count), (1 / 2 + upsets.mean()) / 2)
+        one_step = gaps <= 1.5 * gaps.min()
+        if one_step.sum() > count:  # on a coarse grid, no call is very close
+            near = closest = one_step
+            least_share = LEAST_UPSETS_ON_STEPS
+        else:
+            if min(self.first.min(), self.second.min()) >= 0:
+                gaps = gaps / (self.first + self.second)[self.untied]
+            near = gaps <= np.quantile(gaps, CLOSE_CALLS)
+            closest = gaps <= np.sort(gaps)[count - 1]
+        expected = upsets.mean() * near.sum()
+        variance = expected * (1 - upsets.mean()) * (1 - near.mean())
+        gathered = upsets[near].sum() - expected > GATHERED * np.sqrt(variance)
+        return bool(gathered and upsets[closest].mean() >= least_share)
 
     def sharp(self, on_steps: bool = True) -> bool:
         """Whether close calls are common, and go the first's way about as often as the others.

@@ -172,11 +172,17 @@ def _isolated(value: float, above: Array) -> bool:
 def _gives_away(costs: Array, asks: Array) -> bool:
     """Whether a seller asks 0 at a real cost, though it hardly ever asks less than its cost."""
     free = asks == 0
-    if not free.any() or len(np.unique(asks)) <= 3:
+    if not free.any():
         return False
-    # Exploration on a grid asks other losing amounts about as often as it asks 0.
-    careful = (asks[~free] < costs[~free]).sum() < free.sum() / 2
-    return bool(careful and np.median(costs[free]) > asks[~free].min() / 2)
+    levels = np.unique(asks[~free])
+    if len(levels) < 3:
+        return False
+    # Exploration on a grid asks other losing amounts about as often as it asks 0, at those costs
+    # at which the grid has any.
+    on_the_grid = levels[0] <= np.diff(levels).max()
+    telling = free & (costs > levels[0]) if on_the_grid else free
+    careful = (asks[~free] < costs[~free]).sum() < telling.sum() / 2
+    return bool(careful and np.median(costs[free]) > levels[0] / 2)
 
 
 def _can_earn(log: Log, rules: KnownRules, seat: int, action: float) -> bool:

@@ -10,7 +10,8 @@ from ppenvs.core.checks import Array
 
 SUMMARY_WORD = re.compile(
     r"((grand|sub)\W?)?(totals?|totale?|sum|summe|gesamt|average|avg|mean|median|min|max|count)\W*"
-    r"|合計|合计|总计|итого\W*",
+    r"|(somme|suma|moyenne|mittelwert|durchschnitt|promedio|gemiddelde|totaal|итого)\W*"
+    r"|合計|合计|总计|平均",
     re.IGNORECASE,
 )
 FOOTER_ROWS = 50

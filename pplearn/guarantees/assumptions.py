@@ -6,6 +6,9 @@ Each check returns one sentence that says why its assumption fails and what woul
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
+import pyarrow as pa
+
+from ppenvs.mechanisms import KnownRules
 from pplearn.claims import Assumption
 from pplearn.guarantees import selection
 from pplearn.guarantees.dependence import acts_within_bins
@@ -14,6 +17,7 @@ from pplearn.guarantees.order import Disorder
 from pplearn.guarantees.review import Review
 
 MOST_DROPPED_IF_RANKED = 0.1  # a table that lists the winner first has fewer blanks than this
+FEW_DROPPED = 0.01  # so few missing losses do not show among the close calls
 OF_EVERY_BOUND = frozenset(
     {
         Assumption.DISTINCT_EPISODES,
@@ -84,12 +88,25 @@ def _unselected(review: Review) -> str | None:
     screened = all(record.screened for record in review.imports)
     seat = selection.unbeaten_seat(spec, replace(review.rules, objective="profit"), rows, screened)
     if seat is None:
-        return None
+        return _close_calls_even(review, review.rules, rows)
     episodes = "every episode" if screened else "too many episodes"
     return (
         f"Player {seat} wins {episodes} in the log, with bids that would lose in others, so "
         "episodes or seats were chosen by their outcome: import the file again, with the losses "
         "and the rivals' bids in them."
+    )
+
+
+def _close_calls_even(review: Review, rules: KnownRules, rows: pa.Table) -> str | None:
+    if review.dropped_share > FEW_DROPPED:  # they may be the losses, which the bound allows for
+        return None
+    seat = selection.favoured_seat(review.task.spec, rules, rows, review.task.player)
+    if seat is None:
+        return None
+    return (
+        f"Player {seat} wins too many of the closest calls, so episodes or seats were chosen by "
+        "their outcome: import with symmetric=True if the winner is often listed in that seat, "
+        "and otherwise add the losses that are missing."
     )
 
 
@@ -185,6 +202,12 @@ def _simultaneous(review: Review) -> str | None:
     # An environment makes its players move at once, so only an import is in doubt.
     if not review.imports or review.informed_seat is None:
         return None
+    if any(record.ranked_seats for record in review.imports):
+        return (
+            "The seats were dealt at random, and their actions are then correlated, as when one "
+            "bidder is stronger or all see something unlogged: name the bidders with player, and "
+            "add what they all saw to the context."
+        )
     return (
         f"Player {review.informed_seat}'s actions are correlated with a rival's actions or types, "
         "as when players talk, move in turn or see something unlogged, or when rows are copied: "
