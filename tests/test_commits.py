@@ -342,3 +342,33 @@ def test_a_shard_that_another_tool_cut_down_is_noticed(game, tmp_path):
     with pytest.raises(ppenvs.DatasetError, match="missing 10 episodes"):
         ppenvs.load_dataset(tmp_path)
     assert ppenvs.load_dataset(shard).provenance.rows == 20
+
+
+def test_a_series_of_appends_reads_each_shard_once(duel, tmp_path, monkeypatch):
+    def append(seed):
+        ppenvs.generate(duel, tmp_path, 5, seed=0, append=True)
+        return ppenvs.generate(duel, episodes=5, seed=seed).save(tmp_path, append=True)
+
+    for seed in range(1, 6):
+        append(seed)
+    looked_at = []
+    original = folders.Folder.shard
+
+    def counted(folder, path):
+        looked_at.append(path)
+        return original(folder, path)
+
+    monkeypatch.setattr(folders.Folder, "shard", counted)
+    data = append(6)
+    assert len(looked_at) == 2
+    stored = ppenvs.load_dataset(tmp_path)
+    assert len(data) == 60 and data.to_arrow() == stored.to_arrow()
+    assert data.provenance.segments == stored.provenance.segments
+    assert not stored.provenance.repeated_rows
+
+    with pytest.raises(ppenvs.DatasetError, match="already holds 5 of these"):
+        append(2)
+    ppenvs.generate(duel, tmp_path, 5, append=True)
+    data.sources[3].unlink()
+    with pytest.raises(ppenvs.DatasetError, match="is missing 5 episodes"):
+        append(7)

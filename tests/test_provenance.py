@@ -7,6 +7,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 
 import ppenvs
@@ -77,6 +78,16 @@ def test_released_shards_fill_it_and_their_copies_show(tmp_path):
     doubled = ppenvs.load_dataset(folder)
     assert doubled.provenance.repeated_rows == len(ppenvs.load_dataset(largest))
     assert doubled.without_repeats().to_pandas().equals(data.to_pandas())
+
+
+def test_a_released_import_is_not_appended_to_itself(tmp_path):
+    table = ppenvs.generate("first_price", episodes=200).to_pandas()
+    columns = {"types": ["type_0", "type_1"], "actions": ["action_0", "action_1"]}
+    data = ppenvs.import_log(table, **columns, rules="first_price")
+    rows = data.to_arrow().replace_schema_metadata({"ppenvs": data.header.encode()})
+    pq.write_table(rows, tmp_path / "part-000000-released.parquet")  # with no provenance
+    with pytest.raises(ppenvs.DatasetError, match="already holds 200"):
+        data.save(tmp_path, append=True)
 
 
 def reachable(root):

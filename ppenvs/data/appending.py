@@ -1,43 +1,43 @@
 """What must hold when rows that already exist are saved beside other rows."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 
-from ppenvs.data import inference
+from ppenvs.data.contents import Contents
 from ppenvs.data.format import DatasetError
 from ppenvs.data.provenance import Provenance
-from ppenvs.data.shards import Shard
 from ppenvs.data.sources import source_batches
+from ppenvs.data.streams import Streams
 
 
-def refuse_repeats(new: Provenance, shards: Sequence[Shard]) -> None:
-    """Raise a DatasetError if ``shards`` already hold some of the rows that ``new`` describes.
+def refuse_repeats(new: Provenance, others: Contents) -> None:
+    """Raise a DatasetError if ``others`` already hold some of the rows that ``new`` describes.
 
     The same draws under a new behaviour are other rows. They are let in, and the dataset's
     provenance counts them as repeats.
     """
-    if not shards:
+    old = others.provenance
+    if old is None:
         return
-    old = inference.of_shards(shards)
-    shared = Provenance.join([old, new]).repeated_rows - old.repeated_rows - new.repeated_rows
+    _, lengths = Streams.join([old.streams, new.streams]).repeats()
+    shared = int(lengths.sum()) - old.repeated_rows - new.repeated_rows
     if shared and new.behaviors & old.behaviors:
         raise DatasetError(
-            f"{shards[0].path.parent} already holds {shared:,} of these episodes, which would "
-            "then count twice; save only new ones, or draw them under another seed"
+            f"{others.shards[0].path.parent} already holds {shared:,} of these episodes, which "
+            "would then count twice; save only new ones, or draw them under another seed"
         )
 
 
-def cluster_shift(new: Provenance, shards: Sequence[Shard]) -> int:
+def cluster_shift(new: Provenance, earlier: Contents) -> int:
     """What to add to new rows' cluster numbers, so that only rows of one import share one."""
-    clustered = [shard for shard in shards if "cluster" in shard.columns]
-    if not (new.clustered and clustered):
+    if not (new.clustered and earlier.provenance and earlier.provenance.clustered):
         return 0
+    clustered = [shard for shard in earlier.shards if "cluster" in shard.columns]
     first = new.segments[0]
-    for segment in inference.of_shards(clustered).segments:
-        if segment.source == first.source:
+    for segment in earlier.provenance.segments:
+        if segment.clustered and segment.source == first.source:
             return segment.first_cluster - first.first_cluster
 
     highest = 0

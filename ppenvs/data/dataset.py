@@ -19,6 +19,7 @@ from ppenvs.core.files import PathLike
 from ppenvs.core.spec import Described
 from ppenvs.data import appending, counts, inference, propensities
 from ppenvs.data.behaviors import Behaviors, HiddenBehaviors
+from ppenvs.data.contents import Contents
 from ppenvs.data.continuous_rows import ContinuousRows
 from ppenvs.data.field import FieldLog
 from ppenvs.data.field_overlap import refuse_shared_auctions
@@ -34,7 +35,7 @@ from ppenvs.data.format import (
     row_format_class,
 )
 from ppenvs.data.provenance import Provenance
-from ppenvs.data.shards import Shard, read_shard
+from ppenvs.data.shards import read_shard
 from ppenvs.data.sources import Source, hide, source_batches, tally_source
 from ppenvs.data.step_rows import StepRows
 from ppenvs.data.stored_game import rebuild_game
@@ -100,12 +101,12 @@ class Dataset(Described):
         self._counted: list[counts.Counts] = []  # a list, so that views of these rows share it
 
     @classmethod
-    def of_shards(cls, shards: Sequence[Shard]) -> "Dataset":
-        """The dataset that these shards, all of one game, make up."""
+    def of_contents(cls, contents: Contents) -> "Dataset":
+        """The dataset that these ``contents``, of one shard or more, make up."""
+        shards, provenance = contents.shards, cast(Provenance, contents.provenance)
         paths = [shard.path for shard in shards]
         sizes = [shard.rows for shard in shards]
-        headers = [shard.header for shard in shards]
-        provenance = inference.of_shards(shards)
+        headers = [shard.header for shard in (shards[0], *contents.examples.values())]
         behaviors = Behaviors.stored(provenance.behaviors, headers, paths[0].parent)
         return cls(headers[0], paths, provenance=provenance, sizes=sizes, behaviors=behaviors)
 
@@ -479,14 +480,14 @@ class Dataset(Described):
         protocol = self._stored_protocol()
         writer = Writer(path, self.header, game, append, overwrite, protocol, self._behaviors)
         if isinstance(self.spec, FieldSpec):
-            refuse_shared_auctions(self.batches(), writer.earlier)
+            refuse_shared_auctions(self.batches(), writer.earlier.shards)
         shift = appending.cluster_shift(self.provenance, writer.earlier)
         guard = partial(appending.refuse_repeats, self.provenance)
         with writer.writing(len(self)):
             for rows, provenance in self._shards():
                 rows, provenance = appending.shift_clusters(rows, provenance, shift)
                 writer.publish(writer.stage(rows, provenance), guard)
-        return Dataset.of_shards(writer.folder.read().shards)
+        return Dataset.of_contents(writer.written())
 
     def _shards(self) -> Iterator[tuple[pa.Table, Provenance]]:
         held = []
@@ -544,7 +545,7 @@ def open_dataset(path: PathLike) -> Dataset:
     for note in listing.notes:
         warnings.warn(note, stacklevel=3)
 
-    data = Dataset.of_shards(listing.shards)
+    data = Dataset.of_contents(Contents().extended(listing.shards))
     if location.is_dir():
         data.path = location  # an unfinished overwrite may have left shards in a subfolder
     return data

@@ -15,7 +15,7 @@ import os
 import shutil
 import threading
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import pairwise
@@ -27,6 +27,7 @@ from filelock import FileLock
 from ppenvs.core.files import replacing, staging
 from ppenvs.data import inference
 from ppenvs.data.archives import TABLES_PATTERN
+from ppenvs.data.contents import Contents
 from ppenvs.data.format import DatasetError, Header
 from ppenvs.data.manifest import MANIFEST, Manifest
 from ppenvs.data.provenance import Provenance
@@ -34,6 +35,7 @@ from ppenvs.data.shards import (
     Shard,
     read_shard,
     shard_name,
+    shard_names,
     shard_number,
     shard_paths,
     shard_token,
@@ -49,6 +51,7 @@ READER_PATIENCE = 10.0
 """Seconds that a reader waits for the lock, which a running writer holds for far less."""
 
 _THIS_THREAD = threading.local()
+"""Whether this thread holds a lock, and the folder that it last finished writing to."""
 
 
 def holds_a_lock() -> bool:
@@ -101,6 +104,21 @@ class Folder:
         self._barrier = path / BARRIER
         self._headers: dict[bytes, Header] = {}
         self._footers: dict[tuple[Path, int, int, int], Shard] = {}
+        self._contents = Contents()
+        self._contents_edition = b""
+
+    @classmethod
+    def resume(cls, path: Path) -> "Folder":
+        """The folder as this thread last set it down, if its manifest is untouched, or afresh."""
+        folder, stamp = getattr(_THIS_THREAD, "set_down", (None, None))
+        _THIS_THREAD.set_down = None, None
+        if isinstance(folder, cls) and folder.path == path and folder.manifest.stamp() == stamp:
+            return folder
+        return cls(path)
+
+    def set_down(self) -> None:
+        """Keep what was read for ``resume``, so that a series of appends reads each shard once."""
+        _THIS_THREAD.set_down = self, self.manifest.stamp()
 
     def successor(self, run: str) -> Path:
         """The subfolder in which ``run`` writes the dataset that is to replace this one."""
@@ -163,6 +181,45 @@ class Folder:
                 )
         shards, notes = self._without_copies(shards)
         return Listing(shards, gaps + notes + self._unfinished_runs(shards) + _overlaps(shards))
+
+    def contents(self, list_all: Callable[[], Listing]) -> Contents:
+        """Sum up the shards. If some were only added since the last call, no others are read.
+
+        Args:
+            list_all: ``listing`` under the lock, and otherwise ``read``.
+
+        Returns:
+            What the folder holds.
+
+        Raises:
+            DatasetError: If a shard is missing, damaged or of another game.
+        """
+        added = None
+        with suppress(DatasetError, FileNotFoundError):  # if it is real, it shows again below
+            added = self._added_shards()
+        if added is None:
+            self._contents = Contents()
+            added = list_all().shards
+        self._contents = self._contents.extended(added)
+        self._contents_edition = self.manifest.edition
+        return self._contents
+
+    def _added_shards(self) -> list[Shard] | None:
+        """The shards that follow the last contents, or None if anything else may have changed."""
+        known, provenance = self._contents.shards, self._contents.provenance
+        if provenance is None or "logged" in provenance.origins:  # a logger's shard grows
+            return None
+        self.manifest.refresh()
+        if self.manifest.edition != self._contents_edition:
+            return None
+        if self.manifest.rows.keys() != set(shard_names(self.path)):
+            return None
+        last, *names = self.manifest.names[len(known) - 1 :] or [""]
+        if last != known[-1].path.name or any(name < last for name in names):
+            return None
+        added = [self.shard(self.path / name) for name in names]
+        fitting = all(known[0].header.matches(shard.header) for shard in added)
+        return added if fitting and all(shard.provenance for shard in added) else None
 
     def shard(self, path: Path) -> Shard:
         """A shard's footer, which is read again only if the file has changed."""
@@ -237,15 +294,15 @@ class Folder:
             if 0 < written[token] < planned
         ]
 
-    def adopt(self, shards: Sequence[Shard], run: str) -> None:
-        """Make the manifest list ``shards``, which are all that the folder holds."""
-        if self.is_stale(shards):
+    def adopt(self, contents: Contents, run: str) -> None:
+        """Make the manifest list ``contents``, which are all that the folder holds."""
+        if self.is_stale(contents.shards):
             self.manifest.begin(run)
-        for shard in shards:
-            if shard.path.name not in self.manifest.rows:
-                self.manifest.add_shard(shard.path.name, shard.rows)
-        stops = [shard.numbers.stop for shard in shards]
-        self.manifest.set_next_episode(max(self.manifest.next_episode, 0, *stops))
+        if len(contents.shards) > len(self.manifest.rows):
+            for shard in contents.shards:
+                if shard.path.name not in self.manifest.rows:
+                    self.manifest.add_shard(shard.path.name, shard.rows)
+        self.manifest.set_next_episode(max(self.manifest.next_episode, contents.next_episode))
 
     def set_aside(self, shard: Shard, room: int) -> range:
         """Take the next ``room`` episode numbers for a shard, if its format numbers episodes."""
@@ -272,7 +329,7 @@ class Folder:
     def absorb(self, run: str) -> None:
         """Add the shards in ``successor(run)`` to this dataset, which is of the same game."""
         successor = self.successor(run)
-        self.adopt(self.listing().shards, run)
+        self.adopt(self.contents(self.listing), run)
         (successor / MANIFEST).unlink(missing_ok=True)  # so that what remains always opens
         for path in shard_paths(successor):
             shard = self.shard(path)

@@ -11,8 +11,8 @@ from tqdm import tqdm
 from ppenvs.core.checks import Array, require_memory, whole_number
 from ppenvs.core.files import PathLike
 from ppenvs.core.limits import MOST_EPISODES
-from ppenvs.data import inference
 from ppenvs.data.behaviors import Behaviors, can_be_stored
+from ppenvs.data.contents import Contents
 from ppenvs.data.dataset import Dataset
 from ppenvs.data.format import SHARD_ROWS, DatasetError, Header
 from ppenvs.data.provenance import Provenance
@@ -86,7 +86,7 @@ def generate(
     writer = Writer(path, header, game, append=append, overwrite=overwrite, behaviors=behaviors)
     with writer.writing(episodes):
         _write(simulator, writer, jobs, executor, progress)
-    return Dataset.of_shards(writer.folder.read().shards).with_game(game)
+    return Dataset.of_contents(writer.written()).with_game(game)
 
 
 class _StreamTakenError(DatasetError):
@@ -96,14 +96,14 @@ class _StreamTakenError(DatasetError):
 class _UsedStreams:
     """The streams that a folder's generated rows came from, which no new shard may draw again."""
 
-    def __init__(self, seed: int, shards: Sequence[Shard]) -> None:
+    def __init__(self, seed: int, earlier: Contents) -> None:
         self._seed = seed
         self._ids: set[int] = set()
-        self._note(shards)
+        self._note(earlier)
 
-    def _note(self, shards: Sequence[Shard]) -> None:
-        if shards:
-            self._ids.update(inference.of_shards(shards).streams.ids.tolist())
+    def _note(self, contents: Contents) -> None:
+        if contents.provenance is not None:
+            self._ids.update(contents.provenance.streams.ids.tolist())
 
     def _has(self, number: int) -> bool:
         return generated_id(self._seed, number) in self._ids
@@ -112,7 +112,7 @@ class _UsedStreams:
         """The numbers of unused streams, from ``first`` on."""
         return (number for number in count(first) if not self._has(number))
 
-    def require_free(self, number: int, others: Sequence[Shard]) -> None:
+    def require_free(self, number: int, others: Contents) -> None:
         """Take note of other writers' shards, and raise if the stream is now in use."""
         self._note(others)
         if self._has(number):
@@ -127,7 +127,7 @@ def _write(
     progress: bool,
 ) -> None:
     used = _UsedStreams(simulator.seed, writer.earlier)
-    numbers = used.free_numbers(len(writer.earlier))
+    numbers = used.free_numbers(len(writer.earlier.shards))
     jobs = [Job(next(numbers), job.episodes, writer.next_episode + job.first) for job in jobs]
     stage_job = partial(simulator.stage, writer.folder.path, writer.header)
     shards = ordered_map(stage_job, jobs, executor, discard=lambda shard: shard.path.unlink())

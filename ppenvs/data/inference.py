@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from ppenvs.data.format import SHARD_ROWS, Header
 from ppenvs.data.provenance import Origin, Provenance, Segment, short_digest
-from ppenvs.data.shards import Shard, shard_number
+from ppenvs.data.shards import Shard, reading, shard_number
 from ppenvs.data.stored_game import is_described_in_full
 from ppenvs.data.streams import fresh_id, generated_id, stream_id
 
@@ -89,7 +89,13 @@ def _continues(previous: Shard | None, shard: Shard) -> bool:
 
 
 def _stream(shard: Shard) -> int:
-    """``generate`` numbered its shards as it numbered their streams. Other names are unique."""
+    """``generate`` numbered its shards as it numbered their streams. Other names are unique.
+
+    An import is known by its rows, so that the same table is recognised if it is imported again.
+    """
+    if "receipt" in shard.header.details and shard.rows < SHARD_ROWS:
+        with reading(shard.path) as file:
+            return _content_id(file.read())
     seed = shard.header.details.get("seed")
     number = shard_number(shard.path.name)
     if seed is None or number is None:

@@ -78,6 +78,14 @@ class Manifest:
                 ) from None
             self._bytes_read += len(line)
 
+    def stamp(self) -> tuple[int, int, int] | None:
+        """What changes whenever the journal's file does, or None if there is none."""
+        try:
+            status = self.path.stat()
+        except FileNotFoundError:
+            return None
+        return status.st_ino, status.st_size, status.st_mtime_ns
+
     def _apply(self, record: Record) -> None:
         if "begun_by" in record:
             self.begun_by = str(record["begun_by"])

@@ -23,11 +23,15 @@ WRITE_BATCH_ROWS = 2**14
 """Rows that Parquet encodes at a time. Its default of 1,024 spends longer between batches."""
 
 
+def shard_names(folder: Path) -> list[str]:
+    """The names of the files that count as data, in no order."""
+    names = os.listdir(folder) if folder.is_dir() else []
+    return [name for name in names if name.endswith(".parquet") and name[0] not in "_."]
+
+
 def shard_paths(folder: Path) -> list[Path]:
     """The files that count as data, in the order in which pandas reads them."""
-    names = os.listdir(folder) if folder.is_dir() else []
-    visible = [name for name in names if name.endswith(".parquet") and name[0] not in "_."]
-    return [folder / name for name in sorted(visible)]
+    return [folder / name for name in sorted(shard_names(folder))]
 
 
 def shard_name(number: int, token: str) -> str:

@@ -2,7 +2,7 @@
 
 import secrets
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,16 +12,17 @@ import pyarrow as pa
 from ppenvs.core.files import PathLike
 from ppenvs.data import inference
 from ppenvs.data.behaviors import Behaviors
+from ppenvs.data.contents import Contents
 from ppenvs.data.folder import Folder, renumber, stage
 from ppenvs.data.format import DatasetError, Header
 from ppenvs.data.provenance import Provenance
-from ppenvs.data.shards import Shard, shard_paths
+from ppenvs.data.shards import Shard, shard_names, shard_paths
 from ppenvs.data.stored_game import store_game
 from ppenvs.data.stored_stages import store_protocol
 from ppenvs.engine import Game
 from ppenvs.engine.stages import StagedGame, Stages
 
-Guard = Callable[[Sequence[Shard]], None]
+Guard = Callable[[Contents], None]
 """Is shown each shard of other writers once, and may raise to keep a new shard out."""
 
 
@@ -70,9 +71,10 @@ class Writer:
     ) -> None:
         if append and overwrite:
             raise ValueError("pass append=True or overwrite=True, not both")
-        self.folder = Folder(Path(path).absolute())
+        location = Path(path).absolute()
+        self.folder = Folder.resume(location) if append else Folder(location)
         self.header = header
-        self.earlier: list[Shard] = []
+        self.earlier = Contents()
         self.successor: Folder | None = None
         self.next_episode = 0
         self._game = game
@@ -88,7 +90,7 @@ class Writer:
 
         if self.folder.path.exists() and not self.folder.path.is_dir():
             raise DatasetError(f"{path} is a file, but a dataset is a folder")
-        if shard_paths(self.folder.path):
+        if shard_names(self.folder.path):
             self._meet_dataset(overwrite)
         else:
             self._require_own_folder()
@@ -96,10 +98,9 @@ class Writer:
 
     def _meet_dataset(self, overwrite: bool) -> None:
         if self._append:
-            self.earlier = self.folder.read().shards
+            self.earlier = self.folder.contents(self.folder.read)
             self._require_same_game(self.earlier)
-            stops = [shard.numbers.stop for shard in self.earlier]
-            self.next_episode = max(self.folder.manifest.next_episode, 0, *stops)
+            self.next_episode = max(self.folder.manifest.next_episode, self.earlier.next_episode)
         elif overwrite:
             with self.folder.locked():
                 self._old_shards = shard_paths(self.folder.path)
@@ -124,22 +125,21 @@ class Writer:
                 "a dataset needs its own folder"
             )
 
-    def _require_same_game(self, shards: Sequence[Shard]) -> None:
-        headers = {id(shard.header): shard.header for shard in shards}
-        for header in headers.values():
-            if not self.header.matches(header):
-                imported = header.game is None and self.header.game is None
+    def _require_same_game(self, others: Contents) -> None:
+        for shard in others.examples.values():
+            if not self.header.matches(shard.header):
+                imported = shard.header.game is None and self.header.game is None
                 cause = ": their grids, reward ranges or settings differ" if imported else ""
                 raise DatasetError(
                     f"{self.folder.path} holds rows of another game{cause}; choose another folder"
                 )
 
-    def _require_fit(self, staged: Shard, others: Sequence[Shard]) -> None:
+    def _require_fit(self, staged: Shard, others: Contents) -> None:
         """Rows share a dataset only if they have one game, the same columns and the same rules."""
-        if not others:
+        if others.provenance is None:
             return
         self._require_same_game(others)
-        for other in others:
+        for other in others.examples.values():
             differing = set(other.columns) ^ set(staged.columns)
             if differing:
                 raise DatasetError(
@@ -147,7 +147,7 @@ class Writer:
                     f"cannot join {self.folder.path}; import both alike, or choose another folder"
                 )
         ours = inference.of_shards([staged]).rules
-        theirs = inference.of_shards(others).rules
+        theirs = others.provenance.rules
         if ours != theirs:
             raise DatasetError(
                 f"{self.folder.path} holds rows under other rules ({theirs or 'none declared'}) "
@@ -277,18 +277,18 @@ class Writer:
                 self.folder.absorb(self._run)
                 self.successor = None
 
-    def _unseen_shards(self, target: Folder) -> list[Shard]:
+    def _unseen_shards(self, target: Folder) -> Contents:
         """The folder is listed once. After that, the manifest says what is new."""
         if self._edition == target.manifest.edition:
             names = target.manifest.names[self._shards_seen :]
-            return [target.shard(target.path / name) for name in names]
+            return Contents().extended([target.shard(target.path / name) for name in names])
 
-        shards = target.listing().shards
+        contents = target.contents(target.listing)
         if self._planned is not None and self._edition is not None:
             raise DatasetError(f"{target.path} was replaced while these rows were being written")
-        if self._planned is not None and shards and not self._append:
+        if self._planned is not None and contents.shards and not self._append:
             raise self._occupied()
-        return shards
+        return contents
 
     def finish(self) -> None:
         """Replace the old dataset, if that is due and any new rows were published."""
@@ -300,11 +300,17 @@ class Writer:
                 self.folder.replace(self._run)
                 self.successor = None
 
+    def written(self) -> Contents:
+        """All that the folder holds, once this writer is done with it."""
+        contents = self.folder.contents(self.folder.read)
+        self.folder.set_down()
+        return contents
+
     def __getstate__(self) -> dict[str, Any]:
         """A copy belongs to the same run, and reads the folder afresh."""
         return vars(self) | {
             "folder": Folder(self.folder.path),
             "successor": self.successor and Folder(self.successor.path),
-            "earlier": [],
+            "earlier": Contents(),
             "_edition": None,
         }
