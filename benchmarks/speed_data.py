@@ -133,7 +133,7 @@ def episodes(seed: int) -> Iterator[Row]:
     yield versus(work, logged, {"unlogged": unlogged}, 0.7)
 
     large = partial(ppenvs.parallel_env, "first_price", types=512, actions=128)
-    yield versus("The same, unlogged, at 512×128", _per_episode(_play_parallel, large), theirs)
+    yield versus("The same, unlogged, at 512×128", _per_episode(_play_parallel, large), theirs, 5)
 
     single = partial(gymnasium.make, "ppenvs/FirstPrice-v0", **sizes)
     yield versus("An episode through `gymnasium.make`", _per_episode(_play_single, single), theirs)

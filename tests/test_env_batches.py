@@ -177,3 +177,30 @@ def test_a_batched_function_bids_continuously_and_its_mistakes_are_named(duel):
     for wrong in (lambda batch: 3, lambda batch: batch[:, 0], lambda batch: np.full(len(batch), 8)):
         with pytest.raises(ValueError, match="a batched function must return 8 integer"):
             pplearn.evaluate(duel, ppenvs.Batched(wrong)).exploitability  # noqa: B018
+
+
+LARGE_AUCTIONS = [
+    ("first_price", {"objective": "relative"}),
+    ("second_price", {"contexts": 3, "entry_fee": 0.1}),
+    ("all_pay", {"players": 3, "reserve": 0.3}),
+    ("procurement", {"contexts": 2, "actions": [3, 5]}),
+    ("common_value", {}),
+    ("position", {"players": 3}),
+    ("double_auction", {}),
+]
+
+
+@pytest.mark.parametrize(("name", "arguments"), LARGE_AUCTIONS)
+def test_an_auction_past_the_lookup_table_pays_exactly_what_its_rules_do(name, arguments):
+    types = 48 if "players" in arguments else 400
+    game = ppenvs.make_game(name, **{"types": types, "actions": 5} | arguments)
+    assert game.past_lookup is not None
+    env = ppenvs.parallel_env(game)
+    rng = np.random.default_rng(0)
+    for episode in range(100):
+        env.reset(seed=None if episode else 0)
+        if episode == 50:
+            env = pickle.loads(pickle.dumps(env))
+        actions = dict(zip(env.agents, rng.integers(5, size=game.players), strict=True))
+        rewards = list(env.step(actions)[1].values())
+        assert rewards == game.mean_reward(env.dealer.row[: -game.players])

@@ -328,6 +328,12 @@ class Game(Described):
         """Each player's flattened reward table, in a game small enough for that to be quickest."""
         return sampling.lookup_tables(self._rewards)
 
+    @property
+    def past_lookup(self) -> MeanRewards | None:
+        """The rewards of a game too large for ``lookup``, if they have ``settlements``."""
+        is_large = self.spec.cells > sampling.LOOKUP_CELLS
+        return self._rewards if is_large and self._rewards.settlements else None
+
     def draw_noise(self, bits: Bits, count: int) -> list[Array]:
         """Each player's reward noise ``[count]``, drawn from ``bits``."""
         return sampling.draw_noise(self.spec, self.noise, bits, count)

@@ -1,6 +1,7 @@
 """Expected rewards by code: the rules, applied to the grids' values, under the objective."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from ppenvs.core.checks import Array, Values
 from ppenvs.core.grids import Codes, Context
 from ppenvs.core.spec import Spec
 from ppenvs.engine.cells import blocks
-from ppenvs.engine.rules import Rules, TableRules
+from ppenvs.engine.rules import Rules, Settlements, TableRules
 from ppenvs.payoffs import require_table
 
 
@@ -49,6 +50,14 @@ class MeanRewards:
         shape = np.broadcast_shapes(*map(np.shape, codes))
         rewards = self.pay(self.raw_values(codes))
         return [np.broadcast_to(np.asarray(reward, np.float64), shape) for reward in rewards]
+
+    @cached_property
+    def settlements(self) -> Settlements | None:
+        """The rules' own, which are built once."""
+        return self.rules.settlements(self.spec)
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "settlements"}
 
     def blocks(self) -> Iterator[tuple[tuple[slice, ...], list[Array]]]:
         """Every player's table in blocks of bounded size, each with its slices of the whole."""

@@ -15,6 +15,21 @@ PayoffFunction = Callable[[Context, Sequence[Values], Sequence[Values]], Values 
 """``payoff(context, types, actions)``: each player's reward, or player 0's in a zero-sum game."""
 
 
+@dataclass(frozen=True)
+class Settlements:
+    """Rewards as share × (worth − price) + rest, where only the worth depends on the types.
+
+    Attributes:
+        terms: For each seat, its share, price and rest, each flattened from ``[C, A0, A1, ...]``.
+        by_context: Whether they depend on the context. If not, C is 1.
+        worths: From raw contexts and types to each seat's worth.
+    """
+
+    terms: list[tuple[Array, Array, Array]]
+    by_context: bool
+    worths: Callable[[Context, Sequence[Context]], Sequence[Values]]
+
+
 class Rules(ABC):
     """What the players are paid when all have moved once.
 
@@ -83,6 +98,10 @@ class Rules(ABC):
         Returns:
             Batches with an array for each player, between whose extremes its rewards lie, or None.
         """
+        return None
+
+    def settlements(self, spec: Spec) -> Settlements | None:
+        """The rewards on these grids in a form that pays one episode quickly, if there is one."""
         return None
 
     def accounts(self) -> dict[str, "Rules"]:

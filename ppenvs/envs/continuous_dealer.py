@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ppenvs.engine import Game
-from ppenvs.envs.dealer import LARGEST_BLOCK, Dealer
+from ppenvs.envs.dealer import LARGEST_BLOCK, Dealer, LargeAuctionDealer
 from ppenvs.games.continuous import ContinuousGame
 from ppenvs.policies import ActionSampler
 
@@ -29,5 +29,7 @@ def new_dealer(
     game: Game, rivals: dict[int, ActionSampler] | None = None, largest_block: int = LARGEST_BLOCK
 ) -> Dealer:
     """The dealer of a game of one move. ``Dealer`` describes the arguments."""
-    kind = ContinuousDealer if isinstance(game, ContinuousGame) else Dealer
+    if isinstance(game, ContinuousGame):
+        return ContinuousDealer(game, rivals, largest_block)
+    kind = Dealer if game.past_lookup is None else LargeAuctionDealer
     return kind(game, rivals, largest_block)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import repeat
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from ppenvs.core.continuous import layout_of
 from ppenvs.core.sampling import Bits, set_apart, stream
 from ppenvs.data.streams import fresh_id, seeded_id
 from ppenvs.engine import Game
+from ppenvs.engine.rewards import MeanRewards
+from ppenvs.engine.rules import Settlements
 from ppenvs.envs.seat import may_change
 from ppenvs.policies import ActionSampler
 
@@ -120,10 +122,9 @@ class Dealer(DrawsAhead):
         contexts, types = game.state_prior.sample(bits, count)
         codes = (contexts, *types)
         views = [self.layout.observations(seat, contexts, own) for seat, own in enumerate(types)]
-        cells: Iterable[object] = [None] * count
-        noise = moves = cells
-        if game.lookup is not None:
-            cells = np.ravel_multi_index(codes, game.state_prior.shape)[::-1].tolist()
+        cells = self._cells(codes)
+        noise: Iterable[object] = [None] * count
+        moves = noise
         if game.noise:
             noise = _backwards(game.draw_noise(bits, count))
         if self._rivals and not self._asks_late:
@@ -131,6 +132,13 @@ class Dealer(DrawsAhead):
 
         seen = zip(*(own[::-1] for own in views), strict=True)
         self._ahead = zip(_backwards(codes), seen, cells, noise, moves, draws, strict=True)
+
+    def _cells(self, codes: Sequence[Array]) -> Iterable[Any]:
+        """What ``settle`` needs of each of a block's contexts and types, from the last."""
+        if self.game.lookup is None:
+            return [None] * len(codes[0])
+        cells: list[int] = np.ravel_multi_index(codes, self.game.state_prior.shape)[::-1].tolist()
+        return cells
 
     def deal(self) -> Sequence[Array]:
         """Start an episode, and return each seat's observation."""
@@ -178,3 +186,37 @@ class Dealer(DrawsAhead):
         """The current context and types, encoded."""
         context, *types = np.array(self.state)[:, None]
         return self.layout.states(context, types)[0]
+
+
+class LargeAuctionDealer(Dealer):
+    """Looks up what the bids bring, in an auction with too many types for a table of rewards.
+
+    What winning is worth is worked out for a block of episodes as they are drawn.
+    """
+
+    def _cells(self, codes: Sequence[Array]) -> Iterable[Any]:
+        self._rewards = cast(MeanRewards, self.game.past_lookup)
+        settlements = cast(Settlements, self._rewards.settlements)
+        context, *types = self._rewards.raw_values(codes)
+        contexts = codes[0]
+        worths = [np.zeros(len(contexts)) + own for own in settlements.worths(context, types)]
+        rows = (contexts * settlements.by_context)[::-1].tolist()
+        return zip(rows, _backwards(worths), strict=True)
+
+    def settle(self, actions: Sequence[Any]) -> list[float]:
+        """Each seat's reward. An action past a seat's last, as padding allows, means its last."""
+        cell, worths = self._cell
+        codes = []
+        for seat, count in enumerate(self._action_counts):
+            code = actions[seat] if actions[seat] < count else count - 1
+            codes.append(code)
+            cell = cell * count + code
+        settlements: Any = self._rewards.settlements
+        rewards = []
+        for seat, (shares, prices, rests) in enumerate(settlements.terms):
+            gain = worths[seat] - prices.item(cell)
+            rewards.append(shares.item(cell) * gain + rests.item(cell))
+        if self._rewards.relative:
+            margin = rewards[0] - rewards[1]
+            rewards = [margin, 0.0 - margin]
+        return self._pay(codes, rewards)

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Literal, TypeGuard
+from math import prod
+from typing import Literal, TypeGuard, cast
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from ppenvs.core.limits import MOST_TABULATED_CONTEXTS
 from ppenvs.core.priors import MixturePrior, Prior
 from ppenvs.core.spec import Spec
 from ppenvs.engine import Rules
+from ppenvs.engine.rules import Settlements
 from ppenvs.engine.survey import extreme_contexts
 from ppenvs.mechanisms.base import Bids, Mechanism, Outcome, Parts, as_parts, is_nothing, total
 from ppenvs.mechanisms.bid_payoffs import BidderPayoff, TwoBidderPayoff, bid_table
@@ -23,6 +25,9 @@ from ppenvs.mechanisms.values import AdditiveValues, Valuation, utility
 from ppenvs.payoffs import Payoff
 
 Measure = Literal["profit", "payment", "surplus"]
+
+MOST_SETTLED_BIDS = 2**18
+"""Combinations of bids whose outcomes an environment lists: 6 megabytes a seat."""
 
 
 def _is_single(amount: Parts) -> TypeGuard[Values]:
@@ -146,9 +151,8 @@ class MechanismRules(Rules):
 
     def _account(self, spec: Spec, contexts: Array, seat: int) -> tuple[Sequence[BidTable], Array]:
         """A seat's tables in these contexts, or one for all, and its rates ``[C, X, T]``."""
-        moves = bool(self.market.vary) and type(self.mechanism).under is not Mechanism.under
         tables = [self._table(spec, contexts[0], seat)]
-        if moves:
+        if self._moves_with_context:
             _require_tables(len(contexts), tables[0])
             tables += [self._table(spec, code, seat) for code in contexts[1:]]
 
@@ -195,6 +199,43 @@ class MechanismRules(Rules):
                 lows.append(low)
                 highs.append(high)
         return np.array([min(lows), max(highs)])
+
+    def settlements(self, spec: Spec) -> Settlements | None:
+        """A table over bids, for one thing sold to risk-neutral bidders.
+
+        It repeats the arithmetic of ``_expected``, so that the rewards agree to the last bit.
+        """
+        moves = self._moves_with_context
+        shape = [len(spec.contexts) if moves else 1, *map(len, spec.actions)]
+        if self.measure != "profit" or self.risk_aversion or prod(shape) > MOST_SETTLED_BIDS:
+            return None
+        contexts, *codes = np.indices(shape).reshape(len(shape), -1)
+        mechanism = self._mechanism_in(spec.contexts.raw(contexts))
+        bids = [grid.raw(column) for grid, column in zip(spec.actions, codes, strict=True)]
+        first_types = [grid.raw(np.zeros(1, int)) for grid in spec.types]
+
+        terms = []
+        for seat, outcome in enumerate(mechanism.outcomes(bids)):
+            share, price, forfeit, payment = outcome
+            value = self._value(seat, first_types)
+            if not (_is_single(share) and _is_single(price) and _is_single(value)):
+                return None
+            if is_nothing(payment):
+                price = 0.0 - price if mechanism.sells(seat) else price
+                rest = (1 - share) * (0.0 - forfeit)
+            else:
+                price, rest = 0.0, 0.0 - outcome.paid(mechanism.sells(seat))
+            zeros = np.zeros(len(contexts))
+            terms.append((zeros + share, zeros + price, zeros + rest))
+        return Settlements(terms, moves, self._worths)
+
+    def _worths(self, context: Context, types: Bids) -> list[Values]:
+        values = [cast(Values, self._value(seat, types)) for seat in range(len(types))]
+        return [self._worth(context, seat, value) for seat, value in enumerate(values)]
+
+    @property
+    def _moves_with_context(self) -> bool:
+        return bool(self.market.vary) and type(self.mechanism).under is not Mechanism.under
 
     # Accounts
 
