@@ -60,7 +60,7 @@ class Behaviors:
                 continue
             behavior = self.find(label)
             if behavior is not None and can_be_stored(behavior):
-                save_behavior(behavior, _file(folder, label))
+                save_behavior(behavior, _file(folder, label), compress=False)
 
 
 class HiddenBehaviors(Behaviors):

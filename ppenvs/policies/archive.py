@@ -13,12 +13,15 @@ from ppenvs.core.files import PathLike, replacing
 FORMAT_VERSION = 1
 
 
-def write_archive(path: PathLike, header: Json, arrays: Mapping[str, Array]) -> None:
+def write_archive(
+    path: PathLike, header: Json, arrays: Mapping[str, Array], compress: bool = True
+) -> None:
     """Write ``header`` and ``arrays`` under exactly this name, whole or not at all."""
     text = json.dumps({"format": FORMAT_VERSION, **header}).encode()
     contents: dict = {"header": np.frombuffer(text, np.uint8), **arrays}
+    save = np.savez_compressed if compress else np.savez
     with replacing(path) as temporary, open(temporary, "wb") as file:
-        np.savez_compressed(file, **contents)
+        save(file, **contents)
 
 
 def read_archive(file: BinaryIO) -> tuple[Json, dict[str, Array]]:

@@ -121,11 +121,12 @@ class Policy(ABC):
         actions = draw_rows(probabilities, np.random.default_rng(rng).bit_generator)
         return actions if contexts.ndim else int(actions[0])
 
-    def save(self, path: PathLike) -> None:
+    def save(self, path: PathLike, *, compress: bool = True) -> None:
         """Write a NumPy archive, with no pickle, that ``load_policy`` reads.
 
         Args:
             path: The file's exact name. A file that is there is replaced.
+            compress: Whether to make the file small, which takes about 25 ms a megabyte.
         """
         header = {
             "kind": self.kind,
@@ -134,7 +135,7 @@ class Policy(ABC):
             "fingerprint": self.fingerprint,
             "spec": self.spec.to_json(),
         }
-        write_archive(path, header, self.arrays())
+        write_archive(path, header, self.arrays(), compress)
 
     def made_for(self, game: str | None, fingerprint: str | None) -> Self:
         """Say which game the policy is for, so that other games refuse it.

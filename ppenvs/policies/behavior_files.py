@@ -13,22 +13,24 @@ from ppenvs.policies.seating import Behavior
 KIND = "behavior"
 
 
-def save_behavior(behavior: Behavior, path: PathLike) -> None:
+def save_behavior(behavior: Behavior, path: PathLike, *, compress: bool = True) -> None:
     """Write weighted profiles of policies to a file that ``load_behavior`` reads.
 
     Args:
         behavior: ``[(weight, profile), ...]``.
         path: The file's exact name. A file that is there is replaced.
+        compress: Whether to make the file small, which takes longer.
     """
     files = {}
     with TemporaryDirectory() as folder:
         scratch = Path(folder, "policy")
         for number, (_, profile) in enumerate(behavior):
             for seat, policy in enumerate(profile):
-                policy.save(scratch)
+                policy.save(scratch, compress=False)
                 files[f"policy_{number}_{seat}"] = np.fromfile(scratch, np.uint8)
     weights = [weight for weight, _ in behavior]
-    write_archive(path, {"kind": KIND, "weights": weights, "players": len(behavior[0][1])}, files)
+    header = {"kind": KIND, "weights": weights, "players": len(behavior[0][1])}
+    write_archive(path, header, files, compress)
 
 
 def is_behavior_file(path: PathLike) -> bool:
