@@ -68,6 +68,7 @@ nav:
       - docs/import.md
       - docs/offers.md
       - docs/evaluation.md
+      - docs/reports.md
       - docs/benchmark.md
       - docs/online.md
       - docs/integrations.md

@@ -16,7 +16,8 @@ def amount(value: float) -> str:
 
 
 def _figure(value: float, measure: str) -> str:
-    return f"{value:.4g}" if measure == "value" else amount(value)
+    """Four digits, but a sum of money in full, where they would need an exponent."""
+    return f"{value:.4g}" if measure == "value" and abs(value) < 1000 else amount(value)
 
 
 @dataclass(frozen=True)

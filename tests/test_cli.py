@@ -19,8 +19,8 @@ def test_run_scores_what_it_saves(command, tmp_path, duel):
         pplearn.evaluate(duel, policy).exploitability
     )
     page = (tmp_path / "pplearn-run/report.html").read_text("utf-8")
-    assert "data:image/png" in page
-    assert "http" not in page.replace(page.split("base64,")[1].split('"')[0], "")
+    assert "data:image/svg+xml" in page
+    assert "://" not in page
 
 
 def test_from_game_to_score(command):

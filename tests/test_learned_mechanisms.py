@@ -116,6 +116,6 @@ def test_a_bid_that_nobody_tried_is_never_played():
 
 def test_a_report_has_a_panel_for_each_part_of_a_bid():
     game = ppenvs.make_game("multi_unit", values="diminishing", types=5, actions=5)
-    figure = learned_over_logged(pplearn.fit(ppenvs.generate(game, episodes=2000)))
-    labels = [(panel.get_xlabel(), panel.get_ylabel()) for panel in figure.axes]
+    picture, _ = learned_over_logged(pplearn.fit(ppenvs.generate(game, episodes=2000)))
+    labels = [(panel.get_xlabel(), panel.get_ylabel()) for panel in picture.panels]
     assert labels == [("value 1", "bid 1"), ("value 2", "bid 2")]

@@ -316,7 +316,7 @@ def test_the_command_compares_learners_on_a_saved_bandit_and_draws_them(command)
     )
     regrets = {row["learner"]: row["regret"] for row in facts["learners"]}
     assert regrets["dig_dec_warm"] == 0 < regrets["dig_dec"] < regrets["exp3"]
-    assert "data:image/png" in Path(facts["report"]).read_text("utf-8")
+    assert "data:image/svg+xml" in Path(facts["report"]).read_text("utf-8")
     assert "stochastic" in command(
         "online", "campaign", "--schedule", "steady", "--learners", "e2d", fails=True
     )

@@ -297,4 +297,4 @@ def test_fit_writes_the_policy_and_a_report(command, tmp_path):
         chances = policy.probabilities(type=(low + high) / 2)
         assert chances[policy.action_values == bid] == pytest.approx(chance, abs=1e-6)
     assert rows["probability"].sum() == pytest.approx(5, abs=1e-4)
-    assert "bound, certified" in (tmp_path / "report.html").read_text("utf-8")
+    assert "Certified with 95% confidence" in (tmp_path / "report.html").read_text("utf-8")

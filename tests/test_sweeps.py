@@ -115,7 +115,7 @@ def test_scores_match_brute_force_and_reach_the_files(command, duel, tmp_path):
         else:
             assert row.score == pytest.approx(pplearn.nash_conv(sample.game(), cloned))
     assert [row["metric"] for row in facts["leaderboard"]] == ["exploitability", "nash_conv"]
-    assert (tmp_path / facts["report"]).read_text("utf-8").count("<img") == 2
+    assert (tmp_path / facts["report"]).read_text("utf-8").count("<figure>") == 2
 
 
 def test_a_learner_that_fails_crashes_or_hangs_is_recorded(mine, tmp_path, no_curves):

@@ -116,4 +116,5 @@ def normalize(weights: Array) -> Array:
 
 def printable(text: str) -> str:
     """A label from a user's file, unable to move the cursor or recolour the terminal."""
-    return "".join(letter if letter.isprintable() else " " for letter in text)
+    joiners = "\u200c\u200d"  # invisible, and part of the spelling of Persian words and of emoji
+    return "".join(letter if letter.isprintable() or letter in joiners else " " for letter in text)

@@ -11,7 +11,7 @@ from ppenvs.core.spec import Spec
 from ppenvs.importing.cells import key_codes
 from ppenvs.importing.findings import Findings
 from ppenvs.importing.log import Columns, Log
-from ppenvs.importing.receipt import Ledger, listed
+from ppenvs.importing.receipt import REPLAYED_NOTE, Ledger, listed
 from ppenvs.mechanisms import KnownRules
 
 MOST_LISTED_ACTIONS = 24
@@ -95,8 +95,7 @@ def _notes(spec: Spec, rules: KnownRules | None, found: Findings) -> list[str]:
         if len(actions) <= MOST_LISTED_ACTIONS:
             choices += f": {listed(actions, MOST_LISTED_ACTIONS)}"
         sentences.append(
-            f"Rewards were worked out from the {rules.name} rules, "
-            f"and a policy may choose among {choices}."
+            f"{REPLAYED_NOTE} the {rules.name} rules, and a policy may choose among {choices}."
         )
     elif spec.zero_sum:
         sentences.append(

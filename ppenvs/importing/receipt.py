@@ -16,6 +16,8 @@ MOST_PRINTED = 12
 """Items of a list that are printed, which fill about a line."""
 MOST_PRINTED_EDGES = 65
 """The edges of 64 bins. More are no longer read one by one."""
+REPLAYED_NOTE = "Rewards were worked out from"
+"""How the note begins that names the declared rules and lists the actions."""
 
 
 class Ledger:
@@ -86,6 +88,16 @@ def listed(items: Iterable[object], most: int = MOST_PRINTED) -> str:
     return ", ".join(words[:most] + ["..."] * (len(words) > most))
 
 
+def dropped_rows(drop: Mapping[str, Any]) -> str:
+    """The numbers of the first rows in one of a receipt's entries for dropped rows, ``drop``."""
+    return listed(first if first == last else f"{first}-{last}" for first, last in drop["rows"])
+
+
+def seats_line(receipt: Mapping[str, Any]) -> str:
+    """Who sits in each seat of a ``receipt``."""
+    return "Seats: " + ", ".join(f"{seat} is {name}" for seat, name in enumerate(receipt["seats"]))
+
+
 def receipt_lines(receipt: Mapping[str, Any]) -> list[str]:
     """Put a receipt in words.
 
@@ -100,10 +112,8 @@ def receipt_lines(receipt: Mapping[str, Any]) -> list[str]:
         f"which make {receipt['episodes']:,} episodes."
     ]
     for drop in receipt["dropped"]:
-        runs = [first if first == last else f"{first}-{last}" for first, last in drop["rows"]]
-        lines.append(f"Dropped {drop['count']:,} row(s), {drop['reason']}: {listed(runs)}")
-    seats = [f"{seat} is {name}" for seat, name in enumerate(receipt["seats"])]
-    lines.append("Seats: " + ", ".join(seats))
+        lines.append(f"Dropped {drop['count']:,} row(s), {drop['reason']}: {dropped_rows(drop)}")
+    lines.append(seats_line(receipt))
     for name, edges in receipt["bins"].items():
         shown = listed([f"{edge:.10g}" for edge in edges], MOST_PRINTED_EDGES)
         lines.append(f"Binned {name} into {len(edges) - 1} at {shown}")

@@ -1,6 +1,7 @@
 """What a claim is about and what it assumes, in words."""
 
 from ppenvs.core.spec import Spec
+from pplearn.claims import amount
 from pplearn.guarantees.review import Review
 
 WORST_CASE = "worst case over the rival's policies"
@@ -61,6 +62,10 @@ def scope(review: Review, worst_case: bool) -> list[str]:
     return limits
 
 
+def _limit(reward: float) -> str:
+    return amount(reward) if abs(reward) >= 1000 else f"{round(reward, 4) + 0.0:g}"
+
+
 def assumptions(review: Review) -> str:
     """Everything that a bound takes on trust about the reviewed log, in full sentences."""
     spec = review.task.spec
@@ -74,7 +79,8 @@ def assumptions(review: Review) -> str:
     if review.field:
         return " ".join([*sentences, FIELD_ASSUMPTIONS, *_dropped(review)])
     low, high = spec.reward_ranges[review.task.player]
-    paid = f", and rewards as lying in [{low:.6g}, {high:.6g}]" if spec.range_declared else ""
+    ends = f"{_limit(low)} and {_limit(high)}"
+    paid = f", and rewards as lying between {ends}" if spec.range_declared else ""
     play = SIMULTANEOUS if spec.stages is None else FIXED_PLAY
     sentences.append(f"{play}, with nothing unlogged behind both an action and its reward{paid}.")
     if review.imports:

@@ -9,11 +9,11 @@ from ppenvs.games.continuous import ContinuousGame
 from ppenvs.policies import Policy
 from ppenvs.policies.bidders import as_bidder
 from pplearn.evaluation.scoring import best_response
-from pplearn.report.figures import draw_curves, panels
+from pplearn.report.figures import Picture
 from pplearn.report.page import Page
 from pplearn.solvers.solving import solve
 
-DRAWN_TYPES = 41  # enough for a smooth curve, and few enough to tell their markers apart
+DRAWN_TYPES = 41  # enough for a smooth curve
 REFERENCE = "best response to the logged play"
 CAPTION = "Player 0's bid for each private type, beside two policies from the true game."
 
@@ -30,8 +30,7 @@ def add_bid_functions(page: Page, game: ContinuousGame, learned: Mapping[str, Po
     curves = {}
     for name, policy in policies.items():
         curves[name] = as_bidder(game, policy, 0).bids(stream(0), types)
-    figure, (panel,) = panels()
-    draw_curves(panel, types, curves, REFERENCE)
-    panel.set(xlabel="cost" if game.spec.sells else "value", ylabel="bid")
-    panel.legend()
-    page.figure(figure, CAPTION)
+    picture = Picture()
+    panel = picture.panel("cost" if game.spec.sells else "value", "bid")
+    picture.curves(panel, types, curves, REFERENCE)
+    page.figure(picture, CAPTION)

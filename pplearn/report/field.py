@@ -1,14 +1,14 @@
 """The report of a field log: what to bid, what that would have earned, and how far to trust it."""
 
-import numpy as np
-from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
+from collections.abc import Sequence
 
-from ppenvs.importing.receipt import receipt_lines
+import numpy as np
+
 from pplearn.offline.field_trials import Calibration
 from pplearn.offline.fitting import Result
-from pplearn.report.field_summary import FieldSummary, Guide
-from pplearn.report.figures import panels, plain
+from pplearn.report import sections
+from pplearn.report.field_summary import EACH_BIDDER, EACH_CONTRACT, Block, FieldSummary, Guide
+from pplearn.report.figures import COLORS, Percents, Picture
 from pplearn.report.page import Page
 from pplearn.report.text import counted
 
@@ -19,30 +19,57 @@ CALIBRATION_CAPTION = (
 )
 
 
-def _guide_figure(guide: Guide, word: str) -> Figure:
-    figure, axes = panels(2)
-    label = (
-        f"your {word}" if guide.base is None else f"your {word}, as a share of {plain(guide.base)}"
-    )
+def _guide_picture(guide: Guide, word: str) -> Picture:
+    picture = Picture()
+    label = f"your {word}" if guide.base is None else f"your {word}, as a share of {guide.base}"
     curves = {"markup": guide.markups, "chance of winning": guide.chances}
-    for panel, (name, shares) in zip(axes, curves.items(), strict=True):
+    for name, shares in curves.items():
+        panel = picture.panel(label, name)
         panel.plot(guide.types, shares, marker="o")
-        panel.set(xlabel=label, ylabel=name)
-        panel.yaxis.set_major_formatter(PercentFormatter(1))
-        panel.xaxis.set_major_formatter(PercentFormatter(1) if guide.base else "{x:,.10g}")
-    return figure
+        panel.axhline(0, color="black", linewidth=0.5)  # so that a small wobble looks small
+        panel.yaxis.set_major_formatter(Percents())
+        if guide.base:
+            panel.xaxis.set_major_formatter(Percents())
+    return picture
 
 
-def _calibration_figure(calibration: Calibration) -> Figure:
-    figure, (panel,) = panels()
+def _calibration_picture(calibration: Calibration) -> Picture:
+    picture = Picture()
+    panel = picture.panel("chance of winning, as foretold", "share that won")
     foretold = calibration.foretold
     errors = 2 * np.sqrt(foretold * (1 - foretold) / calibration.auctions)
     panel.plot([0, 1], [0, 1], color="black", linestyle="--")
-    panel.errorbar(foretold, calibration.won, errors, marker="o", linestyle="none", capsize=3)
-    panel.set(xlabel="chance of winning, as foretold", ylabel="share that won", ylim=(-0.03, 1.03))
+    panel.errorbar(foretold, calibration.won, errors, fmt="o", color=COLORS[0], capsize=3)
+    panel.set_ylim(-0.03, 1.03)
     for axis in (panel.xaxis, panel.yaxis):
-        axis.set_major_formatter(PercentFormatter(1))
-    return figure
+        axis.set_major_formatter(Percents())
+    return picture
+
+
+def _add_blocks(page: Page, blocks: Sequence[Block]) -> None:
+    for block in blocks:
+        if isinstance(block, str):
+            page.text(block)
+        else:
+            page.table(block)
+
+
+def _add_recommendation(page: Page, summary: FieldSummary) -> None:
+    page.heading(sections.RECOMMENDATION)
+    page.lead(summary.headline())
+    page.table(summary.guide_rows())
+    page.note(EACH_CONTRACT)
+    if np.isfinite(summary.guide.markups).sum() > 1 and not summary.policy.payments.truthful:
+        page.figure(_guide_picture(summary.guide, summary.policy.type_word), GUIDE_CAPTION)
+
+
+def _add_trust(page: Page, summary: FieldSummary) -> None:
+    page.heading(sections.TRUST)
+    sections.add_claims(page, summary.result, summary.money)
+    _add_blocks(page, summary.caveats())
+    if summary.back_test and summary.back_test.calibration:
+        page.figure(_calibration_picture(summary.back_test.calibration), CALIBRATION_CAPTION)
+    sections.add_small_print(page, summary.result)
 
 
 def field_page(result: Result) -> Page:
@@ -55,30 +82,19 @@ def field_page(result: Result) -> Page:
         The page, which ``save`` writes as one HTML file.
     """
     summary = FieldSummary.of(result)
-    page = Page(summary.title)
-    imports = result.task.data.provenance.imports
-    dropped = sum(drop.count for record in imports for drop in record.dropped)
-    left_out = f" The import left out {counted(dropped, 'row')}, as listed last." if dropped else ""
-    page.text(f"This is {result.task.spec.describe()}.{left_out}")
+    page = Page(summary.heading, f"Learned from {counted(len(summary.log), 'logged auction')}.")
+    page.warnings += summary.warnings()
+    sections.add_notices(page, result)
+    _add_recommendation(page, summary)
 
-    figures = {}
-    if np.isfinite(summary.guide.markups).sum() > 1 and not summary.policy.payments.truthful:
-        figure = _guide_figure(summary.guide, summary.policy.type_word)
-        figures["What to bid"] = (figure, GUIDE_CAPTION)
-    if summary.back_test and summary.back_test.calibration:
-        figure = _calibration_figure(summary.back_test.calibration)
-        figures["How far to trust it"] = (figure, CALIBRATION_CAPTION)
-    for heading, blocks in summary.sections().items():
-        page.heading(heading)
-        for block in blocks:
-            if isinstance(block, str):
-                page.text(block)
-            else:
-                page.table(block)
-        if heading in figures:
-            page.figure(*figures[heading])
-    for record in imports:
-        page.heading("The import")
-        for line in receipt_lines(record.receipt):
-            page.text(line)
+    page.heading(sections.EARNED)
+    totals = summary.totals()
+    if totals:
+        page.tiles(totals)
+    _add_blocks(page, [block for block in summary.earnings() if isinstance(block, str)])
+    _add_trust(page, summary)
+    if summary.bidders is not None:
+        page.heading(EACH_BIDDER)
+        _add_blocks(page, summary.each_bidder())
+    sections.add_source(page, result)
     return page

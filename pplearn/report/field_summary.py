@@ -13,22 +13,27 @@ from ppenvs.core.contracts import Contracts
 from ppenvs.data.field import FieldLog
 from ppenvs.policies.bid_function import BidFunction
 from ppenvs.policies.covariates import log_amount, title
-from pplearn.claims import Assumption, amount
+from pplearn.claims import Assumption
 from pplearn.guarantees.assumptions import violation
 from pplearn.guarantees.review import Review
 from pplearn.offline.field import FieldSetting
 from pplearn.offline.field_trials import BackTest, Earnings, back_test, bidder_gains
 from pplearn.offline.fitting import Result
+from pplearn.report.numbers import Format, chance, percent
+from pplearn.report.sections import EARNED, TRUST, money_format, one_made
 from pplearn.report.text import Row, counted
 
 RECENT = 500  # auctions that stand for the next one, in the recommendation
 GUIDE_ROWS = 7  # costs in the table of bids, which is enough to read between
 GUIDE_MARGINS = (0.0, 0.3)  # log margins at the usual best rival bid, between which those costs lie
-ONE_CONTRACT = 0.25  # of a gain, from which one contract's part in it is mentioned
 CLEAR_LEAD = 2.0  # standard errors, within which a lead may well be luck
 MOST_BIDDERS = 20  # that are listed, which fill a screen
 MISLEADING = (Assumption.UNSELECTED, Assumption.INFORMATIVE_BIDS)
 """Where one of these fails, the bids are wrong, and not only their bound."""
+EACH_BIDDER = "What each bidder could have gained"
+EACH_CONTRACT = (
+    "Each contract has its own best bid, which pplearn bid works out from a spreadsheet."
+)
 
 Block = str | Sequence[Row]
 """A paragraph or a table."""
@@ -52,10 +57,6 @@ def describe_field(log: FieldLog) -> dict[str, object]:
     facts["with_own_cost_or_value"] = int(np.isfinite(contracts.types).sum())
     facts["with_own_bid"] = int(np.isfinite(log.own_bids).sum())
     return facts
-
-
-def _percent(share: float) -> str:
-    return f"{share:.1%}" if abs(share) < 0.995 else f"{share:,.0%}"
 
 
 @dataclass(frozen=True)
@@ -107,12 +108,23 @@ class FieldSummary:
         """What a best response would have added for each bidder, if their types are logged."""
         return bidder_gains(self.result)
 
+    @cached_property
+    def money(self) -> Format:
+        """The one format of profits, which suits that of a single auction."""
+        test = self.back_test
+        tried = [test.learned.profit / test.latest] if test and test.learned else []
+        return money_format(self.result, *tried)
+
+    @property
+    def heading(self) -> str:
+        """Whom the findings are for."""
+        me = self.log.terms.me
+        return "What to bid" if me is None else f"What {printable(me)} should bid"
+
     @property
     def title(self) -> str:
-        """A heading for the findings."""
-        me = self.log.terms.me
-        who = "What to bid" if me is None else f"What {printable(me)} should bid"
-        return f"{who}, from {counted(len(self.log), 'logged auction')}"
+        """The heading, with the size of the log."""
+        return f"{self.heading}, from {counted(len(self.log), 'logged auction')}"
 
     def recent(self, log: FieldLog) -> FieldLog:
         """The latest auctions of ``log`` that have a size, or a spread of them if undated."""
@@ -155,25 +167,29 @@ class FieldSummary:
         base = None if reference in ("type", "money") else title(self.log.terms, reference)
         return Guide(base, levels, np.array(markups), np.array(chances))
 
-    def _guide_rows(self) -> list[Row]:
+    def guide_rows(self) -> list[Row]:
+        """The guide as a table."""
         guide = self.guide
 
+        money = Format.for_amounts(guide.types)
+
         def show(level: float) -> str:
-            return amount(level) if guide.base is None else f"{_percent(level)} of {guide.base}"
+            return money(level) if guide.base is None else f"{percent(level)} of {guide.base}"
 
         rows: list[Row] = []
-        for level, markup, chance in zip(guide.types, guide.markups, guide.chances, strict=True):
+        for level, markup, wins in zip(guide.types, guide.markups, guide.chances, strict=True):
             stays_out = np.isnan(markup)
             row = {
                 f"your {self._word}": show(level),
                 "usual bid": "stay out" if stays_out else show(level * (1 + markup)),
-                "markup": None if stays_out else _percent(markup),
-                "chance of winning": None if stays_out else f"{chance:.0%}",
+                "markup": None if stays_out else percent(markup),
+                "chance of winning": None if stays_out else chance(wins),
             }
             rows.append(row)
         return rows
 
-    def _headline(self) -> str:
+    def headline(self) -> str:
+        """The usual margin and chance of winning, in a few sentences."""
         policy, word = self.policy, self._word
         if policy.payments.truthful:
             return f"Bid your {word}: under these rules nothing earns more, whatever the rivals do."
@@ -187,7 +203,7 @@ class FieldSummary:
                 f"Stay out of auctions like these{condition}: no bid is expected to earn anything."
             )
         margins = np.abs(bids / contracts.types - 1)
-        low, usual, high = map(_percent, np.nanquantile(margins, [0.25, 0.5, 0.75]))
+        low, usual, high = map(percent, np.nanquantile(margins, [0.25, 0.5, 0.75]))
         side = "above" if policy.payments.sells else "below"
         sentences = [
             f"Bid about {usual} {side} your {word} on a usual contract{condition}.",
@@ -208,21 +224,40 @@ class FieldSummary:
 
     def recommendation(self) -> list[Block]:
         """What to bid."""
-        each = "Each contract has its own best bid, which pplearn bid works out from a spreadsheet."
-        return [*self.warnings(), self._headline(), self._guide_rows(), each]
+        return [*self.warnings(), self.headline(), self.guide_rows(), EACH_CONTRACT]
 
     def _comparison(self, name: str, learned: Earnings, other: Earnings) -> str:
         gain = learned.profit - other.profit
         if not gain:
             return f"The learned bids earned the same as {name}."
         share = f" ({abs(gain) / other.profit:,.0%})" if other.profit > 0 else ""
-        words = f"{amount(abs(gain))}{share} {'more' if gain > 0 else 'less'} than {name}"
+        words = f"{self.money.total(abs(gain))}{share} {'more' if gain > 0 else 'less'} than {name}"
         luck = ", which may be luck" if abs(gain) < CLEAR_LEAD * other.standard_error else ""
         sentence = f"The learned bids earned {words}{luck}."
-        if other.key_share >= ONE_CONTRACT:
-            part = "all" if other.key_share >= 1 else f"{other.key_share:.0%}"
-            sentence += f" One contract, {printable(other.key)}, made {part} of that gain."
-        return sentence
+        return sentence + one_made(f"One contract, {printable(other.key)},", other.key_share)
+
+    def _alternatives(self) -> dict[str, Earnings]:
+        """What the back-test's other ways of bidding earned, by their names."""
+        test, facts = self.back_test, self.setting.facts
+        if test is None or test.flat is None or test.flat_markup is None:
+            return {}
+        others = {}
+        if test.made is not None:
+            takes_part = np.isfinite(self.log.own_bids).any()
+            at = "" if facts.stands_in and not self.setting.rule else f" at your {self._word}"
+            others["your own bids" if takes_part else f"an average logged bidder{at}"] = test.made
+        return others | {f"the best flat markup ({percent(test.flat_markup)})": test.flat}
+
+    def totals(self) -> dict[str, str]:
+        """The profit of each way of bidding in the back-test, by a phrase that says what it is."""
+        test = self.back_test
+        if test is None or test.learned is None:
+            return {}
+        totals = {}
+        for name, each in ({"the learned bids": test.learned} | self._alternatives()).items():
+            won = f"{each.wins:,.0f} of {counted(test.latest, 'auction')}"
+            totals[f"profit for {name}, winning {won}"] = self.money.total(each.profit)
+        return totals
 
     def earnings(self) -> list[Block]:
         """What the bids would have earned, against what was earned."""
@@ -243,14 +278,13 @@ class FieldSummary:
             opening += f", {self.setting.rule.words(self.policy)}"
         elif facts.stands_in:
             opening += f", for one more bidder with {word}s drawn like the logged bidders'"
-        flat = f"the best flat markup ({_percent(test.flat_markup)})"
-        others = {flat: test.flat}
-        if test.made is not None:
-            takes_part = np.isfinite(self.log.own_bids).any()
-            at = "" if facts.stands_in and not self.setting.rule else f" at your {word}"
-            others["your own bids" if takes_part else f"an average logged bidder{at}"] = test.made
+        others = self._alternatives()
         rows: list[Row] = [
-            {"bids": name, "profit": amount(each.profit), "auctions won": f"{each.wins:,.0f}"}
+            {
+                "bids": name,
+                "profit": self.money.total(each.profit),
+                "auctions won": f"{each.wins:,.0f}",
+            }
             for name, each in ({"the learned bids": test.learned} | others).items()
         ]
         blocks: list[Block] = [f"{opening}.", rows]
@@ -270,6 +304,11 @@ class FieldSummary:
             blocks.append(str(estimate))
         if not certificate.trivial:
             blocks.append(certificate.assumptions)
+        return [*blocks, *self.caveats()]
+
+    def caveats(self) -> list[str]:
+        """What else bears on trust: limits on the bids, and how well the chances were foretold."""
+        blocks = []
         if np.isfinite(self.policy.widest_margin) and not self.policy.payments.truthful:
             blocks.append("For safety, no bid asks for a wider margin than you usually did.")
         if self.setting.times is not None:
@@ -295,10 +334,10 @@ class FieldSummary:
             {
                 "bidder": row.bidder or "all",
                 "bids": row.bids,
-                "earned": amount(row.earned),
-                "best response": amount(row.best_response),
-                "gain": amount(row.gain),
-                "its standard error": amount(row.standard_error) if row.bids > 1 else None,
+                "earned": self.money(row.earned),
+                "best response": self.money(row.best_response),
+                "gain": self.money(row.gain),
+                "its standard error": self.money(row.standard_error) if row.bids > 1 else None,
             }
             for row in self.bidders.head(MOST_BIDDERS).itertuples()
         ]
@@ -314,8 +353,8 @@ class FieldSummary:
         """Everything, under headings, in the order in which a bidder needs it."""
         sections = {
             "What to bid": self.recommendation(),
-            "What it would have earned": self.earnings(),
-            "How far to trust it": self.trust(),
-            "What each bidder could have gained": self.each_bidder(),
+            EARNED: self.earnings(),
+            TRUST: self.trust(),
+            EACH_BIDDER: self.each_bidder(),
         }
         return {heading: blocks for heading, blocks in sections.items() if blocks}

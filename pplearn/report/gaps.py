@@ -1,10 +1,19 @@
 """What to log next, in words and tables, for a terminal or a page."""
 
+from typing import cast
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ppenvs.core.grids import Grid
 from pplearn.guarantees.assumptions import violation
 from pplearn.guarantees.gaps import Cell, Gaps, can_list, find_gaps
 from pplearn.guarantees.review import Review
 from pplearn.offline.fitting import Result
+from pplearn.report.numbers import Format
 from pplearn.report.page import Page
+from pplearn.report.policies import column_names
+from pplearn.report.text import Row
 
 
 def gaps_of(result: Result) -> Gaps | None:
@@ -35,6 +44,31 @@ def gap_sections(gaps: Gaps) -> list[tuple[str, list[Cell]]]:
     return [(unobserved, gaps.unobserved), (costly, gaps.costly)]
 
 
+def _shown(grid: Grid, value: object) -> object:
+    """A value of a grid, with its numbers as the rest of the page has them."""
+    if grid.values.dtype.kind not in "iuf":
+        return value
+    return " / ".join(map(Format.for_prices(grid.values), np.atleast_1d(cast(ArrayLike, value))))
+
+
+def _in_own_words(result: Result, cell: Cell) -> Row:
+    """A cell under the names of the user's columns."""
+    spec, player = result.task.spec, result.task.player
+    row = {column_names(result).context: cell["context"]} if "context" in cell else {}
+    columns = {}
+    for whose, key, seat in (("your", "own", player), ("their", "rival", 1 - player)):
+        names = column_names(result, seat)
+        columns[f"{key}_type"] = f"{whose} {names.type}", spec.types[seat]
+        columns[f"{key}_action"] = f"{whose} {names.action}", spec.actions[seat]
+    for name, value in cell.items():
+        if name in columns:
+            title, grid = columns[name]
+            row[title] = _shown(grid, value)
+        elif name != "context":
+            row[name.replace("_", " ")] = value
+    return row
+
+
 def add_gaps(page: Page, result: Result) -> None:
     """Add to ``page`` what the log of ``result`` lacks, if that can be said."""
     gaps = gaps_of(result)
@@ -43,4 +77,4 @@ def add_gaps(page: Page, result: Result) -> None:
     page.heading("What to log next")
     for sentence, rows in gap_sections(gaps):
         page.text(sentence)
-        page.table(rows)
+        page.table([_in_own_words(result, cell) for cell in rows])

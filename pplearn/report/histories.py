@@ -16,6 +16,7 @@ from ppenvs.policies import TreePolicy
 from pplearn.models.trees.visits import TreeLog
 from pplearn.offline.fitting import Result
 from pplearn.offline.trees.planning import frequencies
+from pplearn.report import names
 from pplearn.report.authorship import record_table
 from pplearn.report.policies import DECIMALS, column_names, describe, exact, likely_play
 from pplearn.report.text import Row, inert
@@ -55,20 +56,20 @@ def describe_steps(data: Dataset) -> dict[str, object]:
     }
 
 
-def histories(spec: Spec, own: InformationStates, states: Array) -> list[str]:
+def histories(spec: Spec, own: InformationStates, states: Array, labels: list[str]) -> list[str]:
     """Put into words what a seat has done and been told.
 
     Args:
         spec: The game's spec.
         own: The seat's information states.
         states: Some of them ``[n]``.
+        labels: The text of each of the seat's actions.
 
     Returns:
         A text for each, with a part for each step. A signal is shown by its name and code, unless
         it announces the action that was taken.
     """
     view = own.view(states)
-    labels = list(map(exact, spec.actions[own.seat].values))
     parts: list[list[str]] = [[] for _ in states]
     for step, events in enumerate(view.events.T):
         rows = np.flatnonzero(events >= 0)
@@ -109,13 +110,14 @@ def history_rows(result: Result, most: int = 200) -> tuple[list[Row], int]:
     arrivals = frequencies(log, seat, table)[0].sum(axis=1)
     busiest = np.argsort(-arrivals, kind="stable")[:most]
     states = np.sort(busiest[arrivals[busiest] > 10.0**-DECIMALS])
+    types, actions = names.labels(spec.types[seat]), names.prices(spec.actions[seat])
     rows: list[Row] = []
-    for state, history in zip(states, histories(spec, own, states), strict=True):
+    for state, history in zip(states, histories(spec, own, states, actions), strict=True):
         row: dict[str, object] = {}
         if len(spec.types[seat]) > 1:
-            row[column_names(result).type] = describe(spec.types[seat], own.types[state])
+            row[column_names(result).type] = types[own.types[state]]
         row["so far"] = history
-        row["learned action"] = likely_play(spec.actions[seat].values, table[0, state])
+        row["learned action"] = likely_play(np.array(actions), table[0, state])
         row["times logged"] = int(log.choices[seat][0, state].sum())
         rows.append(row)
     return rows, len(own.legal) - 1
@@ -133,11 +135,12 @@ def _csv_rows(result: Result) -> Iterator[list[str]]:
     is_number = grid.numeric and grid.values.ndim == 1 and grid.edges is None
     types = [cell(describe(grid, code), is_number) for code in range(len(grid))]
     is_number = action_grid.numeric and action_grid.values.ndim == 1
-    actions = [cell(exact(value), is_number) for value in action_grid.values]
+    labels = list(map(exact, action_grid.values))
+    actions = [cell(label, is_number) for label in labels]
     yield [inert(column_names(result).type), "step", "so far", "action", "probability"]
     for start in range(1, len(table), BLOCK_STATES):
         states = np.arange(start, min(start + BLOCK_STATES, len(table)))
-        for state, history in zip(states, histories(spec, own, states), strict=True):
+        for state, history in zip(states, histories(spec, own, states, labels), strict=True):
             situation = [types[own.types[state]], str(own.steps[state]), inert(history)]
             for action in np.flatnonzero(table[state] >= 10.0**-DECIMALS):
                 yield [*situation, actions[action], exact(table[state, action].round(DECIMALS))]

@@ -1,69 +1,147 @@
 """A report: one HTML file with no script and nothing to fetch. All text is escaped."""
 
 import base64
-import io
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
+from markupsafe import Markup
+
+from ppenvs.core.checks import printable
 from ppenvs.core.files import PathLike, replacing
 from pplearn.report.authorship import signed
-from pplearn.report.text import Row, cell
+from pplearn.report.numbers import DASH, Format
+from pplearn.report.text import RIGHT_TO_LEFT, Row, cell
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    from pplearn.report.figures import Picture
 
 TEMPLATE = Path(__file__).with_name("page.html")
-DOTS_PER_INCH = 144  # one and a half times a browser's 96, to stay sharp on a dense screen
+FIGURES = re.compile(rf"([-+<>≤≥\d.,%*/ {DASH}]|\bto\b)+")
+"""Text that is only numbers, or ranges of them."""
+
+
+class _Column(NamedTuple):
+    name: str
+    cells: list[str]
+    numeric: bool
+
+
+def _texts(values: Sequence[object], show: Format | None = None) -> list[str]:
+    """The cells of a column, in which all the fractions have the same decimal places."""
+    plain = [
+        each.tolist() if isinstance(each, np.ndarray | np.generic) else each for each in values
+    ]
+    show = show or Format.for_column([each for each in plain if isinstance(each, float)])
+    texts = []
+    for value in plain:
+        if value is None or isinstance(value, float):
+            texts.append(show(value))
+        elif isinstance(value, list | tuple):
+            texts.append("; ".join(_texts(value)) or "none")
+        elif isinstance(value, int) and not isinstance(value, bool):
+            texts.append(f"{value:,}")
+        else:
+            texts.append(cell(value))
+    return texts
+
+
+def _isolated(text: str) -> Markup:
+    """Escaped text, in which words written from right to left leave their neighbours in place."""
+    pieces = RIGHT_TO_LEFT.split(printable(text))
+    pieces[1::2] = [Markup("<bdi>{}</bdi>").format(words) for words in pieces[1::2]]
+    return Markup().join(pieces)
 
 
 class Page:
-    """A title and blocks, which appear in the order in which they are added.
+    """A title, what must be read first, and blocks in the order in which they are added.
 
     Args:
         title: The page's title and first heading.
+        subtitle: A sentence under it on where the findings come from.
+
+    Attributes:
+        title: The title.
+        warnings: Reasons not to act on the page. Whenever they are added, they stand at its top.
+        notices: Dropped rows, failed checks and the like, which stand under the warnings.
     """
 
-    def __init__(self, title: str) -> None:
+    def __init__(self, title: str, subtitle: str = "") -> None:
         self.title = title
+        self.warnings: list[str] = []
+        self.notices: list[str] = []
+        self._subtitle = subtitle
         self._blocks: list[tuple[str, object]] = []
 
     def heading(self, text: str) -> None:
-        """Start a section with this heading."""
+        """Start a section with the heading ``text``."""
         self._blocks.append(("heading", text))
 
+    def lead(self, text: str) -> None:
+        """Add ``text`` in large type: the one thing to take from the page."""
+        self._blocks.append(("lead", text))
+
     def text(self, text: str) -> None:
-        """Add a paragraph of plain text."""
+        """Add a paragraph of plain ``text``."""
         self._blocks.append(("text", text))
 
-    def table(self, rows: Sequence[Row]) -> None:
-        """Add a table whose header is the first row's keys. With no rows, nothing appears."""
-        self._blocks.append(("table", rows))
+    def note(self, text: str) -> None:
+        """Add ``text`` in small type, for a reader who wants the details."""
+        self._blocks.append(("note", text))
 
-    def facts(self, facts: Row) -> None:
-        """Add a table with one name and its value on each line."""
-        self._blocks.append(("facts", facts))
+    def tiles(self, figures: Mapping[str, str]) -> None:
+        """Add a row of large ``figures``, each over its name."""
+        self._blocks.append(("tiles", figures))
 
-    def figure(self, figure: "Figure", caption: str) -> None:
-        """Add a picture, which is stored inside the page.
+    def table(self, rows: Sequence[Row], title: str = "", show: Format | None = None) -> None:
+        """Add a table.
 
         Args:
-            figure: It is drawn at once, so later changes to it do not show.
-            caption: Stands under the picture, and in its place for a screen reader.
+            rows: Rows with the same keys, which are the header. With no rows, nothing appears.
+            title: Stands over the table.
+            show: The format of every fraction. By default, each column has the one that suits it.
         """
-        image = io.BytesIO()
-        figure.savefig(image, format="png", dpi=DOTS_PER_INCH)
-        encoded = base64.b64encode(image.getvalue()).decode()
-        self._blocks.append(("figure", (encoded, caption)))
+        columns = []
+        for name in rows[0] if rows else ():
+            cells = _texts([row[name] for row in rows], show)
+            columns.append(_Column(name, cells, all(map(FIGURES.fullmatch, cells))))
+        if columns:
+            self._blocks.append(("table", {"title": title, "columns": columns}))
+
+    def facts(self, facts: Row) -> None:
+        """Add a table with one of the ``facts`` on each line. Underscores in names are spaces."""
+        texts = {name.replace("_", " "): _texts([value])[0] for name, value in facts.items()}
+        self._blocks.append(("facts", texts))
+
+    def figure(self, picture: "Picture", caption: str = "") -> None:
+        """Add a picture, whose panels stand side by side where the screen is wide enough.
+
+        Args:
+            picture: It is drawn at once, so later changes to it do not show.
+            caption: Stands under the picture.
+        """
+        images = [(title, base64.b64encode(svg).decode()) for title, svg in picture.images()]
+        if images:
+            self._blocks.append(
+                ("figure", {"images": images, "key": picture.key, "caption": caption})
+            )
 
     def html(self) -> str:
         """The whole page as HTML."""
         import jinja2
 
         environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
-        environment.filters["cell"] = cell
+        environment.filters["isolated"] = _isolated
         template = environment.from_string(TEMPLATE.read_text("utf-8"))
-        return template.render(title=self.title, blocks=self._blocks)
+        return template.render(
+            title=printable(self.title),
+            subtitle=self._subtitle,
+            warnings=self.warnings,
+            notices=self.notices,
+            blocks=self._blocks,
+        )
 
     def save(self, path: PathLike) -> None:
         """Write the page, whole or not at all.

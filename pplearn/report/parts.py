@@ -4,18 +4,20 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
-from matplotlib.figure import Figure
+from matplotlib.axes import Axes
 
 from ppenvs.core.checks import Array
 from ppenvs.core.grids import Grid
 from ppenvs.core.spec import Spec
 from pplearn.report import figures
+from pplearn.report.figures import Picture
 
 MOST_PARTS = 8  # panels that stay legible in one figure
 MOST_DOTS = 2000  # more would be one blot
 JITTER = 0.25  # of a grid's step, so that neighbours stay apart
 LEAST_DRAWN = 0.01  # a less likely level would only clutter a panel
 MARKER_AREA = 40  # of a level that is certain, in square points
+LOGGED, RECOMMENDED = "as logged", "recommended"
 
 
 class Part(NamedTuple):
@@ -38,9 +40,10 @@ class Part(NamedTuple):
 
 
 def has_parts(spec: Spec, player: int) -> bool:
-    """Whether the types and actions of ``player`` in ``spec`` are numbers, and either a vector."""
+    """Whether ``player`` in ``spec`` has several types, and types or actions of several numbers."""
     grids = spec.types[player], spec.actions[player]
-    return all(grid.numeric for grid in grids) and any(grid.values.ndim > 1 for grid in grids)
+    numeric = all(grid.numeric and len(grid) > 1 for grid in grids)
+    return numeric and any(grid.values.ndim > 1 for grid in grids)
 
 
 def _parts(grid: Grid, name: str) -> list[Part]:
@@ -48,16 +51,17 @@ def _parts(grid: Grid, name: str) -> list[Part]:
     numbered = [f"{name} {index + 1}" for index in range(len(columns))]
     names = grid.names or (numbered if len(columns) > 1 else [name])
     pairs = zip(names, columns, strict=True)
-    return [Part(figures.plain(n), *np.unique(each, return_inverse=True)) for n, each in pairs]
+    return [Part(name, *np.unique(each, return_inverse=True)) for name, each in pairs]
 
 
 def _pairs(spec: Spec, player: int) -> list[tuple[Part, Part]]:
     """What each panel has across and up. Parts go together in order where they are as many."""
     types = _parts(spec.types[player], "private type")
     actions = _parts(spec.actions[player], "action")
+    pairs = [(across, up) for up in actions for across in types]
     if len(types) == len(actions):
-        return list(zip(types, actions, strict=True))[:MOST_PARTS]
-    return [(across, up) for up in actions for across in types][:MOST_PARTS]
+        pairs = list(zip(types, actions, strict=True))
+    return [(across, up) for across, up in pairs if len(across.levels) > 1][:MOST_PARTS]
 
 
 def _by_level(table: Array, across: Part, up: Part) -> Array:
@@ -66,61 +70,64 @@ def _by_level(table: Array, across: Part, up: Part) -> Array:
     return (members / members.sum(axis=0)).T @ table @ up.members
 
 
-def part_curves(spec: Spec, player: int, tables: Mapping[str, Array], reference: str) -> Figure:
-    """The mean of each part of some policies' actions, in one context.
+def add_part_curves(
+    picture: Picture, spec: Spec, tables: Mapping[str, Array], reference: str, title: str
+) -> None:
+    """Draw the mean of each part of player 0's actions, in one context.
 
     Args:
+        picture: It gets a panel for each part.
         spec: The game's grids.
-        player: The seat of the policies.
         tables: Each policy's probabilities ``[types, actions]``, by its name.
         reference: The name of the policy that is drawn as a dashed black line.
-
-    Returns:
-        A figure with a panel for each part.
+        title: Stands over each panel.
     """
-    pairs = _pairs(spec, player)
-    figure, panels = figures.panels(len(pairs))
-    for panel, (across, up) in zip(panels, pairs, strict=True):
+    for across, up in _pairs(spec, 0):
         means = {name: _by_level(table, across, up) @ up.levels for name, table in tables.items()}
-        figures.draw_curves(panel, across.levels, means, reference)
-        panel.set(xlabel=across.name, ylabel=f"mean {up.name}")
-    panels[0].legend(frameon=False)
-    return figure
+        panel = picture.panel(across.name, f"mean {up.name}", title)
+        picture.curves(panel, across.levels, means, reference)
 
 
-def _jittered(part: Part, codes: Array, rng: np.random.Generator) -> Array:
-    step = np.diff(part.levels).min(initial=np.ptp(part.levels) or 1)
-    return part.levels[part.codes[codes]] + step * rng.uniform(-JITTER, JITTER, len(codes))
+def jittered(levels: Array, codes: Array, rng: np.random.Generator) -> Array:
+    """The ``levels`` with these ``codes``, moved a little by ``rng`` so that repeats show."""
+    step = np.diff(np.unique(levels)).min(initial=np.ptp(levels) or 1)
+    return levels[codes] + step * rng.uniform(-JITTER, JITTER, len(codes))
 
 
-def parts_over_logged(
-    spec: Spec, player: int, table: Array, types: Array, actions: Array
-) -> Figure:
-    """Each part of a policy's actions over that of the logged ones, in one context.
+def mark_both(picture: Picture) -> None:
+    """Put the logged and the recommended play in the key of ``picture``."""
+    picture.mark(LOGGED, figures.LOGGED)
+    picture.mark(RECOMMENDED, figures.LEARNED)
+
+
+def draw_logged(picture: Picture, panel: Axes, across: Array, up: Array) -> None:
+    """Draw a grey dot at each place ``across`` and ``up``, on a ``panel`` of ``picture``."""
+    mark_both(picture)
+    color = figures.LOGGED.color
+    panel.scatter(across, up, s=7, color=color, alpha=0.4, linewidths=0, rasterized=True)
+
+
+def add_parts_over_logged(
+    picture: Picture, spec: Spec, player: int, table: Array, logged: tuple[Array, Array], title: str
+) -> None:
+    """Draw each part of a policy's actions over that of the logged ones, in one context.
 
     Args:
+        picture: It gets a panel for each part.
         spec: The game's grids.
         player: The seat.
         table: The policy's probabilities ``[types, actions]``.
-        types: The codes ``[n]`` of the seat's logged types.
-        actions: The codes ``[n]`` of its logged actions.
-
-    Returns:
-        A figure with a panel for each part.
+        logged: The codes ``[n]`` of the seat's logged types, and of its actions.
+        title: Stands over each panel.
     """
     rng = np.random.default_rng(0)
+    types, actions = logged
     shown = rng.permutation(len(types))[:MOST_DOTS]
-    pairs = _pairs(spec, player)
-    figure, panels = figures.panels(len(pairs))
-    for panel, (across, up) in zip(panels, pairs, strict=True):
-        dots = _jittered(across, types[shown], rng), _jittered(up, actions[shown], rng)
-        panel.scatter(*dots, s=9, color="#888888", alpha=0.4, linewidths=0, label="logged")
+    for across, up in _pairs(spec, player):
+        panel = picture.panel(across.name, up.name, title)
+        lefts = jittered(across.levels, across.codes[types[shown]], rng)
+        draw_logged(picture, panel, lefts, jittered(up.levels, up.codes[actions[shown]], rng))
         chances = _by_level(table, across, up)
         columns, rows = np.nonzero(chances >= LEAST_DRAWN)
         places = across.levels[columns], up.levels[rows]
-        sizes = MARKER_AREA * chances[columns, rows]
-        panel.scatter(*places, s=sizes, color=figures.COLORS[1], label="learned")
-        panel.set(xlabel=across.name, ylabel=up.name)
-    handles, labels = panels[0].get_legend_handles_labels()
-    figure.legend(handles, labels, frameon=False, loc="outside upper right", ncols=2)
-    return figure
+        panel.scatter(*places, s=MARKER_AREA * chances[columns, rows], color=figures.LEARNED.color)

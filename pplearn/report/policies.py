@@ -28,14 +28,15 @@ class ColumnNames(NamedTuple):
     action: str
 
 
-def column_names(result: Result) -> ColumnNames:
-    """The names in the file behind ``result``, or plain ones where there was none."""
+def column_names(result: Result, seat: int | None = None) -> ColumnNames:
+    """The names in the file behind ``result`` for a ``seat``, by default its player's."""
+    player = result.task.player if seat is None else seat
     imports = result.task.data.provenance.imports
     columns = imports[0].columns if imports else {}
 
     def own(role: str, plain: str) -> str:
         names = columns.get(role) or [plain]
-        return names[min(result.task.player, len(names) - 1)]
+        return names[min(player, len(names) - 1)]
 
     context = ", ".join(columns.get("context") or ["context"])
     return ColumnNames(context, own("types", "type"), own("actions", "action"))
@@ -83,14 +84,28 @@ def busiest_contexts(result: Result, most: int) -> Array:
     return np.sort(contexts[np.argsort(-rows, kind="stable")[:most]])
 
 
-def _times_logged(result: Result, context: int) -> Array:
-    """``[X]``: how often each type was logged in a context, in any seat like the player's."""
+def shown_observations(result: Result, most: int) -> tuple[Array, Array]:
+    """The busiest contexts of ``result`` and a spread of its types, for ``most`` rows at most."""
+    spread = np.linspace(0, len(result.own_types) - 1, most).round().astype(int)
+    types = result.own_types[np.unique(spread)]
+    return busiest_contexts(result, most // len(types)), types
+
+
+def own_seats(result: Result) -> list[int]:
+    """The seats whose logged play is like the player's: all, in a file of interchangeable ones."""
+    task = result.task
+    pooled = task.spec.symmetric and task.data.provenance.imports
+    return list(range(task.spec.players)) if pooled else [task.player]
+
+
+def logged_counts(result: Result, context: int) -> Array:
+    """``[X, A]``: how often the player of ``result`` took each action in a ``context``."""
     spec, counts, player = result.task.spec, result.task.counts, result.task.player
-    contexts, types, _ = spec.axes.split(counts.codes)
+    contexts, types, actions = spec.axes.split(counts.codes)
     here = contexts == context
-    times = np.zeros(len(spec.types[player]))
-    for seat in range(spec.players) if spec.symmetric else [player]:
-        times += np.bincount(types[seat][here], counts.visits[here], len(times))
+    times = np.zeros((len(spec.types[player]), len(spec.actions[player])))
+    for seat in own_seats(result):
+        np.add.at(times, (types[seat][here], actions[seat][here]), counts.visits[here])
     return times
 
 
@@ -116,12 +131,10 @@ def policy_rows(result: Result, most: int = 200) -> list[Row]:
     """
     spec, player, names = result.task.spec, result.task.player, column_names(result)
     types, actions = spec.types[player], spec.actions[player].values
-    spread = np.linspace(0, len(result.own_types) - 1, most).round().astype(int)
-    shown_types = result.own_types[np.unique(spread)]
-    contexts = busiest_contexts(result, most // len(shown_types))
+    contexts, shown_types = shown_observations(result, most)
     rows: list[Row] = []
     for context, table in zip(contexts, result.coded_policy.at(contexts), strict=True):
-        times = _times_logged(result, context)
+        times = logged_counts(result, context).sum(axis=1)
         for code in shown_types:
             row: dict[str, object] = {}
             if len(spec.contexts) > 1:

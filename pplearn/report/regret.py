@@ -4,35 +4,36 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from ppenvs.core.grids import spaced_codes
 from pplearn.online.simulation import Runs
-from pplearn.report import figures
+from pplearn.report import sections
+from pplearn.report.figures import Picture
+from pplearn.report.numbers import Format
 from pplearn.report.page import Page
-from pplearn.report.text import Row
+from pplearn.report.text import Row, counted, titled
 
 MOST_POINTS = 400
 """Points on a curve, which is about as many as a panel has pixels across."""
 CLOSE_UP_SHARE = 0.25
 """A curve that stays under this share of the highest is hard to read, so it is drawn again."""
+CLEAR_LEAD = 2.0
+"""Standard errors of a difference, within which it may well be luck."""
 
 
-def _draw_curve(panel: Axes, name: str, runs: Runs, index: int) -> None:
-    """Draw the learner numbered ``index``. Once the colours run out, lines are dashed."""
+def _draw_curve(picture: Picture, panel: Axes, name: str, runs: Runs) -> None:
     rounds = spaced_codes(len(runs.mean), MOST_POINTS)
     mean = runs.mean[rounds]
     margin = 2 * runs.error[rounds]
     curves = runs.curves[:, rounds]
     low = np.maximum(mean - margin, curves.min(axis=0))
     high = np.minimum(mean + margin, curves.max(axis=0))
-    color = figures.COLORS[index % len(figures.COLORS)]
-    line = "-" if index < len(figures.COLORS) else "--"
-    panel.plot(rounds + 1, mean, line, color=color, label=figures.plain(name))
+    picture.curves(panel, rounds + 1, {name: mean})
+    color = picture.mark(name).color
     panel.fill_between(rounds + 1, low, high, color=color, alpha=0.15, linewidth=0)
 
 
-def regret_curves(results: Mapping[str, Runs]) -> Figure:
+def regret_curves(results: Mapping[str, Runs]) -> Picture:
     """Plot mean regret, within two standard errors.
 
     Args:
@@ -48,16 +49,27 @@ def regret_curves(results: Mapping[str, Runs]) -> Figure:
     if 0 < len(lowest) < len(results):
         views["Close up"] = lowest
 
-    figure, panels = figures.panels(len(views))
-    for panel, (title, shown) in zip(panels, views.items(), strict=True):
-        for index, (name, runs) in enumerate(results.items()):
-            if name in shown:
-                _draw_curve(panel, name, runs, index)
-        panel.set(xlabel="round", ylabel="regret")
-        panel.set_title(title, fontsize="medium")
-    handles, labels = panels[0].get_legend_handles_labels()
-    figure.legend(handles, labels, loc="outside lower center", ncols=5, frameon=False)
-    return figure
+    picture = Picture()
+    for title, shown in views.items():
+        panel = picture.panel("round", "regret", title)
+        for name in shown:
+            _draw_curve(picture, panel, name, results[name])
+    return picture
+
+
+def _sureness(results: Mapping[str, Runs], ranked: Sequence[str]) -> str:
+    best = results[ranked[0]]
+    if len(best.curves) == 1:
+        return "There was one run, so nothing shows how much of this is luck."
+    close = []
+    for name in ranked[1:]:
+        error = np.hypot(best.error[-1], results[name].error[-1])
+        if results[name].mean[-1] - best.mean[-1] <= CLEAR_LEAD * error:
+            close.append(name)
+    means = f"These are means of {len(best.curves):,} runs."
+    if close:
+        return f"{means} The lead over {', '.join(close)} is within two standard errors."
+    return f"{means} Every lead is over two standard errors." if ranked[1:] else means
 
 
 def regret_page(title: str, setting: str, rows: Sequence[Row], results: Mapping[str, Runs]) -> Page:
@@ -72,17 +84,24 @@ def regret_page(title: str, setting: str, rows: Sequence[Row], results: Mapping[
     Returns:
         The page, not yet saved.
     """
-    page = Page(title)
-    page.text(setting)
-    page.figure(
-        regret_curves(results),
-        "Mean regret so far. Bands are ± 2 standard errors, within the runs' range.",
-    )
-    page.heading("Final regret")
-    page.table(rows)
-    page.text(
-        "Regret is the expected reward lost against the best fixed policy in hindsight. Class "
-        "refuted counts the runs in which the learner found that no model fits. UCB1 and EXP3 are "
-        "not told the class."
+    page = Page(title, setting)
+    for name, runs in results.items():
+        if runs.misspecified:
+            count = counted(runs.misspecified, "run")
+            page.notices.append(f"In {count}, {name} found that no model of its class fits.")
+    ranked = sorted(results, key=lambda name: results[name].mean[-1])
+    page.heading(sections.BEST)
+    finals = {name: results[name].mean[-1] for name in ranked}
+    page.lead(sections.ranking("regret", finals, Format.for_column(list(finals.values()))))
+    page.text("Regret is the expected reward lost against the best fixed policy in hindsight.")
+    page.table(titled(rows))
+    if len(results[ranked[0]].mean) > 1:
+        caption = "Mean regret so far. Bands are ± 2 standard errors, within the runs' range."
+        page.figure(regret_curves(results), caption)
+    page.heading(sections.TRUST)
+    page.text(_sureness(results, ranked))
+    page.note(
+        "Class refuted counts the runs in which the learner found that no model fits. UCB1 and "
+        "EXP3 are not told the class."
     )
     return page

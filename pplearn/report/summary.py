@@ -71,7 +71,8 @@ def logged_reward(result: Result) -> float:
     return float((np.bincount(clusters, means) / np.bincount(clusters)).mean())
 
 
-def _kind_of_policy(result: Result) -> str | None:
+def kind_of_policy(result: Result) -> str | None:
+    """What kind of answer the policy of ``result`` is, where that may surprise."""
     solution = result.details.get("solution")
     if solution == "dominant":
         return "Under these rules, bid your value: nothing earns more, whatever the rivals do."
@@ -93,8 +94,8 @@ def _kind_of_policy(result: Result) -> str | None:
     return None
 
 
-def _support(result: Result) -> str | None:
-    """How far the policy rests on what the log shows."""
+def support(result: Result) -> str | None:
+    """How far the policy of ``result`` goes beyond what the log shows, if it does."""
     if result.details.get("learned_nothing"):
         return (
             "The log does not show that any action pays more than another, so this policy has "
@@ -114,20 +115,21 @@ def _support(result: Result) -> str | None:
     )
 
 
-def _repeats(result: Result) -> str | None:
-    repeats = len(result.data) - len(result.task.data)
-    if not repeats:
+def repeats(result: Result) -> str | None:
+    """How many episodes ``result`` left out as repeats, if any."""
+    count = len(result.data) - len(result.task.data)
+    if not count:
         return None
-    return f"{repeats:,} episodes repeat the random draws of others, and were left out."
+    return f"{count:,} episodes repeat the random draws of others, and were left out."
 
 
-def _doubt(result: Result) -> str | None:
+def doubt(result: Result) -> str | None:
     """A warning that the policy rests on a failed assumption, or seems worse than the log's."""
     task = result.task
     if estimate_obstacle(Review.of(task), result.certifier):
         return (
             "Do not rely on this policy: the log fails an assumption that it rests on, so what it "
-            "earns cannot even be estimated. The certificate says why."
+            "earns cannot even be estimated."
         )
     if result.details.get("solution") != "best_response" or result.estimate is None:
         return None
@@ -142,5 +144,5 @@ def _doubt(result: Result) -> str | None:
 
 def advice(result: Result) -> list[str]:
     """Sentences on what to know before using the policy of ``result``."""
-    sentences = (_kind_of_policy(result), _support(result), _repeats(result), _doubt(result))
+    sentences = (kind_of_policy(result), support(result), repeats(result), doubt(result))
     return [sentence for sentence in sentences if sentence]

@@ -1,43 +1,39 @@
 """The report of ``pplearn benchmark``: a leaderboard, learning curves and the cells that failed."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from pplearn.report import statistics
+from pplearn.report import sections, statistics
+from pplearn.report.numbers import Format
 from pplearn.report.page import Page
-from pplearn.report.text import Row, cell, counted
+from pplearn.report.text import Row, cell, counted, titled
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-    from matplotlib.lines import Line2D
+
+    from pplearn.report.figures import Picture
 
 # As much as stays legible in a figure.
 PANELS = 6
-LEGEND_COLUMNS = 4
-TITLE_CHARACTERS = 44
 MOST_LEVEL_LABELS = 4
-MARKERS = "os^D"  # which tell learners apart once the colours have run out
 
 # As much as keeps a page to a few megabytes.
 MOST_DATASETS = 120
 MOST_TABLE_ROWS = 100
 
 METRICS = {"exploitability": "exploitability", "nash_conv": "NashConv"}
-CURVES_CAPTION = (
-    "Means over seeds, with 95% intervals. "
-    "Scores below a 10,000th of a panel's highest are drawn there."
-)
+CAPTION = "Means over seeds, with 95% intervals."
+FLOOR_CAPTION = "Scores below a 10,000th of a panel's highest are drawn there."
 
 
-def leaderboard_rows(board: pd.DataFrame) -> list[Row]:
-    """A leaderboard as it is shown, with a column for sampled scores if there are any."""
+def leaderboard_rows(board: pd.DataFrame, show: Callable[[float], str] = cell) -> list[Row]:
+    """The leaderboard ``board``, with ``show`` writing the ends of its intervals."""
     rows: list[Row] = []
     for entry in board.itertuples():
-        interval = None if pd.isna(entry.low) else f"{cell(entry.low)} to {cell(entry.high)}"
+        interval = None if pd.isna(entry.low) else f"{show(entry.low)} to {show(entry.high)}"
         row = {
             "metric": entry.metric,
             "learner": entry.learner,
@@ -90,12 +86,50 @@ def sweep_page(results: pd.DataFrame, rows: Mapping[str, int]) -> Page:
         The page.
     """
     learners = counted(results.learner.nunique(), "learner")
-    page = Page(f"Benchmark of {learners} on {counted(len(rows), 'dataset')}")
+    cells, seeds = counted(len(results), "cell"), counted(results.seed.nunique(), "seed")
+    title = f"Benchmark of {learners} on {counted(len(rows), 'dataset')}"
+    page = Page(title, f"{cells}, with {seeds} for each size.")
+    failed = results[results.status != "ok"]
+    if len(failed):
+        names = ", ".join(map(cell, failed.learner.unique()))
+        page.notices.append(f"{len(failed):,} of {cells} have no score ({names}), as listed last.")
+
+    _add_leaderboard(page, results)
+    with_arguments = results.loc[results.arguments != "{}", ["learner", "arguments"]]
+    page.table(with_arguments.drop_duplicates().to_dict("records"))
+
+    _add_difficulties(page, results)
+    _add_trust(page, results, rows)
+    _add_curves(page, results)
+    sampled = results[statistics.is_sampled(results)]
+    _add_cells(page, "Cells whose scores were sampled", sampled, ["learner"])
+    _add_cells(page, "Cells with no score", failed, ["learner", "status", "error"])
+    return page
+
+
+def _add_leaderboard(page: Page, results: pd.DataFrame) -> None:
+    board = statistics.leaderboard(results)
+    page.heading("Leaderboard")
+    if board.empty:
+        page.text("No cell has a score that can be compared.")
+        return
+    show = Format.for_column([*board["mean"], *board.geometric_mean])
+    for metric, own in board.groupby("metric", sort=False):
+        means = dict(zip(own.learner, own["mean"], strict=True))
+        page.lead(sections.ranking(f"mean {METRICS[str(metric)]}", means, show))
     page.text(
-        f"{counted(len(results), 'cell')}, with {counted(results.seed.nunique(), 'seed')} for each "
-        f"size. The score is player {results.player.iloc[0]}'s exploitability in a zero-sum game, "
-        "and otherwise the NashConv of the policies learned for all the seats. Lower is better. "
-        f"{exactness(results)}"
+        f"The score is player {results.player.iloc[0]}'s exploitability in a zero-sum game, and "
+        "otherwise the NashConv of the policies learned for all the seats. Scores are divided by "
+        "uniform play's, so 0 is an equilibrium and 1 is no better than chance."
+    )
+    page.table(leaderboard_rows(board, show), show=show)
+
+
+def _add_trust(page: Page, results: pd.DataFrame, rows: Mapping[str, int]) -> None:
+    page.heading(sections.TRUST)
+    page.text(
+        f"{exactness(results)} Intervals cover the choice of seeds, not of datasets. A failed cell "
+        "counts as 1, or as another learner's worse score."
     )
     rows_needed = (results.seed + 1) * results["size"]
     if (rows_needed > results.dataset.map(rows)).any():
@@ -103,24 +137,6 @@ def sweep_page(results: pd.DataFrame, rows: Mapping[str, int]) -> Page:
             "At the largest sizes, seeds may share episodes, so those intervals understate the "
             "sampling error."
         )
-
-    page.heading("Leaderboard")
-    page.text(
-        "Scores are divided by uniform play's, so 0 is an equilibrium and 1 is no better than "
-        "chance. Intervals cover the choice of seeds, not of datasets. A failed cell counts as 1, "
-        "or as another learner's worse score."
-    )
-    page.table(leaderboard_rows(statistics.leaderboard(results)))
-    with_arguments = results.loc[results.arguments != "{}", ["learner", "arguments"]]
-    page.table(with_arguments.drop_duplicates().to_dict("records"))
-
-    _add_difficulties(page, results)
-    _add_curves(page, results)
-    sampled = results[statistics.is_sampled(results)]
-    _add_cells(page, "Cells whose scores were sampled", sampled, ["learner"])
-    failed = results[results.status != "ok"]
-    _add_cells(page, "Cells with no score", failed, ["learner", "status", "error"])
-    return page
 
 
 def _add_difficulties(page: Page, results: pd.DataFrame) -> None:
@@ -141,7 +157,7 @@ def _add_cells(page: Page, heading: str, cells: pd.DataFrame, by: list[str]) -> 
         return
     groups = cells.groupby(by, sort=False).dataset.agg(cells="count", such_as="first")
     page.heading(heading)
-    page.table(groups.reset_index().head(MOST_TABLE_ROWS).to_dict("records"))
+    page.table(titled(groups.reset_index().head(MOST_TABLE_ROWS).to_dict("records")))
 
 
 def _add_curves(page: Page, results: pd.DataFrame) -> None:
@@ -150,12 +166,14 @@ def _add_curves(page: Page, results: pd.DataFrame) -> None:
     curves = [(str(name), table) for name, table in by_dataset]
     if not curves:
         return
-    page.heading("Learning curves")
+    several_sizes = any(table["size"].nunique() > 1 for _, table in curves)
+    page.heading("Learning curves" if several_sizes else "Scores on each dataset")
+    caption = f"{CAPTION} {FLOOR_CAPTION}" if several_sizes else CAPTION
     if len(curves) > 1:
-        page.figure(_figure(_overall(results), learners), CURVES_CAPTION)
+        page.figure(_picture(_overall(results), learners), caption)
     drawn = curves[:MOST_DATASETS]
     for start in range(0, len(drawn), PANELS):
-        page.figure(_figure(dict(drawn[start : start + PANELS]), learners), CURVES_CAPTION)
+        page.figure(_picture(dict(drawn[start : start + PANELS]), learners), caption)
     if len(curves) > MOST_DATASETS:
         page.text(
             f"Only the first {MOST_DATASETS} datasets are drawn; results.parquet has them all."
@@ -175,38 +193,33 @@ def _overall(results: pd.DataFrame) -> dict[str, pd.DataFrame]:
     }
 
 
-def _figure(tables: Mapping[str, pd.DataFrame], learners: list[str]) -> "Figure":
-    """A panel for each table of curves, under one legend."""
-    from pplearn.report import figures
+def _picture(tables: Mapping[str, pd.DataFrame], learners: list[str]) -> "Picture":
+    """A panel for each table of scores: curves over the sizes, or bars where there is one size."""
+    from pplearn.report.figures import Picture  # Matplotlib is slow to import
 
-    columns = 3 if len(tables) > figures.MOST_PANELS else 2
-    figure, axes = figures.panels(len(tables), columns)
-    lines = {}
-    for panel, (title, table) in zip(axes, tables.items(), strict=True):
-        floor = statistics.FLOOR * (table["mean"].max() or 1.0)
-        for learner, curve in table.groupby("learner", sort=False):
-            shape, hue = divmod(learners.index(learner), len(figures.COLORS))
-            marker = MARKERS[shape % len(MARKERS)]
-            lines[learner] = _draw(panel, curve, floor, figures.COLORS[hue], marker)
-        _label_axes(panel, table)
-        panel.set_title(figures.plain(title)[-TITLE_CHARACTERS:], fontsize="small")
-
-    labels = [figures.plain(learner) for learner in lines]
-    columns = min(len(labels), LEGEND_COLUMNS)
-    figure.legend(lines.values(), labels, loc="outside upper center", ncols=columns, frameon=False)
-    return figure
+    picture = Picture()
+    for title, table in tables.items():
+        metric = METRICS[table.metric.iloc[0]]
+        if table["size"].nunique() == 1:
+            measure = f"{metric} at {counted(table['size'].iloc[0], 'episode')}"
+            panel = picture.bars(measure, list(table.learner), {"": table["mean"]}, title)
+            panel.hlines(range(len(table)), table.low.clip(lower=0), table.high, "black")
+            continue
+        for learner in learners:  # so that each has one colour throughout the page
+            picture.mark(learner)
+        _draw_curves(picture, picture.panel("episodes", metric, title), table)
+    return picture
 
 
-def _draw(panel: "Axes", curve: pd.DataFrame, floor: float, color: str, marker: str) -> "Line2D":
-    shown = curve[["mean", "low", "high"]].clip(lower=floor)
-    [line] = panel.plot(curve["size"], shown["mean"], color=color, marker=marker, markersize=4)
-    panel.vlines(curve["size"], shown.low, shown.high, color, alpha=0.5, lw=2)
-    return line
+def _draw_curves(picture: "Picture", panel: "Axes", table: pd.DataFrame) -> None:
+    floor = statistics.FLOOR * (table["mean"].max() or 1.0)
+    for learner, curve in table.groupby("learner", sort=False):
+        shown = curve[["mean", "low", "high"]].clip(lower=floor)
+        picture.curves(panel, curve["size"].to_numpy(), {str(learner): shown["mean"].to_numpy()})
+        color = picture.mark(str(learner)).color
+        panel.vlines(curve["size"], shown.low, shown.high, color, alpha=0.5, lw=2)
 
-
-def _label_axes(panel: "Axes", table: pd.DataFrame) -> None:
-    metric = METRICS[table.metric.iloc[0]]
-    panel.set(xscale="log", yscale="log", xlabel="episodes", ylabel=metric)
+    panel.set(xscale="log", yscale="log")
     sizes = sorted(set(table["size"]))
     rotation = 30 if len(sizes) > MOST_LEVEL_LABELS else 0
     panel.set_xticks(sizes, [f"{size:,}" for size in sizes], rotation=rotation)
@@ -214,5 +227,5 @@ def _label_axes(panel: "Axes", table: pd.DataFrame) -> None:
     # Whole decades in plain text: minor ticks and typeset powers take most of the time to draw.
     low, high = np.log10(panel.get_ylim())
     decades = 10.0 ** np.arange(np.floor(low), np.ceil(high) + 1)
-    panel.set_yticks(decades, [f"{decade:g}" for decade in decades])
+    panel.set_yticks(decades, [Format.for_prices([decade])(decade) for decade in decades])
     panel.minorticks_off()

@@ -1,5 +1,6 @@
 """Values as text, the same in a terminal, on a page and in Markdown."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from ppenvs.core.checks import printable
@@ -9,6 +10,10 @@ Row = Mapping[str, object]
 
 LEAST_GROUPED = 10_000  # smaller numbers go without separators, so that a year reads as a year
 MOST_GROUPED = 1e15  # past this, a float's last digits mean nothing
+
+_LETTERS = r"[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]"
+RIGHT_TO_LEFT = re.compile(rf"({_LETTERS}+(?:[-_ \d\u200c\u200d]+{_LETTERS}+)*)")
+"""Words in Arabic, Hebrew or a kindred script, with the spaces and digits between them."""
 
 
 def cell(value: object) -> str:
@@ -53,6 +58,11 @@ def counted(count: int, noun: str) -> str:
     """
     ending = "" if count == 1 else "s"
     return f"{count:,} {noun}{ending}"
+
+
+def titled(rows: Iterable[Row]) -> list[Row]:
+    """``rows`` whose keys are the program's own names, with spaces in place of underscores."""
+    return [{name.replace("_", " "): value for name, value in row.items()} for row in rows]
 
 
 def markdown_lines(rows: Iterable[Row], show: Callable[[object], str] = cell) -> Iterator[str]:

@@ -5,46 +5,25 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from ppenvs.core.checks import Array
-from ppenvs.core.grids import Grid, spaced_codes
 from ppenvs.core.spec import Spec
 from ppenvs.engine.stages import Stages
 from ppenvs.engine.stages.tree import Tree
 from ppenvs.games.bargaining import SIDES, Bargaining
 from pplearn.models.trees.visits import TreeLog
 from pplearn.models.trees.worlds import q_values, trembling
-from pplearn.report import figures
+from pplearn.report.figures import HeatMap, Picture
+from pplearn.report.names import labels
+from pplearn.report.numbers import Format
 from pplearn.report.page import Page
-from pplearn.report.policies import describe
-from pplearn.report.text import Row, cell
+from pplearn.report.text import Row
 
 REACHED = 0.005
 """A type that comes to a step less often than this, given the type, is drawn as never there."""
 MOST_MAPS = 12
-MOST_ANNOTATED = 100
-"""Squares of one map that have room for their percentages."""
 TYPE_NAMES = ("cost", "value")
 """What each side of a bargain knows."""
-
-
-class Chart(NamedTuple):
-    """One heat map.
-
-    Attributes:
-        title: What it shows.
-        across: The name of the horizontal axis.
-        columns: The label of each column.
-        rows: The label of each row.
-        shares: ``[columns, rows]``, with NaN where there is nothing to show.
-    """
-
-    title: str
-    across: str
-    columns: list[str]
-    rows: list[str]
-    shares: Array
 
 
 class SeatPlay(NamedTuple):
@@ -131,39 +110,33 @@ class Play:
         return shares
 
 
-def _labels(grid: Grid) -> list[str]:
-    if grid.edges is not None:
-        return [describe(grid, code) for code in range(len(grid))]
-    return [cell(value) for value in grid.values]
-
-
-def _step_charts(play: Play) -> Iterator[Chart]:
+def _step_charts(play: Play) -> Iterator[HeatMap]:
     """A map for each step at which a seat chooses, or just one for a seat without types."""
     spec, steps = play.spec, range(play.protocol.sizes.steps)
     for seat, (source, _, _) in enumerate(play.seats):
-        actions = _labels(spec.actions[seat])
+        actions = labels(spec.actions[seat])
         chosen = {step: play.by_type(seat, step) for step in steps if len(play.states(seat, step))}
         chosen = {step: shares for step, shares in chosen.items() if not np.isnan(shares).all()}
         who = f"Player {seat} ({source})"
         if len(spec.types[seat]) == 1 and chosen:
             shares = np.vstack(list(chosen.values()))
-            yield Chart(who, "step", list(map(str, chosen)), actions, shares)
+            yield HeatMap(who, "step", list(map(str, chosen)), actions, shares)
             continue
         for step, shares in list(chosen.items())[: max(MOST_MAPS // spec.players, 1)]:
-            types = _labels(spec.types[seat])
-            yield Chart(f"{who}, step {step}", "private type", types, actions, shares)
+            types = labels(spec.types[seat])
+            yield HeatMap(f"{who}, step {step}", "private type", types, actions, shares)
 
 
-def _round_charts(play: Play, protocol: Bargaining, number: int) -> tuple[Chart, Chart]:
+def _round_charts(play: Play, protocol: Bargaining, number: int) -> tuple[HeatMap, HeatMap]:
     """The offers of a round, counted from 0, and the chance that each is accepted."""
     step = number if protocol.alternating else 2 * number
     offerer, answerer = protocol.mover(step), protocol.mover(step + 1)
-    prices = [cell(price) for price in protocol.prices]
+    prices = list(map(Format.for_prices(protocol.prices), protocol.prices))
 
-    def chart(seat: int, verb: str, rows: list[str], shares: Array) -> Chart:
+    def chart(seat: int, verb: str, rows: list[str], shares: Array) -> HeatMap:
         title = f"Round {number + 1}: the {SIDES[seat]} {verb} ({play.seats[seat].source})"
         across = f"the {SIDES[seat]}'s {TYPE_NAMES[seat]}"
-        return Chart(title, across, _labels(play.spec.types[seat]), rows, shares)
+        return HeatMap(title, across, labels(play.spec.types[seat]), rows, shares)
 
     moves = play.by_type(offerer, step)[:, : protocol.accepts]
     going_on = moves.sum(axis=1, keepdims=True)
@@ -182,7 +155,7 @@ def _round_charts(play: Play, protocol: Bargaining, number: int) -> tuple[Chart,
     )
 
 
-def _round_rows(number: int, offers: Chart, accepted: Chart) -> Iterator[Row]:
+def _round_rows(number: int, offers: HeatMap, accepted: HeatMap) -> Iterator[Row]:
     """The same in words, with a row for each side and type."""
     for chart, verb in ((offers, "offers"), (accepted, "accepts")):
         for label, shares in zip(chart.columns, chart.shares, strict=True):
@@ -194,31 +167,11 @@ def _round_rows(number: int, offers: Chart, accepted: Chart) -> Iterator[Row]:
             yield {"round": number + 1, "who": f"{chart.across} is {label}", "mostly": what}
 
 
-def _draw(charts: Sequence[Chart], columns: int) -> Figure:
-    figure, axes = figures.panels(len(charts), columns)
-    rows = -(-len(charts) // columns)
-    figure.set_figheight(rows * figures.NARROW_PANEL_HEIGHT)
-    for panel, chart in zip(axes, charts, strict=True):
-        panel.set_facecolor("0.88")
-        shares = chart.shares.T
-        panel.imshow(shares, "Blues", vmin=0, vmax=1, aspect="auto", origin="lower")
-        for axis, labels in ((panel.xaxis, chart.columns), (panel.yaxis, chart.rows)):
-            shown = spaced_codes(len(labels), figures.MOST_LABELS)
-            texts = [figures.plain(labels[code])[: figures.LABEL_CHARACTERS] for code in shown]
-            axis.set_ticks(shown, texts, fontsize="small")
-        if sum(map(len, chart.columns)) > 90 / columns:
-            panel.tick_params("x", labelrotation=30)
-        panel.set_xlabel(chart.across)
-        panel.set_title(chart.title, fontsize="medium")
-        panel.grid(False)
-        if shares.size <= MOST_ANNOTATED:
-            for row, column in np.argwhere(shares >= 0.005):
-                share = shares[row, column]
-                color = "white" if share > 0.6 else "black"
-                panel.text(
-                    column, row, f"{share:.0%}", ha="center", va="center", color=color, size=8
-                )
-    return figure
+def _draw(charts: Sequence[HeatMap]) -> Picture:
+    picture = Picture()
+    for chart in charts:
+        picture.heat_map(chart)
+    return picture
 
 
 def add_play(page: Page, play: Play) -> None:
@@ -229,14 +182,14 @@ def add_play(page: Page, play: Play) -> None:
         page.heading("Who does what")
         caption = "The chance of each action, over the histories that the play comes to."
         if charts:
-            page.figure(_draw(charts, 3), f"{caption} Grey marks a type that is never there.")
+            page.figure(_draw(charts), f"{caption} Grey marks a type that is never there.")
         return
     numbers = range(min(protocol.rounds, MOST_MAPS // 2))
     rounds = [_round_charts(play, protocol, number) for number in numbers]
     page.heading("Who offers and accepts what")
     caption = (
-        "On the left, the price that each type offers if the talks come so far. On the right, "
-        "the chance that each type accepts each price. Grey marks what never happens."
+        "For each round, the price that each type offers if the talks come so far, and the chance "
+        "that each type accepts each price. Grey marks what never happens."
     )
-    page.figure(_draw([chart for pair in rounds for chart in pair], 2), caption)
+    page.figure(_draw([chart for pair in rounds for chart in pair]), caption)
     page.table([row for number in numbers for row in _round_rows(number, *rounds[number])])

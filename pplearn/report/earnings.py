@@ -1,0 +1,78 @@
+"""What a policy on grids would have earned, against what the logged play did earn."""
+
+import numpy as np
+
+from pplearn.claims import Estimate
+from pplearn.guarantees.review import Review
+from pplearn.models.replay import Replay, TruthfulReplay, raw_values
+from pplearn.offline.fitting import Result
+from pplearn.report.names import Names
+from pplearn.report.numbers import Format, percent
+from pplearn.report.page import Page
+from pplearn.report.recommendation import SAMPLED_ROWS
+from pplearn.report.sections import EARNED, WORST_RIVAL, one_made
+from pplearn.report.text import counted
+
+MOST_MULTIPLE = 20  # a greater one says only that the logged reward was near zero
+
+
+def _largest_gain(result: Result) -> str:
+    """A sentence on one auction that makes much of the gain, where the rules allow a replay."""
+    task, rules = result.task, Review.of(result.task).rules
+    if rules is None or len(task.data) > SAMPLED_ROWS:
+        return ""
+    rows, spec = task.data.to_arrow(), task.spec
+    kind = TruthfulReplay if result.details.get("solution") == "dominant" else Replay
+    replay = kind(spec, rules, task.player, rows)
+    earned = np.mean([rows[f"reward_{seat}"] for seat in replay.seats], axis=0)
+    gains = replay.rewards(result.coded_policy.at(np.arange(len(spec.contexts)))) - earned
+    if gains.sum() <= 0:
+        return ""
+    top = int(gains.argmax())
+    value = raw_values(rows, "type", spec.types)[task.player][top]
+    own = f"{Names.of(result).type} {Format.for_prices([value])(value)}"
+    which = f"In a replay of the log, one auction (number {top + 1:,}, with {own})"
+    return one_made(which, gains[top] / gains.sum())
+
+
+def _against_logged(result: Result, estimate: Estimate, logged: float, money: Format) -> str:
+    names, episodes = Names.of(result), len(result.task.data)
+    gain = estimate.value - logged
+    if money(abs(gain)) == money(0):
+        return "That is the same as the logged play earned."
+    share = f" ({percent(abs(gain) / logged)})" if abs(gain) < MOST_MULTIPLE * logged else ""
+    side = "more" if gain > 0 else "less"
+    in_all = money.total(episodes * abs(gain))
+    sentence = (
+        f"That is {money(abs(gain))}{share} {side} {names.unit}, or {in_all} over the "
+        f"{counted(episodes, f'logged {names.episode}')}."
+    )
+    if estimate.low <= logged <= estimate.high:
+        sentence += " The difference is within the estimate's range, so it may be luck."
+    return sentence + (_largest_gain(result) if gain > 0 else "")
+
+
+def add_earnings(page: Page, result: Result, logged: float, money: Format) -> None:
+    """Compare a policy's estimated reward with the log's.
+
+    Args:
+        page: The page.
+        result: The fit.
+        logged: The logged play's mean reward.
+        money: The page's format for mean rewards.
+    """
+    estimate, unit = result.estimate, Names.of(result).unit
+    page.heading(EARNED)
+    earned = {f"{unit}, as really earned in the log": money(logged)}
+    if estimate is None:
+        page.tiles(earned)
+        page.text("There is no estimate of what the recommendation would have earned.")
+    elif result.certifier.worst_case:
+        worst = f"{unit} with this advice, estimated against the worst rival"
+        page.tiles({worst: money(estimate.value)} | earned)
+        page.text(WORST_RIVAL)
+    else:
+        page.tiles({f"{unit} with this advice, estimated": money(estimate.value)} | earned)
+        page.text(_against_logged(result, estimate, logged, money))
+        if estimate.scope:
+            page.note(f"The estimate is {estimate.scope}.")

@@ -1,0 +1,164 @@
+"""What every page about a policy has: its headings, its notices, its claims and its receipts."""
+
+import re
+from collections.abc import Mapping
+
+from ppenvs.data.import_record import ImportRecord
+from ppenvs.importing.receipt import REPLAYED_NOTE, dropped_rows, seats_line
+from pplearn.claims import Assumption
+from pplearn.guarantees.assumptions import violation
+from pplearn.guarantees.review import Review
+from pplearn.offline.fitting import Result
+from pplearn.report.names import Names
+from pplearn.report.numbers import Format, percent
+from pplearn.report.page import Page
+from pplearn.report.text import counted
+
+RECOMMENDATION = "The recommendation"
+BEST = "Which learner did best"
+EARNED = "What it would have earned"
+TRUST = "How far to trust it"
+SOURCE = "Where the figures come from"
+
+MOST_NAMED = 3  # runners-up that one sentence can hold
+ONE_EPISODE = 0.25  # of a gain, from which one episode's part in it is mentioned
+WORST_RIVAL = (
+    "The first figure is against a rival who knows the policy and does its best to beat it. The "
+    "second is against the rival as it really played, who may have been easier."
+)
+EXPLOITABILITY = (
+    "The exploitability is how much more the safest policy would earn, when each meets the rival "
+    "that is worst for it."
+)
+
+
+def ranking(measure: str, losses: Mapping[str, float], show: Format) -> str:
+    """Say which learners did best.
+
+    Args:
+        measure: What the losses are.
+        losses: Each learner's, by its name.
+        show: Their format. Learners tie if it shows no difference.
+
+    Returns:
+        A sentence.
+    """
+    texts = {name: show(losses[name]) for name in sorted(losses, key=losses.__getitem__)}
+    least = next(iter(texts.values()))
+    best = " and ".join(name for name, text in texts.items() if text == least)
+    beaten = [f"{text} for {name}" for name, text in texts.items() if text != least]
+    if not beaten:
+        return f"The {measure} of {best} is {least}."
+    return f"{best} did best, with {measure} {least} against {', '.join(beaten[:MOST_NAMED])}."
+
+
+def one_made(which: str, share: float) -> str:
+    """A sentence that the episode ``which`` made a large ``share`` of a gain, or else nothing."""
+    if not share >= ONE_EPISODE:
+        return ""
+    part = "all" if share >= 1 else f"{share:.0%}"
+    return f" {which} made {part} of that gain."
+
+
+def money_format(result: Result, *others: float) -> Format:
+    """The one format of the mean rewards that are claimed for ``result``, and of ``others``."""
+    amounts = list(others)
+    if result.estimate:
+        amounts += [result.estimate.low, result.estimate.high]
+    if not result.certificate.trivial:
+        amounts.append(result.certificate.value_at_least)
+    return Format.for_amounts(amounts)
+
+
+def failed_checks(result: Result) -> list[str]:
+    """A sentence on each assumption behind ``result`` that its log breaks."""
+    review = Review.of(result.task)
+    assumed = [each for each in Assumption if each in result.certifier.assumes]
+    findings = [violation(review, {assumption}) for assumption in assumed]
+    return list(dict.fromkeys(filter(None, findings)))
+
+
+def _left_out(record: ImportRecord) -> str:
+    read = record.receipt["rows_read"]
+    dropped = sum(drop.count for drop in record.dropped)
+    reasons = "; ".join(f"{drop.count:,} {drop.reason}" for drop in record.dropped)
+    share = percent(dropped / read) if 1000 * dropped >= read else "under 0.1%"
+    return f"Left out {dropped:,} of the file's {read:,} rows ({share}): {reasons}."
+
+
+def add_notices(page: Page, result: Result) -> None:
+    """Put at the top of ``page`` the rows that ``result`` lost, and the checks that it failed."""
+    imports = result.task.data.provenance.imports
+    page.notices += [_left_out(record) for record in imports if record.dropped]
+    for finding in failed_checks(result):
+        if any(finding in warning for warning in page.warnings):
+            continue
+        numbered = re.search(r"[Pp]layer \d", finding)
+        you = f" You are player {result.task.player}." if numbered else ""
+        page.notices.append(f"A check failed. {finding}{you}")
+
+
+def _scoped(claim: str, scope: str) -> str:
+    return f"{claim}, {scope}." if scope else f"{claim}."
+
+
+def add_claims(page: Page, result: Result, money: Format) -> None:
+    """Say what the log proves about a policy, and what is only estimated.
+
+    Args:
+        page: The page.
+        result: The fit.
+        money: The page's format for mean rewards.
+    """
+    certificate, estimate = result.certificate, result.estimate
+    unit = Names.of(result).unit
+    level = f"{100 * (1 - result.task.delta):.6g}%"
+    if not certificate.trivial:
+        rival = ", whatever the rival does" if result.certifier.worst_case else ""
+        least = money(certificate.value_at_least)
+        claim = f"Certified with {level} confidence: the {unit} is at least {least}{rival}"
+        page.text(_scoped(claim, certificate.scope))
+    elif certificate.reason in failed_checks(result):
+        page.text("Nothing is certified, because the log failed a check that is listed at the top.")
+    else:
+        page.text(f"Nothing is certified. {certificate.reason}")
+    if estimate:
+        ends = money.span(estimate.low, estimate.high)
+        claim = f"The estimate is no guarantee. Its {level} range is {ends} {unit}"
+        page.text(_scoped(claim, estimate.scope))
+    gaps = []
+    if not certificate.trivial and certificate.exploitability_at_most is not None:
+        gaps.append(f"certified to be at most {money(certificate.exploitability_at_most)}")
+    if estimate and estimate.exploitability:
+        gaps.append(f"estimated at {money.span(*estimate.exploitability)}")
+    if gaps:
+        page.text(f"{EXPLOITABILITY} That is {', and '.join(gaps)}.")
+
+
+def add_small_print(page: Page, result: Result) -> None:
+    """Add to ``page`` what the claims of ``result`` are about, and what they assume."""
+    if result.estimate:
+        page.note(f"What is estimated: {result.estimate.label}")
+    if not result.certificate.trivial:
+        page.note(f"What is certified: {result.certificate.assumptions}")
+
+
+def add_source(page: Page, result: Result) -> None:
+    """End ``page`` with the method of ``result``, and what each import read and dropped."""
+    page.heading(SOURCE)
+    page.note(f"Learned by pplearn's method {result.method}: {result.task.spec.describe()}.")
+    for record in result.task.data.provenance.imports:
+        receipt = record.receipt
+        episodes = counted(receipt["episodes"], Names.of(result).episode)
+        read = f"Read {counted(receipt['rows_read'], 'row')} and kept {receipt['rows_kept']:,}"
+        seats = "" if Review.of(result.task).field else f" {seats_line(receipt)}."
+        page.note(f"{read}, which make {episodes}.{seats}")
+        for drop in receipt["dropped"]:
+            rows = counted(drop["count"], "row")
+            page.note(f"Left out {rows}, {drop['reason']}. Row numbers: {dropped_rows(drop)}")
+        for name, edges in receipt["bins"].items():
+            span = Format.for_prices(edges).span(edges[0], edges[-1])
+            page.note(f"Sorted {name} into {counted(len(edges) - 1, 'range')}, from {span}.")
+        for note in receipt["notes"]:
+            if not note.startswith(REPLAYED_NOTE):  # the page's own tables give the actions
+                page.note(note)

@@ -1,0 +1,120 @@
+"""What a report says. ``test_report_browser.py`` tests how a browser shows it."""
+
+import re
+
+import numpy as np
+import pytest
+from report_logs import DIVES, KICKS, auction_table, auctions, images, kicks, labels, tables, words
+
+import ppenvs
+import pplearn
+from pplearn.report.numbers import Format, chance
+
+
+def number(text):
+    return float(text.replace(",", "").rstrip("%"))
+
+
+@pytest.fixture(scope="module")
+def sale():
+    table = auction_table()
+    table.loc[7, "offer"] = np.nan
+    result = pplearn.fit(auctions(table, bins=2, drop_incomplete=True), "best_response")
+    return table[table.lot != 3], pplearn.log_page(result).html()
+
+
+def test_a_page_runs_from_dropped_rows_through_advice_and_earnings_to_trust(sale):
+    table, html = sale
+    alder, birch = table[table.firm == "Alder"], table[table.firm == "Birch"]
+    wins = (np.sign(alder.offer.values - birch.offer.values) + 1) / 2
+    earned = (wins * (alder.worth - alder.offer)).mean()
+    phrases = [
+        "What Alder should bid",
+        "Left out 2 of the file's 600 rows",
+        "below your worth",
+        f"profit per auction, as really earned in the log {earned:,.0f}",
+        "How far to trust it",
+    ]
+    places = list(map(words(html).index, phrases))
+    assert places == sorted(places)
+
+
+def test_numbers_have_one_format_in_text_and_figures(sale):
+    _, html = sale
+    text = " ".join([words(html), *labels(images(html)[0])])
+    assert not re.search(r"\de[-+]?\d|\d{4}|,\d{3}\.\d", text)
+
+
+def test_the_chance_of_winning_is_the_share_of_rival_bids_beaten(sale):
+    table, html = sale
+    header, *rows = tables(html)[0]
+    assert header == ["worth", "advised offer", "markup", "chance of winning", "times logged"]
+    worths, rivals = table.worth.values[::2], table.offer.values[1::2]
+    for span, bid, markup, wins, _ in rows:
+        low, high = map(number, span.split(" to "))
+        met = rivals[(low <= worths) & (worths <= high)]
+        assert number(wins) == pytest.approx(100 * np.mean(met < number(bid)), abs=1)
+        assert number(bid) / high - 1 < number(markup) / 100 < number(bid) / low - 1
+
+
+def test_one_auction_that_makes_the_gain_is_named():
+    table = auction_table(60)
+    table["offer"] = table.worth
+    table.loc[20:21, ["worth", "offer"]] = [[4e6, 1e6], [2e6, 2e6]]  # Alder's only mistake
+    data = auctions(table, rules="second_price")
+    text = words(pplearn.log_page(pplearn.fit(data, "best_response")).html())
+    assert re.search(r"one auction \(number 11, with worth 4,000,000\) made (all|9\d%)", text)
+
+
+def test_every_failed_check_stands_before_the_advice():
+    table = auction_table(600)
+    table.loc[600:, "offer"] *= 0.5
+    text = words(pplearn.log_page(pplearn.fit(auctions(table, bins=4), "best_response")).html())
+    assert text.index("Do not rely") < text.index("A check failed") < text.index("Bid about")
+    assert "with this advice" not in text
+
+
+def test_labels_in_any_script_reach_the_matrix_and_the_figure_as_text(recwarn):
+    html = pplearn.log_page(pplearn.fit(kicks(), "cloning")).html()
+    [(header, *rows)] = [table for table in tables(html) if "↓" in table[0][0]]
+    paid = {(row[0], dive): row[at] for row in rows for at, dive in enumerate(header) if at}
+    for kick, matching in zip(KICKS, DIVES, strict=True):
+        for dive in DIVES:
+            assert number(paid[kick, dive]) == (0.4 if dive == matching else 0.8)
+    assert set(KICKS) <= set(labels(images(html)[0]))
+    assert "goals_scored per round" in words(html)
+    assert "<b>" not in html
+    assert "<img src=http" not in html
+    assert not [warning for warning in recwarn if "Glyph" in str(warning.message)]
+
+
+def test_a_player_with_one_type_gets_no_curve(command, tmp_path):
+    command("run", "--types", 1, "--actions", 3, "--episodes", 300, "--out", "run")
+    [panel] = images((tmp_path / "run/report.html").read_text("utf-8"))
+    assert {"auto", "equilibrium"} <= set(labels(panel))
+    assert "private type" not in labels(panel)
+
+
+def test_a_page_is_the_same_each_time():
+    game = ppenvs.make_game("first_price", types=3, actions=3)
+    result = pplearn.fit(ppenvs.generate(game, episodes=200), "cloning")
+    assert pplearn.log_page(result).html() == pplearn.log_page(result).html()
+
+
+@pytest.mark.parametrize(
+    ("kind", "values", "texts"),
+    [
+        (Format.for_amounts, [24464.2, -4.505e6, -0.2], ["24,464", "-4,505,000", "0"]),
+        (Format.for_amounts, [0.05191, 1e-17, np.nan], ["0.0519", "0.0000", "–"]),
+        (Format.for_prices, [1e12, 12.345], ["1,000,000,000,000.000", "12.345"]),
+        (Format.for_prices, [0, 1 / 7, 2 / 7], ["0.000", "0.143", "0.286"]),
+        (Format.for_prices, [2e-7, 3e-7], ["0.0000002", "0.0000003"]),
+        (Format.for_column, [0.25, 3.1e-4, 1e-16], ["0.25000", "0.00031", "0.00000"]),
+    ],
+)
+def test_formats(kind, values, texts):
+    assert list(map(kind(values), values)) == texts
+
+
+def test_only_a_sure_thing_is_called_sure():
+    assert list(map(chance, [0, 0.001, 0.5, 0.999, 1])) == ["0%", "<1%", "50%", ">99%", "100%"]
