@@ -78,10 +78,14 @@ nav:
       - docs/general-sum.md
       - docs/tree-learning.md
       - docs/field-method.md
+      - docs/mechanisms-method.md
+      - docs/continuous-method.md
+      - docs/online-method.md
       - docs/pmd.md
       - docs/paper.md
       - docs/architecture.md
   - Reference:
+      - docs/glossary.md
       - docs/reference/ppenvs.md
       - docs/reference/pplearn.md
       - docs/datasets.md
