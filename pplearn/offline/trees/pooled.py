@@ -7,7 +7,7 @@ import numpy as np
 from ppenvs.core.checks import Array
 from pplearn.guarantees.assumptions import violation
 from pplearn.guarantees.review import Review
-from pplearn.guarantees.trees import OF_A_TREE, HeldOut, fixed_stage, surprisals
+from pplearn.guarantees.trees import OF_A_TREE, HeldOut, surprisals
 from pplearn.models.trees.rivals import LoggedRivals
 from pplearn.models.trees.visits import TreeLog
 from pplearn.models.trees.worlds import TreeModel
@@ -72,8 +72,9 @@ def auto(task: Task) -> Learned:
         The policy, with its certifier and its estimate.
     """
     seat = task.player
-    stage, _ = fixed_stage(Review.of(task))
-    if not stage[-1] or not _spares_half(task):  # a later stage may follow the held-out episodes
+    # Only the last stage is held out from, since a later one may follow an earlier one's episodes.
+    stage = np.arange(len(task.data)) >= task.data.provenance.boundaries[-2]
+    if 2 * stage.sum() < len(stage) or not _spares_half(task):
         model = fit_model(task)
         tables, details = _safe_profile(model, task.seed)
         return answer(task, tables[seat], model=model, details=details)
