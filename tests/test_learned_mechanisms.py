@@ -119,3 +119,52 @@ def test_a_report_has_a_panel_for_each_part_of_a_bid():
     picture, _ = learned_over_logged(pplearn.fit(ppenvs.generate(game, episodes=2000)))
     labels = [(panel.get_xlabel(), panel.get_ylabel()) for panel in picture.panels]
     assert labels == [("value 1", "bid 1"), ("value 2", "bid 2")]
+
+
+LEVELS = np.linspace(0, 1, 12)
+VALUE, BID = np.meshgrid(LEVELS, LEVELS, indexing="ij")
+
+
+def fined_auction(fined):
+    """First price, with a fine wherever ``fined(value, bid, rival's bid)``."""
+
+    def profit(value, bid, rival):
+        return (1 + np.sign(bid - rival)) / 2 * (value - bid) - 0.5 * fined(value, bid, rival)
+
+    def payoff(context, values, bids):
+        return profit(values[0], *bids), profit(values[1], *bids[::-1])
+
+    return ppenvs.Game.from_function(payoff, types=[LEVELS] * 2, actions=[LEVELS] * 2)
+
+
+def habit(played):
+    return (played / played.sum(axis=1, keepdims=True))[None]
+
+
+CLIFFS = {
+    "by type": (lambda value, bid, rival: bid < 0.6 * value, [BID >= 0.6 * VALUE] * 2),
+    "when both are low": (lambda value, bid, rival: bid + rival < 0.5, [BID > 0.5, BID >= 0]),
+}
+
+
+@pytest.mark.parametrize("cliff", CLIFFS)
+@pytest.mark.parametrize("method", ["auto", "best_response"])
+def test_a_bid_that_only_other_types_or_seats_tried_may_hide_a_fine(cliff, method):
+    fined, played = CLIFFS[cliff]
+    game, behavior = fined_auction(fined), list(map(habit, played))
+    result = pplearn.fit(ppenvs.generate(game, episodes=5000, behavior=behavior), method)
+    truth = pplearn.evaluate(game, result.policy, opponents=behavior[1:]).value
+    assert "mechanism" in result.details and result.details["outside_support"] == 0
+    assert not result.policy.table[0, ~played[0]].any()
+    assert result.estimate.low <= truth <= result.estimate.high
+
+
+def test_a_fit_that_spans_the_declared_range_goes_beyond_the_log_and_says_so():
+    game, played = fined_auction(lambda *_: 0), BID >= 0.6 * VALUE
+    data = ppenvs.generate(game, episodes=5000, behavior=[habit(played)] * 2)
+    result = pplearn.fit(data)
+    by_type = (result.policy.table[0] * ~played).sum(axis=1)
+    share = by_type[data.to_pandas().type_0].mean()
+    assert result.details["outside_support"] == pytest.approx(share, abs=0.02)
+    assert share > 0.3 and pplearn.nash_conv(game, [result.policy.table] * 2) < 5e-4
+    assert result.estimate.high - result.estimate.low > 0.1

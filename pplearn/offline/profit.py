@@ -90,7 +90,7 @@ def _with_learned_mechanism(
     else:
         tables, details = _solve(task, partial(solve_learned, model))
         table = tables[task.player]
-    details["mechanism"] = "learned exactly" if model.exact else "learned through noise"
+    details |= model.details(table)
     estimate = partial(profit_estimates.regression_estimate, review, model, table)
     certifier = MatchingCertifier(review, holdout, table, estimate)
     return Learned(table, certifier, estimate, details | {"held_out": holdout.size})

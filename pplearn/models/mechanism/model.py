@@ -19,9 +19,12 @@ from ppenvs.mechanisms.bid_tables import BidTable
 from ppenvs.mechanisms.rank_tables import rank_entries
 from ppenvs.payoffs import Payoff
 from ppenvs.payoffs.relabelled import relabelled, spread
+from pplearn.models.behavior import Support
+from pplearn.models.extrapolation import MOST_PENALTY, REACH
 from pplearn.models.interfaces import Model
 from pplearn.models.mechanism.placing import Placing, placings
 from pplearn.models.mechanism.priors import drawn_alike, learned_prior
+from pplearn.models.mechanism.reach import spans_the_range
 from pplearn.models.mechanism.seats import FEW_PARTS, FEW_PROFILES, SeatFit, View, fit_seats
 from pplearn.models.smoothing import smooth
 
@@ -33,6 +36,9 @@ REPLAYED_ENTRIES = 2**21
 """Own bids times logged profiles of rivals' bids that are replayed, in about half a second."""
 COMPARED_CELLS = 20_000
 """Cells on which one seat's fit is tried on another. They show a difference in 1 of 1,000."""
+SPARSE = 0.02
+"""The share of rows whose action was logged once, which is the chance of a new one (Good and
+Turing). Above it, gaps among the logged actions are chance, and no sign that they were avoided."""
 
 
 class MechanismModel(Model):
@@ -43,9 +49,6 @@ class MechanismModel(Model):
         seat: The learner's seat.
         fits: Each seat's fit.
         seed: The seed of every random choice.
-
-    Attributes:
-        leaders: For each seat, the first that has its fit and seemingly its types.
     """
 
     def __init__(self, placing: Placing, seat: int, fits: Sequence[SeatFit], seed: int) -> None:
@@ -55,13 +58,16 @@ class MechanismModel(Model):
         self._fits = fits
         self._seed = seed
         self._tables: dict[int, list[BidTable]] = {}
-        self.leaders = [self._leader(other) for other in range(len(fits))]
+        self._vouched: dict[int, bool] = {}
+        self._supports = [Support(placing.log, other) for other in range(len(fits))]
+        self._alike = [self._first_alike(other) for other in range(len(fits))]
 
     def _sharing(self, seat: int) -> list[int]:
         """The seats that have this seat's fit."""
         return [other for other, fit in enumerate(self._fits) if fit.tree is self._fits[seat].tree]
 
-    def _leader(self, seat: int) -> int:
+    def _first_alike(self, seat: int) -> int:
+        """The first seat that has this seat's fit and seemingly its types."""
         group = self._sharing(seat)
         counts = self._counts
         alike = counts.spec.symmetric or all(drawn_alike(counts, group[0], each) for each in group)
@@ -72,11 +78,48 @@ class MechanismModel(Model):
         """Whether the fit gives the logged rewards to rounding, and not only on average."""
         return not any(fit.noise for fit in self._fits)
 
-    def allowed(self, seat: int) -> Array:
-        """``[C, X, A]``: the actions whose every part ``seat``, or one paid alike, ever bid.
+    @cached_property
+    def leaders(self) -> list[int]:
+        """For each seat, the first that is like it and is allowed the same actions."""
+        masks = [self.allowed(seat).tobytes() for seat in range(len(self._fits))]
+        kinds = list(zip(self._alike, masks, strict=True))
+        return [kinds.index(kind) for kind in kinds]
 
-        The fit is trusted for any type, but not for an amount that might meet an unseen rule.
+    def _trials(self, seat: int) -> Array:
+        """``[C, X, A]``: the seat's own rows that bear on each action at each observation."""
+        return self._supports[seat].trials(np.arange(len(self._counts.spec.contexts)))
+
+    def allowed(self, seat: int) -> Array:
+        """``[C, X, A]``: the actions that a policy of ``seat`` may take.
+
+        An amount that nobody bid might meet an unseen rule. So might one that only other types or
+        seats bid, unless the fit accounts for the whole declared range of rewards, or the log is
+        too sparse to show what was avoided.
         """
+        familiar, trials = self._familiar(seat), self._trials(seat)
+        most = np.where(familiar, trials, 0).max(axis=2, keepdims=True)
+        tried = familiar & (trials >= np.minimum(most, 1))
+        tallies = self._placing.log.total([self._counts.spec.axes.action(seat)])
+        sparse = np.count_nonzero(tallies == 1) > SPARSE * tallies.sum()
+        if sparse or np.array_equal(tried, familiar) or self._vouched_for(seat):
+            return familiar
+        return tried
+
+    def _vouched_for(self, seat: int) -> bool:
+        owner = self._owner(seat)
+        if owner not in self._vouched:
+            self._vouched[owner] = spans_the_range(self._fits[owner], self._tables_of(owner))
+        return self._vouched[owner]
+
+    def details(self, table: Array) -> dict[str, float | str]:
+        """What to report of the learner's policy ``[C, X, A]``."""
+        return {
+            "mechanism": "learned exactly" if self.exact else "learned through noise",
+            "outside_support": self._supports[self.seat].outside(table.__getitem__),
+        }
+
+    def _familiar(self, seat: int) -> Array:
+        """``[C, X, A]``: the actions whose every part ``seat``, or one paid alike, ever bid."""
         axes = self._counts.spec.axes
         tallies = [self._counts.total([axes.context, axes.action(i)]) for i in self._sharing(seat)]
         tried = np.sum(tallies, axis=0) > 0
@@ -88,17 +131,25 @@ class MechanismModel(Model):
 
     @cached_property
     def _prior(self) -> MixturePrior:
-        return learned_prior(self._counts, self.leaders)
+        return learned_prior(self._counts, self._alike)
 
-    def payoff_of(self, seat: int) -> Payoff:
-        """The payoff of any ``seat`` in the learned game."""
-        spec, fit = self._counts.spec, self._fits[seat]
-        owner = self._sharing(seat)[0] if fit.view.anonymous else seat
+    def _owner(self, seat: int) -> int:
+        """The first seat whose tables serve this one."""
+        return self._sharing(seat)[0] if self._fits[seat].view.anonymous else seat
+
+    def _tables_of(self, seat: int) -> list[BidTable]:
+        """The seat's terms in each context."""
+        spec, fit, owner = self._counts.spec, self._fits[seat], self._owner(seat)
         if owner not in self._tables:
             grids = spec.actions[seat], others(spec.actions, seat)
             contexts = range(len(spec.contexts))
             self._tables[owner] = [tabulate(partial(fit.terms, code), *grids) for code in contexts]
-        payoff = BidderPayoff(spec.shape, self._prior, seat, self._tables[owner], fit.rates[None])
+        return self._tables[owner]
+
+    def payoff_of(self, seat: int) -> Payoff:
+        """The payoff of any ``seat`` in the learned game."""
+        shape, rates = self._counts.spec.shape, self._fits[seat].rates
+        payoff = BidderPayoff(shape, self._prior, seat, self._tables_of(seat), rates[None])
         return payoff if self._placing.plain else relabelled(payoff, self._placing.effects)
 
     def payoff(self, contexts: Array | None = None) -> Payoff:
@@ -139,6 +190,15 @@ class MechanismModel(Model):
         means, _, _ = smooth(met.sum(axis=1)[None], sums[None], squares[None])
         return np.einsum("xt,xta->xa", fit.rates, means.reshape(type_count, -1, action_count))
 
+    def _surprise(self, table: Array) -> float:
+        """By how much a policy's untried actions may plausibly change its mean reward."""
+        untried = self._supports[self.seat].outside(table.__getitem__)
+        if not untried:
+            return 0.0
+        low, high = self._counts.spec.reward_ranges[self.seat]
+        hidden = 0.0 if self._vouched_for(self.seat) else MOST_PENALTY
+        return (REACH + hidden) * (high - low) * untried
+
     def value(self, table: Array, units: int) -> tuple[float, float]:
         """Replay a policy in the logged episodes.
 
@@ -147,9 +207,11 @@ class MechanismModel(Model):
             units: The number of independent rows in the log.
 
         Returns:
-            Its mean reward against the logged rivals, and the standard error of that.
+            Its mean reward against the logged rivals, and the standard error of that, which allows
+            for surprises from untried actions.
         """
         counts, fit = self._counts, self._fits[self.seat]
+        surprise = self._surprise(table) / 2  # an interval is about two standard errors either way
         episodes = np.random.default_rng(self._seed).permutation(counts.rows)[:REPLAYED_ENTRIES]
         cells = counts.visits.cumsum().searchsorted(episodes, "right")
         contexts, types, logged = counts.spec.axes.split([axis[cells] for axis in counts.codes])
@@ -163,7 +225,7 @@ class MechanismModel(Model):
         for leaf, rows in fit.tree.leaves(positions):
             exposure = regressors[rows].sum(axis=0) / len(cells)
             variance += fit.noise * exposure @ leaf.covariance @ exposure
-        return fit.unit * float(rewards.mean()), fit.unit * sqrt(variance)
+        return fit.unit * float(rewards.mean()), fit.unit * sqrt(variance) + surprise
 
 
 def _is_affordable(spec: Spec) -> bool:
