@@ -356,3 +356,32 @@ def test_the_commands_go_from_a_log_to_bids(command, result):
     assert "exists" in command(*words, fails=True)
     assert "file of their own" in command(*words, "--out", "new.csv", fails=True)
     assert Path("new-bids.csv").read_text() == "my notes"
+
+
+@pytest.mark.parametrize("kept_on_losses", [0, 0.4])
+def test_costs_that_are_logged_mostly_on_wins_give_no_bound_and_bias_no_bid(kept_on_losses):
+    frame = tenders()
+    kept = frame["won"] | (np.random.default_rng(1).random(len(frame)) < kept_on_losses)
+    data = imported(frame.assign(cost=frame["cost"].where(kept)))
+    result = pplearn.fit(data)
+    assert "depends on whether you won" in result.certificate.reason and result.estimate is None
+    assert share_of_best(result.policy) > 0.98
+
+    ruled = pplearn.fit(data, cost_rule=(0.75, 0.95))
+    truth = true_profit(frame, ruled.policy.bid(frame, type="cost"))
+    assert share_of_best(ruled.policy) > 0.98
+    assert 0.6 * truth < ruled.certificate.value_at_least < truth
+
+
+def test_a_list_of_wins_with_a_few_losses_is_still_selected():
+    frame = tenders()
+    result = pplearn.fit(imported(frame[frame["won"] | (frame.index < 8)]))
+    assert "only the wins" in result.certificate.reason
+
+
+def test_costs_on_wins_alone_still_give_the_size_where_nothing_else_does():
+    frame = tenders()
+    result = pplearn.fit(imported(frame.assign(cost=frame["cost"].where(frame["won"])), scale=None))
+    assert "depends on whether you won" in result.certificate.reason
+    assert pplearn.back_test(result).learned is None
+    assert share_of_best(result.policy) > 0.85

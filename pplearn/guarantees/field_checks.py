@@ -4,17 +4,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ppenvs.core.checks import Array
 from pplearn.claims import Assumption
-from pplearn.guarantees.field_facts import FieldFacts
+from pplearn.guarantees.field_facts import CLEAR, FieldFacts, correlation, only_wins
 from pplearn.guarantees.order import Disorder
 from pplearn.guarantees.review import Review
 
 MOST_COPIED = 0.2  # of the auctions. Rivals who follow a discrete covariate repeat less than this
-FEWEST_WINS = 20  # in a row, that show a selection: a bidder who wins 70% does so in 1 log of 1,000
 LEAST_CENSORED = 0.1  # of the auctions, for one's own bids to matter to what is learned
 FEW_SEEN = 0.1  # of the auctions: with fewer prices, the curve comes from wins and losses
-CLEAR = 3.5  # deviations, which a correlation passes by chance in 1 log of 4,000
 LEAST_SHOWN = 2.0  # deviations by which keener bids must have won more often
 STRONG = 0.15  # a correlation that a misshapen regression does not give by itself
 LEAST_VARIATION = 0.15  # of the rivals' spread, by which one's own bids must vary on like contracts
@@ -49,10 +46,10 @@ def _unselected(review: Review) -> str | None:
                     "import them without that filter."
                 )
     wins = log.won[np.isfinite(log.own_bids) & np.isfinite(log.won)]
-    if len(wins) >= max(FEWEST_WINS, len(log) / 2) and wins.all():
+    if len(wins) >= len(log) / 2 and only_wins(wins):
         return (
-            "You won every auction in the log, so it seems to list only the wins, and the rivals "
-            "look weaker than they are: add the auctions that you lost."
+            "You won all or nearly all the auctions in the log, so it seems to list only the wins, "
+            "and the rivals look weaker than they are: add the auctions that you lost."
         )
     return None
 
@@ -71,12 +68,6 @@ def _in_order(what: str, found: Disorder | None) -> str | None:
     return None
 
 
-def _correlation(first: Array, second: Array) -> float:
-    if len(first) < 2 or not first.std() or not second.std():
-        return 0.0
-    return float(np.corrcoef(first, second)[0, 1])
-
-
 def _informative_bids(review: Review) -> str | None:
     facts = _facts(review)
     if facts.censored.mean() < LEAST_CENSORED:
@@ -91,12 +82,12 @@ def _informative_bids(review: Review) -> str | None:
         "log the best rival bid in every auction."
     )
     if tested.exact.mean() >= FEW_SEEN:
-        together = abs(_correlation(own, regression.residuals(tested)[rows]))
+        together = abs(correlation(own, regression.residuals(tested)[rows]))
         return confounded if together > max(STRONG, CLEAR / np.sqrt(len(rows))) else None
 
     rivals = regression.spread
     wins = np.isinf(tested.low[rows]).astype(float)
-    shown = _correlation(own, wins) * np.sqrt(len(rows))
+    shown = correlation(own, wins) * np.sqrt(len(rows))
     if shown > LEAST_SHOWN and own.std() >= LEAST_VARIATION * rivals:
         return None
     return (

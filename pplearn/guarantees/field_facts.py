@@ -1,5 +1,6 @@
 """What a field log shows about itself. Each fact is worked out once, and only when asked for."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -15,12 +16,15 @@ from pplearn.guarantees.columns import groups, ranks
 from pplearn.guarantees.order import Disorder, disorder
 from pplearn.limits import FEWEST_FIELD_AUCTIONS, MOST_FIELD_COVARIATES
 from pplearn.models.field.bidders import has_bidders_types, with_stand_ins
-from pplearn.models.field.evidence import Evidence, robust_spread
+from pplearn.models.field.evidence import Evidence, choose_reference, robust_spread
 from pplearn.models.field.regression import Regression, least_squares, regress
 
 RUNS = 20  # a long log is tested on this many runs of auctions, spread evenly over it
 RUN_AUCTIONS = 1000  # so that the tests take a few tenths of a second at any size
 EQUAL_DECIMALS = 9  # of a keenness, to which equal bids agree
+FEWEST_WINS = 20  # in a row, that show a selection: a bidder who wins 70% does so in 1 log of 1,000
+NEARLY_ALL = 0.97  # of a list of wins still read as wins, after its ties and void bids
+CLEAR = 3.5  # deviations, which a correlation passes by chance in 1 log of 4,000
 
 
 def field_payments(data: Dataset) -> Payments:
@@ -44,6 +48,32 @@ def _is_sorted(values: Array) -> bool:
     return bool((steps > 0).any() != (steps < 0).any())
 
 
+def correlation(first: Array, second: Array) -> float:
+    """Pearson's correlation of ``first`` and ``second``, or 0 if either does not vary."""
+    if len(first) < 2 or not first.std() or not second.std():
+        return 0.0
+    return float(np.corrcoef(first, second)[0, 1])
+
+
+def only_wins(won: Array) -> bool:
+    """Whether the outcomes ``won``, each 1 or 0, are those of auctions chosen for being wins."""
+    return bool(len(won) >= FEWEST_WINS and won.mean() >= NEARLY_ALL)
+
+
+def _types_follow_wins(log: FieldLog) -> bool:
+    """Whether one's own type is logged or blank according to how the auction went."""
+    typed, settled = np.isfinite(log.contracts.types), np.isfinite(log.won)
+    if typed.all():
+        return False
+    entered = settled & (typed | np.isfinite(log.own_bids))
+    together = abs(correlation(typed[entered] * 1.0, log.won[entered]))
+    return only_wins(log.won[typed & settled]) or together * np.sqrt(entered.sum()) > CLEAR
+
+
+def _untyped(log: FieldLog) -> FieldLog:
+    return replace(log, contracts=replace(log.contracts, types=np.full(len(log), np.nan)))
+
+
 class FieldFacts:
     """The facts about one field log that its learner, its checks and its report share.
 
@@ -52,25 +82,41 @@ class FieldFacts:
         seed: The seed of every random choice.
 
     Attributes:
+        logged: The log as it was imported.
         payments: The rules.
         stands_in: Whether the bidder's types are stand-ins, drawn like the logged bidders' own.
+        types_selected: Whether its types are logged mostly on wins, or on losses. Having one
+            would then foretell the rivals' bids, so they are left out, unless nothing else shows
+            a contract's size.
     """
 
     def __init__(self, data: Dataset, seed: int) -> None:
         assert data.field is not None
         self._data = data
-        self._logged = data.field
+        self.logged = data.field
         self._seed = seed
         self.payments = field_payments(data)
         one_more = data.field.terms.me is None
         self.stands_in = one_more and has_bidders_types(data.field)
+        self.types_selected = not self.stands_in and _types_follow_wins(data.field)
 
     @cached_property
     def log(self) -> FieldLog:
-        """The log, with any stand-ins."""
+        """The log, with any stand-ins, and without selected types."""
         if not self.stands_in:
-            return self._logged
-        return with_stand_ins(self._logged, np.random.default_rng([self._seed, 2]))
+            return self.screened(self.logged)
+        return with_stand_ins(self.logged, np.random.default_rng([self._seed, 2]))
+
+    def screened(self, log: FieldLog) -> FieldLog:
+        """Any auctions of the ``log``, without the types that are to be left out."""
+        return _untyped(log) if self._drops_types else log
+
+    @cached_property
+    def _drops_types(self) -> bool:
+        if not self.types_selected:
+            return False
+        references = choose_reference(self.logged), choose_reference(_untyped(self.logged))
+        return references != ("type", "money")
 
     @cached_property
     def evidence(self) -> Evidence:

@@ -93,9 +93,10 @@ class FieldSetting:
         payments = self.facts.payments
         times = None if rows is None or self.times is None else self.times[rows]
         widest = np.inf
-        known = (log.contracts.types > 0) & (log.own_bids > 0)
+        habits = self.facts.logged if self.facts.types_selected else log
+        known = (habits.contracts.types > 0) & (habits.own_bids > 0)
         if known.any() and not self.informative:
-            ratios = log.contracts.types[known] / log.own_bids[known]
+            ratios = habits.contracts.types[known] / habits.own_bids[known]
             usual = float(np.median(payments.sign * np.log(ratios)))
             widest = usual if usual > 0 else widest
         return learn_bids(log, payments, times, widest)
@@ -106,6 +107,8 @@ class FieldSetting:
         if self.rule:
             types = self.rule.types(contracts, np.random.default_rng([self.seed, len(log)]))
             contracts = replace(contracts, types=types)
+        elif self.facts.types_selected:
+            return log.take(np.arange(0))
         return replace(log, contracts=contracts).take(np.flatnonzero(np.isfinite(contracts.types)))
 
 
@@ -124,7 +127,15 @@ def _without_types(setting: FieldSetting) -> str | None:
     """Why the bidder's profit cannot be bounded, if it has no types of its own."""
     facts = setting.facts
     word = "cost" if facts.payments.sells else "value"
-    if setting.rule or (not facts.stands_in and np.isfinite(facts.log.contracts.types).any()):
+    if setting.rule:
+        return None
+    if facts.types_selected:
+        return (
+            f"Whether your {word} is logged depends on whether you won, so the auctions that have "
+            f"one do not show your profit: log it for every bid, or give a rule for it with "
+            f"cost_rule (--{word}-rule)."
+        )
+    if not facts.stands_in and np.isfinite(facts.log.contracts.types).any():
         return None
     remedy = "name your firm with me" if facts.stands_in else "import them as types"
     return (
@@ -133,9 +144,9 @@ def _without_types(setting: FieldSetting) -> str | None:
     )
 
 
-def _split(holdout: Holdout, log: FieldLog) -> tuple[FieldLog, FieldLog]:
-    training = pa.Table.from_batches(holdout.training())
-    return read_field(log.terms, training, None), read_field(log.terms, holdout.held, None)
+def _split(holdout: Holdout, facts: FieldFacts) -> list[FieldLog]:
+    parts = pa.Table.from_batches(holdout.training()), holdout.held
+    return [facts.screened(read_field(facts.log.terms, rows, None)) for rows in parts]
 
 
 def _estimate(
@@ -181,7 +192,7 @@ def bid_function(task: Task, cost_rule: float | tuple[float, float] | None = Non
         holdout = Holdout(review, FieldCertifier.assumes)
         obstacle = holdout.obstacle()
     if obstacle is None:
-        parts = _split(holdout, facts.log)
+        parts = _split(holdout, facts)
         if len(Evidence.of(parts[0], facts.payments.sign)) >= FEWEST_TRAINING:
             training, held = parts
         else:
