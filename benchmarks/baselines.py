@@ -77,7 +77,7 @@ def sweep(
     results = []
     for name, (datasets, learners) in groups.items():
         done = pplearn.benchmark(
-            datasets, learners, sizes, seeds, folder / name, progress=watching()
+            datasets, learners, sizes, seeds, folder / name, scores_only=True, progress=watching()
         )
         results.append(done.results)
     return pd.concat(results, ignore_index=True)
