@@ -50,6 +50,9 @@ LOGS = {
     "long names": long_names,
     "field": lambda: auctions(auction_table().assign(appraisal=3e6), scale="appraisal"),
     "parts": lambda: ppenvs.generate(ppenvs.make_game("llg", types=3, actions=3), episodes=500),
+    "wide matrix": lambda: ppenvs.generate(
+        ppenvs.make_game("first_price", types=2, actions=8), episodes=500
+    ),
     "moves": lambda: ppenvs.generate("kuhn", episodes=500),
 }
 COMMANDS = {

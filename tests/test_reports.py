@@ -8,6 +8,8 @@ from report_logs import DIVES, KICKS, auction_table, auctions, images, kicks, la
 
 import ppenvs
 import pplearn
+from ppenvs.core.grids import Grid
+from pplearn.report.names import context_label
 from pplearn.report.numbers import Format, chance
 
 
@@ -74,6 +76,13 @@ def test_every_failed_check_stands_before_the_advice():
     assert "with this advice" not in text
 
 
+def test_bids_that_would_lose_money_get_a_warning():
+    result = pplearn.fit(auctions(auction_table(), bins=4, rules="all_pay"))
+    assert result.estimate.high < 0  # an equilibrium's bids, against rivals who overbid
+    text = words(pplearn.log_page(result).html())
+    assert text.index("estimated to lose money") < text.index("Bid about")
+
+
 def test_labels_in_any_script_reach_the_matrix_and_the_figure_as_text(recwarn):
     html = pplearn.log_page(pplearn.fit(kicks(), "cloning")).html()
     [(header, *rows)] = [table for table in tables(html) if "↓" in table[0][0]]
@@ -93,6 +102,10 @@ def test_a_player_with_one_type_gets_no_curve(command, tmp_path):
     [panel] = images((tmp_path / "run/report.html").read_text("utf-8"))
     assert {"auto", "equilibrium"} <= set(labels(panel))
     assert "private type" not in labels(panel)
+
+
+def test_a_year_beside_a_fraction_still_reads_as_a_year():
+    assert context_label(Grid([[2019, 1234.5]]), 0) == "2019, 1,234.5"
 
 
 def test_a_page_is_the_same_each_time():

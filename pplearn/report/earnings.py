@@ -63,6 +63,9 @@ def add_earnings(page: Page, result: Result, logged: float, money: Format) -> No
     """
     estimate, unit = result.estimate, Names.of(result).unit
     page.heading(EARNED)
+    own_profit = Review.of(result.task).rules and result.task.spec.objective == "profit"
+    if estimate and own_profit and estimate.high < 0:
+        page.warnings.append("Against the logged rivals, these bids are estimated to lose money.")
     earned = {f"{unit}, as really earned in the log": money(logged)}
     if estimate is None:
         page.tiles(earned)
@@ -75,4 +78,4 @@ def add_earnings(page: Page, result: Result, logged: float, money: Format) -> No
         page.tiles({f"{unit} with this advice, estimated": money(estimate.value)} | earned)
         page.text(_against_logged(result, estimate, logged, money))
         if estimate.scope:
-            page.note(f"The estimate is {estimate.scope}.")
+            page.text(f"The estimate is {estimate.scope}.")

@@ -1,5 +1,6 @@
 """What a page calls things: the user's own words for them, wherever the log has any."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,11 @@ from pplearn.report.policies import column_names, describe
 
 NOBODY = "anyone"
 """What a receipt calls a seat that different players took."""
+
+
+def yours(name: str) -> str:
+    """A column's ``name`` as the reader's own, unless it says so itself, as ``our_cost`` does."""
+    return name if re.match(r"(y?our|my|own)[\W_]", name, re.IGNORECASE) else f"your {name}"
 
 
 def labels(grid: Grid) -> list[str]:
@@ -37,9 +43,12 @@ def context_label(grid: Grid, code: int) -> str:
     if grid.edges is not None:
         return labels(grid)[code]
     values = grid.take(np.array([code]))
-    if values.dtype.kind == "f" and not grid.parts and (values % 1).any():
-        return prices(Grid(values))[0]
-    return describe(grid, code)
+    if values.dtype.kind != "f" or grid.parts:
+        return describe(grid, code)
+    texts = [
+        Format.for_prices([each])(each) if each % 1 else f"{each:z.0f}" for each in values.flat
+    ]
+    return ", ".join(texts)
 
 
 @dataclass(frozen=True)

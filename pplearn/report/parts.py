@@ -14,6 +14,7 @@ from pplearn.report.figures import Picture
 
 MOST_PARTS = 8  # panels that stay legible in one figure
 MOST_DOTS = 2000  # more would be one blot
+FEW_DOTS = 100  # fewer hardly overlap, and would be missed if they were faint
 JITTER = 0.25  # of a grid's step, so that neighbours stay apart
 LEAST_DRAWN = 0.01  # a less likely level would only clutter a panel
 MARKER_AREA = 40  # of a level that is certain, in square points
@@ -104,7 +105,8 @@ def draw_logged(picture: Picture, panel: Axes, across: Array, up: Array) -> None
     """Draw a grey dot at each place ``across`` and ``up``, on a ``panel`` of ``picture``."""
     mark_both(picture)
     color = figures.LOGGED.color
-    panel.scatter(across, up, s=7, color=color, alpha=0.4, linewidths=0, rasterized=True)
+    area, alpha = (18, 0.8) if len(across) < FEW_DOTS else (7, 0.4)
+    panel.scatter(across, up, s=area, color=color, alpha=alpha, linewidths=0, rasterized=True)
 
 
 def add_parts_over_logged(

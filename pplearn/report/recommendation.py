@@ -11,7 +11,7 @@ from ppenvs.mechanisms.one_item import OneItem
 from pplearn.guarantees.review import Review
 from pplearn.models.replay import raw_values
 from pplearn.offline.fitting import Result
-from pplearn.report.names import Names, context_label, labels, prices
+from pplearn.report.names import Names, context_label, labels, prices, yours
 from pplearn.report.numbers import chance, percent
 from pplearn.report.policies import likely_play, logged_counts, own_seats, shown_observations
 from pplearn.report.text import Row
@@ -76,6 +76,12 @@ class Recommendation:
         """Whether the rules are known, and a bidder's share is its chance of winning."""
         return bool(self._rules and isinstance(self._rules.mechanism, OneItem | DoubleAuction))
 
+    @property
+    def _has_markups(self) -> bool:
+        """Whether a bid can be told as a share of the type: both are amounts, and none negative."""
+        least = min(self._types.values.min(), self._actions.values.min())
+        return len(self._types) > 1 and least >= 0 and not self._truthful
+
     def _wins(self, seat: int, rows: Array, bids: Array) -> Array:
         """The chance that ``bids`` win in some ``rows``, with which they broadcast."""
         assert self._rules is not None
@@ -101,7 +107,7 @@ class Recommendation:
     def _auction_cells(self, context: int, code: int, chances: Array) -> dict[str, object]:
         value = float(self._types.values[code])
         cells: dict[str, object] = {}
-        if len(self._types) > 1 and not self._truthful:
+        if self._has_markups:
             markup = chances @ self._actions.values / value - 1 if value > 0 else None
             cells["markup"] = None if markup is None else percent(markup)
         if self._has_one_winner:
@@ -123,7 +129,7 @@ class Recommendation:
                 if len(self._types) > 1:
                     row[names.type] = self._type_labels[code]
                 play = likely_play(self._action_labels, table[code])
-                row[f"advised {names.action}"] = f"your {names.type}" if self._truthful else play
+                row[f"advised {names.action}"] = yours(names.type) if self._truthful else play
                 if self._rules:
                     row |= self._auction_cells(context, code, table[code])
                 row["times logged"] = int(logged[code].sum())
@@ -136,7 +142,7 @@ class Recommendation:
             return None
         names = self._names
         sentences = []
-        if not self._truthful:
+        if self._has_markups:
             usual = " a usual" if self._types.edges is not None else ""
             sentences.append(f"The markup is the mean {names.action} ÷{usual} {names.type} − 1.")
         if self._has_one_winner:
@@ -154,19 +160,19 @@ class Recommendation:
 
     def _bidding_lead(self) -> str | None:
         """The usual margin, where the types are amounts above zero."""
-        name = self._names.type
+        name = yours(self._names.type)
         if self._truthful:
-            return f"Bid your {name}: under these rules nothing earns more, whatever the rivals do."
+            return f"Bid {name}: under these rules nothing earns more, whatever the rivals do."
         (_, codes), chances, times = self._logged_situations()
         values = self._types.values[codes].astype(float)
         priced = values > 0
-        if len(self._types) == 1 or not priced.any():
+        if not self._has_markups or not priced.any():
             return None
         markups = (chances @ self._actions.values)[priced] / values[priced] - 1
         quartiles = np.quantile(np.repeat(markups, times[priced]), [0.25, 0.5, 0.75])
         side, sign = ("above", 1) if quartiles[1] > 0 else ("below", -1)
         low, usual, high = map(percent, np.sort(sign * quartiles))
-        lead = f"Bid about {usual} {side} your {name} in a usual auction."
+        lead = f"Bid about {usual} {side} {name} in a usual auction."
         return lead if low == high else f"{lead} In half of them it is {low} to {high} {side}."
 
     def _situation(self, context: int, code: int) -> str:
