@@ -125,7 +125,7 @@ LEVELS = np.linspace(0, 1, 12)
 VALUE, BID = np.meshgrid(LEVELS, LEVELS, indexing="ij")
 
 
-def fined_auction(fined):
+def fined_auction(fined, noise=0.0):
     """First price, with a fine wherever ``fined(value, bid, rival's bid)``."""
 
     def profit(value, bid, rival):
@@ -134,7 +134,7 @@ def fined_auction(fined):
     def payoff(context, values, bids):
         return profit(values[0], *bids), profit(values[1], *bids[::-1])
 
-    return ppenvs.Game.from_function(payoff, types=[LEVELS] * 2, actions=[LEVELS] * 2)
+    return ppenvs.Game.from_function(payoff, types=[LEVELS] * 2, actions=[LEVELS] * 2, noise=noise)
 
 
 def habit(played):
@@ -149,10 +149,11 @@ CLIFFS = {
 
 @pytest.mark.parametrize("cliff", CLIFFS)
 @pytest.mark.parametrize("method", ["auto", "best_response"])
-def test_a_bid_that_only_other_types_or_seats_tried_may_hide_a_fine(cliff, method):
+@pytest.mark.parametrize("episodes", [500, 5000])
+def test_a_bid_that_only_other_types_or_seats_tried_may_hide_a_fine(cliff, method, episodes):
     fined, played = CLIFFS[cliff]
     game, behavior = fined_auction(fined), list(map(habit, played))
-    result = pplearn.fit(ppenvs.generate(game, episodes=5000, behavior=behavior), method)
+    result = pplearn.fit(ppenvs.generate(game, episodes=episodes, behavior=behavior), method)
     truth = pplearn.evaluate(game, result.policy, opponents=behavior[1:]).value
     assert "mechanism" in result.details and result.details["outside_support"] == 0
     assert not result.policy.table[0, ~played[0]].any()
@@ -168,3 +169,12 @@ def test_a_fit_that_spans_the_declared_range_goes_beyond_the_log_and_says_so():
     assert result.details["outside_support"] == pytest.approx(share, abs=0.02)
     assert share > 0.3 and pplearn.nash_conv(game, [result.policy.table] * 2) < 5e-4
     assert result.estimate.high - result.estimate.low > 0.1
+
+
+@pytest.mark.parametrize("noise", [0.0, 0.1])
+def test_the_estimate_allows_for_a_fine_that_the_range_does_not_show(noise):
+    game = fined_auction(lambda value, bid, rival: (bid < 0.7 * value) * (value < 0.8), noise)
+    behavior = [habit(BID >= 0.7 * VALUE)] * 2
+    result = pplearn.fit(ppenvs.generate(game, episodes=5000, behavior=behavior))
+    truth = pplearn.evaluate(game, result.policy, opponents=behavior[1:]).value
+    assert result.estimate.low <= truth <= result.estimate.high

@@ -23,6 +23,7 @@ STEEPNESS = 5.0  # a hidden loss is some times deeper than the part of it that t
 TOLERATED = 0.02  # of a miss of the range, which errors in the noise and the fit explain
 CORNER_OVERSHOOT = 0.4  # of the range, which sound fits reach in the corners of a narrow log
 REACH = 0.1  # by which an untried action may surprise a model that fits the range
+HIDDEN_FINE = 0.4  # that a profit's interval allows for: a fine can be deep and stay in the range
 FEW_CASES = 24  # logged cells that make it as likely as not that an unlogged one is like them
 NEGLIGIBLE_CHANCE = 1e-3
 LEAST_SIGNAL = 0.25  # pure noise stays below this, and a random table that is a third seen has 0.5

@@ -17,7 +17,7 @@ from pplearn.limits import MOST_PROFIT_CELLS
 from pplearn.models import views
 from pplearn.models.behavior import WELL_TRIED, hardly_varied
 from pplearn.models.beliefs import SmoothedBeliefs
-from pplearn.models.extrapolation import Extrapolation
+from pplearn.models.extrapolation import HIDDEN_FINE, Extrapolation
 from pplearn.models.interfaces import Model
 from pplearn.models.relevance import matters
 from pplearn.models.rewards import RewardPosterior
@@ -174,8 +174,10 @@ class ProfitModel(Model):
         between = view.visits @ np.square(view.mean(0) - view.sums[0].sum() / view.rows)
         reward_variance = (between + view.scatter(0).sum()) / view.rows
         spread = max(reward_variance, (weights * (values - value) ** 2).sum())
-        # An interval is about two standard errors either way.
-        surprise = (play * np.maximum(penalty, self.risks.reach(self.contexts, 0))).sum() / 2
+        reach = (play * np.maximum(penalty, self.risks.reach(self.contexts, 0))).sum()
+        untried = self.risks.supports[0].outside(table.__getitem__)
+        fine = HIDDEN_FINE * self.rewards.range.span * untried
+        surprise = max(reach, fine) / 2  # an interval is about two standard errors either way
         return value, sqrt(doubt + spread / min(units, view.rows)) + float(surprise)
 
     def details(self, table: Array) -> dict[str, float]:

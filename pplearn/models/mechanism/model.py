@@ -20,7 +20,7 @@ from ppenvs.mechanisms.rank_tables import rank_entries
 from ppenvs.payoffs import Payoff
 from ppenvs.payoffs.relabelled import relabelled, spread
 from pplearn.models.behavior import Support
-from pplearn.models.extrapolation import MOST_PENALTY, REACH
+from pplearn.models.extrapolation import HIDDEN_FINE
 from pplearn.models.interfaces import Model
 from pplearn.models.mechanism.placing import Placing, placings
 from pplearn.models.mechanism.priors import drawn_alike, learned_prior
@@ -99,11 +99,14 @@ class MechanismModel(Model):
         familiar, trials = self._familiar(seat), self._trials(seat)
         most = np.where(familiar, trials, 0).max(axis=2, keepdims=True)
         tried = familiar & (trials >= np.minimum(most, 1))
-        tallies = self._placing.log.total([self._counts.spec.axes.action(seat)])
+        rows = self._placing.log.total(self._counts.spec.axes.policy(seat))
+        tallies = rows.sum(axis=(0, 1))
         sparse = np.count_nonzero(tallies == 1) > SPARSE * tallies.sum()
         if sparse or np.array_equal(tried, familiar) or self._vouched_for(seat):
             return familiar
-        return tried
+        # Like types may lie across a limit, so their rows count only at a rare observation.
+        rare = rows.sum(axis=2, keepdims=True) < rows.shape[2]
+        return np.where(rare, tried, rows > 0)
 
     def _vouched_for(self, seat: int) -> bool:
         owner = self._owner(seat)
@@ -190,15 +193,6 @@ class MechanismModel(Model):
         means, _, _ = smooth(met.sum(axis=1)[None], sums[None], squares[None])
         return np.einsum("xt,xta->xa", fit.rates, means.reshape(type_count, -1, action_count))
 
-    def _surprise(self, table: Array) -> float:
-        """By how much a policy's untried actions may plausibly change its mean reward."""
-        untried = self._supports[self.seat].outside(table.__getitem__)
-        if not untried:
-            return 0.0
-        low, high = self._counts.spec.reward_ranges[self.seat]
-        hidden = 0.0 if self._vouched_for(self.seat) else MOST_PENALTY
-        return (REACH + hidden) * (high - low) * untried
-
     def value(self, table: Array, units: int) -> tuple[float, float]:
         """Replay a policy in the logged episodes.
 
@@ -211,7 +205,9 @@ class MechanismModel(Model):
             for surprises from untried actions.
         """
         counts, fit = self._counts, self._fits[self.seat]
-        surprise = self._surprise(table) / 2  # an interval is about two standard errors either way
+        low, high = counts.spec.reward_ranges[self.seat]
+        untried = self._supports[self.seat].outside(table.__getitem__)
+        surprise = HIDDEN_FINE * (high - low) * untried / 2  # an interval is two errors either way
         episodes = np.random.default_rng(self._seed).permutation(counts.rows)[:REPLAYED_ENTRIES]
         cells = counts.visits.cumsum().searchsorted(episodes, "right")
         contexts, types, logged = counts.spec.axes.split([axis[cells] for axis in counts.codes])
