@@ -68,5 +68,7 @@ MOST_FIELD_BIDDERS = 5000
 """Rows of one auction in a field log. Lotteries at a published floor draw up to a few thousand."""
 MOST_DISTINCT_VALUES = 1000
 """Distinct values of an imported type or action. More call for bins."""
+MOST_IMPORTED_VECTORS = 2048
+"""Distinct imported types or bids of several parts. Every pair of two seats' bids is tried."""
 LARGEST_NUMBER = 1e100
 """The size of a number in an imported table, so that squares and their sums stay finite."""

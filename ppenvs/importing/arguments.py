@@ -137,17 +137,17 @@ def require_suitable(
 
 
 def allowed_actions(
-    given: Sequence[Sequence[object]] | None, players: int
+    given: Sequence[Sequence[object]] | None, count: int, what: str = "players"
 ) -> list[list[object]] | None:
-    """``action_values`` as a list for each seat."""
+    """``action_values`` as a list for each of ``count`` players, or parts of a bid."""
     if given is None:
         return None
     is_list = pd.api.types.is_list_like
     if is_list(given) and not any(map(is_list, given)):
-        return [list(given)] * players
-    if not is_list(given) or len(given) not in (1, players) or not all(map(is_list, given)):
+        return [list(given)] * count
+    if not is_list(given) or len(given) not in (1, count) or not all(map(is_list, given)):
         raise ValueError(
-            f"action_values needs a list of actions for each of the {players} players, "
+            f"action_values needs a list of actions for each of the {count} {what}, "
             "or one list for all"
         )
-    return [list(own) for own in given] * (players // len(given))
+    return [list(own) for own in given] * (count // len(given))

@@ -80,6 +80,11 @@ def optional_columns(log: Log, spec: Spec) -> dict[str, Array]:
     return optional
 
 
+def _amount(parts: Array) -> str:
+    text = ", ".join(f"{part:.10g}" for part in parts)
+    return f"({text})" if len(parts) > 1 else text
+
+
 def _notes(spec: Spec, rules: KnownRules | None, found: Findings) -> list[str]:
     """The receipt's sentences on how the log will be read."""
     sentences = []
@@ -90,7 +95,7 @@ def _notes(spec: Spec, rules: KnownRules | None, found: Findings) -> list[str]:
             "count as unknown, and only the other seats' best responses can be learned."
         )
     if rules:
-        actions = [f"{action:.10g}" for action in spec.actions[0].values]
+        actions = [_amount(action) for action in spec.actions[0].features()]
         choices = f"{len(actions):,} actions from {actions[0]} to {actions[-1]}"
         if len(actions) <= MOST_LISTED_ACTIONS:
             choices += f": {listed(actions, MOST_LISTED_ACTIONS)}"

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import reduce
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -257,10 +258,8 @@ def _from_player_rows(frame: pd.DataFrame, episodes: Array, columns: Columns) ->
         places, seats = _seat_players(frame[columns.player[0]], episodes, sizes)
 
     def by_seat(names: list[str]) -> list[pd.Series]:
-        if not names:
-            return []
-        values = frame[names[0]].values
-        return [pd.Series(values[seat], name=names[0], copy=False) for seat in places.T]
+        cells = product(places.T, names)
+        return [pd.Series(frame[name].values[seat], name=name, copy=False) for seat, name in cells]
 
     return Log(
         context=[_per_episode(frame[name], places) for name in columns.context],

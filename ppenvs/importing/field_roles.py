@@ -30,6 +30,8 @@ def suits_field(rules: KnownRules) -> bool:
     mechanism = rules.mechanism
     simple_price = mechanism.pay_as_bid or mechanism.truthful
     best_counts = mechanism.alike and mechanism.rivals_count_by == "best"
+    if rules.several_parts:
+        return False
     if not (rules.objective == "profit" and best_counts and simple_price):
         return False
     # A user's own mechanism may have those traits and still add a handicap, or a default reserve.

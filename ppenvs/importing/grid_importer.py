@@ -7,6 +7,8 @@ a learner, put the columns on grids, and work out the rewards.
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import pandas as pd
+
 from ppenvs.data.dataset import Dataset
 from ppenvs.data.format import Header, to_table
 from ppenvs.importing import arguments, description, findings, repairs, screening
@@ -17,8 +19,9 @@ from ppenvs.importing.episodes import arrange
 from ppenvs.importing.field_roles import suits_field
 from ppenvs.importing.grids import code_log
 from ppenvs.importing.log import Columns, Log
+from ppenvs.importing.parts import Packing
 from ppenvs.importing.receipt import Ledger
-from ppenvs.importing.table import Table
+from ppenvs.importing.table import Table, plain_title
 from ppenvs.importing.traits import IrregularLogError
 from ppenvs.mechanisms import KnownRules
 
@@ -67,29 +70,44 @@ def import_on_grids(
     symmetric = options.symmetric
     ledger = clean_rows(table, cleaning)
     log = arrange(ledger, columns, drop_incomplete, keep_copies)
+    packing = None
+    if known and known.several_parts:
+        packing, log = Packing.of(log, columns, known)
+        ledger.notes.append(packing.note)
     arguments.require_suitable(log, known, options.objective, symmetric, options.buyer)
     log = paying.reward_for_each_seat(log)
 
-    screening.require_own_bids(log, known)
+    screening.require_own_bids(_views(log, packing)[0], known)
     suspected_copies = False
     if not keep_copies:
-        whole = None if columns.row_a_player else table.whole
+        whole = None if columns.row_a_player else _whole(table, columns, packing)
         log, suspected_copies = repairs.without_copies(log, ledger, whole)
     if known:
         all_real = [name for name, values in cleaning.missing.items() if not values]
         declared = columns.actions if options.action_values is not None else []
-        screening.require_no_placeholders(log, known, all_real + declared)
-    allowed = arguments.allowed_actions(options.action_values, log.players)
-    log, ranked = repairs.in_real_seats(log, ledger, columns, known, symmetric, options.buyer)
+        for part in packing.by_part(log) if packing else [log]:
+            screening.require_no_placeholders(part, known, all_real + declared)
+    if packing:
+        allowed = arguments.allowed_actions(options.action_values, packing.bids.width, "parts")
+    else:
+        allowed = arguments.allowed_actions(options.action_values, log.players)
+    log, ranked = repairs.in_real_seats(
+        log, ledger, columns, known, symmetric, options.buyer, _views(log, packing)
+    )
     if known and suits_field(known) and options.action_values is None:
         _require_one_size(log, ledger)
     if symmetric is None:
-        same_actions = allowed is None or all(own == allowed[0] for own in allowed)
+        same_actions = bool(packing) or not allowed or all(own == allowed[0] for own in allowed)
         symmetric = not any(log.seats) and same_actions and (not known or known.mechanism.alike)
 
-    coded = code_log(log, options.bins, known, symmetric, allowed)
+    views = _views(log, packing)
+    if packing:
+        coded = packing.code(log, options.bins, allowed)
+    else:
+        coded = code_log(log, options.bins, known, symmetric, allowed)
+    log = views[0]
     spec = coded.spec(options.objective, symmetric)
-    spec, rewards = paying.work_out(spec, log, columns, known)
+    spec, rewards = paying.work_out(spec, log, columns, known, coded)
     if options.reward_range is not None:
         spec = paying.declare_range(spec, options.reward_range, rewards, log.rows)
     if options.deterministic:
@@ -107,7 +125,7 @@ def import_on_grids(
         binned=findings.binned_roles(spec),
         ranked_seats=ranked,
         suspected_copies=suspected_copies,
-        sorted_by=findings.sorted_by(log),
+        sorted_by=next(filter(None, map(findings.sorted_by, views[::-1])), None),
         filters=list(cleaning.where),
     )
     details = description.header_details(log, spec, ledger, columns, known, found)
@@ -115,6 +133,19 @@ def import_on_grids(
     for name, values in description.optional_columns(log, spec).items():
         rows = rows.append_column(name, [values])
     return Dataset(Header(spec, None, details), [rows])
+
+
+def _views(log: Log, packing: Packing | None) -> list[Log]:
+    """The log in single amounts: itself, or if it is packed, its totals and then each part."""
+    return [packing.totals(log), *packing.by_part(log)] if packing else [log]
+
+
+def _whole(table: Table, columns: Columns, packing: Packing | None) -> pd.DataFrame | None:
+    """The table's columns, less the packed ones, which must not pass for an episode's name."""
+    if packing is None or table.whole is None:
+        return table.whole
+    packed = set(map(plain_title, columns.by_seat))
+    return table.whole.loc[:, [plain_title(title) not in packed for title in table.whole.columns]]
 
 
 def _require_one_size(log: Log, ledger: Ledger) -> None:

@@ -21,6 +21,7 @@ from ppenvs.importing.field_roles import FieldOptions, FieldRoles, field_argumen
 from ppenvs.importing.grid_importer import GridOptions, import_on_grids
 from ppenvs.importing.log import Columns, Names, column_names
 from ppenvs.importing.numerals import Convention
+from ppenvs.importing.parts import leading_columns
 from ppenvs.importing.reading import read_table
 from ppenvs.importing.table import Request, Table
 from ppenvs.importing.traits import IrregularLogError
@@ -80,6 +81,7 @@ def import_log(
     Args:
         table: A DataFrame, or the path of a text, Excel, Stata or Parquet file.
         actions: What each player did: a column for each, or one column if a row is one player.
+            Under rules whose bids have several parts, list each player's parts in turn.
         types: What each player alone knew, such as its value or cost, likewise. With ``reward``,
             an empty list declares that the players knew nothing but the context.
         context: The columns that all players saw. Their combinations are the contexts. In a field
@@ -90,7 +92,7 @@ def import_log(
             0's if zero-sum, and otherwise everyone's. Reward columns certify nothing without it.
         deterministic: Declares that equal contexts, types and actions always pay the same.
         action_values: For each player, every action that was allowed, logged or not. One list
-            serves all players.
+            serves all players. For bids of several parts, a list holds the levels of a part.
         rules: The mechanism from which to work out rewards: a name such as ``"first_price"``, or a
             ``Mechanism``.
         settings: The mechanism's settings, such as ``{"reserve": 50}``, in the log's currency. A
@@ -197,8 +199,8 @@ def import_log(
     may_be_field = bare is not None and suits_field(bare)
     reason = field_argument(columns, field, settings or {}, bare)
     if reason is None:
-        columns.require_seats()
         known = None if rules is None else KnownRules.of(rules, settings, objective)
+        leading_columns(columns, known).require_seats()
         cleaning = cells.for_table(columns, under_rules=known is not None)
         try:
             found, keyed = read(columns.used, cleaning)

@@ -1,5 +1,7 @@
 """Puts right what would mislead a learner, and says so on the receipt."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
@@ -45,6 +47,7 @@ def in_real_seats(
     known: KnownRules | None,
     symmetric: bool | None,
     buyer: str | None,
+    views: Sequence[Log],
 ) -> tuple[Log, bool]:
     """Make the seats ones that a player could take.
 
@@ -55,6 +58,7 @@ def in_real_seats(
         known: The declared rules, if any.
         symmetric: What the user said of the seats, if anything.
         buyer: Who buys, if the user said.
+        views: The log with each single number that may rank the seats, such as a part of a bid.
 
     Returns:
         The log with those seats, and whether the file's were a ranking.
@@ -68,7 +72,8 @@ def in_real_seats(
         log = seat_buyer(log, columns, buyer)
         ledger.notes.append(f"Seat 0 ({log.seats[0] or 'anyone'}) buys from seat 1.")
         return log, False
-    seats = ranking.ranked_seats(log, columns, symmetric, under_rules=known is not None)
+    found = [ranking.ranked_seats(view, columns, symmetric, known is not None) for view in views]
+    seats = max(found, key=len)
     if not seats:
         return log, False
     ledger.notes.append(

@@ -12,9 +12,12 @@ from ppenvs.data.format import reward_limits
 from ppenvs.engine import declared_ranges
 from ppenvs.importing.bins import BLOCK_ROWS
 from ppenvs.importing.cells import is_numeric, truths
+from ppenvs.importing.coding import Coded
 from ppenvs.importing.findings import binned_roles
+from ppenvs.importing.grids import CodedLog
 from ppenvs.importing.log import Columns, Log
 from ppenvs.mechanisms import KnownRules
+from ppenvs.mechanisms.vectors import by_part
 
 SUM_ROUNDING = 1e-12
 """How far two rewards' sum may vary, as a share of their size: float error, and no more."""
@@ -50,7 +53,7 @@ def reward_for_each_seat(log: Log) -> Log:
 
 
 def work_out(
-    spec: Spec, log: Log, columns: Columns, rules: KnownRules | None
+    spec: Spec, log: Log, columns: Columns, rules: KnownRules | None, coded: CodedLog
 ) -> tuple[Spec, list[Array]]:
     """Work out the rewards under the objective.
 
@@ -59,6 +62,7 @@ def work_out(
         log: The episodes. Without rules, they have a reward for each seat.
         columns: The role of each column.
         rules: The declared rules, if any, which are applied to the raw types and actions.
+        coded: The log on its grids, which hold the types and actions of several parts.
 
     Returns:
         ``spec`` with the rewards' ranges, and each seat's rewards ``[episodes]``. Under rules the
@@ -68,7 +72,7 @@ def work_out(
         ValueError: If an action is a payment and the log has a negative one.
     """
     if rules:
-        return _from_rules(spec, log, rules)
+        return _from_rules(spec, log, rules, coded)
     return _from_columns(spec, log, columns.one_reward)
 
 
@@ -89,9 +93,18 @@ def _from_columns(spec: Spec, log: Log, one_column: bool) -> tuple[Spec, list[Ar
     return spec, rewards
 
 
-def _from_rules(spec: Spec, log: Log, rules: KnownRules) -> tuple[Spec, list[Array]]:
-    types = [column.to_numpy(np.float64) for column in log.types]
-    actions = [column.to_numpy(np.float64) for column in log.actions]
+def _amounts(columns: Sequence[pd.Series], coded: Sequence[Coded]) -> list[Array]:
+    """Each seat's raw values: ``[episodes]``, or ``[episodes, parts]`` from a grid of vectors."""
+    if coded[0].grid.values.ndim == 1:
+        return [column.to_numpy(np.float64) for column in columns]
+    return [own.grid.features(own.codes) for own in coded]
+
+
+def _from_rules(
+    spec: Spec, log: Log, rules: KnownRules, coded: CodedLog
+) -> tuple[Spec, list[Array]]:
+    types = _amounts(log.types, coded.types)
+    actions = _amounts(log.actions, coded.actions)
     if rules.mechanism.losers_pay and min(bids.min() for bids in actions) < 0:
         raise ValueError(
             f"under {rules.name} rules an action is a payment, but the log has negative ones"
@@ -99,11 +112,14 @@ def _from_rules(spec: Spec, log: Log, rules: KnownRules) -> tuple[Spec, list[Arr
     rewards = list(np.empty((log.players, len(log))))
     for start in range(0, len(log), BLOCK_ROWS):
         block = slice(start, start + BLOCK_ROWS)
-        block_types = [column[block] for column in types]
-        block_actions = [column[block] for column in actions]
+        block_types = [by_part(column[block], spec.types[0]) for column in types]
+        block_actions = [by_part(column[block], spec.actions[0]) for column in actions]
         for seat, reward in enumerate(rewards):
             reward[block] = rules.pay(seat, block_types, block_actions)
     ranges = tuple(rules.extremes(spec, seat) for seat in range(log.players))
+    if rules.several_parts:  # a search among many rivals' bids may have missed a logged mix
+        met = map(np.append, ranges, rewards)
+        ranges = tuple((float(own.min()), float(own.max())) for own in met)
     constant_sum = 0.0 if spec.objective == "relative" else None
     exact = not binned_roles(spec)
     spec = replace(spec, reward_ranges=ranges, constant_sum=constant_sum, deterministic=exact)

@@ -187,6 +187,8 @@ def _gives_away(costs: Array, asks: Array) -> bool:
 
 def _can_earn(log: Log, rules: KnownRules, seat: int, action: float) -> bool:
     """Whether the rules treat an action as anything but staying out."""
+    if rules.several_parts:  # a buyer bids 0 for a part that it does not want
+        return action != 0 or rules.mechanism.sells(seat)
     if action == 0 and rules.mechanism.losers_pay:
         return False
     episodes = log.take(np.flatnonzero(log.actions[seat].to_numpy() == action))

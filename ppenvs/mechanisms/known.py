@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from ppenvs.core.checks import Array, Values
+from ppenvs.core.checks import Array
 from ppenvs.core.grids import Grid, round_lattice
 from ppenvs.core.sampling import stream, uniform
 from ppenvs.core.spec import Spec
-from ppenvs.mechanisms.base import Choice, Mechanism, as_parts
+from ppenvs.mechanisms.base import Choice, Mechanism, Parts, as_parts
 from ppenvs.mechanisms.registry import make_mechanism, name_of
 from ppenvs.mechanisms.rules import MechanismRules
+from ppenvs.mechanisms.vectors import by_part, profit_ends
 
 MOST_OFFERED = 64
 """Actions added to the logged ones. Steps of a 64th of the types' span cost about 1% of profit."""
@@ -93,19 +94,24 @@ class KnownRules:
         return {name: np.asarray(value).tolist() for name, value in checked.items()}
 
     @property
+    def several_parts(self) -> bool:
+        """Whether a bid or a type is more than one number."""
+        return bool(self.mechanism.bid_parts or self.mechanism.value_parts)
+
+    @property
     def capped(self) -> bool:
         """Whether an action past one's own type may set the price, and so lose to no purpose."""
-        if self.objective != "profit" or self.mechanism.truthful:
+        if self.objective != "profit" or self.mechanism.truthful or self.several_parts:
             return False
         return self.mechanism.overbidding_loses
 
-    def pay(self, seat: int, types: Sequence[Values], actions: Sequence[Values]) -> Array:
+    def pay(self, seat: int, types: Sequence[Parts], actions: Sequence[Parts]) -> Array:
         """One seat's reward under the objective.
 
         Args:
             seat: The seat.
             types: Each seat's raw values or costs. They broadcast with the actions.
-            actions: Each seat's raw bids or asks.
+            actions: Each seat's raw bids or asks. One of several parts is a tuple, as is a type.
 
         Returns:
             The reward, in the log's currency.
@@ -113,20 +119,17 @@ class KnownRules:
         Raises:
             ValueError: The mechanism cannot seat this many players, or is not one for a log.
         """
-        self._require_single_numbers(seat)
+        self._require_linear_values(seat)
         self.mechanism.require_players(self.name, len(actions))
         if self.objective == "profit":
             return np.asarray(self.rules.reward(0, seat, types, actions))
         profits = self.rules(0, types, actions)
         return np.asarray(profits[seat] - profits[1 - seat])
 
-    def _require_single_numbers(self, seat: int) -> None:
+    def _require_linear_values(self, seat: int) -> None:
         mechanism = self.mechanism
-        if mechanism.bid_parts or mechanism.value_parts:
-            raise ValueError(
-                f"{self.name} has bids or values of several parts, and an imported log has one "
-                "number for each"
-            )
+        if mechanism.value_parts:  # such types are never binned, so their values are exact
+            return
         values = np.array(as_parts(mechanism.values(seat, np.arange(4.0))))
         if not np.allclose(np.diff(values, 2), 0):
             raise ValueError(f"as rules of a log, {self.name} needs values linear in the type")
@@ -214,6 +217,8 @@ class KnownRules:
             The two rewards, rounded outwards. They are exact for a monotone mechanism, and
             otherwise the result of a search.
         """
+        if self.several_parts:
+            return self.extremes_on_grid(spec, seat)
         type_ends = _span(spec.types)
         low, high = _span(spec.actions)
         step = TIE_BREAK * max(abs(low), abs(high), 1)
@@ -237,6 +242,29 @@ class KnownRules:
         values = [type_ends[:, None, None, None]] * spec.players
         values[seat] = types
         return _rounded_outwards(self.pay(seat, values, bids))
+
+    def extremes_on_grid(
+        self, spec: Spec, seat: int, played: Array | None = None
+    ) -> tuple[float, float]:
+        """Bounds on the profit where bids or types have several parts, and stay on their grids.
+
+        Args:
+            spec: The log's grids.
+            seat: The seat whose profit it is.
+            played: A mask ``[X, A]`` of the bids that each type may make. By default, all.
+
+        Returns:
+            The least and the greatest profit, rounded outwards.
+        """
+        grid, bids = spec.types[seat], spec.actions[seat]
+        if played is None:
+            played = np.ones((len(grid), len(bids)), bool)
+        types = by_part(grid.values.astype(float), grid)
+        if grid.edges is not None:
+            types = np.append(grid.edges[:-1], grid.edges[1:])
+            played = np.tile(played, (2, 1))
+        ends = profit_ends(self.mechanism, seat, spec.players, bids, types, played)
+        return _rounded_outwards(ends)
 
 
 def _span(grids: Sequence[Grid]) -> Array:

@@ -10,6 +10,7 @@ from ppenvs.core.checks import Array
 from ppenvs.core.spec import Spec
 from ppenvs.data.dataset import Dataset
 from ppenvs.mechanisms import KnownRules
+from ppenvs.mechanisms.vectors import by_part
 from pplearn.guarantees.columns import codes, groups, ranks, raw
 from pplearn.models.replay import raw_values
 
@@ -102,6 +103,9 @@ def unbeaten_seat(spec: Spec, rules: KnownRules, rows: pa.Table, screened: bool)
 
     def losses(seat: int, bids: list[Array]) -> int:
         """A seat has lost where its type makes no difference to its reward."""
+        if rules.several_parts:
+            shares = rules.mechanism.terms(seat, [by_part(own, spec.actions[0]) for own in bids])
+            return int((~shares[:-1].any(axis=0)).sum())
         low, high = (rules.pay(seat, [own] * spec.players, bids) for own in (0.0, 1.0))
         return int((low == high).sum())
 

@@ -40,7 +40,7 @@ def raw_values(rows: pa.Table, role: str, grids: Sequence[Grid]) -> list[Array]:
         grids: Each seat's grid for that role.
 
     Returns:
-        ``[episodes]`` for each seat.
+        ``[episodes]`` for each seat, or ``[episodes, parts]`` from a grid of vectors.
     """
     columns = []
     for seat, grid in enumerate(grids):
@@ -50,7 +50,7 @@ def raw_values(rows: pa.Table, role: str, grids: Sequence[Grid]) -> list[Array]:
     return columns
 
 
-class _Block(NamedTuple):
+class Block(NamedTuple):
     """Some consecutive episodes, with the player in one seat. Raw values are ``[n, 1]``."""
 
     seat: int
@@ -83,14 +83,14 @@ class Replay:
 
     @property
     def actions(self) -> Array:
-        """``[A]``: the actions to choose from."""
+        """``[A]``, or ``[A, parts]``: the actions to choose from."""
         return self.spec.actions[self.player].values.astype(float)
 
     def on(self, rows: pa.Table) -> Self:
         """The same replay of other ``rows``."""
         return replace(self, rows=rows)
 
-    def _blocks(self, width: int) -> Iterator[_Block]:
+    def _blocks(self, width: int) -> Iterator[Block]:
         """Blocks small enough to replay ``width`` actions in each episode."""
         types = raw_values(self.rows, "type", self.spec.types)
         actions = raw_values(self.rows, "action", self.spec.actions)
@@ -103,9 +103,9 @@ class Replay:
                 part = slice(start, start + step)
                 block_types = [column[part, None] for column in types]
                 block_actions = [column[part, None] for column in actions]
-                yield _Block(seat, part, observations[part], block_types, block_actions)
+                yield Block(seat, part, observations[part], block_types, block_actions)
 
-    def _pay(self, block: _Block, own_action: Array, own_type: float | None = None) -> Array:
+    def _pay(self, block: Block, own_action: Array, own_type: float | None = None) -> Array:
         """The seat's reward with another action, and perhaps another type."""
         types: list[Array | float] = list(block.types)
         actions = list(block.actions)

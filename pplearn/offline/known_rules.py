@@ -7,7 +7,7 @@ from typing import cast
 import numpy as np
 
 from ppenvs.core.checks import Array, TooLargeError
-from ppenvs.core.grids import Grid
+from ppenvs.core.grids import Grid, GridLike
 from ppenvs.core.priors import Prior, TablePrior
 from ppenvs.core.spec import Spec
 from ppenvs.data.counts import Counts
@@ -57,6 +57,39 @@ def _merge_types(counts: Counts, merged: Array) -> Counts:
     return replace(counts, spec=replace(spec, types=(grid,) * spec.players), codes=codes)
 
 
+def _require_entries(shape: tuple[int, ...], remedy: str) -> None:
+    if prod(shape) > MOST_EQUILIBRIUM_ENTRIES:
+        raise TooLargeError(
+            f"an equilibrium with policies of shape {shape} would take too long; {remedy}"
+        )
+
+
+def _game(counts: Counts, rules: KnownRules, bids: GridLike) -> Game:
+    """The rules under the log's distribution of types, with these bids for every seat."""
+    spec = counts.spec
+    symmetric = spec.symmetric or (rules.mechanism.alike and types_alike(counts))
+    return Game(
+        _prior(counts, symmetric),
+        rules.rules,
+        np.arange(len(spec.contexts)),
+        spec.types,
+        [bids] * spec.players,
+        objective=spec.objective,
+        symmetric=symmetric,
+    )
+
+
+def _solve_vectors(
+    counts: Counts, rules: KnownRules, tolerance: float
+) -> tuple[list[Array], float]:
+    """Vectors have no order along which to thin them, so the whole grids are solved."""
+    spec = counts.spec
+    _require_entries(spec.policy_shape(0), "use the method best_response")
+    game = _game(counts, rules, spec.actions[0])
+    payoffs = [game.payoff(seat) for seat in range(spec.players)]
+    return equilibrium(payoffs, tolerance, game.spec.symmetric)
+
+
 def solve_rules(counts: Counts, rules: KnownRules, tolerance: float) -> tuple[list[Array], float]:
     """Find an equilibrium of declared rules.
 
@@ -71,27 +104,15 @@ def solve_rules(counts: Counts, rules: KnownRules, tolerance: float) -> tuple[li
     Raises:
         TooLargeError: If the policies would have too many entries.
     """
+    if rules.several_parts:
+        return _solve_vectors(counts, rules, tolerance)
     spec, seats = counts.spec, range(counts.spec.players)
     types, actions = spec.types[0], spec.actions[0].values.astype(float)
     levels = min(len(types), MOST_POINTS)
     bids, kept = _solved_actions(spec, rules)
-    shape = (len(spec.contexts), levels, len(bids))
-    if prod(shape) > MOST_EQUILIBRIUM_ENTRIES:
-        raise TooLargeError(
-            f"an equilibrium with policies of shape {shape} would take too long; use fewer bins"
-        )
+    _require_entries((len(spec.contexts), levels, len(bids)), "use fewer bins")
     merged = np.arange(len(types)) * levels // len(types)
-    coarse = _merge_types(counts, merged)
-    symmetric = spec.symmetric or (rules.mechanism.alike and types_alike(coarse))
-    game = Game(
-        _prior(coarse, symmetric),
-        rules.rules,
-        np.arange(len(spec.contexts)),
-        coarse.spec.types,
-        [bids] * spec.players,
-        objective=spec.objective,
-        symmetric=symmetric,
-    )
+    game = _game(_merge_types(counts, merged), rules, bids)
     if spec.zero_sum:
         saddle = minimax(cast(TwoPlayerPayoff, game.payoff(0)), tolerance)
         tables, gap = list(saddle.policies), saddle.gap
@@ -103,6 +124,6 @@ def solve_rules(counts: Counts, rules: KnownRules, tolerance: float) -> tuple[li
             rules.sensible(seat, lows[firsts], highs[lasts], actions[kept]) for seat in seats
         ]
         payoffs = [game.payoff(seat) for seat in seats]
-        tables, gap = equilibrium(payoffs, tolerance, symmetric, allowed)
+        tables, gap = equilibrium(payoffs, tolerance, game.spec.symmetric, allowed)
     placed = np.eye(len(actions))[kept]
     return [table[:, merged] @ placed for table in tables], gap

@@ -20,6 +20,7 @@ from pplearn.guarantees.review import Review
 from pplearn.guarantees.worst_case import WorstCaseCertifier
 from pplearn.models.mechanism.model import MechanismModel, learn_mechanism
 from pplearn.models.replay import Replay, TruthfulReplay
+from pplearn.models.vector_replay import VectorReplay
 from pplearn.offline import profit_estimates
 from pplearn.offline.known_rules import solve_rules
 from pplearn.offline.learned_mechanism import solve_learned
@@ -38,7 +39,7 @@ Solver = Callable[[float], tuple[list[Array], float]]
 
 
 def _truthful(rules: KnownRules) -> bool:
-    return rules.mechanism.truthful and rules.objective == "profit"
+    return rules.mechanism.truthful and rules.objective == "profit" and not rules.several_parts
 
 
 def _solve(task: Task, solver: Solver) -> tuple[Sequence[Array], dict[str, float | str]]:
@@ -60,6 +61,8 @@ def _with_rules(review: Review, rules: KnownRules, respond: bool) -> Learned:
     worst_case = task.spec.zero_sum and not respond
     holdout = Holdout(review, (WorstCaseCertifier if worst_case else ReplayCertifier).assumes)
     kind = TruthfulReplay if _truthful(rules) else Replay
+    if rules.several_parts:
+        kind = VectorReplay
     replay = kind(task.spec, rules, task.player, pa.Table.from_batches(holdout.training()))
     details: dict[str, float | str]
     if _truthful(rules):
