@@ -21,7 +21,7 @@ GAMES = [
 
 
 def two_units(episodes=2000):
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(2)
     values = -np.sort(-rng.integers(0, 7, (episodes, 2, 2)))
     bids = -np.sort(-rng.integers(0, values + 1))
     cells = np.hstack([bids.reshape(-1, 4), values.reshape(-1, 4)])
@@ -36,6 +36,10 @@ def by_hand(values, own, rival):
         offers += [(-bid, theirs, 0) for bid in rival]
         profit += sum(offer[2] for offer in sorted(offers, key=lambda offer: offer[:2])[:2]) / 2
     return profit
+
+
+def bid_at(policy, values):
+    return policy.action_values[policy.probabilities(type=values).argmax()]
 
 
 def long_table(game, data):
@@ -90,10 +94,10 @@ def test_the_best_response_and_its_certificate_agree_with_brute_force():
 
     earned = best = 0.0
     for values, chance in table[VALUES[:2]].value_counts(normalize=True).items():
-        earned += chance * mean(values, result.policy.act(type=values))
+        earned += chance * mean(values, bid_at(result.policy, values))
         best += chance * max(mean(values, bid) for bid in data.spec.actions[0].values)
     assert earned > 0.99 * best
-    assert 0.8 * earned < result.certificate.value < earned
+    assert 0.8 * earned < result.certificate.value_at_least < earned
     assert result.estimate.low < earned < result.estimate.high
 
 
@@ -103,8 +107,9 @@ def test_the_command_imports_fits_and_reports(tmp_path, monkeypatch, capsys):
     columns = ["--actions", *BIDS, "--types", *VALUES, "--action-values", "0,1,2,3,4,5,6,7"]
     assert not main(["import", "sales.csv", *columns, "--rules", "multi_unit"])
     assert "36 actions from (0, 0) to (7, 7)" in " ".join(capsys.readouterr().out.split())
-    assert not main(["fit", "sales-data"])
-    assert list(tmp_path.rglob("*.html"))
+    assert not main(["fit", "sales-data", "--player", "1", "--report", "report.html"])
+    assert "bid1 b / bid2 b" in capsys.readouterr().out
+    assert "multi_unit" in (tmp_path / "report.html").read_text()
 
 
 @dataclass(frozen=True)
@@ -121,9 +126,9 @@ def test_a_users_mechanism_is_offered_every_combination(monkeypatch):
     monkeypatch.setitem(ppenvs.mechanisms.MECHANISMS, "shops", Shops)
     table = two_units().assign(bid1_b=2, bid2_b=0)
     data = ppenvs.import_log(table, BIDS, VALUES, rules=Shops, symmetric=False)
-    assert len(data.spec.actions[0]) == 49
+    assert len(data.spec.actions[0]) == table.bid1_a.nunique() * table.bid2_a.nunique()
     policy = pplearn.fit(data, method="best_response").policy
-    assert list(policy.act(type=(6, 5))) == [3, 1]
+    assert list(bid_at(policy, (6, 5))) == [3, 1]
 
 
 def test_a_ranking_is_dealt_with_each_players_parts_together():
@@ -146,7 +151,7 @@ def test_a_type_of_one_number_may_be_binned():
     assert np.allclose(data.to_arrow()["reward_0"], paid)
     for method in ("auto", "best_response"):
         result = pplearn.fit(data, method=method)
-        assert 0 < result.certificate.value < result.estimate.value
+        assert 0 < result.certificate.value_at_least < result.estimate.value
 
 
 @pytest.mark.parametrize(

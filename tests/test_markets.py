@@ -272,7 +272,7 @@ def test_an_import_keeps_settings_that_are_text_or_lists(tmp_path):
     columns = {"types": list("uvw"), "actions": list("abc")}
     ppenvs.import_log(log, **columns, rules="position", settings=settings).save(tmp_path / "log")
     assert pplearn.fit(tmp_path / "log").details["solution"] == "dominant"
-    with pytest.raises(ValueError, match="several parts"):
+    with pytest.raises(ValueError, match="a bid has 2 part"):
         ppenvs.import_log(log, **columns, rules="multi_unit")
 
 

@@ -115,7 +115,7 @@ class Vectors:
         if isinstance(bins, Mapping):
             binned = not bins.keys().isdisjoint(np.ravel(self.titles))
         else:
-            binned = bins is not None and most_levels > bins
+            binned = bins is not None and (np.ndim(bins) > 0 or bool(np.less(bins, most_levels)))
         named = ", ".join(map(repr, self.titles[0]))
         if binned:
             raise ValueError(

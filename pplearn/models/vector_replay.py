@@ -77,9 +77,9 @@ class VectorReplay(Replay):
             sums[seen] += met @ np.hstack([*terms, *(terms[first] * terms[second])])
 
         # Only the shares choose how far to smooth, so only their squares are needed.
-        sums = sums.reshape(contexts, types, moments, width)
-        squares = np.zeros_like(sums)
-        squares[:, :, :count] = sums[:, :, count:][:, :, first == second]
+        by_moment = sums.reshape(contexts, types, moments, width)
+        squares = np.zeros_like(by_moment)
+        squares[:, :, :count] = by_moment[:, :, count:][:, :, first == second]
         flat = (contexts, types, -1)
         guiding = (count - 1) * width
         means, _, weight = smooth(
@@ -108,4 +108,5 @@ class VectorReplay(Replay):
 
     def floor(self, table: Array) -> float:
         """The least that the policy ``table`` can earn in an episode, against bids on the grid."""
-        return self.rules.extremes_on_grid(self.spec, self.player, table.any(axis=0))[0]
+        played = table.sum(axis=0) > 0
+        return self.rules.extremes_on_grid(self.spec, self.player, played)[0]

@@ -42,6 +42,13 @@ def _truthful(rules: KnownRules) -> bool:
     return rules.mechanism.truthful and rules.objective == "profit" and not rules.several_parts
 
 
+def replay_class(rules: KnownRules) -> type[Replay]:
+    """The kind of replay that suits ``rules``."""
+    if rules.several_parts:
+        return VectorReplay
+    return TruthfulReplay if _truthful(rules) else Replay
+
+
 def _solve(task: Task, solver: Solver) -> tuple[Sequence[Array], dict[str, float | str]]:
     """Every seat's equilibrium policy, and the details to report."""
     span = max(high - low for low, high in task.spec.reward_ranges)
@@ -60,9 +67,7 @@ def _with_rules(review: Review, rules: KnownRules, respond: bool) -> Learned:
     task = review.task
     worst_case = task.spec.zero_sum and not respond
     holdout = Holdout(review, (WorstCaseCertifier if worst_case else ReplayCertifier).assumes)
-    kind = TruthfulReplay if _truthful(rules) else Replay
-    if rules.several_parts:
-        kind = VectorReplay
+    kind = replay_class(rules)
     replay = kind(task.spec, rules, task.player, pa.Table.from_batches(holdout.training()))
     details: dict[str, float | str]
     if _truthful(rules):

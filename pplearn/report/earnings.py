@@ -4,8 +4,9 @@ import numpy as np
 
 from pplearn.claims import Estimate
 from pplearn.guarantees.review import Review
-from pplearn.models.replay import Replay, TruthfulReplay, raw_values
+from pplearn.models.replay import raw_values
 from pplearn.offline.fitting import Result
+from pplearn.offline.profit import replay_class
 from pplearn.report.names import Names
 from pplearn.report.numbers import Format, percent
 from pplearn.report.page import Page
@@ -22,15 +23,14 @@ def _largest_gain(result: Result) -> str:
     if rules is None or len(task.data) > SAMPLED_ROWS:
         return ""
     rows, spec = task.data.to_arrow(), task.spec
-    kind = TruthfulReplay if result.details.get("solution") == "dominant" else Replay
-    replay = kind(spec, rules, task.player, rows)
+    replay = replay_class(rules)(spec, rules, task.player, rows)
     earned = np.mean([rows[f"reward_{seat}"] for seat in replay.seats], axis=0)
     gains = replay.rewards(result.coded_policy.at(np.arange(len(spec.contexts)))) - earned
     if gains.sum() <= 0:
         return ""
     top = int(gains.argmax())
-    value = raw_values(rows, "type", spec.types)[task.player][top]
-    own = f"{Names.of(result).type} {Format.for_prices([value])(value)}"
+    parts = np.atleast_1d(raw_values(rows, "type", spec.types)[task.player][top])
+    own = f"{Names.of(result).type} {' / '.join(map(Format.for_prices(parts), parts))}"
     which = f"In a replay of the log, one auction (number {top + 1:,}, with {own})"
     return one_made(which, gains[top] / gains.sum())
 

@@ -34,12 +34,16 @@ def column_names(result: Result, seat: int | None = None) -> ColumnNames:
     imports = result.task.data.provenance.imports
     columns = imports[0].columns if imports else {}
 
-    def own(role: str, plain: str) -> str:
+    def own(role: str, plain: str, grid: Grid) -> str:
         names = columns.get(role) or [plain]
-        return names[min(player, len(names) - 1)]
+        width = len(grid.names) or 1  # a seat has a column for each part
+        first = min(player * width, max(len(names) - width, 0))
+        return " / ".join(names[first : first + width])
 
     context = ", ".join(columns.get("context") or ["context"])
-    return ColumnNames(context, own("types", "type"), own("actions", "action"))
+    spec = result.task.spec
+    types, actions = spec.types[player], spec.actions[player]
+    return ColumnNames(context, own("types", "type", types), own("actions", "action", actions))
 
 
 def exact(value: object) -> str:

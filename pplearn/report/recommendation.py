@@ -74,11 +74,15 @@ class Recommendation:
     @property
     def _has_one_winner(self) -> bool:
         """Whether the rules are known, and a bidder's share is its chance of winning."""
-        return bool(self._rules and isinstance(self._rules.mechanism, OneItem | DoubleAuction))
+        if self._rules is None or self._rules.several_parts:
+            return False
+        return isinstance(self._rules.mechanism, OneItem | DoubleAuction)
 
     @property
     def _has_markups(self) -> bool:
         """Whether a bid can be told as a share of the type: both are amounts, and none negative."""
+        if self._rules and self._rules.several_parts:
+            return False
         least = min(self._types.values.min(), self._actions.values.min())
         return len(self._types) > 1 and least >= 0 and not self._truthful
 
@@ -105,9 +109,9 @@ class Recommendation:
         return float(np.mean(wins))
 
     def _auction_cells(self, context: int, code: int, chances: Array) -> dict[str, object]:
-        value = float(self._types.values[code])
         cells: dict[str, object] = {}
         if self._has_markups:
+            value = float(self._types.values[code])
             markup = chances @ self._actions.values / value - 1 if value > 0 else None
             cells["markup"] = None if markup is None else percent(markup)
         if self._has_one_winner:
