@@ -84,6 +84,9 @@ class HiddenBehaviors(Behaviors):
     def store(self, folder: Path, header: Header, labels: Iterable[str | None]) -> None:
         """Write nothing, since an expert's policy would give the game away."""
 
+    def __repr__(self) -> str:
+        return "<hidden>"
+
     def __deepcopy__(self, memo: object) -> "HiddenBehaviors":
         return self
 

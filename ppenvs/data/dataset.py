@@ -96,7 +96,7 @@ class Dataset(Described):
         self._sizes = list(sizes or map(header.row_format.episodes, tables))
         self._episodes = sum(self._sizes)
         self._game = game
-        self._behaviors = behaviors or Behaviors.stored((), [header])
+        self._played_by = behaviors or Behaviors.stored((), [header])
         self._protocol: Stages | None = None
         self._counted: list[counts.Counts] = []  # a list, so that views of these rows share it
 
@@ -287,7 +287,7 @@ class Dataset(Described):
         if not is_staged:
             self.require_kind(ONE_MOVE, "behavior_probabilities()")
         if behavior is None:
-            behaviors = propensities.known_behaviors(self.provenance, self._behaviors)
+            behaviors = propensities.known_behaviors(self.provenance, self._played_by)
         else:
             given = fixed_behavior(self.game(), behavior)
             behaviors = dict.fromkeys(self.provenance.behaviors, given)
@@ -313,9 +313,9 @@ class Dataset(Described):
         """
         if self.header.kind != STEPS:
             self.require_kind(ONE_MOVE, "behavior()")
-        if isinstance(self._behaviors, HiddenBehaviors):
+        if isinstance(self._played_by, HiddenBehaviors):
             raise ValueError("anonymous rows hide their behaviour; use behavior_probabilities()")
-        behaviors = propensities.known_behaviors(self.provenance, self._behaviors)
+        behaviors = propensities.known_behaviors(self.provenance, self._played_by)
         shares = dict.fromkeys(behaviors, 0.0)
         for segment in self.provenance.segments:
             shares[segment.played_by] += segment.rows / len(self)
@@ -419,7 +419,7 @@ class Dataset(Described):
     def _in_memory(self, table: pa.Table, provenance: Provenance) -> "Dataset":
         game = self.game() if self.header.stores_tables else self._game
         part = Dataset(self.header, [table], provenance=provenance, game=game)
-        part._behaviors = self._behaviors
+        part._played_by = self._played_by
         part._protocol = self._stored_protocol()
         return part
 
@@ -436,7 +436,7 @@ class Dataset(Described):
         view = Dataset(header, sources, provenance=self.provenance.anonymous(), sizes=self._sizes)
         pairs = zip(view.provenance.segments, self.provenance.segments, strict=True)
         labels = {hidden.played_by: shown.played_by for hidden, shown in pairs}
-        view._behaviors = HiddenBehaviors(self._behaviors, labels)
+        view._played_by = HiddenBehaviors(self._played_by, labels)
         view._counted = self._counted
         view._protocol = self._stored_protocol()
         return view
@@ -478,7 +478,7 @@ class Dataset(Described):
         """
         game = self.game() if self.header.stores_tables else None
         protocol = self._stored_protocol()
-        writer = Writer(path, self.header, game, append, overwrite, protocol, self._behaviors)
+        writer = Writer(path, self.header, game, append, overwrite, protocol, self._played_by)
         if isinstance(self.spec, FieldSpec):
             refuse_shared_auctions(self.batches(), writer.earlier.shards)
         shift = appending.cluster_shift(self.provenance, writer.earlier)
