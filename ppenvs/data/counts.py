@@ -168,12 +168,13 @@ def _reduce(keys: Array, weights: Sequence[Array | None], cells: int) -> Tally:
         return _reduce_dense([(keys, weights)], cells)
     keys, order = _sorted(keys, cells)
     firsts = np.concatenate([[True], keys[1:] != keys[:-1]])
+    keys = keys.compress(firsts)
     groups = firsts.cumsum()  # counted from 1
     sums = []
     for weight in weights:
         ordered = None if weight is None else weight.take(order)
         sums.append(np.bincount(groups, ordered)[1:])
-    return keys.compress(firsts), sums
+    return keys, sums
 
 
 def _paid_seats(spec: Spec) -> int:
@@ -214,8 +215,8 @@ def merge(spec: Spec, tallies: Iterable[Tally]) -> Tally:
     for part in tallies:
         waiting_cells += len(part[0]) if held else 0
         held.append(part)
-        merged_keys, _ = held[0]
-        if waiting_cells > max(len(merged_keys), DENSE_CELLS):
+        merged_cells = len(held[0][0])  # a name for the arrays would keep them from being freed
+        if waiting_cells > max(merged_cells, DENSE_CELLS):
             _collapse(held, spec.cells)
             waiting_cells = 0
     _collapse(held, spec.cells)

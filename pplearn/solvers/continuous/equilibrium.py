@@ -1,7 +1,6 @@
 """The equilibrium of an auction with continuous types and bids."""
 
 import numpy as np
-from scipy.integrate import cumulative_trapezoid
 
 from ppenvs.core.checks import Array
 from ppenvs.games.continuous import ContinuousGame
@@ -26,6 +25,8 @@ def usual_gap(game: ContinuousGame) -> float:
 
 def _symmetric_knots(game: ContinuousGame) -> tuple[Array, Array]:
     """By revenue equivalence, a type earns the area under the chance of winning up to it."""
+    from scipy.integrate import cumulative_trapezoid  # slow to import
+
     types = game.state_prior.seats[0].signed(game.spec.sign)
     floor = floor_of(game)
     least = float(np.clip(floor, types.low, types.high))
@@ -42,6 +43,8 @@ def _symmetric_knots(game: ContinuousGame) -> tuple[Array, Array]:
 
 def _all_pay_knots(worths: Array, chances: Array, floor: float) -> tuple[Array, Array]:
     """Types stay out up to the one whose expected winnings just pay the reserve."""
+    from scipy.integrate import cumulative_trapezoid  # slow to import
+
     winnings = worths * chances
     if winnings[-1] <= floor:
         return worths[:1], np.zeros(1)

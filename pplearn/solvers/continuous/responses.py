@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import isotonic_regression
 
 from ppenvs.core.checks import Array
 from ppenvs.games.continuous import ContinuousGame
@@ -97,6 +96,8 @@ class Envelope:
     """
 
     def __init__(self, game: ContinuousGame, seat: int, best: Scores) -> None:
+        from scipy.optimize import isotonic_regression  # slow to import
+
         self._game = game
         self._seat = seat
         floor = floor_of(game)

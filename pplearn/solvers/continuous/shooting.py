@@ -14,7 +14,6 @@ comes down to the bottom score.
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import log_expit
 
 from ppenvs.core.checks import Array
 from ppenvs.core.continuous_prior import TiltedUniform
@@ -100,6 +99,8 @@ class Shooting:
 
     def _follow(self, tops: Array, steps: int) -> Paths:
         """Integrate by the midpoint rule from each of the ``tops``."""
+        from scipy.special import log_expit  # slow to import
+
         log_levels = np.append(0.0, log_expit(np.linspace(*LOG_ODDS, steps)))
         scores = [tops]
         log_shares = [np.zeros((len(tops), len(self._seats)))]
