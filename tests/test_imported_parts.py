@@ -160,6 +160,10 @@ def test_a_type_of_one_number_may_be_binned():
         ({"actions": BIDS[:3]}, "needs 2 column"),
         ({"types": VALUES[:3]}, "types needs 1 or 2"),
         ({"actions": sorted(BIDS)}, "rises"),
+        (
+            {"rules": "split_award", "actions": ["half_a", "whole_a"] * 2, "types": ["a", "b"]},
+            "'half_a' in the place of the part 'whole'",
+        ),
         ({"bins": 3}, "cannot be binned"),
         ({"bins": {"bid2_b": 3}}, "cannot be binned"),
         ({"objective": "relative"}, "profit objective"),

@@ -4,8 +4,11 @@ A seat's columns are packed into one, which holds the place of each vector among
 ones. Copies are then found and seats dealt as in any log, and the vectors come back in the grids.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
+from itertools import cycle
 from typing import Self
 
 import numpy as np
@@ -18,7 +21,7 @@ from ppenvs.importing.bins import Bins
 from ppenvs.importing.cells import key_codes
 from ppenvs.importing.coding import Coded, cuts_for, encode, encode_context, exact_grid
 from ppenvs.importing.grids import CodedLog
-from ppenvs.importing.log import Columns, Log
+from ppenvs.importing.log import Columns, Log, words_of
 from ppenvs.importing.rewards import require_numbers
 from ppenvs.mechanisms import KnownRules, Mechanism
 from ppenvs.mechanisms.vectors import allowed_bids, bids_fall
@@ -56,7 +59,23 @@ def widths(columns: Columns, rules: KnownRules) -> tuple[int, int]:
             f"under {rules.name} rules types needs {' or '.join(map(str, choices))} column(s) for "
             f"a player, and has {len(columns.types)} where actions has {len(columns.actions)}"
         )
+    _require_order("actions", columns.actions, mechanism.bid_parts)
+    _require_order("types", columns.types, mechanism.value_parts)
     return type_width, bid_width
+
+
+def _require_order(argument: str, titles: Sequence[str], parts: Sequence[str]) -> None:
+    """Refuse a column that is named after one part and listed in the place of another."""
+    if any(re.search(r"\d", part) for part in parts):  # a number in a title may be a player's
+        return
+    for title, expected in zip(titles, cycle(parts)):
+        words = f" {words_of(title)} "
+        named = [part for part in parts if f" {words_of(part)} " in words]
+        if named and expected not in named:
+            raise ValueError(
+                f"{argument} has {title!r} in the place of the part {expected!r}; list each "
+                f"player's columns together, in the order {', '.join(parts)}"
+            )
 
 
 def leading_columns(columns: Columns, rules: KnownRules | None) -> Columns:
@@ -244,7 +263,8 @@ class Packing:
             )
         if points is None:
             points = logged
-        distances = np.abs(logged[:, None] - points).max(axis=2)
+        offsets = map(np.subtract.outer, logged.T, points.T)
+        distances = reduce(np.maximum, map(np.abs, offsets))
         absent = distances.min(axis=1) > ROUNDING * np.abs(points).max()
         self._refuse(log, places[absent], "has a part that action_values lacks")
         return _coded(log.actions, places, distances.argmin(axis=1), points, mechanism.bid_parts)

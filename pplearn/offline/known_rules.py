@@ -7,6 +7,7 @@ from typing import cast
 import numpy as np
 
 from ppenvs.core.checks import Array, TooLargeError
+from ppenvs.core.copula import copula
 from ppenvs.core.grids import Grid, GridLike
 from ppenvs.core.priors import Prior, TablePrior
 from ppenvs.core.spec import Spec
@@ -30,6 +31,12 @@ def _prior(counts: Counts, symmetric: bool) -> Prior:
         return type_prior(counts, symmetric)
     contexts = np.arange(len(counts.spec.contexts))
     table = SmoothedBeliefs(counts)(contexts)
+    first, second = table.sum(axis=2), table.sum(axis=1)
+    vectors = counts.spec.types[0].values.ndim > 1
+    if vectors and np.allclose(table, first[:, :, None] * second[:, None], atol=0):
+        # Hundreds of types are solved far sooner where they are known to be independent.
+        marginals = [(first + second) / 2] * 2 if symmetric else [first, second]
+        return copula(marginals, 0.0, len(contexts))
     if symmetric:
         table = table + table.mT
     return TablePrior(table / table.sum())
@@ -85,8 +92,11 @@ def _solve_vectors(
     """Vectors have no order along which to thin them, so the whole grids are solved."""
     spec = counts.spec
     _require_entries(spec.policy_shape(0), "use the method best_response")
-    game = _game(counts, rules, spec.actions[0])
-    payoffs = [game.payoff(seat) for seat in range(spec.players)]
+    try:
+        game = _game(counts, rules, spec.actions[0])
+        payoffs = [game.payoff(seat) for seat in range(spec.players)]
+    except TooLargeError as error:
+        raise TooLargeError(f"{error}, or the method best_response") from error
     return equilibrium(payoffs, tolerance, game.spec.symmetric)
 
 
