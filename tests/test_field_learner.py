@@ -14,7 +14,7 @@ from ppenvs.policies.win_curve import Bunch
 from pplearn.models.field.evidence import Evidence
 from pplearn.models.field.likelihood import Likelihood, Parameters
 from pplearn.models.field.rival import MARGINS, RivalModel
-from pplearn.models.field.shape import Shape
+from pplearn.models.field.shape import ShapeBasis
 
 pytestmark = pytest.mark.filterwarnings("error")
 FIXTURE = Path(__file__).parent / "fixtures/v2/bid_function.policy"
@@ -106,7 +106,7 @@ def test_the_gradient_is_that_of_the_likelihood():
     evidence = Evidence.of(replace(log, rival_low=low, rival_high=high), -1)
     rng = np.random.default_rng(0)
     design = np.column_stack([np.ones(60), rng.normal(size=(60, 2))])
-    shape = Shape.covering(-1, 1, 0.25)
+    shape = ShapeBasis.covering(-1, 1, 0.25)
     parameters = Parameters(3, np.arange(2), shape, (Bunch("size", -0.05, 0.0),))
     likelihood = Likelihood(parameters, design, evidence)
     vector = rng.normal(0, 0.05, parameters.size)

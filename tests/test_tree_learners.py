@@ -37,8 +37,8 @@ def test_a_log_laid_on_the_tree_has_its_rows_counts_and_totals():
 def test_the_kernels_gradient_matches_differences():
     rng = np.random.default_rng(0)
     features = [Feature.of(rng.integers(size, size=30)) for size in (2, 3, 5)]
-    cells = kernel.Cells(features, np.arange(30))
-    block = kernel.Block(cells, rng.normal(size=30), np.full(30, 0.1))
+    cells = kernel.KernelInputs(features, np.arange(30))
+    block = kernel.CellBlock(cells, rng.normal(size=30), np.full(30, 0.1))
     point = 0.3 * rng.normal(size=1 + kernel.COMPONENTS * (1 + 2 * 10 + 2 * 3))
 
     def loss(vector):

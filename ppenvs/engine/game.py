@@ -1,7 +1,7 @@
 """The definition of a one-shot game with a public context and private types."""
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from math import prod
@@ -302,10 +302,6 @@ class Game(Described):
         """``mean_rewards`` in one cell."""
         rewards = self._rewards.pay(self._rewards.raw_values(codes))
         return [float(reward) for reward in rewards]
-
-    def reward_blocks(self) -> Iterator[tuple[tuple[slice, ...], list[Array]]]:
-        """Every player's reward table in blocks of bounded size, each with its slices."""
-        return self._rewards.blocks()
 
     def reward_table(self, player: int = 0) -> Array:
         """A player's expected reward in every cell.

@@ -69,7 +69,7 @@ class Positions:
         return played
 
     @cached_property
-    def moves(self) -> "Moves | None":
+    def moves(self) -> "JointMoves | None":
         """Every move from these positions, or None if there are too many to list."""
         if not self._budget:
             return None
@@ -83,14 +83,14 @@ class Positions:
             return None
         odds = self.game.odds(cohort.at.take(origins), actions)
         left = self._budget - int(np.count_nonzero(odds))
-        return Moves(self, origins, actions, odds, left) if left >= 0 else None
+        return JointMoves(self, origins, actions, odds, left) if left >= 0 else None
 
-    def moves_of(self, position: int, actions: Sequence[int]) -> "Moves":
+    def moves_of(self, position: int, actions: Sequence[int]) -> "JointMoves":
         """The moves of one joint action, which must be legal, in one of these positions."""
         origins = np.array([position])
         columns = tuple(np.array([action]) for action in actions)
         odds = self.game.odds(self.cohort.at.take(origins), columns)
-        return Moves(self, origins, columns, odds, budget=0)
+        return JointMoves(self, origins, columns, odds, budget=0)
 
     def alone(self, position: int) -> "Positions":
         """One of these positions, with nothing listed."""
@@ -106,7 +106,7 @@ class Positions:
         return True
 
 
-class Moves:
+class JointMoves:
     """Joint actions in some positions, and a move for each outcome of chance that may follow.
 
     Args:

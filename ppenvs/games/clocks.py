@@ -14,7 +14,7 @@ from ppenvs.games.setting import Setting, unit_grid
 from ppenvs.games.staged_setting import MarketOptions, best_seats, build, common_size
 
 DROP, STAY = 0, 1
-WAIT, TAKE = 0, 1
+TAKE = 1  # and 0 waits
 
 
 class Clock(Stages):

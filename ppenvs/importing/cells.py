@@ -86,7 +86,7 @@ def _is_number(cell: object) -> bool:
     return isinstance(cell, Real | Decimal) and not isinstance(cell, bool)
 
 
-class Cells:
+class DistinctCells:
     """The distinct cells of a column that does not hold plain numbers. Each is read once.
 
     Args:
@@ -225,7 +225,9 @@ def clean_quantities(
     Raises:
         ValueError: If a cell is ambiguous, or at odds with the others.
     """
-    written = {name: Cells(column) for name, column in columns.items() if not is_numeric(column)}
+    written = {
+        name: DistinctCells(column) for name, column in columns.items() if not is_numeric(column)
+    }
     convention = convention.learn({name: cells.numerals for name, cells in written.items()})
     cleaned = {}
     currencies = {}
@@ -243,7 +245,7 @@ def clean_covariate(column: pd.Series, convention: Convention) -> pd.Series:
     """Clean a column that describes contracts: as amounts, unless it holds names or codes."""
     if is_numeric(column):
         return _plain_numbers(column)
-    cells = Cells(column)
+    cells = DistinctCells(column)
     numerals = cells.numerals
     if numerals.numeric.mean() < MOSTLY_NUMBERS or numerals.text.str.match("0[0-9]").any():
         return cells.as_key(convention)
@@ -264,14 +266,14 @@ def clean_key(column: pd.Series, convention: Convention) -> pd.Series:
         ValueError: If it has already lost digits, or two labels may be spellings of one.
     """
     if not is_numeric(column):
-        return Cells(column).as_key(convention)
+        return DistinctCells(column).as_key(convention)
     long = column.max() >= LARGEST_EXACT if column.count() else False
     if long and column.dtype.kind == "f":
         raise ValueError(
             f"column {column.name!r} holds numbers that are too long for a float to tell apart; "
             "import the original file, or read the column from it as text"
         )
-    return Cells(column).as_labels() if long else _plain_numbers(column)
+    return DistinctCells(column).as_labels() if long else _plain_numbers(column)
 
 
 def _like(column: pd.Series, values: Array | pd.Categorical) -> pd.Series:

@@ -10,7 +10,7 @@ from ppenvs.importing import ranges
 from ppenvs.importing.cells import (
     LARGEST_EXACT,
     TRUTHS,
-    Cells,
+    DistinctCells,
     clean_covariate,
     clean_key,
     clean_quantities,
@@ -97,7 +97,7 @@ def clean_rows(table: Table, cleaning: Cleaning) -> Ledger:
         if name == cleaning.date:
             ledger.replace({name: read_dates(column, cleaning.date_format)})
         elif name in cleaning.labels:
-            ledger.replace({name: Cells(column).as_labels()})
+            ledger.replace({name: DistinctCells(column).as_labels()})
         elif name in cleaning.covariates and name not in cleaned:
             ledger.replace({name: clean_covariate(column, convention)})
         elif name not in cleaned:
@@ -129,7 +129,7 @@ def _drop_filler(ledger: Ledger) -> None:
 
 def _spelled(values: Sequence[object]) -> pd.Series:
     """Values that the user gave, spelled as cells are."""
-    spellings = [Cells(pd.Series([value])).text for value in values]
+    spellings = [DistinctCells(pd.Series([value])).text for value in values]
     return pd.concat([*spellings, pd.Series([], dtype=str)], ignore_index=True).dropna()
 
 
@@ -153,7 +153,7 @@ def holds(
         numbers = _as_numbers(words, convention)
         single = column.dtype.kind == "f" and column.dtype.itemsize == 4
         return column.isin(numbers.astype(np.float32) if single else numbers)
-    cells = Cells(column)
+    cells = DistinctCells(column)
     truth_words = words.str.lower()[words.str.lower().isin(TRUTHS)]
     found = cells.text.isin(words) | cells.text.str.lower().isin(truth_words)
     if is_key:
@@ -178,7 +178,7 @@ def _keep_where(
         ledger.drop(~kept, f"left out because {name} is not {', '.join(_spelled(wanted))}")
         return
     if name in cleaning.labels:
-        column = Cells(column).as_labels()
+        column = DistinctCells(column).as_labels()
     elif is_key:
         column = clean_key(column, convention)
     kept = holds(column, wanted, convention, is_key)

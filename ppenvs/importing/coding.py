@@ -12,7 +12,7 @@ from ppenvs.core.grids import Grid
 from ppenvs.importing.bins import Bins, Cuts, bid_points, bin_codes, binned_grid, nearest_grid
 from ppenvs.importing.cells import (
     LARGEST_EXACT,
-    Cells,
+    DistinctCells,
     distinct_values,
     is_numeric,
     joint_codes,
@@ -139,7 +139,9 @@ def encode_allowed(column: pd.Series, allowed: Sequence[object]) -> Coded:
         places[distances.min(axis=1) > slack] = -1
         grid = exact_grid(points)
     else:
-        labels = pd.Index([Cells(pd.Series([action])).text.get(0, "") for action in allowed])
+        labels = pd.Index(
+            [DistinctCells(pd.Series([action])).text.get(0, "") for action in allowed]
+        )
         flags = truths(labels)
         labels = labels if flags is None else labels.str.capitalize()
         places = labels.drop_duplicates().get_indexer(logged)

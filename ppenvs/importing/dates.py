@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ppenvs.importing.cells import Cells, is_numeric
+from ppenvs.importing.cells import DistinctCells, is_numeric
 from ppenvs.importing.numerals import EMPTY_WORDS
 
 YEAR_LAST = r"^(\d{1,2})[./-](\d{1,2})[./-](\d{4}|\d{2})\b"
@@ -28,7 +28,7 @@ def read_dates(column: pd.Series, date_format: str | None = None) -> pd.Series:
     """
     if column.dtype.kind == "M":
         return pd.to_datetime(column, utc=True).dt.tz_localize(None)
-    cells = Cells(column)
+    cells = DistinctCells(column)
     text = cells.text[cells.text.notna() & ~cells.text.str.lower().isin(EMPTY_WORDS)]
     if date_format is None and text.str.fullmatch(COMPACT).all():
         date_format = "%Y%m%d"
@@ -42,7 +42,7 @@ def read_dates(column: pd.Series, date_format: str | None = None) -> pd.Series:
     return pd.Series(spread, column.index, name=column.name)
 
 
-def _parsed(cells: Cells, text: pd.Series, date_format: str | None) -> pd.Series:
+def _parsed(cells: DistinctCells, text: pd.Series, date_format: str | None) -> pd.Series:
     """Cells that a workbook stores as dates come as ISO text, whatever the format of the rest."""
     dates = pd.to_datetime(text, format=date_format or "ISO8601", errors="coerce", utc=True)
     rest = text[dates.isna()]
@@ -62,7 +62,7 @@ def _parsed(cells: Cells, text: pd.Series, date_format: str | None) -> pd.Series
     return dates.dt.tz_localize(None)
 
 
-def _day_comes_first(cells: Cells, text: pd.Series) -> bool:
+def _day_comes_first(cells: DistinctCells, text: pd.Series) -> bool:
     """What dates such as 13/02/2024 show. A day past the 12th settles it."""
     parts = text.str.extract(YEAR_LAST).dropna().astype(int)
     if parts.empty:

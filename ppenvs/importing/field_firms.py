@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ppenvs.core.checks import Array
-from ppenvs.importing.cells import Cells, distinct_values
+from ppenvs.importing.cells import DistinctCells, distinct_values
 from ppenvs.importing.receipt import Ledger, listed
 
 LEGAL_FORM = re.compile(
@@ -65,7 +65,9 @@ def own_firms(me: str, names: pd.Index, where: str) -> Array:
     Raises:
         ValueError: If none is.
     """
-    everyone = names.astype(object).append(pd.Index([Cells(pd.Series([me])).text.get(0, "")]))
+    everyone = names.astype(object).append(
+        pd.Index([DistinctCells(pd.Series([me])).text.get(0, "")])
+    )
     without_form = everyone.str.casefold().str.replace(LEGAL_FORM, "", regex=True)
     plain = plain_names(without_form)
     found = np.asarray(plain[:-1] == plain[-1])

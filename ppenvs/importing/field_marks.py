@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ppenvs.core.checks import Array
-from ppenvs.importing.cells import Cells, is_numeric
+from ppenvs.importing.cells import DistinctCells, is_numeric
 from ppenvs.importing.cleaning import holds
 from ppenvs.importing.log import words_of
 from ppenvs.importing.numerals import EMPTY_WORDS
@@ -32,7 +32,7 @@ MOST_WORDS = 4
 
 def _matching(column: pd.Series, pattern: str) -> Array:
     """Whether each cell is the pattern, in any letter case."""
-    cells = Cells(column)
+    cells = DistinctCells(column)
     found = cells.text.str.lower().str.fullmatch(pattern, na=False)
     return np.append(found, False)[cells.codes]
 
@@ -41,7 +41,7 @@ def says_no_bid(column: pd.Series) -> Array:
     """Whether each cell says something like "Withdrawn" or "No bid"."""
     if is_numeric(column):
         return np.zeros(len(column), bool)
-    cells = Cells(column)
+    cells = DistinctCells(column)
     text = cells.text[cells.text.str.contains("[^ -@]", na=False)].astype(object)
     opening = text.str.split().str[0].str.contains(NO_BID)
     short = text.str.split().str.len() <= MOST_WORDS

@@ -25,7 +25,7 @@ PRICE_TOLERANCE = 1e-6
 
 
 @dataclass(frozen=True)
-class View:
+class BidderView:
     """Auctions as one bidder saw them. All arrays are ``[auctions]``.
 
     Attributes:
@@ -46,7 +46,7 @@ class View:
     tied: Array
 
     @classmethod
-    def of(cls, own: Array, valid: Array, won: Array, rival: Array) -> "View":
+    def of(cls, own: Array, valid: Array, won: Array, rival: Array) -> "BidderView":
         """The view in which nothing else is known."""
         return cls(own, valid, won, rival, np.full(len(own), -np.inf), np.ones(len(own), np.int32))
 
@@ -59,17 +59,17 @@ class View:
         high = np.where(seen, self.rival, high)
         return (low, high) if sign > 0 else (-high, -low)
 
-    def decided(self) -> "View":
+    def decided(self) -> "BidderView":
         """The view with the outcomes that follow from the bids. A tie's does not."""
         won = np.where(self.valid & (self.own > self.rival), 1.0, np.nan)
         won[(self.own < self.rival) | (~self.valid & ~np.isnan(self.own))] = 0
         return replace(self, won=np.where(np.isnan(self.won), won, self.won))
 
-    def hiding(self, auctions: Array) -> "View":
+    def hiding(self, auctions: Array) -> "BidderView":
         """The view in which the best rival bid of some auctions was not seen."""
         return replace(self, rival=np.where(auctions, np.nan, self.rival))
 
-    def with_outcome(self, auctions: Array, won: float) -> "View":
+    def with_outcome(self, auctions: Array, won: float) -> "BidderView":
         """The view with an outcome for those of some auctions that have none."""
         return replace(self, won=np.where(auctions & np.isnan(self.won), won, self.won))
 
@@ -78,7 +78,7 @@ def _nearly_all(flags: Array) -> bool:
     return len(flags) > 0 and bool(flags.mean() >= NEARLY_ALL)
 
 
-def from_tabulation(view: View, unshown: Array, notes: list[str]) -> View:
+def from_tabulation(view: BidderView, unshown: Array, notes: list[str]) -> BidderView:
     """Tell the auctions without a rival from those whose rivals' bids were left out.
 
     Args:
@@ -110,8 +110,8 @@ def from_tabulation(view: View, unshown: Array, notes: list[str]) -> View:
 
 
 def from_prices(
-    view: View, contracts: Contracts, roles: FieldRoles, rows: Array, notes: list[str]
-) -> View:
+    view: BidderView, contracts: Contracts, roles: FieldRoles, rows: Array, notes: list[str]
+) -> BidderView:
     """Work out what a column of prices says of the best rival bid.
 
     Args:
@@ -152,7 +152,7 @@ def from_prices(
     return _with_unpriced_outcomes(view.decided(), name, roles, notes)
 
 
-def _within_limits(view: View, contracts: Contracts, roles: FieldRoles) -> View:
+def _within_limits(view: BidderView, contracts: Contracts, roles: FieldRoles) -> BidderView:
     """A price that falls short of a limit shows that no rival met it. One beyond shows nothing."""
     prices = roles.sign * view.rival
     below, above = prices < contracts.least_bids, prices > contracts.greatest_bids
@@ -162,7 +162,7 @@ def _within_limits(view: View, contracts: Contracts, roles: FieldRoles) -> View:
     return replace(view, rival=np.where(short, -np.inf, view.rival)).hiding(beyond)
 
 
-def _without_codes(view: View, roles: FieldRoles, notes: list[str]) -> View:
+def _without_codes(view: BidderView, roles: FieldRoles, notes: list[str]) -> BidderView:
     """Logs write a price of 0 where nothing was paid. On a win in a sale it may be true."""
     prices = roles.sign * view.rival
     zero = prices == 0
@@ -176,20 +176,20 @@ def _without_codes(view: View, roles: FieldRoles, notes: list[str]) -> View:
     return view.hiding(codes)
 
 
-def _shows_own_wins(view: View, is_own: Array) -> bool:
+def _shows_own_wins(view: BidderView, is_own: Array) -> bool:
     priced = view.valid & np.isfinite(view.rival)
     if np.isnan(view.won).all():
         return _nearly_all(is_own[priced & (view.own >= view.rival)])
     return _nearly_all(is_own[priced & (view.won == 1)])
 
 
-def _set_by_own_losses(view: View, is_own: Array) -> bool:
+def _set_by_own_losses(view: BidderView, is_own: Array) -> bool:
     """True ties are won no less often than they are lost, near enough."""
     lost, won = (is_own & (view.won == 0)).sum(), (is_own & (view.won == 1)).sum()
     return bool(lost >= 5 + 4 * won)
 
 
-def _as_second_price(view: View, auctions: Array, roles: FieldRoles) -> View:
+def _as_second_price(view: BidderView, auctions: Array, roles: FieldRoles) -> BidderView:
     """What another winner pays under second-price rules is only a bound on its bid."""
     if roles.mechanism.pay_as_bid:
         return view
@@ -198,8 +198,8 @@ def _as_second_price(view: View, auctions: Array, roles: FieldRoles) -> View:
 
 
 def _without_contradictions(
-    view: View, name: str, roles: FieldRoles, rows: Array, notes: list[str]
-) -> View:
+    view: BidderView, name: str, roles: FieldRoles, rows: Array, notes: list[str]
+) -> BidderView:
     won_behind = (view.won == 1) & (view.own < view.rival)
     lost_ahead = (view.won == 0) & (view.own > view.rival)
     wrong = view.valid & (won_behind | lost_ahead)
@@ -216,7 +216,9 @@ def _without_contradictions(
     return view.hiding(wrong)
 
 
-def _with_unpriced_outcomes(view: View, name: str, roles: FieldRoles, notes: list[str]) -> View:
+def _with_unpriced_outcomes(
+    view: BidderView, name: str, roles: FieldRoles, notes: list[str]
+) -> BidderView:
     """Where prices are seen only on wins or only on losses, a blank one shows the other outcome."""
     silent = view.valid & np.isnan(view.rival) & np.isnan(view.won)
     priced = view.won[view.valid & ~np.isnan(view.rival) & ~np.isnan(view.won)]

@@ -12,7 +12,7 @@ from ppenvs.data.field import LoggedBids
 from ppenvs.importing import field_bids, field_entries, field_rivals
 from ppenvs.importing.field_auctions import first_rows, require_agreement
 from ppenvs.importing.field_bids import BLANK, WILD, Entries
-from ppenvs.importing.field_rivals import NEARLY_ALL, View
+from ppenvs.importing.field_rivals import NEARLY_ALL, BidderView
 from ppenvs.importing.field_roles import FieldRoles
 from ppenvs.importing.receipt import Ledger, listed
 from ppenvs.importing.screening import TIED_UNDER_RULES
@@ -31,7 +31,7 @@ class Faced:
         entries: Every bidder's valid entry, or None if the log is one bidder's own view.
     """
 
-    view: View
+    view: BidderView
     types: Array
     me: str | None
     entries: LoggedBids | None
@@ -89,13 +89,15 @@ def face_auctions(
             valid = (won == 1) & (prices > 0)
             own = np.where(valid, roles.sign * prices, own)
         field_entries.require_one_unit(roles.sign * own, prices, roles.options.price or "")
-        view = View.of(own, valid, won, roles.sign * prices)
+        view = BidderView.of(own, valid, won, roles.sign * prices)
         rows = frame.index.to_numpy()[first_rows(auctions)]
         view = field_rivals.from_prices(view, contracts, roles, rows, notes)
     elif own_view:
-        view = View.of(own, valid, won, np.full(len(own), np.nan)).decided()
+        view = BidderView.of(own, valid, won, np.full(len(own), np.nan)).decided()
     else:
-        view = _listed_rivals(entries, ours | replaced, View.of(own, valid, won, own), roles, notes)
+        view = _listed_rivals(
+            entries, ours | replaced, BidderView.of(own, valid, won, own), roles, notes
+        )
 
     listed_entries = entries.counts
     if prices is not None:
@@ -191,8 +193,8 @@ def _outcomes(entries: Entries, ours: Array, roles: FieldRoles) -> Array:
 
 
 def _listed_rivals(
-    entries: Entries, not_rivals: Array, view: View, roles: FieldRoles, notes: list[str]
-) -> View:
+    entries: Entries, not_rivals: Array, view: BidderView, roles: FieldRoles, notes: list[str]
+) -> BidderView:
     """The view with the best of the rivals' listed bids."""
     scores = roles.sign * entries.bids
     rivals = entries.counts & ~not_rivals

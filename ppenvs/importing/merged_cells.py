@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ppenvs.core.checks import Array
-from ppenvs.importing.cells import Cells, is_numeric
+from ppenvs.importing.cells import DistinctCells, is_numeric
 from ppenvs.importing.table import Table, plain_title
 
 LEAST_BLANK = 0.25
@@ -19,7 +19,7 @@ MOST_REPEATED = 0.02
 def _is_blank(column: pd.Series) -> Array:
     if is_numeric(column) or column.dtype.kind == "M":
         return np.asarray(column.isna())
-    cells = Cells(column)
+    cells = DistinctCells(column)
     return np.asarray(np.append(cells.text.isna(), True)[cells.codes])
 
 

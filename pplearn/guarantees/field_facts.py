@@ -17,7 +17,7 @@ from pplearn.guarantees.order import Disorder, disorder
 from pplearn.limits import FEWEST_FIELD_AUCTIONS, MOST_FIELD_COVARIATES
 from pplearn.models.field.bidders import has_bidders_types, with_stand_ins
 from pplearn.models.field.evidence import Evidence, choose_reference, robust_spread
-from pplearn.models.field.regression import Regression, least_squares, regress
+from pplearn.models.field.regression import PriceRegression, least_squares, regress
 
 RUNS = 20  # a long log is tested on this many runs of auctions, spread evenly over it
 RUN_AUCTIONS = 1000  # so that the tests take a few tenths of a second at any size
@@ -92,7 +92,6 @@ class FieldFacts:
 
     def __init__(self, data: Dataset, seed: int) -> None:
         assert data.field is not None
-        self._data = data
         self.logged = data.field
         self._seed = seed
         self.payments = field_payments(data)
@@ -159,7 +158,7 @@ class FieldFacts:
         return self.evidence.take((firsts[:, None] + np.arange(RUN_AUCTIONS)).ravel())
 
     @cached_property
-    def regression(self) -> Regression:
+    def regression(self) -> PriceRegression:
         """A regression of the tested auctions that knows nothing of time."""
         return regress(self.tested)
 

@@ -12,7 +12,7 @@ from ppenvs.policies.covariates import log_amount
 from pplearn.limits import FEWEST_FIELD_AUCTIONS
 from pplearn.models.field.bidders import BIDDER, has_bidders_types, seat_log
 from pplearn.models.field.evidence import Evidence
-from pplearn.models.field.replay import FieldReplay, Replayed
+from pplearn.models.field.replay import FieldReplay, ReplayedBids
 from pplearn.offline.field import FieldSetting, learn_bids
 from pplearn.offline.fitting import Result
 
@@ -90,7 +90,7 @@ class BackTest:
     made: Earnings | None = None
 
 
-def _earnings(log: FieldLog, own: Replayed, learned: Replayed | None = None) -> Earnings:
+def _earnings(log: FieldLog, own: ReplayedBids, learned: ReplayedBids | None = None) -> Earnings:
     gains = own.profits if learned is None else learned.profits - own.profits
     top = int(gains.argmax())
     return Earnings(
@@ -102,7 +102,7 @@ def _earnings(log: FieldLog, own: Replayed, learned: Replayed | None = None) -> 
     )
 
 
-def _flat(log: FieldLog, policy: BidFunction, margin: float) -> Replayed:
+def _flat(log: FieldLog, policy: BidFunction, margin: float) -> ReplayedBids:
     """The results of one margin, held within each auction's limits, and never at a loss."""
     contracts, sign = log.contracts, policy.payments.sign
     bids = contracts.types * np.exp(-sign * margin)
@@ -125,7 +125,7 @@ def _best_margin(log: FieldLog, policy: BidFunction) -> float:
     return float(FLAT_MARGINS[best(range(max(rough - 9, 0), min(rough + 10, len(FLAT_MARGINS))))])
 
 
-def _made(log: FieldLog, policy: BidFunction, stands_in: bool) -> Replayed | None:
+def _made(log: FieldLog, policy: BidFunction, stands_in: bool) -> ReplayedBids | None:
     """The results of one's own logged bids, or else of the average logged bidder's."""
     payments, entries = policy.payments, log.entries
     if np.isfinite(log.own_bids).any():
@@ -139,7 +139,7 @@ def _made(log: FieldLog, policy: BidFunction, stands_in: bool) -> Replayed | Non
     totals = (replayed.sure_chances(seats.own_bids), replayed.sure_profits(seats.own_bids))
     bidders = np.bincount(seats.clusters, minlength=len(log)).clip(1)
     chances, profits = (np.bincount(seats.clusters, each, len(log)) / bidders for each in totals)
-    return Replayed(chances, profits, np.zeros(len(log)))
+    return ReplayedBids(chances, profits, np.zeros(len(log)))
 
 
 def _calibration(log: FieldLog, policy: BidFunction, seed: int) -> Calibration | None:

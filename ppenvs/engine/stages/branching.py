@@ -19,7 +19,7 @@ WIDEST_LOOP = 32
 """Up to this many columns, a pass over each is quicker than NumPy's sums along short rows."""
 
 
-class Branches(NamedTuple):
+class Turns(NamedTuple):
     """Some turns and their moves. A *turn* is a position and a legal action of every seat.
 
     Attributes:
@@ -51,7 +51,7 @@ def turn_counts(masks: Sequence[Array]) -> Array:
     return np.prod([row_sums(mask) for mask in masks], axis=0, dtype=float)
 
 
-def branches(rules: StageRules, at: Position, masks: Sequence[Array]) -> Iterator[Branches]:
+def branches(rules: StageRules, at: Position, masks: Sequence[Array]) -> Iterator[Turns]:
     """Play every legal joint action and possible outcome, a block at a time.
 
     Args:
@@ -75,7 +75,7 @@ def branches(rules: StageRules, at: Position, masks: Sequence[Array]) -> Iterato
         chosen = actions
         if len(turn) > len(node):
             before, chosen = before.take(turn), take_columns(actions, turn)
-        yield Branches(node, actions, turn, rules.apply(before, chosen, outcome))
+        yield Turns(node, actions, turn, rules.apply(before, chosen, outcome))
 
 
 def true_cells(mask: Array) -> tuple[Array, Array]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ppenvs.core.checks import Array
 from ppenvs.core.views import Fields, Position, take_columns
-from ppenvs.engine.stages.branching import Branches, branches, deals, turn_counts
+from ppenvs.engine.stages.branching import Turns, branches, deals, turn_counts
 from ppenvs.engine.stages.information import InformationStates, key_radix, number_histories, search
 from ppenvs.engine.stages.levels import Level, mixed_radix, narrowed, runs
 from ppenvs.engine.stages.rules import StageRules
@@ -212,7 +212,7 @@ class _Growth:
         sizes = (*map(len, rules.spec.actions), rules.sizes.outcomes)
         return Level(stored, [], node, tuple(actions), turn, outcome, after, done, sizes), events
 
-    def _columns(self, block: Branches, turns: int) -> list[list[Array]]:
+    def _columns(self, block: Turns, turns: int) -> list[list[Array]]:
         """What a level keeps of a block after ``turns`` others, and its children's events."""
         layout, move = self.rules.layout, block.move
         node = block.node.astype(np.int32)

@@ -15,7 +15,7 @@ from scipy.special import log_ndtr
 from ppenvs.core.checks import Array
 from ppenvs.policies.win_curve import Bunch
 from pplearn.models.field.evidence import Evidence
-from pplearn.models.field.shape import Shape, ShapeAt
+from pplearn.models.field.shape import ShapeAt, ShapeBasis
 
 BLOCK_ROWS = 2048  # whose gradients stay in the processor's cache
 LOG_ROOT_TAU = np.log(2 * np.pi) / 2
@@ -36,7 +36,7 @@ class Parameters:
 
     columns: int
     main: Array
-    shape: Shape
+    shape: ShapeBasis
     bunches: tuple[Bunch, ...] = ()
 
     @cached_property
@@ -62,7 +62,7 @@ class Parameters:
 
 
 @dataclass(frozen=True)
-class Points:
+class KeennessPoints:
     """One keenness in each of some auctions.
 
     Attributes:
@@ -91,7 +91,7 @@ class Probits:
         values: ``[n]``: the probits.
     """
 
-    def __init__(self, parameters: Parameters, vector: Array, points: Points) -> None:
+    def __init__(self, parameters: Parameters, vector: Array, points: KeennessPoints) -> None:
         self._parameters = parameters
         self._points = points
         part = {name: vector[place] for name, place in parameters.parts.items()}
@@ -195,12 +195,12 @@ class Likelihood:
             low[inside], high[inside] = starts[inside], stops[inside]
             bunch_starts.append(starts)
 
-        def points(rows: Array, ends: Array) -> Points:
+        def points(rows: Array, ends: Array) -> KeennessPoints:
             passed = np.empty((len(rows), len(bunch_starts)))
             for index, bunch in enumerate(parameters.bunches):
                 passed[:, index] = bunch.passed(ends[rows], bunch_starts[index][rows])
             columns = design[rows]
-            return Points(columns, columns[:, parameters.main], ends[rows], passed)
+            return KeennessPoints(columns, columns[:, parameters.main], ends[rows], passed)
 
         exact = low == high
         bounded = np.isfinite(low) & np.isfinite(high) & ~exact

@@ -61,7 +61,7 @@ class Group:
 
 
 @dataclass(frozen=True)
-class Prior:
+class NormalPrior:
     """A normal prior on the vector.
 
     Attributes:
@@ -95,7 +95,7 @@ class Peak:
     log_evidence: float
 
 
-def climb(likelihood: Likelihood, prior: Prior, start: Array, steps: int) -> Peak:
+def climb(likelihood: Likelihood, prior: NormalPrior, start: Array, steps: int) -> Peak:
     """Take Newton steps on the log posterior, and update the prior's variances after each.
 
     Args:
@@ -137,7 +137,9 @@ def climb(likelihood: Likelihood, prior: Prior, start: Array, steps: int) -> Pea
     return Peak(vector, covariance, _log_evidence(likelihood, prior, vector, totals.curvature))
 
 
-def _log_evidence(likelihood: Likelihood, prior: Prior, vector: Array, curvature: Array) -> float:
+def _log_evidence(
+    likelihood: Likelihood, prior: NormalPrior, vector: Array, curvature: Array
+) -> float:
     precision = prior.precision()
     fit = likelihood.at(vector, derivatives=False).value - _cost(vector - prior.centre, precision)
     narrowing = np.linalg.slogdet(curvature + precision)[1] - np.linalg.slogdet(precision)[1]

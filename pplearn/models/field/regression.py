@@ -9,8 +9,8 @@ from ppenvs.policies.covariates import Covariates
 from pplearn.models.field import priors
 from pplearn.models.field.evidence import Evidence, robust_spread
 from pplearn.models.field.likelihood import Likelihood, Parameters, log_between, log_density
-from pplearn.models.field.posterior import Prior, climb
-from pplearn.models.field.shape import Shape
+from pplearn.models.field.posterior import NormalPrior, climb
+from pplearn.models.field.shape import ShapeBasis
 from pplearn.models.field.terms import Effect, choose_terms
 
 EPOCHS = 8  # stretches of time with a level each: the last is recent, and still has some rows
@@ -18,12 +18,12 @@ REWEIGHTINGS = 4  # of least squares, after which wild bids have lost their pull
 WILD = 2.0  # spreads from the line, past which a bid pulls no harder (Huber, 1964)
 LEAST_SPREAD = 1e-3  # rivals are never taken to be more predictable than a tenth of a percent
 STEPS = 8  # of Newton's method, which is nearly done after four
-NORMAL = Shape.covering(-4, 4, step=0.5)
+NORMAL = ShapeBasis.covering(-4, 4, step=0.5)
 FAR = 6.0  # a standard score that counts as the farthest, in a residual
 
 
 @dataclass(frozen=True)
-class Regression:
+class PriceRegression:
     """The fit.
 
     Attributes:
@@ -77,7 +77,7 @@ def _time_columns(times: Array) -> Array:
     return ramps - ramps.mean(axis=0)
 
 
-def regress(evidence: Evidence, times: Array | None = None) -> Regression:
+def regress(evidence: Evidence, times: Array | None = None) -> PriceRegression:
     """Fit the regression.
 
     Args:
@@ -106,11 +106,11 @@ def regress(evidence: Evidence, times: Array | None = None) -> Regression:
     renumbered = [Effect(effect.kind, main.searchsorted(effect.places)) for effect in simple]
     usual = {"location": priors.STRONG}
     groups = priors.effect_groups(parameters, renumbered, usual, start, spread)
-    prior = Prior(centre, groups + priors.regression_groups(parameters))
+    prior = NormalPrior(centre, groups + priors.regression_groups(parameters))
     likelihood = Likelihood(parameters, design[:, main], evidence)
     vector = climb(likelihood, prior, start, STEPS).vector
 
     coefficients = np.zeros(design.shape[1])
     coefficients[main] = vector[parameters.parts["location"]]
     spread = max(float(np.exp(vector[parameters.parts["spread"].start])), LEAST_SPREAD)
-    return Regression(covariates, design, latest, effects, main, coefficients, spread)
+    return PriceRegression(covariates, design, latest, effects, main, coefficients, spread)

@@ -14,7 +14,7 @@ NEGLIGIBLE = 1e-9  # a model's chance for what did happen, below which it says n
 
 
 @dataclass(frozen=True)
-class Replayed:
+class ReplayedBids:
     """Some bids' results in each auction.
 
     Attributes:
@@ -27,7 +27,7 @@ class Replayed:
     profits: Array
     variances: Array
 
-    def standard_error(self, against: "Replayed | None" = None) -> float:
+    def standard_error(self, against: "ReplayedBids | None" = None) -> float:
         """That of the mean profit, or of its difference from that of the bids ``against``."""
         profits, variances = self.profits, self.variances
         if against is not None:
@@ -74,7 +74,7 @@ class FieldReplay:
         chances = self.sure_chances(bids)
         return self._payments.profit(self._types, bids, chances, self._prices(bids))
 
-    def likely(self, bids: Array, policy: BidFunction) -> Replayed:
+    def likely(self, bids: Array, policy: BidFunction) -> ReplayedBids:
         """Replay ``bids``, with the curve of ``policy`` for the wins that the log leaves open."""
         log, sign = self._log, self._payments.sign
         chances, prices = self.sure_chances(bids), self._prices(bids)
@@ -89,7 +89,7 @@ class FieldReplay:
             chances[rows], profits[rows] = self._modelled(rows, bids[rows], policy)
             stakes = profits[rows] + self._payments.losers_pay * bids[rows]
             variances[rows] = stakes**2 * (1 / chances[rows].clip(NEGLIGIBLE) - 1)
-        return Replayed(chances, profits, variances)
+        return ReplayedBids(chances, profits, variances)
 
     def _modelled(self, rows: Array, bids: Array, policy: BidFunction) -> tuple[Array, Array]:
         """The chances and profits of bids, given the interval that holds the best rival's."""

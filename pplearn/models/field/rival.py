@@ -14,9 +14,9 @@ from pplearn.models.field import priors
 from pplearn.models.field.bunches import find_bunches, hidden_bunches
 from pplearn.models.field.evidence import Evidence
 from pplearn.models.field.likelihood import Likelihood, Parameters
-from pplearn.models.field.posterior import Prior, climb
-from pplearn.models.field.regression import Regression, regress
-from pplearn.models.field.shape import Shape
+from pplearn.models.field.posterior import NormalPrior, climb
+from pplearn.models.field.regression import PriceRegression, regress
+from pplearn.models.field.shape import ShapeBasis
 from pplearn.models.field.terms import choose_terms
 from pplearn.models.interfaces import Model
 
@@ -50,7 +50,7 @@ class _Fit:
     """
 
     def __init__(
-        self, evidence: Evidence, first: Regression, bunches: dict[Bunch, float], pinned: bool
+        self, evidence: Evidence, first: PriceRegression, bunches: dict[Bunch, float], pinned: bool
     ) -> None:
         self._evidence = evidence
         self._first = first
@@ -63,7 +63,7 @@ class _Fit:
         scores = (evidence.ends - first.design @ location) / spread
         lowest, highest = np.quantile(scores, [EXTREME, 1 - EXTREME])
         reach = np.clip([-lowest, highest], *SHAPE_REACH)
-        shape = Shape.covering(-reach[0], reach[1], PINNED_CELL if pinned else CELL)
+        shape = ShapeBasis.covering(-reach[0], reach[1], PINNED_CELL if pinned else CELL)
         self.parameters = Parameters(len(location), first.main, shape, tuple(bunches))
 
         parts = self.parameters.parts
@@ -81,7 +81,7 @@ class _Fit:
         centre = start.copy()
         for group in groups:
             centre[group.places] = 0
-        prior = Prior(centre, groups + priors.shape_groups(self.parameters, spread))
+        prior = NormalPrior(centre, groups + priors.shape_groups(self.parameters, spread))
         self.likelihood = Likelihood(self.parameters, first.design, evidence)
         self.peak = climb(self.likelihood, prior, start, STEPS)
 

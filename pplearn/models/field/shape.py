@@ -19,7 +19,7 @@ FAR = 8.0  # in the warped score, past the outer knots: 3,000 times as far out a
 
 
 @dataclass(frozen=True)
-class Shape:
+class ShapeBasis:
     """The basis of the function. It is 0 at a score of 0.
 
     Attributes:
@@ -33,7 +33,7 @@ class Shape:
     step: float
 
     @classmethod
-    def covering(cls, low: float, high: float, step: float) -> "Shape":
+    def covering(cls, low: float, high: float, step: float) -> "ShapeBasis":
         """The basis whose cells, of width ``step``, cover the scores from ``low`` to ``high``."""
         below, above = np.ceil(np.arcsinh(np.array([-low, high]) / CORE) / step)
         return cls(int(below), int(above), step)
@@ -84,7 +84,7 @@ class ShapeAt:
         rates: ``[n]``: its derivative in the score.
     """
 
-    def __init__(self, shape: Shape, slopes: Array, scores: Array) -> None:
+    def __init__(self, shape: ShapeBasis, slopes: Array, scores: Array) -> None:
         self._shape = shape
         self._slopes = slopes
         self._scores = scores

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ppenvs.core.checks import Array, normalize
-from pplearn.models.trees.features import Feature, Moves, combine, distinct_features, untried
+from pplearn.models.trees.features import EdgeFacts, Feature, combine, distinct_features, untried
 from pplearn.models.trees.odds import PooledOdds
 from pplearn.models.trees.visits import TreeLog, by_level
 
@@ -44,7 +44,7 @@ class ChanceModel:
         moves: The facts about its tree's edges.
     """
 
-    def __init__(self, log: TreeLog, moves: Moves) -> None:
+    def __init__(self, log: TreeLog, moves: EdgeFacts) -> None:
         self._tree = log.tree
         self._edges = len(moves.turn)
         types = log.tree.levels[0].at.types

@@ -100,7 +100,7 @@ def combine(columns: Sequence[Array]) -> tuple[Array, Array]:
     return groups, firsts
 
 
-class Moves:
+class EdgeFacts:
     """The facts about every edge of a tree, each ``[E]``.
 
     Args:

@@ -49,7 +49,7 @@ MOST_LOG_SCALE = 5.0
 """Of a cell. Beyond it, the nugget is lost to rounding."""
 
 
-class Component(NamedTuple):
+class KernelProduct(NamedTuple):
     """The parameters of one product.
 
     Attributes:
@@ -67,7 +67,7 @@ class Component(NamedTuple):
     jumps: Array
 
 
-class Cells:
+class KernelInputs:
     """Some cells, as a kernel reads them.
 
     Args:
@@ -92,11 +92,11 @@ class Cells:
         self.marks = np.zeros((len(rows), sum(sizes)))
         np.put_along_axis(self.marks, self.levels, 1.0, axis=1)
 
-    def points(self, component: Component) -> Array:
+    def points(self, component: KernelProduct) -> Array:
         """Where a component puts each cell ``[n, 2 F]``: by its places, and by its shifts."""
         return np.hstack([self.places * component.slopes, component.shifts[self.levels]])
 
-    def log_scales(self, component: Component) -> Array:
+    def log_scales(self, component: KernelProduct) -> Array:
         """The logarithm ``[n]`` of a component's standard deviation at each cell."""
         total = component.amplitude + component.scales[self.levels].sum(axis=1)
         return np.minimum(total, MOST_LOG_SCALE)
@@ -107,7 +107,7 @@ class Cells:
         return np.bincount(self.levels.ravel(), weights, len(self.owners))
 
 
-def _product(component: Component, first: Cells, second: Cells) -> Array:
+def _product(component: KernelProduct, first: KernelInputs, second: KernelInputs) -> Array:
     """One component's covariances ``[n, m]``, whose logarithms are one product of matrices."""
     jumps = component.jumps**2
     sides = []
@@ -123,7 +123,7 @@ def _product(component: Component, first: Cells, second: Cells) -> Array:
     return np.exp(logarithms, out=logarithms)
 
 
-class Kernel(NamedTuple):
+class FittedKernel(NamedTuple):
     """A fitted kernel.
 
     Attributes:
@@ -131,19 +131,19 @@ class Kernel(NamedTuple):
         nugget: The variance of the part of a cell's reward that it shares with no other cell.
     """
 
-    components: list[Component]
+    components: list[KernelProduct]
     nugget: float
 
-    def between(self, first: Cells, second: Cells) -> Array:
+    def between(self, first: KernelInputs, second: KernelInputs) -> Array:
         """The covariances ``[n, m]`` of ``first`` and ``second``, without the nugget."""
         return np.sum([_product(part, first, second) for part in self.components], axis=0)
 
-    def variances(self, cells: Cells) -> Array:
+    def variances(self, cells: KernelInputs) -> Array:
         """The variance ``[n]`` of each of ``cells``, without the nugget."""
         return np.sum([np.exp(2 * cells.log_scales(part)) for part in self.components], axis=0)
 
 
-class Block(NamedTuple):
+class CellBlock(NamedTuple):
     """Logged cells whose likelihood is computed together.
 
     Attributes:
@@ -152,19 +152,19 @@ class Block(NamedTuple):
         noise: The variance ``[n]`` of each of those means.
     """
 
-    cells: Cells
+    cells: KernelInputs
     means: Array
     noise: Array
 
 
-def _unpacked(vector: Array, cells: Cells) -> Kernel:
+def _unpacked(vector: Array, cells: KernelInputs) -> FittedKernel:
     levels, features = len(cells.owners), cells.levels.shape[1]
     cuts = np.cumsum([1, levels, levels, features])
-    parts = [Component(*np.split(row, cuts)) for row in vector[1:].reshape(COMPONENTS, -1)]
-    return Kernel(parts, float(np.exp(vector[0])))
+    parts = [KernelProduct(*np.split(row, cuts)) for row in vector[1:].reshape(COMPONENTS, -1)]
+    return FittedKernel(parts, float(np.exp(vector[0])))
 
 
-def _component_gradient(component: Component, cells: Cells, weights: Array) -> Array:
+def _component_gradient(component: KernelProduct, cells: KernelInputs, weights: Array) -> Array:
     """The gradient, from that ``[n, n]`` with respect to the logarithms of the covariances."""
     totals = weights.sum(axis=1)
     points = cells.points(component)
@@ -172,7 +172,7 @@ def _component_gradient(component: Component, cells: Cells, weights: Array) -> A
     by_place, by_shift = np.split(moved, 2, axis=1)
     alike = np.take_along_axis(weights @ cells.marks, cells.levels, axis=1).sum(axis=0)
     free = 2 * totals * (cells.log_scales(component) < MOST_LOG_SCALE)
-    gradient = Component(
+    gradient = KernelProduct(
         amplitude=free.sum(keepdims=True),
         scales=cells.by_level(free[:, None]),
         shifts=cells.by_level(by_shift),
@@ -182,7 +182,7 @@ def _component_gradient(component: Component, cells: Cells, weights: Array) -> A
     return np.concatenate(gradient)
 
 
-def _block_loss(kernel: Kernel, block: Block) -> tuple[float, Array]:
+def _block_loss(kernel: FittedKernel, block: CellBlock) -> tuple[float, Array]:
     """Minus the log marginal likelihood of a block, and its gradient."""
     products = [_product(part, block.cells, block.cells) for part in kernel.components]
     covariance = sum(products[1:], products[0].copy())
@@ -201,14 +201,14 @@ def _block_loss(kernel: Kernel, block: Block) -> tuple[float, Array]:
     return float(loss), np.concatenate(gradient)
 
 
-def _packed(cells: Cells, nugget: float, *values: float) -> Array:
+def _packed(cells: KernelInputs, nugget: float, *values: float) -> Array:
     """A vector with these values for the nugget, and for the fields of each component."""
     levels, features = len(cells.owners), cells.levels.shape[1]
     component = np.repeat(values, [1, levels, levels, features, features])
     return np.append(nugget, np.tile(component, COMPONENTS))
 
 
-def _free_parameters(blocks: Sequence[Block]) -> Array:
+def _free_parameters(blocks: Sequence[CellBlock]) -> Array:
     """A vector with 0 for the scale and the shift of each seldom logged level, and otherwise 1."""
     cells = blocks[0].cells
     precisions = np.zeros(len(cells.owners))
@@ -216,11 +216,11 @@ def _free_parameters(blocks: Sequence[Block]) -> Array:
         precisions += block.cells.by_level(1 / (block.noise[:, None] + np.exp(LOG_NUGGETS[0])))
     sure = precisions >= SURE_LEVEL**-2
     features = np.ones(cells.levels.shape[1])
-    component = Component(np.ones(1), sure, sure, features, features)
+    component = KernelProduct(np.ones(1), sure, sure, features, features)
     return np.append(1.0, np.tile(np.concatenate(component), COMPONENTS))
 
 
-def fit_kernel(blocks: Sequence[Block], rng: np.random.Generator) -> Kernel:
+def fit_kernel(blocks: Sequence[CellBlock], rng: np.random.Generator) -> FittedKernel:
     """Climb the parameters' posterior density by Adam (Kingma and Ba, 2015), a block a step.
 
     The parameters' scales differ too much for L-BFGS, which on poker ends about a hundred times

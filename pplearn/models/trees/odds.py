@@ -25,7 +25,7 @@ WEIGHT_ROUNDS = 30
 """Of the iteration for the outcomes' weights, which gains a digit every few rounds."""
 
 
-class Layer(NamedTuple):
+class OddsFit(NamedTuple):
     """One fit of the odds.
 
     Attributes:
@@ -63,7 +63,7 @@ def _weighted(counts: Array, possible: Array) -> Array:
     return normalize(possible * weights)
 
 
-def _split(counts: Array, parent: Layer, columns: Sequence[Array]) -> Layer:
+def _split(counts: Array, parent: OddsFit, columns: Sequence[Array]) -> OddsFit:
     """The best layer around a parent, with a group for each combination of some columns."""
     groups, firsts = combine(columns)
     sums = _group_sums(groups, counts)
@@ -76,7 +76,7 @@ def _split(counts: Array, parent: Layer, columns: Sequence[Array]) -> Layer:
     evidences += (gammaln(strengths) - gammaln(strengths + totals[totals > 0])).sum(axis=1)
     strength = float(STRENGTHS[evidences.argmax()])
     odds = normalize(sums + strength * centres)
-    return Layer(float(evidences.max()), groups, odds[groups], strength)
+    return OddsFit(float(evidences.max()), groups, odds[groups], strength)
 
 
 class PooledOdds:
@@ -99,7 +99,7 @@ class PooledOdds:
         self._layer = self._refined(columns)
         self.mean = self._layer.odds
 
-    def _refined(self, columns: Sequence[Array]) -> Layer:
+    def _refined(self, columns: Sequence[Array]) -> OddsFit:
         """Split the groups by the best column, for as long as one helps."""
         best = self._roots
         no_column = np.zeros(len(self._counts), np.int64)
@@ -129,7 +129,7 @@ class PooledOdds:
         return normalize(weights + 1e-12 * self._possible[firsts])[layer.groups]
 
 
-def _first_layer(counts: Array, masks: Array, groups: Array) -> Layer:
+def _first_layer(counts: Array, masks: Array, groups: Array) -> OddsFit:
     """Even odds, or one weight an outcome if that pays for its parameters.
 
     Args:
@@ -145,5 +145,5 @@ def _first_layer(counts: Array, masks: Array, groups: Array) -> Layer:
     evidence = _log_likelihood(sums, weighted) - price
     strength = float(masks.shape[1])
     if evidence > _log_likelihood(sums, even):
-        return Layer(evidence, groups, weighted[groups], strength)
-    return Layer(_log_likelihood(sums, even), groups, even[groups], strength)
+        return OddsFit(evidence, groups, weighted[groups], strength)
+    return OddsFit(_log_likelihood(sums, even), groups, even[groups], strength)

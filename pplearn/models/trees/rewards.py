@@ -6,8 +6,8 @@ import numpy as np
 from scipy.linalg import cholesky, lapack, solve_triangular
 
 from ppenvs.core.checks import Array
-from pplearn.models.trees.features import Feature, Moves, combine, untried
-from pplearn.models.trees.kernel import Block, Cells, Kernel, fit_kernel
+from pplearn.models.trees.features import EdgeFacts, Feature, combine, untried
+from pplearn.models.trees.kernel import CellBlock, FittedKernel, KernelInputs, fit_kernel
 from pplearn.models.trees.visits import TreeLog
 
 BLOCK_CELLS = 200
@@ -45,7 +45,7 @@ class LoggedCells:
         done: Whether each cell ends the episode ``[C]``.
     """
 
-    def __init__(self, log: TreeLog, moves: Moves) -> None:
+    def __init__(self, log: TreeLog, moves: EdgeFacts) -> None:
         self.log = log
         self.moves = moves
         self.of_edges, self.edges = combine([*moves.situation, moves.outcome])
@@ -129,7 +129,7 @@ class RewardModel:
         count = -(-len(fitted) // BLOCK_CELLS)
         for first in range(count):
             rows = fitted[first::count]
-            blocks.append(Block(Cells(features, rows), means[rows], noise[rows]))
+            blocks.append(CellBlock(KernelInputs(features, rows), means[rows], noise[rows]))
         kernel = fit_kernel(blocks, self._rng)
         most = min(MOST_ANCHORS, int(np.sqrt(PREDICTION_WORK / len(means))))
         basis = _Basis(kernel, features, logged[:most])
@@ -171,7 +171,7 @@ class RewardModel:
 
         def designs(rows: Array) -> Iterator[tuple[Array, Array]]:
             for chunk in _chunks(rows):
-                marks = Cells(features, chunk).marks
+                marks = KernelInputs(features, chunk).marks
                 yield chunk, np.hstack([marks * shape[chunk, None] for shape in shapes])
 
         size = len(shapes) * sum(len(feature.places) for feature in features)
@@ -190,20 +190,22 @@ def _chunks(rows: Array) -> list[Array]:
 class _Basis:
     """Functions of a cell whose inner products give the kernel, through some anchors (Nyström)."""
 
-    def __init__(self, kernel: Kernel, features: Sequence[Feature], candidates: Array) -> None:
+    def __init__(
+        self, kernel: FittedKernel, features: Sequence[Feature], candidates: Array
+    ) -> None:
         self._kernel = kernel
         self._features = features
-        cells = Cells(features, candidates)
+        cells = KernelInputs(features, candidates)
         covariance = kernel.between(cells, cells)
         tolerance = min(ANCHOR_TOLERANCE + kernel.nugget / 10, covariance.max() / 2)
         factor, order, self.size, _ = lapack.dpstrf(covariance, tol=tolerance, lower=True)
         self._factor = np.tril(factor[: self.size, : self.size])
-        self._anchors = Cells(features, candidates[order[: self.size] - 1])
+        self._anchors = KernelInputs(features, candidates[order[: self.size] - 1])
 
     def chunks(self, rows: Array) -> Iterator[tuple[Array, Array, Array]]:
         """Some of the ``rows`` ``[n]``, the functions ``[size, n]``, and the variance they miss."""
         for chunk in _chunks(rows):
-            cells = Cells(self._features, chunk)
+            cells = KernelInputs(self._features, chunk)
             covariance = self._kernel.between(cells, self._anchors)
             values = solve_triangular(self._factor, covariance.T, lower=True, check_finite=False)
             missed = self._kernel.variances(cells) - np.einsum("an,an->n", values, values)

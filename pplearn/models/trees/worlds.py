@@ -11,7 +11,7 @@ from ppenvs.payoffs import Payoff
 from ppenvs.payoffs.sequence import SequencePayoff
 from pplearn.models.interfaces import BayesianModel
 from pplearn.models.trees.chance import ChanceModel
-from pplearn.models.trees.features import Moves
+from pplearn.models.trees.features import EdgeFacts
 from pplearn.models.trees.rewards import DRAWS, LoggedCells, RewardModel
 from pplearn.models.trees.visits import TreeLog, by_level
 from pplearn.solvers.threads import one_blas_thread
@@ -99,7 +99,7 @@ class ReturnModel:
         guessed: Marks the leaves ``[L]`` whose path has a reward that was never logged.
     """
 
-    def __init__(self, log: TreeLog, moves: Moves, rng: np.random.Generator) -> None:
+    def __init__(self, log: TreeLog, moves: EdgeFacts, rng: np.random.Generator) -> None:
         self._log = log
         self._cells = LoggedCells(log, moves)
         seats = range(1 if log.spec.zero_sum else log.spec.players)
@@ -161,7 +161,7 @@ class TreeModel(BayesianModel):
         self.log = log
         self.seat = seat
         self._seed = seed
-        moves = Moves(log.spec, log.tree)
+        moves = EdgeFacts(log.spec, log.tree)
         self._chance = ChanceModel(log, moves)
         self.rewards_known = returns is not None
         self._returns = None

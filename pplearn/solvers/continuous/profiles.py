@@ -10,7 +10,12 @@ from ppenvs.games.continuous import ContinuousGame
 from ppenvs.policies.bid_schedule import BidSchedule
 from ppenvs.policies.bidders import Bidder
 from pplearn.solvers.continuous.bidding import Bidding, best_of
-from pplearn.solvers.continuous.responses import Envelope, Takings, takings, truthful_schedule
+from pplearn.solvers.continuous.responses import (
+    ResponseEnvelope,
+    Takings,
+    takings,
+    truthful_schedule,
+)
 
 FIRST_CELLS = 2**15
 """Cells of a seat's types, which bracket the best response to a monotone rival within 2e-5."""
@@ -84,9 +89,9 @@ class ContinuousProfile:
         seats = list(zip(self.game.state_prior.seats, self.plays, strict=True))
         return seats.index(seats[seat])
 
-    def _envelope(self, seat: int, keen: bool) -> Envelope:
+    def _envelope(self, seat: int, keen: bool) -> ResponseEnvelope:
         rivals = [rival.keen if keen else rival.lax for rival in self.rivals(seat)]
-        return Envelope(self.game, seat, best_of(rivals))
+        return ResponseEnvelope(self.game, seat, best_of(rivals))
 
     def bracket(self, seat: int) -> tuple[float, float]:
         """The least and the most that a best response can earn for ``seat``.

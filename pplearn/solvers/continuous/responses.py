@@ -81,7 +81,7 @@ def takings(game: ContinuousGame, own: Bidding, rivals: Sequence[Bidding]) -> Ta
     return Takings(*means.tolist())
 
 
-class Envelope:
+class ResponseEnvelope:
     """The best response of every type to one distribution of the best rival score.
 
     A score earns worth × chance − payment, which is a line in the worth. Only the floor and the
