@@ -11,6 +11,7 @@ from ppenvs.games.setting import Setting
 from ppenvs.mechanisms import Mechanism, Outcome, others
 from ppenvs.mechanisms.one_item import winning_share
 from ppenvs.mechanisms.position import Position
+from pplearn.models.avoidance import avoided_actions
 from pplearn.models.mechanism.model import learn_mechanism
 from pplearn.report.logged_play import learned_over_logged
 
@@ -160,21 +161,48 @@ def test_a_bid_that_only_other_types_or_seats_tried_may_hide_a_fine(cliff, metho
     assert result.estimate.low <= truth <= result.estimate.high
 
 
-def test_a_fit_that_spans_the_declared_range_goes_beyond_the_log_and_says_so():
-    game, played = fined_auction(lambda *_: 0), BID >= 0.6 * VALUE
-    data = ppenvs.generate(game, episodes=5000, behavior=[habit(played)] * 2)
+def test_a_fit_that_spans_the_declared_range_fills_gaps_left_by_chance_and_says_so():
+    game = fined_auction(lambda *_: 0)
+    explorer = habit(0.005 + (BID == VALUE))
+    data = ppenvs.generate(game, episodes=5000, behavior=[explorer] * 2)
     result = pplearn.fit(data)
-    by_type = (result.policy.table[0] * ~played).sum(axis=1)
-    share = by_type[data.to_pandas().type_0].mean()
-    assert result.details["outside_support"] == pytest.approx(share, abs=0.02)
-    assert share > 0.3 and pplearn.nash_conv(game, [result.policy.table] * 2) < 5e-4
-    assert result.estimate.high - result.estimate.low > 0.1
+    assert result.details["outside_support"] > 0.05
+    assert pplearn.nash_conv(game, [result.policy.table] * 2) < 5e-4
+    assert result.estimate.high - result.estimate.low > 0.05
 
 
+HIDDEN_FINES = {
+    "inside the range": (lambda value, bid, rival: (bid < 0.7 * value) * (value < 0.8), 0.7),
+    "where the fit overshoots": (lambda value, bid, rival: bid < 0.6 * value, 0.6),
+}
+
+
+@pytest.mark.parametrize("fine", HIDDEN_FINES)
+@pytest.mark.parametrize("method", ["auto", "best_response"])
 @pytest.mark.parametrize("noise", [0.0, 0.1])
-def test_the_estimate_allows_for_a_fine_that_the_range_does_not_show(noise):
-    game = fined_auction(lambda value, bid, rival: (bid < 0.7 * value) * (value < 0.8), noise)
-    behavior = [habit(BID >= 0.7 * VALUE)] * 2
-    result = pplearn.fit(ppenvs.generate(game, episodes=5000, behavior=behavior))
-    truth = pplearn.evaluate(game, result.policy, opponents=behavior[1:]).value
+def test_a_fine_that_the_range_does_not_show_is_avoided(fine, method, noise):
+    fined, least_share = HIDDEN_FINES[fine]
+    game, logged = fined_auction(fined, noise), habit(least_share * VALUE <= BID)
+    result = pplearn.fit(ppenvs.generate(game, episodes=5000, behavior=[logged] * 2), method)
+    truth = pplearn.evaluate(game, result.policy, opponents=[logged]).value
+    assert result.details["outside_support"] < 0.01
+    assert truth > pplearn.evaluate(game, logged, opponents=[logged]).value + 0.05
     assert result.estimate.low <= truth <= result.estimate.high
+
+
+@pytest.mark.parametrize(
+    ("exploration", "size"), [(1.0, 100), (1.0, 1000), (1.0, 10_000), (0.15, 1000), (0.15, 10_000)]
+)
+def test_gaps_left_by_chance_are_not_taken_for_avoidance(exploration, size):
+    rng = np.random.default_rng(0)
+    play = exploration / 32 + (1 - exploration) * np.eye(32)
+    rows = rng.multinomial(rng.multinomial(size, np.full(32, 1 / 32)), play)[None]
+    assert not avoided_actions(rows, trials=rows).any()
+
+
+def test_a_rare_type_borrows_only_what_was_bid_on_both_sides_of_it():
+    rows = 50 * np.triu(np.ones((1, 8, 8), int))
+    rows[0, 4] = 0
+    avoided = avoided_actions(rows, trials=rows + 1)
+    assert np.flatnonzero(~avoided[0, 4]).tolist() == [5, 6, 7]
+    np.testing.assert_array_equal(avoided[0, :4], rows[0, :4] == 0)

@@ -15,6 +15,7 @@ from ppenvs.data.counts import Counts
 from ppenvs.payoffs import Payoff, dense_payoff
 from pplearn.limits import MOST_PROFIT_CELLS
 from pplearn.models import views
+from pplearn.models.avoidance import avoided_actions
 from pplearn.models.behavior import WELL_TRIED, hardly_varied
 from pplearn.models.beliefs import SmoothedBeliefs
 from pplearn.models.extrapolation import HIDDEN_FINE, Extrapolation
@@ -116,6 +117,14 @@ class ProfitModel(Model):
             yield block, np.ix_(*views.every_code(spec, block))
 
     @cached_property
+    def _penalty(self) -> Array:
+        """``[C, X, A]``: the loss to expect from each action, which is a fine if it was avoided."""
+        rows = self.risks.counts.total(views.AXES.policy(0))
+        avoided = avoided_actions(rows, self.risks.supports[0].trials(self.contexts))
+        fine = HIDDEN_FINE * self.rewards.range.span * avoided
+        return np.maximum(self.risks.penalty(self.contexts), fine)
+
+    @cached_property
     def _beliefs(self) -> Array:
         """``[C, X, X']`` in a game of two, given the context."""
         return SmoothedBeliefs(self.view)(self.contexts)
@@ -144,7 +153,7 @@ class ProfitModel(Model):
             met = self._met if self._pooled else self._met[block]
             parts.append(np.einsum("kcxyab,cxyb->kcxa", tables, met, optimize=self._pooled))
         mean, loss, *errors = np.concatenate(parts, axis=1)
-        return Outlook(mean, np.array(errors), loss + self.risks.penalty(self.contexts))
+        return Outlook(mean, np.array(errors), loss + self._penalty)
 
     def best_response(self) -> Array:
         """``[C, X, A]``: the allowed action with the highest pessimistic reward."""
@@ -203,12 +212,12 @@ class ProfitModel(Model):
         beliefs = self._beliefs / len(self.contexts)
         if self.counts.spec.symmetric:
             beliefs = (beliefs + beliefs.mT) / 2
-        reward = self._pessimistic - views.by_own_action(self.risks.penalty(self.contexts))
+        reward = self._pessimistic - views.by_own_action(self._penalty)
         if self.seat:
             return dense_payoff(beliefs.mT, reward.transpose(views.SWAPPED))
         return dense_payoff(beliefs, reward)
 
-    def _full_payoff(self, by_summary: Array, penalty: Array) -> Payoff:
+    def _full_payoff(self, by_summary: Array) -> Payoff:
         """The summary's reward in each cell, moved to the cell's own mean as far as they differ."""
         counts, spec, seat = self.counts, self.counts.spec, self.seat
         context, types, actions = spec.axes.split(np.ix_(*map(np.arange, spec.shape)))
@@ -226,7 +235,7 @@ class ProfitModel(Model):
         trust[counts.codes] = variance / (variance + noise / counts.visits)
         table[counts.codes] += trust[counts.codes] * residuals
         table -= CAUTION * np.sqrt(variance * (1 - trust))
-        table = table.clip(*spec.reward_ranges[seat]) - penalty[choice]
+        table = table.clip(*spec.reward_ranges[seat]) - self._penalty[choice]
 
         smoothed = self._prior.table()
         states = counts.total(spec.axes.state) + PRIOR_ROWS * smoothed.size * smoothed
@@ -243,10 +252,9 @@ class ProfitModel(Model):
         if self.rivals.with_type:
             return self._pair_payoff()
         by_summary = self._pessimistic.squeeze(views.RIVAL_TYPE)
-        penalty = self.risks.penalty(self.contexts)
         if self.counts.spec.cells <= MOST_TABLED:
-            return self._full_payoff(by_summary, penalty)
-        return SummaryPayoff(self.rivals, self._prior, by_summary, penalty)
+            return self._full_payoff(by_summary)
+        return SummaryPayoff(self.rivals, self._prior, by_summary, self._penalty)
 
     def of_seat(self, seat: int) -> "ProfitModel":
         """The model of any seat of the same log. Interchangeable seats share one fit."""

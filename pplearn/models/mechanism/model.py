@@ -19,6 +19,7 @@ from ppenvs.mechanisms.bid_tables import BidTable
 from ppenvs.mechanisms.rank_tables import rank_entries
 from ppenvs.payoffs import Payoff
 from ppenvs.payoffs.relabelled import relabelled, spread
+from pplearn.models.avoidance import avoided_actions
 from pplearn.models.behavior import Support
 from pplearn.models.extrapolation import HIDDEN_FINE
 from pplearn.models.interfaces import Model
@@ -59,6 +60,7 @@ class MechanismModel(Model):
         self._seed = seed
         self._tables: dict[int, list[BidTable]] = {}
         self._vouched: dict[int, bool] = {}
+        self._avoidances: dict[int, Array] = {}
         self._supports = [Support(placing.log, other) for other in range(len(fits))]
         self._alike = [self._first_alike(other) for other in range(len(fits))]
 
@@ -90,7 +92,23 @@ class MechanismModel(Model):
         return self._supports[seat].trials(np.arange(len(self._counts.spec.contexts)))
 
     def allowed(self, seat: int) -> Array:
-        """``[C, X, A]``: the actions that a policy of ``seat`` may take.
+        """``[C, X, A]``: the actions that a policy of ``seat`` may take."""
+        covered = self._covered(seat)
+        safe = covered & ~self._avoided(seat)
+        return np.where(safe.any(axis=2, keepdims=True), safe, covered)
+
+    def _avoided(self, seat: int) -> Array:
+        """``[C, X, A]``: what the seat kept away from, or all the seats of a symmetric game."""
+        log = self._placing.log
+        seats = list(range(log.spec.players)) if log.spec.symmetric else [seat]
+        if seats[0] not in self._avoidances:
+            rows = np.sum([log.total(log.spec.axes.policy(each)) for each in seats], axis=0)
+            trials = np.sum([self._trials(each) for each in seats], axis=0)
+            self._avoidances[seats[0]] = avoided_actions(rows, trials)
+        return self._avoidances[seats[0]]
+
+    def _covered(self, seat: int) -> Array:
+        """``[C, X, A]``: the actions for which the fit may be trusted, unless they were avoided.
 
         An amount that nobody bid might meet an unseen rule. So might one that only other types or
         seats bid, unless the fit accounts for the whole declared range of rewards, or the log is
