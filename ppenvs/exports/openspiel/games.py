@@ -6,7 +6,6 @@ acts, a signal tells it which of its possible information sets it has reached.
 """
 
 from collections import Counter
-from graphlib import CycleError, TopologicalSorter
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -19,7 +18,8 @@ from ppenvs.engine.stages import StagedGame
 from ppenvs.engine.stages.levels import narrowed
 from ppenvs.engine.stages.protocol import TableStages
 from ppenvs.engine.stages.rules import Actions
-from ppenvs.exports.openspiel.walking import NOBODY, Walk, load, walk_game
+from ppenvs.exports.openspiel.timing import timed
+from ppenvs.exports.openspiel.walking import NOBODY, Walk, load, require_openspiel, walk_game
 
 if TYPE_CHECKING:
     import pyspiel
@@ -39,13 +39,12 @@ class OpenSpielGame(StagedGame):
     """
 
     def __init__(self, source: "pyspiel.Game", objective: str, noise: float) -> None:
-        walk = walk_game(source)
+        walk, self._steps = timed(source, walk_game(source))
         self.source = source
         self.named = walk.named
         self._names = walk.names
         self._sets = np.array(walk.sets)
         edges = np.array(walk.edges)
-        self._steps = _schedule(source, self._sets, edges)
         protocol, walked = _protocol(source, walk, self._sets, edges, self._steps)
 
         # An idle move is certain and pays nothing, like the extra last entries here.
@@ -96,38 +95,16 @@ def from_openspiel(
         The game, which needs OpenSpiel no further.
 
     Raises:
-        ValueError: The game is unknown, samples chance in secret, or lacks perfect recall.
+        ValueError: The game is unknown, samples chance in secret, lacks perfect recall, or has
+            choices that cannot be put in one order.
         TooLargeError: It has over 2²² histories.
         ImportError: OpenSpiel is not installed.
     """
-    return OpenSpielGame(load(game), objective, noise)
-
-
-def _schedule(source: "pyspiel.Game", sets: Array, edges: Array) -> Array:
-    """The earliest step ``[N]`` of each node at which those that share a set all coincide."""
-    from scipy.sparse import coo_array  # slow to import
-    from scipy.sparse.csgraph import connected_components
-
-    count = len(sets)
-    nodes, seats = np.nonzero(sets != NOBODY)
-    size = count + sets.max() + 1
-    links = coo_array((np.ones(len(nodes)), (nodes, count + sets[nodes, seats])), (size, size))
-    _, groups = connected_components(links, directed=False)
-
-    inner = edges[edges[:, -1] != NOBODY]
-    earlier: dict[int, set[int]] = {}
-    for parent, child in groups[inner[:, [0, -1]]].tolist():
-        earlier.setdefault(child, set()).add(parent)
-    steps = [0] * size
+    source = load(game)
     try:
-        for group in TopologicalSorter(earlier).static_order():
-            steps[group] = max((steps[parent] + 1 for parent in earlier.get(group, ())), default=0)
-    except CycleError:
-        raise ValueError(
-            f"the players of {source} must not know in which order they move, "
-            "and an environment that runs in steps would tell them"
-        ) from None
-    return np.array(steps)[groups[:count]]
+        return OpenSpielGame(source, objective, noise)
+    except require_openspiel().SpielError as error:
+        raise ValueError(f"OpenSpiel cannot list the histories of {source}: {error}") from None
 
 
 def _signals(walk: Walk, sets: Array, steps: Array) -> Array:

@@ -58,8 +58,9 @@ def load(game: "str | pyspiel.Game") -> "pyspiel.Game":
         raise ValueError(f"{game} is a mean-field game, which has no finite tree")
     if game.new_initial_state().is_terminal():
         raise ValueError(f"{game} is over before it starts")
-    if not kind.provides_information_state_string and not _hides_nothing(game):
-        raise ValueError(f"{game} hides information, and does not name its information states")
+    described = kind.provides_information_state_string or kind.provides_observation_string
+    if not described and not _hides_nothing(game):
+        raise ValueError(f"{game} hides information, and does not say what its players see")
     return game
 
 
@@ -69,9 +70,10 @@ def _hides_nothing(game: "pyspiel.Game") -> bool:
 
 
 def walk_game(game: "pyspiel.Game") -> "Walk":
-    """Walk a game by its own names for information sets or, if it hides nothing, by histories.
+    """Walk a game by its own names for information sets or else by what its players have seen.
 
-    Some games of perfect information have no such names, or names that forget the order of moves.
+    Some games have no such names, and some of perfect information have names that forget the order
+    of moves.
     """
     require_size(game)
     if game.get_type().provides_information_state_string:
@@ -86,7 +88,12 @@ def walk_game(game: "pyspiel.Game") -> "Walk":
 def movers(state: "pyspiel.State") -> dict[int, list[int]]:
     """The legal actions of each player who acts at a state that is not chance's."""
     if not state.is_simultaneous_node():
-        return {state.current_player(): state.legal_actions()}
+        actions = state.legal_actions()
+        if not actions:
+            raise ValueError(
+                f"{state.get_game()} is neither over nor has a legal move after {state.history()}"
+            )
+        return {state.current_player(): actions}
     legal = {seat: state.legal_actions(seat) for seat in range(state.num_players())}
     return {seat: actions for seat, actions in legal.items() if actions}
 
@@ -132,7 +139,8 @@ class Walk:
 
     Args:
         game: An OpenSpiel game. A node's children come after it.
-        named: Whether to use OpenSpiel's names for information sets. Otherwise each history is one.
+        named: Whether to use OpenSpiel's names for information sets. Otherwise a player knows the
+            history if the game hides nothing, and else its own actions and every observation.
 
     Attributes:
         sets: For each node, each player's information set there, or -1.
@@ -153,6 +161,8 @@ class Walk:
         self._game = game
         self._seats = range(game.num_players())
         self.named = named
+        self._observed = not named and not _hides_nothing(game)
+        self._memories: dict[tuple[int, tuple[int, int], str], int] = {}
         self.sets: list[list[int]] = []
         self.names: dict[tuple[int, str], int] = {}
         self.legal: list[list[int]] = []
@@ -165,22 +175,41 @@ class Walk:
         root = game.new_initial_state()
         nothing = [0.0] * len(self._seats)
         self.sets.append([NOBODY] * len(self._seats))
-        stack = [(0, root, ((NOBODY, 0),) * len(self._seats))]
+        stack = [(0, root, ((NOBODY, 0),) * len(self._seats), [NOBODY] * len(self._seats))]
         while stack:
-            node, state, sequences = stack.pop()
-            for codes, odds, child, longer in self._branches(node, state, sequences):
+            node, state, sequences, memories = stack.pop()
+            if self._observed:
+                memories = self._remember(state, sequences, memories)
+            for codes, odds, child, longer in self._branches(node, state, sequences, memories):
                 over = child.is_terminal()
                 self.edges.append((node, *codes, NOBODY if over else len(self.sets)))
                 self.odds.append(odds)
                 self.returns.append(child.returns() if over else nothing)
                 if not over:
-                    stack.append((len(self.sets), child, longer))
+                    stack.append((len(self.sets), child, longer, memories))
                     self.sets.append([NOBODY] * len(self._seats))
             if len(self.edges) > MOST_OPENSPIEL_HISTORIES:
                 raise _too_large(game, len(self.edges))
 
+    def _remember(
+        self, state: "pyspiel.State", sequences: Sequences, memories: list[int]
+    ) -> list[int]:
+        """A number for each player's actions and observations, from those at the state's parent."""
+        longer = []
+        for seat in self._seats:
+            memory = memories[seat], sequences[seat], state.observation_string(seat)
+            longer.append(self._memories.setdefault(memory, len(self._memories)))
+        return longer
+
+    def _name(self, state: "pyspiel.State", seat: int, memory: int) -> str:
+        if self.named:
+            return state.information_state_string(seat)
+        if self._observed:
+            return f"{state.observation_string(seat)} ({memory})"
+        return state.history_str()
+
     def _branches(
-        self, node: int, state: "pyspiel.State", sequences: Sequences
+        self, node: int, state: "pyspiel.State", sequences: Sequences, memories: list[int]
     ) -> Iterator[tuple[list[int], float, "pyspiel.State", Sequences]]:
         """Each edge's actions and outcome, its probability, its child, and the sequences there."""
         waiting = [0] * len(self._seats)
@@ -194,7 +223,8 @@ class Walk:
         legal = movers(state)
         sets = self.sets[node]
         for seat, actions in legal.items():
-            sets[seat] = self._information_set(state, seat, actions, sequences[seat])
+            name = self._name(state, seat, memories[seat])
+            sets[seat] = self._information_set(state, seat, name, actions, sequences[seat])
         for joint in product(*legal.values()):
             chosen = dict(zip(legal, joint, strict=True))
             codes, longer = [*waiting, 0], list(sequences)
@@ -204,9 +234,13 @@ class Walk:
             yield codes, 1.0, _child(state, chosen), tuple(longer)
 
     def _information_set(
-        self, state: "pyspiel.State", seat: int, actions: list[int], last: tuple[int, int]
+        self,
+        state: "pyspiel.State",
+        seat: int,
+        name: str,
+        actions: list[int],
+        last: tuple[int, int],
     ) -> int:
-        name = state.information_state_string(seat) if self.named else state.history_str()
         number = self.names.setdefault((seat, name), len(self.legal))
         if number == len(self.legal):
             self.legal.append(actions)
