@@ -180,7 +180,7 @@ FORCED = (0, "forced", [2])
 def test_forced_and_simultaneous_moves_give_way_to_the_order_of_choices(scripts, states):
     game = from_openspiel(Scripted(*scripts))
     assert [own.shape[1] - 1 for own in game.tree.decisions] == states
-    assert_agrees(game)
+    assert assert_agrees(game).game.get_type().short_name == "turn_based_simultaneous_game"
 
 
 @pytest.mark.parametrize(
