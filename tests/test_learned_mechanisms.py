@@ -10,7 +10,7 @@ from ppenvs.games.from_mechanism import mechanism_game
 from ppenvs.games.setting import Setting
 from ppenvs.mechanisms import Mechanism, Outcome, others
 from ppenvs.mechanisms.one_item import winning_share
-from ppenvs.mechanisms.position import Position
+from ppenvs.mechanisms.position import PositionAuction
 from pplearn.models.avoidance import avoided_actions
 from pplearn.models.mechanism.model import learn_mechanism
 from pplearn.report.logged_play import learned_over_logged
@@ -71,7 +71,7 @@ class QualityScores(Mechanism):
     def outcome(self, seat, bids):
         qualities = 1, 0.8, 0.6
         scores = [np.round(bid * quality, 9) for bid, quality in zip(bids, qualities, strict=True)]
-        outcome = Position().outcome(seat, scores)
+        outcome = PositionAuction().outcome(seat, scores)
         return outcome._replace(share=outcome.share * qualities[seat])
 
 

@@ -13,7 +13,7 @@ from ppenvs.games.setting import Options, Setting
 from ppenvs.mechanisms import MechanismRules
 from ppenvs.mechanisms.bundles import LocalLocalGlobal, SplitAward
 from ppenvs.mechanisms.multi_unit import MultiUnit
-from ppenvs.mechanisms.position import Position
+from ppenvs.mechanisms.position import PositionAuction
 
 
 def multi_unit(
@@ -66,7 +66,7 @@ def position(
     - "vcg": pay for the clicks that the bidders below lose. Bidding the value is dominant.
     """
     seated: Options = {"players": 3, **options}
-    mechanism = Position.checked(clicks=clicks, pricing=pricing, reserve=reserve)
+    mechanism = PositionAuction.checked(clicks=clicks, pricing=pricing, reserve=reserve)
     return mechanism_game(mechanism, Setting(**seated))
 
 

@@ -12,7 +12,7 @@ from ppenvs.mechanisms.base import ROUNDING, Bids, Mechanism, Outcome, highest, 
 
 
 @dataclass(frozen=True)
-class Position(Mechanism):
+class PositionAuction(Mechanism):
     """Bidders name a price for a click, and get the slots in the order of their bids.
 
     A share is a number of clicks. Bidders who tie take their slots in a random order.

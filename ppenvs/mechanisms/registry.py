@@ -14,7 +14,7 @@ MECHANISMS: dict[str, type[Mechanism]] = {
     "double_auction": double_auction.DoubleAuction,
     "third_price": one_item.ThirdPrice,
     "multi_unit": multi_unit.MultiUnit,
-    "position": position.Position,
+    "position": position.PositionAuction,
     "llg": bundles.LocalLocalGlobal,
     "split_award": bundles.SplitAward,
 }

@@ -26,7 +26,7 @@ from pplearn.models.interfaces import Model
 from pplearn.models.mechanism.placing import Placing, placings
 from pplearn.models.mechanism.priors import drawn_alike, learned_prior
 from pplearn.models.mechanism.reach import spans_the_range
-from pplearn.models.mechanism.seats import FEW_PARTS, FEW_PROFILES, SeatFit, View, fit_seats
+from pplearn.models.mechanism.seats import FEW_PARTS, FEW_PROFILES, SeatFit, SeatRows, fit_seats
 from pplearn.models.smoothing import smooth
 
 MOST_CONTEXTS = 16
@@ -268,7 +268,7 @@ def _fits(placing: Placing, scored: bool, rng: np.random.Generator) -> list[Seat
     simple = spec.players == 2 and all(grid.values.ndim == 1 for grid in spec.actions)
     noise_allowed = not (spec.deterministic or simple)
     if _same_grids(spec, seats):
-        views = [View.of(spec, seat, anonymous=True) for seat in seats]
+        views = [SeatRows.of(spec, seat, anonymous=True) for seat in seats]
         shared = fit_seats(placing, views, noise_allowed, scored, rng)
         if shared:
             return [replace(shared, view=view) for view in views]
@@ -277,7 +277,7 @@ def _fits(placing: Placing, scored: bool, rng: np.random.Generator) -> list[Seat
     fits: list[SeatFit] = []
     for seat in seats:
         fit = _borrowed(counts, seat, fits, rng)
-        view = View.of(spec, seat, anonymous=False)
+        view = SeatRows.of(spec, seat, anonymous=False)
         fit = fit or fit_seats(placing, [view], noise_allowed, scored, rng)
         if fit is None:
             return None

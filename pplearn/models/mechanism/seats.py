@@ -50,7 +50,7 @@ def _standardised(grid: Grid) -> Array:
 
 
 @dataclass(frozen=True)
-class View:
+class SeatRows:
     """The log from one seat.
 
     Attributes:
@@ -66,11 +66,11 @@ class View:
     anonymous: bool
 
     @classmethod
-    def of(cls, spec: Spec, seat: int, anonymous: bool) -> "View":
+    def of(cls, spec: Spec, seat: int, anonymous: bool) -> "SeatRows":
         """The view from ``seat`` of ``spec``, with its rivals in order or ``anonymous``."""
         return cls(spec, seat, tuple(np.delete(range(spec.players), seat).tolist()), anonymous)
 
-    def exchanged(self, seat: int) -> "View":
+    def exchanged(self, seat: int) -> "SeatRows":
         """The same view from another ``seat``, as if the two had changed places."""
         rivals = tuple(self.seat if rival == seat else rival for rival in self.rivals)
         return replace(self, seat=seat, rivals=rivals)
@@ -159,7 +159,7 @@ class SeatFit:
         noise: The variance of a reward about the fit, in that unit. It is 0 for an exact fit.
     """
 
-    view: View
+    view: SeatRows
     tree: Node
     unit: float
     noise: float
@@ -194,7 +194,7 @@ class SeatFit:
             terms[-1, rows] = of_payment[rows] @ level
         return terms.reshape(-1, *own.shape)
 
-    def explains(self, counts: Counts, views: Sequence[View], cells: Array) -> bool:
+    def explains(self, counts: Counts, views: Sequence[SeatRows], cells: Array) -> bool:
         """Whether the fit holds for some logged ``cells`` of ``counts``, seen from ``views``."""
         rows = _pooled(counts, views, cells, self.unit)
         residuals = rows.rewards - self.tree.predict(rows.positions, rows.regressors)
@@ -207,14 +207,14 @@ class SeatFit:
         return bool(squares <= allowed)
 
 
-def _pooled(counts: Counts, views: Sequence[View], cells: Array, unit: float) -> Rows:
+def _pooled(counts: Counts, views: Sequence[SeatRows], cells: Array, unit: float) -> Rows:
     by_seat = [view.rows(counts, cells, unit) for view in views]
     return Rows(*map(np.concatenate, zip(*by_seat, strict=True)))
 
 
 def fit_seats(
     placing: Placing,
-    views: Sequence[View],
+    views: Sequence[SeatRows],
     noise_allowed: bool,
     scored: bool,
     rng: np.random.Generator,
@@ -260,7 +260,7 @@ def fit_seats(
     return fit if _is_determined(fit, placing, cells, rng) else None
 
 
-def _misses_structure(fit: SeatFit, counts: Counts, view: View, cells: Array) -> bool:
+def _misses_structure(fit: SeatFit, counts: Counts, view: SeatRows, cells: Array) -> bool:
     """Whether the residuals are more than noise.
 
     They must be no larger than repeats of a cell differ, and within a leaf they must not follow
