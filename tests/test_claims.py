@@ -365,3 +365,25 @@ def test_playing_every_pair_of_actions_in_turn_is_no_copying(tmp_path):
     imported = ppenvs.import_log(data.to_pandas(), ["action_0", "action_1"], [], **options)
     for log in (data, imported):
         assert 0 < pplearn.fit(log, "plug_in").certificate.value_at_least <= 1 / 3
+
+
+def test_an_estimate_holds_when_unseen_copies_make_actions_look_correlated():
+    """Values and bids are uniform on 0 to 5, so a bid b wins with probability (b + 1/2) / 6."""
+    levels = np.arange(6)
+    held = []
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        episodes = rng.integers(6, size=(150, 4))
+        copied = rng.permutation(episodes.repeat(rng.integers(1, 20, 150), axis=0))
+        table = pd.DataFrame(copied, columns=["v", "w", "a", "b"])
+        data = ppenvs.import_log(
+            table, ["a", "b"], ["v", "w"], rules="first_price", keep_copies=True
+        )
+        result = pplearn.fit(data, "best_response")
+        bids = result.policy.action_values
+        profits = (levels[:, None] - bids) * (bids + 0.5) / 6
+        truth = (result.policy.table[0] * profits).sum(axis=1).mean()
+        if result.estimate is not None:
+            held.append(result.estimate.low <= truth <= result.estimate.high)
+    assert len(held) >= 5
+    assert np.mean(held) >= 0.8

@@ -107,6 +107,26 @@ def _widened_for_bins(review: Review, estimate: Estimate) -> Estimate:
     return replace(estimate, low=low, high=high, exploitability=gap)
 
 
+def _widened_for_copies(review: Review, estimate: Estimate) -> Estimate:
+    """Allow for equal rows being copies, which make the players' actions look correlated.
+
+    The interval grows to the width that the distinct rows alone would give it.
+    """
+    if not review.imports or review.field or review.task.spec.stages:
+        return estimate
+    rows = review.representative.data.to_arrow()
+    distinct = rows.group_by(rows.column_names).aggregate([])
+    growth = sqrt(len(rows) / len(distinct)) - 1
+    below = growth * (estimate.value - estimate.low)
+    above = growth * (estimate.high - estimate.value)
+    gap = estimate.exploitability
+    if gap is not None:
+        gap = max(gap[0] - above, 0.0), gap[1] + below
+    least, most = review.reward_range
+    low, high = max(estimate.low - below, least), min(estimate.high + above, most)
+    return replace(estimate, low=low, high=high, exploitability=gap)
+
+
 def vet_estimate(
     review: Review, certifier: Certifier, compute: Callable[[], Estimate]
 ) -> Estimate | None:
@@ -132,5 +152,6 @@ def vet_estimate(
         estimate = replace(estimate, low=lowered)
         limits.append(f"with the dropped {share:.1%} of episodes counted only in the low end")
     if violation(review, {Assumption.SIMULTANEOUS}):
+        estimate = _widened_for_copies(review, estimate)
         limits.append("and perhaps far too high, since the logged actions were correlated")
     return replace(estimate, scope=", ".join(limits), measure=certifier.measure)
