@@ -87,38 +87,25 @@ def _with_rules(review: Review, rules: KnownRules, respond: bool) -> Learned:
     return Learned(replay.policy(table), certifier, estimate, details | {"held_out": holdout.size})
 
 
-def _with_learned_mechanism(
-    review: Review, holdout: Holdout, model: MechanismModel, respond: bool
-) -> Learned:
-    """Learn by replaying the log under the mechanism that it shows, or by solving that."""
-    task = review.task
-    details: dict[str, float | str]
-    if respond:
-        table, details = model.best_response(), {"solution": "best_response"}
-    else:
-        tables, details = _solve(task, partial(solve_learned, model))
-        table = tables[task.player]
-    details |= model.details(table)
-    estimate = partial(profit_estimates.regression_estimate, review, model, table)
-    certifier = MatchingCertifier(review, holdout, table, estimate)
-    return Learned(table, certifier, estimate, details | {"held_out": holdout.size})
-
-
 def _without_rules(review: Review, respond: bool) -> Learned:
-    """Learn from a regression on the logged rewards."""
+    """Learn under the mechanism that the log shows, or else from a regression on its rewards."""
     task = review.task
     holdout = Holdout(review, MatchingCertifier.assumes)
     stay_close = violation(review, UNCONFOUNDED) is not None
     counts = holdout.counts()
     mechanism = None if stay_close else learn_mechanism(counts, task.player, task.seed)
+    model: MechanismModel | ProfitModel
     if mechanism:
-        return _with_learned_mechanism(review, holdout, mechanism, respond)
-    model = ProfitModel(counts, task.player, task.seed, stay_close)
+        model = mechanism
+        solver = partial(solve_learned, model)
+    else:
+        model = ProfitModel(counts, task.player, task.seed, stay_close)
+        solver = partial(solve_estimated, model)
     details: dict[str, float | str]
     if respond:
         table, details = model.best_response(), {"solution": "best_response"}
     else:
-        tables, details = _solve(task, partial(solve_estimated, model))
+        tables, details = _solve(task, solver)
         table = tables[task.player]
     details |= model.details(table)
     estimate = partial(profit_estimates.regression_estimate, review, model, table)

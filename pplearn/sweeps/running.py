@@ -30,7 +30,8 @@ from pplearn.sweeps.surroundings import Surroundings
 # The default sweep, which takes a minute or two on a laptop.
 DATASETS = ("first_price/relative-8x8-*",)
 LEARNERS = ("auto", "ppa_exact", "plug_in", "cloning")
-TREE_LEARNERS = ("auto", "count_pessimism", "plug_in", "cloning")  # if a log has several moves
+DEFAULT_TREE_LEARNERS = ("auto", "count_pessimism", "plug_in", "cloning")
+"""Those of a sweep that names none, if a log has several moves."""
 SIZES = (1000, 10_000, 100_000)
 SEEDS = 5
 TIMEOUT = 600.0
@@ -96,7 +97,7 @@ def benchmark(
     workers = _cores() if workers is None else whole_number("workers", workers, 1, MOST_WORKERS)
     swept = as_datasets(datasets)
     if learners is LEARNERS and any(dataset.spec.stages for dataset in swept):
-        learners = TREE_LEARNERS
+        learners = DEFAULT_TREE_LEARNERS
     cells = _cells(as_learners(learners, options), swept, sizes, seeds, player)
     cells = [replace(cell, scores_only=scores_only) for cell in cells]
     folder = Path(out)
