@@ -8,7 +8,7 @@ import pytest
 import ppenvs
 import pplearn
 from ppenvs.engine.stages import StagedGame
-from pplearn.cli import main, waiting
+from pplearn.cli import main
 
 
 def random_policies(game, seed=0):
@@ -117,11 +117,3 @@ def test_the_commands_score_what_they_solved_without_being_told_its_sizes(game, 
     assert run("evaluate", name, tmp_path)["nash_conv"] == pytest.approx(solved["gap"], abs=1e-12)
     alone = run("evaluate", name, tmp_path / "player_1.npz", "--by-context")
     assert alone.get("exploitability", alone["regret"]) <= solved["tolerance"]
-
-
-def test_a_long_solve_shows_its_time_on_a_terminal(monkeypatch, capsys):
-    monkeypatch.setattr(waiting, "watching", lambda: True)
-    monkeypatch.setattr(waiting, "QUIET_SECONDS", 0)
-    with waiting.elapsed_time("solving"):
-        pplearn.solve("kuhn")
-    assert "solving: 00:0" in capsys.readouterr().err

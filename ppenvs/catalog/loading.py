@@ -6,9 +6,11 @@ import warnings
 from ppenvs.catalog.cache import fetch
 from ppenvs.catalog.entries import ENTRIES, ID_PATTERN, select
 from ppenvs.core.files import PathLike
+from ppenvs.core.progress import working
 from ppenvs.data.dataset import Dataset, open_dataset
 
 
+@working("loading")
 def load_dataset(path: PathLike | Dataset) -> Dataset:
     """Open a dataset. Its rows are read when something needs them.
 

@@ -6,11 +6,10 @@ from contextlib import closing
 from functools import partial
 from itertools import count
 
-from tqdm import tqdm
-
 from ppenvs.core.checks import Array, require_memory, whole_number
 from ppenvs.core.files import PathLike
 from ppenvs.core.limits import MOST_EPISODES
+from ppenvs.core.progress import working
 from ppenvs.data.behaviors import Behaviors, can_be_stored
 from ppenvs.data.contents import Contents
 from ppenvs.data.dataset import Dataset
@@ -37,7 +36,7 @@ def generate(
     *,
     append: bool = False,
     overwrite: bool = False,
-    progress: bool = False,
+    progress: bool | None = None,
     executor: Executor | None = None,
 ) -> Dataset:
     """Play a game many times under a fixed behaviour, and log every episode.
@@ -52,7 +51,8 @@ def generate(
         append: Add to the dataset in ``path``, which must be of the same game. The new rows are
             independent of the old, even under the same seed.
         overwrite: Replace the dataset in ``path``, once all the new rows are written.
-        progress: Show a progress bar.
+        progress: Whether to show progress after two seconds. By default it is shown on a terminal
+            or in a notebook.
         executor: Where to play the shards. By default, on this machine's threads.
 
     Returns:
@@ -79,7 +79,8 @@ def generate(
     if path is None:
         size = float(episodes) * simulator.most_rows * simulator.row_bytes
         require_memory(size, f"a log of {episodes:,} episodes", "give a path")
-        tables = list(ordered_map(simulator.play, jobs, executor))
+        with working("generating", show=progress):
+            tables = list(ordered_map(simulator.play, jobs, executor))
         provenance = Provenance.join([simulator.provenance(job) for job in jobs])
         return Dataset(header, tables, provenance=provenance, game=game, behaviors=behaviors)
 
@@ -124,14 +125,13 @@ def _write(
     writer: Writer,
     jobs: Sequence[Job],
     executor: Executor | None,
-    progress: bool,
+    progress: bool | None,
 ) -> None:
     used = _UsedStreams(simulator.seed, writer.earlier)
     numbers = used.free_numbers(len(writer.earlier.shards))
     jobs = [Job(next(numbers), job.episodes, writer.next_episode + job.first) for job in jobs]
     stage_job = partial(simulator.stage, writer.folder.path, writer.header)
     shards = ordered_map(stage_job, jobs, executor, discard=lambda shard: shard.path.unlink())
-    shown = tqdm(shards, "generating", len(jobs), leave=False, unit="shard", disable=not progress)
 
     def publish(job: Job, staged: Shard) -> None:
         while True:
@@ -141,6 +141,7 @@ def _write(
                 job = Job(next(numbers), job.episodes, writer.next_episode)
                 staged = stage_job(job)
 
-    with closing(shards):
-        for job, staged in zip(jobs, shown, strict=True):
+    with closing(shards), working("generating shards", len(jobs), show=progress) as work:
+        for job, staged in zip(jobs, shards, strict=True):
             publish(job, staged)
+            work.done += 1

@@ -11,6 +11,7 @@ import numpy as np
 from ppenvs.core.checks import Array, TooLargeError
 from ppenvs.core.files import PathLike, replacing
 from ppenvs.core.limits import MOST_EFG_LEAVES
+from ppenvs.core.progress import working
 from ppenvs.engine import Game
 from ppenvs.engine.stages import StagedGame
 from ppenvs.games.registry import as_game
@@ -19,6 +20,7 @@ DIGITS = 20
 """Decimals in a chance probability: more than a float has, so that rounding loses nothing."""
 
 
+@working("writing the game")
 def write_efg(game: Game | str, path: PathLike) -> None:
     """Write a game as a tree: chance deals the state, and those who act at once do so unseen.
 

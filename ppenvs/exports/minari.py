@@ -15,6 +15,7 @@ from ppenvs.core.checks import Array, TooLargeError
 from ppenvs.core.continuous import ContinuousLayout, ContinuousSpec
 from ppenvs.core.files import PathLike
 from ppenvs.core.limits import MOST_MINARI_EPISODES
+from ppenvs.core.progress import working
 from ppenvs.core.spec import Spec
 from ppenvs.data.behaviors import can_be_stored
 from ppenvs.data.dataset import Dataset
@@ -33,6 +34,7 @@ RIVALS_FOLDER = "data/ppenvs"
 REFERENCE_SCORES = ("ref_min_score", "ref_max_score")
 
 
+@working("exporting")
 def to_minari(
     data: Dataset | PathLike,
     dataset_id: str,

@@ -11,6 +11,7 @@ import pandas as pd
 
 from ppenvs.core.checks import choice
 from ppenvs.core.files import PathLike
+from ppenvs.core.progress import working
 from ppenvs.core.spec import OBJECTIVES
 from ppenvs.data.dataset import Dataset
 from ppenvs.importing import arguments, offers
@@ -29,6 +30,7 @@ from ppenvs.mechanisms import KnownRules, Mechanism
 from ppenvs.mechanisms.base import Choice
 
 
+@working("importing")
 def import_log(
     table: pd.DataFrame | PathLike,
     actions: Names = None,

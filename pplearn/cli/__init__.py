@@ -72,7 +72,7 @@ def _parse(words: list[str]) -> argparse.Namespace:
     parser = _Parser(prog=f"pplearn {name}", description=summary)
     command.add_arguments(parser)
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
-    parser.set_defaults(run=command.run)
+    parser.set_defaults(run=command.run, title=parser.prog)
     return parser.parse_in_any_order(arguments)
 
 
@@ -89,11 +89,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         SystemExit: After printing help, or if the words cannot be parsed.
     """
     args = _parse(list(sys.argv[1:] if argv is None else argv))
+    from ppenvs.core.progress import working  # which --help does not need
+
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         # What a user's game or learner prints must not get into the JSON.
-        with warnings.catch_warnings(), redirect_stdout(sys.stderr):
+        with warnings.catch_warnings(), redirect_stdout(sys.stderr), working(args.title):
             warnings.showwarning = lambda message, *rest, **named: _say("warning", message)
             output = args.run(args)
         print(output.json() if args.json else output.text, flush=True)

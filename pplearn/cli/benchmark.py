@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 
 from pplearn.cli import options
-from pplearn.cli.output import Output, table, watching
+from pplearn.cli.output import Output, table
 from pplearn.cli.scheduler import add_scheduler
 from pplearn.report.statistics import is_sampled
 from pplearn.report.sweep import difficulty_rows, exactness, leaderboard_rows
@@ -64,7 +64,6 @@ def run(args: Namespace) -> Output:
         scheduler=args.scheduler,
         reuse=not args.no_reuse,
         scores_only=args.scores_only,
-        progress=watching(),
     )
     cells = len(sweep.results)
     failed = int((sweep.results.status != "ok").sum())

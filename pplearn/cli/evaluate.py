@@ -13,7 +13,6 @@ from ppenvs.policies import Policy
 from ppenvs.policies.bidders import CONTINUOUS_KINDS
 from pplearn.cli import options
 from pplearn.cli.output import Output, listing, table
-from pplearn.cli.waiting import elapsed_time
 from pplearn.evaluation.scores import MARKET_SCORES, SCORES, ZERO_SUM_SCORES, Evaluation
 from pplearn.evaluation.scoring import NAMED_OPPONENTS, Opponents, evaluate
 
@@ -45,11 +44,10 @@ def run(args: Namespace) -> Output:
     """Scores the policies that ``args`` names, and returns what to print."""
     policies = [ppenvs.load_policy(file) for file in _policy_files(args.policy)]
     game = _game_of(policies[0], args)
-    with elapsed_time("scoring"):
-        if len(policies) == 1:
-            scores, tables = _score_policy(game, policies[0], args)
-        else:
-            scores, tables = _score_profile(game, policies, args)
+    if len(policies) == 1:
+        scores, tables = _score_policy(game, policies[0], args)
+    else:
+        scores, tables = _score_profile(game, policies, args)
     facts = {"game": game.name, "objective": game.objective, **scores}
     text = "\n\n".join([listing(facts), *map(table, tables.values())])
     return Output(facts | tables, text)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import ppenvs
 from ppenvs.policies.behavior_files import is_behavior_file, load_behavior
 from pplearn.cli import options
-from pplearn.cli.output import Output, watching
+from pplearn.cli.output import Output
 from pplearn.cli.scheduler import add_scheduler
 from pplearn.sweeps.cluster import cluster
 
@@ -49,7 +49,6 @@ def run(args: Namespace) -> Output:
             args.seed,
             append=args.append,
             overwrite=args.overwrite,
-            progress=watching(),
             executor=executor,
         )
     facts = {"path": path, "game": game.name, "objective": game.objective, "episodes": len(data)}

@@ -1,7 +1,6 @@
 """``pplearn import``."""
 
 import re
-import sys
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from pathlib import Path
 
@@ -12,10 +11,8 @@ from ppenvs.importing.ranges import is_range
 from ppenvs.importing.receipt import receipt_lines
 from ppenvs.mechanisms import MECHANISMS
 from pplearn.cli import options
-from pplearn.cli.output import Output, watching
+from pplearn.cli.output import Output
 
-SLOW_BYTES = 10**7
-"""The size from which a workbook, or any file on a slow disk, takes seconds to import."""
 COLUMNS = {
     "actions": "each player's action or bid; one column if a row is one player",
     "types": "each player's private value or cost, likewise",
@@ -179,9 +176,6 @@ def run(args: Namespace) -> Output:
     if args.no_types:
         arguments["types"] = []
     path = options.destination(args, f"{Path(args.file).stem}-data")
-    size = Path(args.file).stat().st_size
-    if size > SLOW_BYTES and watching():
-        print(f"Importing {size / 1e6:,.0f} MB...", file=sys.stderr)
     data = ppenvs.import_log(
         args.file,
         action_values=_action_values(args.action_values),

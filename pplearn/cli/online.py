@@ -9,7 +9,7 @@ import ppenvs
 from ppenvs.core.checks import choice
 from ppenvs.episodic.schedules import SCHEDULES
 from pplearn.cli import options
-from pplearn.cli.output import Output, table, watching
+from pplearn.cli.output import Output, table
 from pplearn.cli.targets import check_targets
 from pplearn.online import Runs, bandit, compare
 from pplearn.online.instances import INSTANCES, Instance, linear_rivals, named
@@ -121,7 +121,6 @@ def run(args: Namespace) -> Output:
         runs=args.runs,
         logged=args.warm_start,
         seed=args.seed,
-        progress=watching(),
     )
     rows = [_summary(name, runs) for name, runs in results.items()]
     models, arms = problem.stage().values.shape

@@ -2,7 +2,6 @@
 
 import json
 import math
-import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, is_dataclass
 
@@ -70,8 +69,3 @@ def listing(facts: Row) -> str:
 
 def _title(name: str) -> str:
     return cell(name.replace("_", " "))
-
-
-def watching() -> bool:
-    """Whether progress bars, which go to stderr, have a terminal to draw on."""
-    return sys.stderr.isatty()

@@ -6,10 +6,9 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from tqdm import tqdm
-
 import ppenvs
 from ppenvs.core.priors import LazyPrior
+from ppenvs.core.progress import counted
 from ppenvs.data.dataset import Dataset
 from ppenvs.data.format import SHARD_ROWS, DatasetError, Header
 from ppenvs.data.stored_game import behavior_label
@@ -20,7 +19,7 @@ from ppenvs.games.continuous import ContinuousGame
 from ppenvs.games.registry import in_suite
 from ppenvs.policies import Policy, as_behavior
 from pplearn.cli import options
-from pplearn.cli.output import Output, table, watching
+from pplearn.cli.output import Output, table
 from pplearn.cli.targets import check_targets
 from pplearn.evaluation.scoring import evaluate, nash_conv
 from pplearn.offline.fitting import Result, fit
@@ -93,9 +92,7 @@ def _log(game: Game, path: Path, args: Namespace) -> Dataset:
             data = ppenvs.load_dataset(path)
             if _is_same_log(data, game, args.episodes, args.seed):
                 return data
-    return ppenvs.generate(
-        game, path, args.episodes, seed=args.seed, overwrite=args.overwrite, progress=watching()
-    )
+    return ppenvs.generate(game, path, args.episodes, seed=args.seed, overwrite=args.overwrite)
 
 
 def _has_listed_contexts(game: Game) -> bool:
@@ -180,10 +177,9 @@ def run(args: Namespace) -> Output:
     check_targets(policy=policy, report=report)
 
     data = _log(game, folder / "dataset", args)
-    methods = tqdm(_methods(game), "learning", leave=False, disable=not watching())
     seats = range(game.players if game.spec.stages else 1)
     profiles = {}
-    for method in methods:
+    for method in counted("learners", _methods(game)):
         profiles[method] = [fit(data, method, seat, seed=args.seed) for seat in seats]
     results = {method: profile[0] for method, profile in profiles.items()}
     rows = _scores(game, profiles)

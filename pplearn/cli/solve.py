@@ -6,7 +6,6 @@ from pathlib import Path
 from pplearn.cli import options
 from pplearn.cli.output import Output, listing
 from pplearn.cli.targets import check_targets
-from pplearn.cli.waiting import elapsed_time
 from pplearn.solvers.solving import solve
 
 
@@ -27,8 +26,7 @@ def run(args: Namespace) -> Output:
     paths = [Path(args.out, f"player_{seat}.npz") for seat in saved_seats]
     for path in paths:
         check_targets(policy=path)
-    with elapsed_time("solving"):
-        solution = solve(game, args.tolerance)
+    solution = solve(game, args.tolerance)
     facts = {
         "game": game.name,
         "objective": game.objective,

@@ -7,6 +7,7 @@ from math import inf
 import numpy as np
 
 from ppenvs.core.checks import Array, number, whole_number
+from ppenvs.core.progress import working
 from ppenvs.engine import Game
 from ppenvs.games.registry import as_game
 from ppenvs.policies import as_policy
@@ -162,6 +163,7 @@ class Coverage:
         )
 
 
+@working("measuring coverage")
 def coverage(game: Game | str, behavior: BehaviorLike = None, tolerance: float = 1e-9) -> Coverage:
     """The concentrability of a behaviour in a zero-sum game, minimised over all equilibria.
 

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from ppenvs.core.checks import Array, choice, whole_number
 from ppenvs.core.limits import MOST_SAMPLED_CONTEXTS
 from ppenvs.core.priors import LazyPrior
+from ppenvs.core.progress import working
 from ppenvs.core.sampling import stream
 from ppenvs.engine import Game
 from ppenvs.engine.game import CONTEXT_STREAM
@@ -33,6 +34,7 @@ SAMPLED_CONTEXTS = 256
 """The standard error is then a sixteenth of the scores' spread, and all are solved in a second."""
 
 
+@working("scoring")
 def evaluate(
     game: Game | str,
     policy: PolicyLike,
@@ -93,6 +95,7 @@ def evaluate(
     return Evaluation(Profile(game, tables), player, codes is not None, averaged)
 
 
+@working("finding a best response")
 def best_response(
     game: Game | str, opponents: Opponents, player: int = 0
 ) -> TablePolicy | TreePolicy | BidSchedule:
@@ -122,6 +125,7 @@ def best_response(
     return policy_for(game, player, table)
 
 
+@working("scoring")
 def nash_conv(
     game: Game | str,
     policies: Sequence[PolicyLike],

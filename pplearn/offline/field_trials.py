@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ppenvs.core.checks import Array
+from ppenvs.core.progress import working
 from ppenvs.data.field import FieldLog
 from ppenvs.policies.bid_function import BidFunction
 from ppenvs.policies.covariates import log_amount
@@ -169,6 +170,7 @@ def _calibration(log: FieldLog, policy: BidFunction, seed: int) -> Calibration |
     return Calibration(foretold, won, auctions[kept])
 
 
+@working("back-testing")
 def back_test(result: Result) -> BackTest | None:
     """Learn again from the earlier 70% of a field log, and bid on the latest 30%.
 
@@ -210,6 +212,7 @@ def back_test(result: Result) -> BackTest | None:
     )
 
 
+@working("comparing bidders")
 def bidder_gains(result: Result) -> pd.DataFrame | None:
     """Say what a best response to the others would have added for each bidder of a field log.
 

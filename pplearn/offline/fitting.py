@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from ppenvs.catalog.loading import load_dataset
 from ppenvs.core.checks import Array, choice, number, whole_number
 from ppenvs.core.files import PathLike
+from ppenvs.core.progress import working
 from ppenvs.data.dataset import Dataset
 from ppenvs.data.field_dataset import seat_dataset
 from ppenvs.data.field_rows import FIELD
@@ -129,11 +130,13 @@ class Result:
         return NothingHeldOut()
 
     @cached_property
+    @working("certifying")
     def certificate(self) -> Certificate:
         """What the log proves about the policy, or why it proves nothing."""
         return verdicts.certify(Review.of(self.task), self.certifier)
 
     @cached_property
+    @working("estimating")
     def estimate(self) -> Estimate | None:
         """A model's interval for the value that the certificate bounds.
 
@@ -151,6 +154,7 @@ class Result:
         return verdicts.vet_estimate(review, self.certifier, compute)
 
     @cached_property
+    @working("planning the next log")
     def next_behavior(self) -> "NextBehavior":
         """What ``generate``'s ``behavior`` should be next, to tighten the certificate most.
 
@@ -283,6 +287,7 @@ class _Fitting:
     options: dict[str, object]
     profile: list[object] = field(default_factory=list)
 
+    @working("learning")
     def result(self, player: int) -> Result:
         data, method = self.data, self.method
         seat = data.spec.seat(player)

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from tqdm import tqdm
 
 from ppenvs.core.checks import Array, choice, require_memory, whole_number
+from ppenvs.core.progress import Work, working
 from pplearn.limits import MOST_WARM_START_EPISODES
 from pplearn.online.learners.base import OnlineLearner
 from pplearn.online.learners.baselines import EXP3, UCB1
@@ -125,7 +125,7 @@ def _run_learner(
     rounds: int,
     logged: int,
     seed: int,
-    bar: tqdm,
+    work: Work,
 ) -> Runs:
     """One run for each of ``truths``, from a log of ``logged`` episodes unless that is 0."""
     runs = len(truths)
@@ -140,7 +140,7 @@ def _run_learner(
         curves[run] = regret(learner, truth, run_seed)
         seconds += time.process_time() - began
         misspecified += learner.misspecified
-        bar.update()
+        work.done += 1
     return Runs(curves, misspecified, seconds / curves.size)
 
 
@@ -153,7 +153,7 @@ def compare(
     runs: int = 12,
     logged: int = 0,
     seed: int = 0,
-    progress: bool = False,
+    progress: bool | None = None,
 ) -> dict[str, Runs]:
     """Measure several learners' regret on the same simulations.
 
@@ -168,7 +168,8 @@ def compare(
         logged: If not 0, each learner but UCB1 and EXP3 also runs from a log of so many uniformly
             random episodes, as ``NAME_warm``.
         seed: Fixes every draw.
-        progress: Whether to show a progress bar.
+        progress: Whether to show progress after two seconds. By default it is shown on a terminal
+            or in a notebook.
 
     Returns:
         Each learner's results, by its name.
@@ -198,9 +199,9 @@ def compare(
     entries = cold_starts + warm_starts
 
     results = {}
-    bar = tqdm(total=len(entries) * runs, unit="run", leave=False, disable=not progress)
-    with bar, one_blas_thread(), warnings.catch_warnings():
+    simulating = working("simulating runs", len(entries) * runs, show=progress)
+    with simulating as work, one_blas_thread(), warnings.catch_warnings():
         warnings.simplefilter("ignore", MisspecifiedWarning)
         for name, factory, episodes in entries:
-            results[name] = _run_learner(factory, problem, truths, rounds, episodes, seed, bar)
+            results[name] = _run_learner(factory, problem, truths, rounds, episodes, seed, work)
     return results

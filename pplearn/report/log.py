@@ -1,5 +1,6 @@
 """The report of ``pplearn fit``: a policy beside its log. With no true game, nothing is exact."""
 
+from ppenvs.core.progress import working
 from ppenvs.data.field_rows import FIELD
 from pplearn.models.trees.visits import TreeLog
 from pplearn.offline.fitting import Result
@@ -91,6 +92,7 @@ def _title(result: Result) -> str:
     return Recommendation(result).heading
 
 
+@working("drawing the report")
 def log_page(result: Result) -> Page:
     """Report what to do, what that would have earned, and how far to trust it.
 

@@ -6,6 +6,7 @@ from typing import cast
 
 from ppenvs.core.checks import Array, number
 from ppenvs.core.decisions import Decisions
+from ppenvs.core.progress import working
 from ppenvs.engine import Game
 from ppenvs.engine.groups import seat_groups, undominated_actions
 from ppenvs.engine.stages import StagedGame
@@ -143,6 +144,7 @@ def _solve_alone(game: Game) -> tuple[Array, float]:
     return own.best_response(q), float(own.best_value(q).sum())
 
 
+@working("solving")
 def solve(game: Game | str, tolerance: float | None = None) -> Solution:
     """Finds an equilibrium of a known game.
 

@@ -12,10 +12,10 @@ from itertools import islice
 from pathlib import Path
 
 import pandas as pd
-from tqdm import tqdm
 
 from ppenvs.core.checks import TooLargeError, number, whole_number
 from ppenvs.core.files import PathLike
+from ppenvs.core.progress import working
 from pplearn.limits import MOST_SWEEP_CELLS
 from pplearn.sweeps import results, sandbox, saved
 from pplearn.sweeps.cells import Cell, failure
@@ -56,7 +56,7 @@ def benchmark(
     scheduler: str | None = None,
     reuse: bool = True,
     scores_only: bool = False,
-    progress: bool = False,
+    progress: bool | None = None,
 ) -> Sweep:
     """Fit every learner to every sample, score it in the true game, and write a report.
 
@@ -81,7 +81,8 @@ def benchmark(
         reuse: Whether to take from ``out`` the cells that had the same rows, code, arguments,
             settings, files and environment variables.
         scores_only: Whether to leave out the cells' policies and certificates, which saves time.
-        progress: Whether to draw a progress bar on stderr.
+        progress: Whether to show progress after two seconds. By default it is shown on a terminal
+            or in a notebook.
 
     Returns:
         The results, in which a cell that failed, crashed or ran out of time says so.
@@ -113,14 +114,16 @@ def benchmark(
         reused = sum(cell.key in outcomes for cell in cells)
         due = {cell.key: cell for cell in cells if cell.key not in outcomes}
 
-        bar = tqdm(total=reused + len(due), initial=reused, leave=False, disable=not progress)
-        with bar, closing(_run(list(due.values()), executor, workers, timeout)) as finished:
+        with (
+            working("running cells", len(due), show=progress) as work,
+            closing(_run(list(due.values()), executor, workers, timeout)) as finished,
+        ):
             for key, outcome in finished:
                 outcomes[key] = _checked(outcome, inputs, remote=executor is not None)
                 if "files" in outcomes[key]:
                     outcomes[key]["saved"] = saved.write(folder, outcomes[key].pop("files"))
                 journal.add(key, outcomes[key])
-                bar.update()
+                work.done += 1
 
         table = results.results_table(cells, outcomes)
         results.save(folder, table, {cell.dataset.name: cell.dataset.rows for cell in cells})

@@ -12,6 +12,7 @@ import numpy as np
 
 from ppenvs.core.checks import Array
 from ppenvs.core.grids import Grid
+from ppenvs.core.progress import working
 from ppenvs.core.spec import Spec, StageSpec
 from ppenvs.core.views import Move, Position
 from ppenvs.engine.stages import StagedGame
@@ -78,6 +79,7 @@ class OpenSpielGame(StagedGame):
         return dict(zip(self._names, states.tolist(), strict=True))
 
 
+@working("reading the game")
 def from_openspiel(
     game: "str | pyspiel.Game", objective: str = "profit", noise: float = 0.0
 ) -> StagedGame:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ppenvs.core.checks import Array
+from ppenvs.core.progress import working
 from ppenvs.engine import Game
 from ppenvs.engine.stages import StagedGame
 from ppenvs.exports.efg import efg_lines
@@ -23,6 +24,7 @@ States = dict[tuple[int, str], int]
 """Our information state, by the player and OpenSpiel's name for it."""
 
 
+@working("exporting")
 def to_openspiel(game: Game | str, policies: Sequence[object]) -> "pyspiel.TabularPolicy":
     """Give a profile of policies to OpenSpiel.
 

@@ -4,15 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
-from tqdm import tqdm
 
 from ppenvs.core.checks import Array
+from ppenvs.core.progress import counted
 from pplearn.models.field.likelihood import Likelihood
 
 SETTLED = 0.02  # nats that a step still promises: it would move no estimate by 0.2 deviations
 HALVINGS = 12  # of a step that does not help, before the search ends
 LONGEST_LOG_STEP = 2.0  # in a log slope or log jump, past which the quadratic model means little
-PATIENCE = 1.0  # seconds, after which a terminal shows a climb's progress
 JITTER = 1e-10  # of the curvature's diagonal, so that rounding cannot make it singular
 
 
@@ -109,7 +108,7 @@ def climb(likelihood: Likelihood, prior: NormalPrior, start: Array, steps: int) 
     """
     vector = start
     logarithms = slice(likelihood.parameters.parts["slopes"].start, None)
-    for _ in tqdm(range(steps), "Fitting", leave=False, disable=None, delay=PATIENCE):
+    for _ in counted("fitting rivals' bids", range(steps)):
         totals = likelihood.at(vector, derivatives=True)
         precision = prior.precision()
         curvature = totals.curvature + precision
