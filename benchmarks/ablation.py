@@ -15,7 +15,10 @@ from threadpoolctl import threadpool_limits
 
 import ppenvs
 import pplearn
-from pplearn.models import accounts, beliefs, extrapolation, posterior, rewards
+from pplearn.models import beliefs
+from pplearn.models.rewards import accounts, extrapolation
+from pplearn.models.rewards import posterior as rewards
+from pplearn.models.zero_sum import posterior
 from pplearn.offline import auto
 
 

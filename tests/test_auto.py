@@ -5,10 +5,10 @@ from oracles import following
 import ppenvs
 import pplearn
 from pplearn.models.beliefs import SmoothedBeliefs
-from pplearn.models.regression import Regression, Scale
-from pplearn.models.rewards import RewardPosterior
-from pplearn.models.smooth import sketch
-from pplearn.models.terms import Term
+from pplearn.models.rewards.posterior import RewardPosterior
+from pplearn.models.rewards.regression import Regression, Scale
+from pplearn.models.rewards.smooth import sketch
+from pplearn.models.rewards.terms import Term
 
 
 def suite(name, **arguments):

@@ -8,7 +8,7 @@ import pytest
 
 import ppenvs
 import pplearn
-from pplearn.models.relevance import matters
+from pplearn.models.rewards.relevance import matters
 from pplearn.models.rivals import Rivals
 
 BIDS = {"actions": ["a", "b"], "types": ["x", "y"]}

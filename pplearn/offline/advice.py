@@ -16,8 +16,8 @@ from pplearn.guarantees.holdout import NothingHeldOut
 from pplearn.guarantees.matching import MatchingCertifier
 from pplearn.guarantees.review import Review
 from pplearn.models.behavior import logged_policy
-from pplearn.models.fitting import fit_posterior
-from pplearn.models.posterior import PosteriorModel
+from pplearn.models.zero_sum.fitting import fit_posterior
+from pplearn.models.zero_sum.posterior import PosteriorModel
 from pplearn.offline.stages import latest_policy
 from pplearn.offline.trees.pooled import auto as tree_auto
 from pplearn.solvers.threads import one_blas_thread

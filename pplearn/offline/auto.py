@@ -13,10 +13,10 @@ import numpy as np
 from ppenvs.core.checks import Array, require_memory
 from ppenvs.core.grids import ProductGrid
 from pplearn.models.behavior import FEW_CONTEXTS, hardly_varied, logged_policy
-from pplearn.models.estimate import estimate, sample_contexts, worst_cases
-from pplearn.models.fitting import fit_posterior
-from pplearn.models.posterior import PosteriorModel
 from pplearn.models.views import AXES, context_cells
+from pplearn.models.zero_sum.estimate import estimate, sample_contexts, worst_cases
+from pplearn.models.zero_sum.fitting import fit_posterior
+from pplearn.models.zero_sum.posterior import PosteriorModel
 from pplearn.pmd.learner import ppa_pmd
 from pplearn.solvers.minimax import minimax
 from pplearn.solvers.threads import one_blas_thread

@@ -145,7 +145,7 @@ class Result:
         """
         review, compute = Review.of(self.task), self._learned.estimate
         if self._learned.certifier is None and self.task.spec.zero_sum:
-            from pplearn.models.estimate import estimate  # which is slow to import
+            from pplearn.models.zero_sum.estimate import estimate  # which is slow to import
 
             if compute is None or review.representative is not self.task:
                 compute = partial(estimate, review.representative, self.coded_policy.at)

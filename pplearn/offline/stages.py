@@ -14,9 +14,9 @@ from pplearn.guarantees.assumptions import violation
 from pplearn.guarantees.gaps import can_list
 from pplearn.guarantees.review import Review
 from pplearn.guarantees.zero_sum import MOST_ROWS, Earlier, ZeroSumCertifier
-from pplearn.models.estimate import SCORED_CELLS, estimate, sample_contexts, worst_cases
-from pplearn.models.fitting import fit_posterior
-from pplearn.models.posterior import PosteriorModel
+from pplearn.models.zero_sum.estimate import SCORED_CELLS, estimate, sample_contexts, worst_cases
+from pplearn.models.zero_sum.fitting import fit_posterior
+from pplearn.models.zero_sum.posterior import PosteriorModel
 from pplearn.offline.auto import auto
 from pplearn.task import Learned, Task
 

@@ -18,10 +18,10 @@ from pplearn.models import views
 from pplearn.models.avoidance import avoided_actions
 from pplearn.models.behavior import WELL_TRIED, hardly_varied
 from pplearn.models.beliefs import SmoothedBeliefs
-from pplearn.models.extrapolation import HIDDEN_FINE, Extrapolation
 from pplearn.models.interfaces import Model
-from pplearn.models.relevance import matters
-from pplearn.models.rewards import RewardPosterior
+from pplearn.models.rewards.extrapolation import HIDDEN_FINE, Extrapolation
+from pplearn.models.rewards.posterior import RewardPosterior
+from pplearn.models.rewards.relevance import matters
 from pplearn.models.rivals import Rivals, SummaryPayoff, most_telling
 from pplearn.models.smoothing import frequencies
 from pplearn.models.type_priors import type_prior

@@ -17,9 +17,9 @@ from ppenvs.data.counts import Counts
 from ppenvs.payoffs import require_table
 from pplearn.limits import MOST_CRITIC_FEATURES
 from pplearn.models.counted import pessimistic_rewards
-from pplearn.models.extrapolation import Extrapolation
-from pplearn.models.rewards import RewardPosterior
-from pplearn.models.terms import Points, Vocabulary
+from pplearn.models.rewards.extrapolation import Extrapolation
+from pplearn.models.rewards.posterior import RewardPosterior
+from pplearn.models.rewards.terms import Points, Vocabulary
 from pplearn.models.views import grids, own_reward
 from pplearn.task import Task
 

@@ -10,9 +10,9 @@ from ppenvs.core.checks import Array, choice, normalize, number, whole_number
 from ppenvs.core.spec import Spec
 from pplearn.models.behavior import Support
 from pplearn.models.counted import scaled_rewards
-from pplearn.models.estimate import estimate
 from pplearn.models.interfaces import Beliefs
 from pplearn.models.views import context_cells
+from pplearn.models.zero_sum.estimate import estimate
 from pplearn.pmd.actors import Actor, LogLinearActor, TabularActor
 from pplearn.pmd.belief_classes import empirical_beliefs, log_linear_beliefs
 from pplearn.pmd.critics import (

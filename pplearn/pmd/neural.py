@@ -10,7 +10,7 @@ import numpy as np
 
 from ppenvs.core.checks import Array
 from ppenvs.core.spec import Spec
-from pplearn.models.terms import Points, Vocabulary
+from pplearn.models.rewards.terms import Points, Vocabulary
 from pplearn.pmd.actors import ParametricActor
 from pplearn.pmd.critics import Envelope
 from pplearn.task import Task

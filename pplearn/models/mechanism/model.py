@@ -21,12 +21,12 @@ from ppenvs.payoffs import Payoff
 from ppenvs.payoffs.relabelled import relabelled, spread
 from pplearn.models.avoidance import avoided_actions
 from pplearn.models.behavior import Support
-from pplearn.models.extrapolation import HIDDEN_FINE
 from pplearn.models.interfaces import Model
 from pplearn.models.mechanism.placing import Placing, placings
 from pplearn.models.mechanism.priors import drawn_alike, learned_prior
 from pplearn.models.mechanism.reach import spans_the_range
 from pplearn.models.mechanism.seats import FEW_PARTS, FEW_PROFILES, SeatFit, SeatRows, fit_seats
+from pplearn.models.rewards.extrapolation import HIDDEN_FINE
 from pplearn.models.smoothing import smooth
 
 MOST_CONTEXTS = 16

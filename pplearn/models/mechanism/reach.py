@@ -11,8 +11,8 @@ import numpy as np
 
 from ppenvs.core.checks import Array
 from ppenvs.mechanisms.bid_tables import BidTable
-from pplearn.models.extrapolation import TOLERATED
 from pplearn.models.mechanism.seats import SeatFit
+from pplearn.models.rewards.extrapolation import TOLERATED
 
 
 def spans_the_range(fit: SeatFit, tables: Sequence[BidTable]) -> bool:

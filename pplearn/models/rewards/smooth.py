@@ -13,9 +13,9 @@ import numpy as np
 
 from ppenvs.core.checks import Array
 from ppenvs.data.counts import Counts
-from pplearn.models.regression import LinearPosterior, Noise, Observations, Scale, inverse
-from pplearn.models.spectrum import Spectrum, make_spectrum
-from pplearn.models.terms import Points, Vocabulary
+from pplearn.models.rewards.regression import LinearPosterior, Noise, Observations, Scale, inverse
+from pplearn.models.rewards.spectrum import Spectrum, make_spectrum
+from pplearn.models.rewards.terms import Points, Vocabulary
 
 FEATURES = 500  # in a fit, whose time is cubic in them; 100,000 noisy rows determine about 250
 SKETCH_FEATURES = 160  # in a quick fit, which only has to tell two arrangements of a log apart

@@ -14,14 +14,14 @@ from scipy import sparse
 
 from ppenvs.core.checks import Array
 from ppenvs.payoffs import PAIRS
-from pplearn.models.regression import (
+from pplearn.models.rewards.regression import (
     LEAST_VARIANCE,
     MOST_VARIANCE,
     Noise,
     Observations,
     Regression,
 )
-from pplearn.models.terms import FEW_LEVELS, REUSE_COST, Factor, Term, Vocabulary
+from pplearn.models.rewards.terms import FEW_LEVELS, REUSE_COST, Factor, Term, Vocabulary
 from pplearn.models.views import ACTIONS, CONTEXT, TYPES
 
 # These bound the time, which is about a second for a game of 8 types and 8 actions. The suite's

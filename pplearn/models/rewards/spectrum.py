@@ -16,7 +16,7 @@ import numpy as np
 from ppenvs.core.checks import Array
 from ppenvs.core.grids import Grid
 from ppenvs.core.spec import Spec
-from pplearn.models.terms import Factor, Points
+from pplearn.models.rewards.terms import Factor, Points
 from pplearn.models.variables import positions
 from pplearn.models.views import grids
 

@@ -10,10 +10,10 @@ import numpy as np
 
 from ppenvs.core.checks import Array
 from ppenvs.data.counts import Counts
-from pplearn.models.regression import Observations, Scale
-from pplearn.models.smooth import SKETCH_FEATURES, SKETCHED_CELLS, SmoothRegression
-from pplearn.models.spectrum import make_spectrum
-from pplearn.models.terms import Factor, Vocabulary
+from pplearn.models.rewards.regression import Observations, Scale
+from pplearn.models.rewards.smooth import SKETCH_FEATURES, SKETCHED_CELLS, SmoothRegression
+from pplearn.models.rewards.spectrum import make_spectrum
+from pplearn.models.rewards.terms import Factor, Vocabulary
 from pplearn.models.variables import DECIMALS, Contest, components, score_parts
 from pplearn.models.views import ACTIONS, TYPES, grids, thinned
 

@@ -17,8 +17,8 @@ from scipy.optimize import linear_sum_assignment
 from ppenvs.core.checks import Array
 from ppenvs.core.grids import Grid, ProductGrid
 from ppenvs.data.counts import Counts
-from pplearn.models.regression import Scale
-from pplearn.models.smooth import SmoothRegression, sketch
+from pplearn.models.rewards.regression import Scale
+from pplearn.models.rewards.smooth import SmoothRegression, sketch
 from pplearn.models.variables import positions
 from pplearn.models.views import ACTIONS, AXES, OWN_TYPE, TYPES, grids, thinned
 

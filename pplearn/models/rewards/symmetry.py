@@ -5,8 +5,8 @@ import numpy as np
 from ppenvs.core.checks import Array
 from ppenvs.core.grids import Grid
 from ppenvs.data.counts import Counts
-from pplearn.models.regression import Scale
-from pplearn.models.smooth import sketch
+from pplearn.models.rewards.regression import Scale
+from pplearn.models.rewards.smooth import sketch
 from pplearn.models.variables import positions
 from pplearn.models.views import ACTIONS, CONTEXT, SWAPPED, TYPES, grids, group, recount, thinned
 

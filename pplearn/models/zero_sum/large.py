@@ -9,9 +9,9 @@ import numpy as np
 
 from ppenvs.core.checks import Array
 from ppenvs.payoffs import FactoredPayoff, SparsePayoff, TwoPlayerPayoff, tracing
-from pplearn.models.posterior import PosteriorModel
-from pplearn.models.terms import Points, Term
+from pplearn.models.rewards.terms import Points, Term
 from pplearn.models.views import AXES, CONTEXT, by_own_action, every_code
+from pplearn.models.zero_sum.posterior import PosteriorModel
 
 BLOCK_CELLS = 2**18  # logged cells whose terms are evaluated at once
 LEAST_RESIDUAL = 1e-6  # a smaller variance is below the solver's tolerance

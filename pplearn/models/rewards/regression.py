@@ -19,7 +19,7 @@ from scipy.linalg import cholesky, lapack
 
 from ppenvs.core.checks import Array
 from ppenvs.data.counts import Counts
-from pplearn.models.terms import Points, Term, Vocabulary
+from pplearn.models.rewards.terms import Points, Term, Vocabulary
 
 LEAST_VARIANCE = 1e-9  # a smaller error would leave too few digits in a Cholesky factor
 MOST_VARIANCE = 100.0  # of a coefficient: larger ones only cancel each other

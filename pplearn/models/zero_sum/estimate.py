@@ -15,9 +15,9 @@ from ppenvs.data.counts import Counts
 from ppenvs.payoffs import TwoPlayerPayoff
 from pplearn.claims import Estimate
 from pplearn.models.behavior import PolicyAt
-from pplearn.models.fitting import fit_posterior
-from pplearn.models.posterior import PosteriorModel, TabledModel
 from pplearn.models.views import context_cells
+from pplearn.models.zero_sum.fitting import fit_posterior
+from pplearn.models.zero_sum.posterior import PosteriorModel, TabledModel
 from pplearn.solvers.minimax import minimax
 from pplearn.task import Task
 

@@ -14,11 +14,11 @@ from ppenvs.core.checks import Array
 from ppenvs.core.grids import spaced_codes
 from ppenvs.data.counts import Counts, flat_index
 from ppenvs.engine import blocks
-from pplearn.models.accounts import MeanRange, fit_accounts, is_tabled
-from pplearn.models.ordering import ordered
-from pplearn.models.regression import LinearPosterior, Scale
-from pplearn.models.symmetry import symmetrised
-from pplearn.models.terms import Points
+from pplearn.models.rewards.accounts import MeanRange, fit_accounts, is_tabled
+from pplearn.models.rewards.ordering import ordered
+from pplearn.models.rewards.regression import LinearPosterior, Scale
+from pplearn.models.rewards.symmetry import symmetrised
+from pplearn.models.rewards.terms import Points
 from pplearn.models.views import CONTEXT, every_code
 from pplearn.solvers.threads import one_blas_thread
 

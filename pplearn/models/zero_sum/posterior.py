@@ -10,10 +10,9 @@ from ppenvs.core.checks import Array
 from ppenvs.data.counts import Counts
 from ppenvs.payoffs import DensePayoff, TwoPlayerPayoff
 from pplearn.models.beliefs import SmoothedBeliefs
-from pplearn.models.experts import Experts
-from pplearn.models.extrapolation import Extrapolation
 from pplearn.models.interfaces import BayesianModel
-from pplearn.models.rewards import RewardPosterior
+from pplearn.models.rewards.extrapolation import Extrapolation
+from pplearn.models.rewards.posterior import RewardPosterior
 from pplearn.models.views import (
     AXES,
     CONTEXT,
@@ -22,6 +21,7 @@ from pplearn.models.views import (
     by_rival_action,
     every_code,
 )
+from pplearn.models.zero_sum.experts import Experts
 
 FEWEST_WORLDS, MOST_WORLDS = 2, 64  # one pair, and enough that more change nothing
 WORLD_CELLS = 2**21  # over all the worlds and contexts, which are solved in about a second

@@ -10,19 +10,19 @@ from scipy.special import expit
 from ppenvs.core.checks import Array
 from ppenvs.core.spec import Spec
 from ppenvs.data.counts import Counts
-from pplearn.models.contests import find_contests
-from pplearn.models.indices import find_indices
-from pplearn.models.regression import (
+from pplearn.models.rewards.contests import find_contests
+from pplearn.models.rewards.indices import find_indices
+from pplearn.models.rewards.regression import (
     LEAST_VARIANCE,
     LinearPosterior,
     Observations,
     Regression,
     Scale,
 )
-from pplearn.models.search import Search
-from pplearn.models.smooth import SKETCHED_CELLS, SmoothRegression
-from pplearn.models.spectrum import make_spectrum
-from pplearn.models.terms import STEPS, Factor, Points, Vocabulary
+from pplearn.models.rewards.search import Search
+from pplearn.models.rewards.smooth import SKETCHED_CELLS, SmoothRegression
+from pplearn.models.rewards.spectrum import make_spectrum
+from pplearn.models.rewards.terms import STEPS, Factor, Points, Vocabulary
 from pplearn.models.views import every_code, thinned
 
 SEARCHED_CELLS = 2**15  # choose the terms and the kernel, which more cells hardly change

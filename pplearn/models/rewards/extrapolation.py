@@ -14,7 +14,7 @@ import numpy as np
 from ppenvs.core.checks import Array
 from ppenvs.data.counts import Counts
 from pplearn.models.behavior import PolicyAt, Support
-from pplearn.models.rewards import RewardPosterior
+from pplearn.models.rewards.posterior import RewardPosterior
 from pplearn.models.views import ACTIONS, CONTEXT, by_own_action, by_rival_action
 
 MOST_PENALTY = 0.3  # more than an untried action gained in any tuning game, so it rules one out

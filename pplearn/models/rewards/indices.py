@@ -3,8 +3,8 @@
 import numpy as np
 
 from ppenvs.core.checks import Array
-from pplearn.models.regression import Regression
-from pplearn.models.terms import Term
+from pplearn.models.rewards.regression import Regression
+from pplearn.models.rewards.terms import Term
 from pplearn.models.variables import Index
 from pplearn.models.views import CONTEXT
 

@@ -3,11 +3,11 @@
 import numpy as np
 
 from ppenvs.data.counts import Counts
-from pplearn.models.accounts import MOST_TABLED_CELLS
-from pplearn.models.large import FactoredModel
-from pplearn.models.posterior import PosteriorModel, TabledModel
-from pplearn.models.rewards import RewardPosterior
+from pplearn.models.rewards.accounts import MOST_TABLED_CELLS
+from pplearn.models.rewards.posterior import RewardPosterior
 from pplearn.models.views import context_cells, seated_first
+from pplearn.models.zero_sum.large import FactoredModel
+from pplearn.models.zero_sum.posterior import PosteriorModel, TabledModel
 
 
 def fit_posterior(counts: Counts, player: int, seed: int) -> PosteriorModel:
