@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import ppenvs
-from ppenvs.importing.tenders import read_tenders
+from ppenvs.importing.field.tenders import read_tenders
 from ppenvs.mechanisms import MECHANISMS
 from pplearn.cli import main
 

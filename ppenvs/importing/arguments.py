@@ -1,19 +1,106 @@
-"""Checks the arguments of ``import_log`` against each other and against the log."""
+"""The arguments of ``import_log``, gathered by what they are for and checked."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import cast
 
-import pandas as pd
+import numpy as np
 
-from ppenvs.importing import ranges
-from ppenvs.importing.bins import Bins
-from ppenvs.importing.cleaning import Cleaning
-from ppenvs.importing.field_roles import FieldRoles
-from ppenvs.importing.log import Columns, Log, column_names
-from ppenvs.importing.rewards import require_numbers
-from ppenvs.importing.talks import OfferColumns
+from ppenvs.core import limits
+from ppenvs.core.checks import Array, whole_number
 from ppenvs.mechanisms import KnownRules
+
+Names = str | Sequence[str] | None
+"""No column's name, one, or a list of them."""
+END = r"-?\d+(?:\.\d+)?(?:e[-+]?\d+)?|\d{4}-\d\d(?:-\d\d(?:[ T][\d:]+)?)?"
+SPAN = re.compile(rf"(?=.*\d)({END})? *\.\. *({END})?")
+COMPARISON = re.compile(rf"([<>]=?) *({END})")
+"""The two ways to write a range in ``where``: ``2010..2014`` and ``>=2010``."""
+
+Cuts = int | Sequence[float] | Array
+"""A number of bins, or their edges."""
+Bins = Cuts | Mapping[str, Cuts] | None
+"""The cuts for every column, or for some by name."""
+
+
+class IrregularLogError(ValueError):
+    """A trait of field logs, such as groups of mixed sizes. Under auction rules it makes one."""
+
+
+def column_names(argument: str, given: Names) -> list[str]:
+    """No name, one or a list of them, as a list. ``argument`` is for the error's message."""
+    if given is None:
+        return []
+    names = [given] if np.ndim(given) == 0 else list(given)
+    if not all(isinstance(name, str | int) for name in names):
+        raise ValueError(f"{argument} must be a column's name or a list of names, not {given!r}")
+    return list(map(str, names))
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The names that the user gave for each role, and ``group_size``, as in ``import_log``."""
+
+    context: list[str]
+    types: list[str]
+    actions: list[str]
+    reward: list[str]
+    episode: list[str]
+    player: list[str]
+    cluster: list[str]
+    group_size: int | None
+
+    def require_seats(self) -> None:
+        """Raise ``ValueError`` unless the columns give each of a fixed number of seats its own."""
+        most = limits.MOST_IMPORTED_PLAYERS
+        if self.group_size is not None:
+            whole_number("group_size", self.group_size, 2, most)
+        players = len(self.actions)
+        if self.row_a_player:
+            if players != 1 or max(len(self.types), len(self.reward), len(self.player)) > 1:
+                raise ValueError(
+                    "with one row a player, actions, types, reward and player are one column each"
+                )
+            return
+        if self.player or not 2 <= players <= most:
+            raise ValueError(
+                f"name an action column for each of 2 to {most} players, "
+                "or for a log with one row a player, give episode or group_size"
+            )
+        zero_sum = players == 2 and len(self.reward) == 1
+        for role, names in (("types", self.types), ("reward", [] if zero_sum else self.reward)):
+            if len(names) not in (0, players):
+                raise ValueError(
+                    f"{role} needs one column for each of the {players} players, not {len(names)}"
+                )
+
+    def within(self, implied_key: Sequence[str]) -> "Columns":
+        """These columns, with some more in the episode key if there is one."""
+        if not self.episode:
+            return self
+        return replace(self, episode=list(dict.fromkeys([*implied_key, *self.episode])))
+
+    @property
+    def row_a_player(self) -> bool:
+        """Whether a row is one player's part in an episode, and not a whole episode."""
+        return bool(self.episode or self.group_size)
+
+    @property
+    def one_reward(self) -> bool:
+        """Whether only player 0's reward is given, which makes the game zero-sum."""
+        return len(self.reward) == 1 and not self.row_a_player
+
+    @property
+    def by_seat(self) -> list[str]:
+        """The columns that describe one player."""
+        return self.actions + self.types + self.reward
+
+    @property
+    def used(self) -> list[str]:
+        """Every column that has a role, once."""
+        keys = self.episode + self.player + self.cluster
+        return list(dict.fromkeys(self.actions + self.types + self.context + self.reward + keys))
 
 
 def require_one_reward(columns: Columns, has_rules: bool, has_settings: bool) -> None:
@@ -43,7 +130,7 @@ def value_lists(argument: str, given: Mapping[str, object] | None) -> dict[str, 
     for name, values in (given or {}).items():
         several = isinstance(values, Iterable) and not isinstance(values, str)
         listed = cast(Iterable[object], values) if several else [values]
-        lists[str(name)] = [ranges.as_text(value) for value in listed]
+        lists[str(name)] = [_range_as_text(value) for value in listed]
     return lists
 
 
@@ -62,52 +149,11 @@ class CellOptions:
         """The columns that ``bins`` names."""
         return list(self.bins) if isinstance(self.bins, Mapping) else []
 
-    def for_table(self, columns: Columns, under_rules: bool) -> Cleaning:
-        """How to treat the cells of a log with a fixed number of seats."""
-        self._require_among(columns.used)
-        named = dict.fromkeys(columns.by_seat + self.binned)
-        numeric = [name for name in named if name not in self.labels]
-        money = columns.by_seat if under_rules else []
-        return Cleaning(
-            numeric, money, self.labels, self.where, self.missing, date_format=self.date_format
-        )
-
-    def for_field(self, roles: FieldRoles) -> Cleaning:
-        """How to treat the cells of a field log."""
-        self._require_among(roles.used)
-        options = roles.options
-        words = [*roles.columns.player, *filter(None, [options.won]), *(options.void or ())]
-        return Cleaning(
-            numeric=roles.amounts,
-            money=roles.money,
-            labels=[name for name in self.labels + words if name not in roles.amounts],
-            where=self.where,
-            missing=self.missing,
-            covariates=roles.columns.context,
-            date=options.date,
-            date_format=self.date_format,
-        )
-
-    def for_offers(self, columns: OfferColumns) -> Cleaning:
-        """How to treat the cells of a table of offers."""
-        self._require_among(columns.used)
-        return Cleaning(
-            numeric=columns.money,
-            money=columns.money,
-            labels=[*self.labels, columns.side, columns.answer],
-            where=self.where,
-            missing=self.missing,
-            date=columns.date,
-            date_format=self.date_format,
-        )
-
-    def _require_among(self, used: list[str]) -> None:
+    def require_among(self, used: Sequence[str]) -> None:
+        """Raise ``ValueError`` if an option names a column that is not ``used``."""
         labels = [name for name in self.labels if name not in self.where]
-        for argument, names in (
-            ("bins", self.binned),
-            ("labels", labels),
-            ("missing", self.missing),
-        ):
+        named = {"bins": self.binned, "labels": labels, "missing": list(self.missing)}
+        for argument, names in named.items():
             for name in names:
                 if name not in used:
                     raise ValueError(
@@ -115,39 +161,60 @@ class CellOptions:
                     )
 
 
-def has_buyer_and_seller(known: KnownRules) -> bool:
-    """Whether one of the first two seats sells to the other."""
-    return known.mechanism.sells(0) != known.mechanism.sells(1)
+@dataclass(frozen=True)
+class GridOptions:
+    """The arguments of ``import_log`` with these names, and whether ``types`` was given."""
+
+    objective: str
+    types_given: bool
+    action_values: Sequence[Sequence[object]] | None
+    reward_range: tuple[float, float] | None
+    deterministic: bool
+    symmetric: bool | None
+    buyer: str | None
+    bins: Bins
 
 
-def require_suitable(
-    log: Log, known: KnownRules | None, objective: str, symmetric: bool | None, buyer: str | None
-) -> None:
-    """Refuse arguments that do not suit the players that the log turned out to have."""
-    if objective == "relative" and log.players != 2:
-        raise ValueError(f"the relative objective needs two players, not {log.players}")
-    if buyer is not None and not (known and has_buyer_and_seller(known)):
-        raise ValueError("buyer belongs to rules with a buyer and a seller, so leave it out")
-    if known is None:
-        return
-    known.mechanism.require_players(known.name, log.players)
-    if symmetric and not known.mechanism.alike:
-        raise ValueError(f"the seats of a {known.name} are not symmetric")
-    require_numbers(log.types + log.actions, "rules need types and actions that are numbers")
+@dataclass(frozen=True)
+class FieldOptions:
+    """The arguments of ``import_log`` with these names, which only a field log has."""
+
+    scale: str | None
+    me: str | None
+    won: str | None
+    price: str | None
+    date: str | None
+    void: Mapping[str, Sequence[object]] | None
 
 
-def allowed_actions(
-    given: Sequence[Sequence[object]] | None, count: int, what: str = "players"
-) -> list[list[object]] | None:
-    """``action_values`` as a list for each of ``count`` players, or parts of a bid."""
-    if given is None:
-        return None
-    is_list = pd.api.types.is_list_like
-    if is_list(given) and not any(map(is_list, given)):
-        return [list(given)] * count
-    if not is_list(given) or len(given) not in (1, count) or not all(map(is_list, given)):
-        raise ValueError(
-            f"action_values needs a list of actions for each of the {count} {what}, "
-            "or one list for all"
-        )
-    return [list(own) for own in given] * (count // len(given))
+def suits_field(rules: KnownRules) -> bool:
+    """Whether a bid's reward follows from the best rival bid, which is all a field log keeps."""
+    mechanism = rules.mechanism
+    simple_price = mechanism.pay_as_bid or mechanism.truthful
+    best_counts = mechanism.alike and mechanism.rivals_count_by == "best"
+    if rules.several_parts:
+        return False
+    if not (rules.objective == "profit" and best_counts and simple_price):
+        return False
+    # A user's own mechanism may have those traits and still add a handicap, or a default reserve.
+    amounts = np.geomspace(1e-3, 1e9, 13)
+    own, rival = amounts[:, None], amounts * 1.001
+    wins = own < rival if mechanism.sells(0) else own > rival
+    outcome = type(mechanism)().outcome(0, [own, rival])
+    return np.array_equal(np.asarray(outcome.share), wins)
+
+
+def _range_as_text(value: object) -> object:
+    """A slice as the text of its range. Any other value is left alone."""
+    if not isinstance(value, slice):
+        return value
+    ends = ["" if end is None else str(end) for end in (value.start, value.stop)]
+    text = "..".join(end.removesuffix(" 00:00:00") for end in ends)
+    if value.step is not None or not SPAN.fullmatch(text):
+        raise ValueError(f"a range runs between numbers, or dates such as 2024-01-31, not {value}")
+    return text
+
+
+def is_range(value: object) -> bool:
+    """Whether a value is written as ``2010..2014``, ``2010..`` or ``>=2010``."""
+    return isinstance(value, str) and bool(SPAN.fullmatch(value) or COMPARISON.fullmatch(value))

@@ -14,18 +14,26 @@ from ppenvs.core.files import PathLike
 from ppenvs.core.progress import working
 from ppenvs.core.spec import OBJECTIVES
 from ppenvs.data.dataset import Dataset
-from ppenvs.importing import arguments, offers
-from ppenvs.importing.bins import Bins
-from ppenvs.importing.cleaning import Cleaning
-from ppenvs.importing.field_importer import import_field
-from ppenvs.importing.field_roles import FieldOptions, FieldRoles, field_argument, suits_field
-from ppenvs.importing.grid_importer import GridOptions, import_on_grids
-from ppenvs.importing.log import Columns, Names, column_names
-from ppenvs.importing.numerals import Convention
-from ppenvs.importing.parts import leading_columns
-from ppenvs.importing.reading import read_table
-from ppenvs.importing.table import Request, Table
-from ppenvs.importing.traits import IrregularLogError
+from ppenvs.importing import arguments
+from ppenvs.importing.arguments import (
+    Bins,
+    Columns,
+    FieldOptions,
+    GridOptions,
+    IrregularLogError,
+    Names,
+    column_names,
+    suits_field,
+)
+from ppenvs.importing.cleaning.rows import Cleaning
+from ppenvs.importing.field.importer import field_cleaning, import_field
+from ppenvs.importing.field.roles import FieldRoles, field_argument
+from ppenvs.importing.grids.importer import grid_cleaning, import_on_grids
+from ppenvs.importing.grids.parts import leading_columns
+from ppenvs.importing.offers import importer as offers
+from ppenvs.importing.reading.files import read_table
+from ppenvs.importing.reading.numerals import Convention
+from ppenvs.importing.reading.table import Request, Table
 from ppenvs.mechanisms import KnownRules, Mechanism
 from ppenvs.mechanisms.base import Choice
 
@@ -182,6 +190,7 @@ def import_log(
     arguments.require_one_reward(columns, rules is not None, bool(settings))
 
     def read(names: list[str], cleaning: Cleaning) -> tuple[Table, Columns]:
+        cells.require_among(names)
         wanted = list(dict.fromkeys([*names, *cleaning.where]))
         request = Request(wanted, cleaning.numeric, sheet, convention, encoding)
         found = read_table(table, replace(request, covariates=cleaning.covariates))
@@ -190,7 +199,7 @@ def import_log(
     if rules == offers.OFFER_RULES:
         named = offers.offer_columns(columns, column_names("step", step), field, on_grids)
         terms = offers.Terms.of(settings)
-        cleaning = cells.for_offers(named)
+        cleaning = offers.offer_cleaning(cells, named)
         found, keyed = read(named.used, cleaning)
         named = replace(named, episode=keyed.episode)
         return offers.import_offers(found, named, cleaning, terms, on_grids, drop_incomplete)
@@ -203,7 +212,7 @@ def import_log(
     if reason is None:
         known = None if rules is None else KnownRules.of(rules, settings, objective)
         leading_columns(columns, known).require_seats()
-        cleaning = cells.for_table(columns, under_rules=known is not None)
+        cleaning = grid_cleaning(cells, columns, under_rules=known is not None)
         try:
             found, keyed = read(columns.used, cleaning)
             return import_on_grids(
@@ -222,7 +231,7 @@ def import_log(
 
     limits = {**bare.settings, **(settings or {})}
     roles = FieldRoles(columns, field, bare.name, bare.mechanism, limits)
-    cleaning = cells.for_field(roles)
+    cleaning = field_cleaning(cells, roles)
     found, keyed = read(roles.used, cleaning)
     return import_field(
         found, replace(roles, columns=keyed), cleaning, drop_incomplete, keep_copies

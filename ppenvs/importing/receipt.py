@@ -1,7 +1,6 @@
 """What an import read, kept and dropped. It is stored in the dataset's header."""
 
-from collections.abc import Iterable, Mapping
-from itertools import islice
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,11 +8,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ppenvs.core.checks import printable
+from ppenvs.importing.words import listed
 
 MOST_STORED_RUNS = 1000
 """Runs of row numbers that are stored for one reason, so that a header stays small."""
-MOST_PRINTED = 12
-"""Items of a list that are printed, which fill about a line."""
 MOST_PRINTED_EDGES = 65
 """The edges of 64 bins. More are no longer read one by one."""
 REPLAYED_NOTE = "Rewards were worked out from"
@@ -80,12 +78,6 @@ class Ledger:
             runs = np.stack([firsts, lasts], axis=1)[:MOST_STORED_RUNS]
             dropped.append({"reason": reason, "count": len(rows), "rows": runs.tolist()})
         return {"rows_read": self._read, "rows_kept": len(self.frame), "dropped": dropped}
-
-
-def listed(items: Iterable[object], most: int = MOST_PRINTED) -> str:
-    """The first ``most`` items, with commas between them and dots for any others."""
-    words = list(map(str, islice(items, most + 1)))
-    return ", ".join(words[:most] + ["..."] * (len(words) > most))
 
 
 def dropped_rows(drop: Mapping[str, Any]) -> str:

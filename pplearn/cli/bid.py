@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ppenvs.importing.tenders import read_tenders
+from ppenvs.importing.field.tenders import read_tenders
 from ppenvs.policies import load_policy
 from ppenvs.policies.bid_function import BidFunction
 from pplearn.claims import amount

@@ -5,9 +5,8 @@ from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from pathlib import Path
 
 import ppenvs
-from ppenvs.importing.bins import Bins, Cuts
-from ppenvs.importing.offers import OFFER_RULES
-from ppenvs.importing.ranges import is_range
+from ppenvs.importing.arguments import Bins, Cuts, is_range
+from ppenvs.importing.offers.importer import OFFER_RULES
 from ppenvs.importing.receipt import receipt_lines
 from ppenvs.mechanisms import MECHANISMS
 from pplearn.cli import options

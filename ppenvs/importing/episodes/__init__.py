@@ -1,0 +1,1 @@
+"""Groups clean rows into episodes, and finds the copies among them."""

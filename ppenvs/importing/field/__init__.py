@@ -1,0 +1,1 @@
+"""Field logs: real auctions with any number of bidders, in continuous money."""

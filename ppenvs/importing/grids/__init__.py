@@ -1,0 +1,1 @@
+"""Logs with a fixed number of seats, whose columns go on grids."""

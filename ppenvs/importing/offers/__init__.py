@@ -1,0 +1,1 @@
+"""Tables of offers and counter-offers, as logs of ``bargaining``."""
