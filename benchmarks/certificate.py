@@ -18,10 +18,10 @@ from scipy.stats import gmean
 import ppenvs
 import pplearn
 from pplearn.guarantees.assumptions import violation
-from pplearn.guarantees.matching import MatchingCertifier
-from pplearn.guarantees.replayed import ReplayCertifier
+from pplearn.guarantees.bounds.matching import MatchingCertifier
+from pplearn.guarantees.bounds.replayed import ReplayCertifier
+from pplearn.guarantees.bounds.zero_sum import ZeroSumCertifier
 from pplearn.guarantees.review import Review
-from pplearn.guarantees.zero_sum import ZeroSumCertifier
 from pplearn.task import Task
 
 HOSTILE_LOGS = 200

@@ -8,7 +8,7 @@ import pytest
 import ppenvs
 import pplearn
 from ppenvs.data.counts import Counts
-from pplearn.guarantees.evidence import RewardEvidence
+from pplearn.guarantees.bounds.evidence import RewardEvidence
 from pplearn.guarantees.gaps import find_gaps
 
 

@@ -8,7 +8,7 @@ import ppenvs
 import pplearn
 from ppenvs.data.dataset import Dataset
 from pplearn.guarantees.assumptions import violation
-from pplearn.guarantees.replayed import ReplayCertifier
+from pplearn.guarantees.bounds.replayed import ReplayCertifier
 from pplearn.guarantees.review import Review
 from pplearn.report.log import log_page
 from pplearn.report.summary import advice, logged_reward

@@ -10,8 +10,8 @@ import pytest
 
 import ppenvs
 import pplearn
-from pplearn.guarantees.tree_weights import TreeEvidence
-from pplearn.guarantees.trees import divergence, surprisals
+from pplearn.guarantees.bounds.tree_weights import TreeEvidence
+from pplearn.guarantees.bounds.trees import divergence, surprisals
 from pplearn.models.trees.visits import TreeLog
 
 

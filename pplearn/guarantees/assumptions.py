@@ -10,10 +10,10 @@ import pyarrow as pa
 
 from ppenvs.mechanisms import KnownRules
 from pplearn.claims import Assumption
-from pplearn.guarantees import selection
-from pplearn.guarantees.dependence import acts_within_bins
+from pplearn.guarantees.checks import selection
+from pplearn.guarantees.checks.dependence import acts_within_bins
+from pplearn.guarantees.checks.order import Disorder
 from pplearn.guarantees.field_checks import FIELD_CHECKS
-from pplearn.guarantees.order import Disorder
 from pplearn.guarantees.review import Review
 
 MOST_DROPPED_IF_RANKED = 0.1  # a table that lists the winner first has fewer blanks than this

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from pplearn.claims import Assumption
-from pplearn.guarantees.field_facts import CLEAR, FieldFacts, correlation, only_wins
-from pplearn.guarantees.order import Disorder
+from pplearn.guarantees.checks.field_facts import CLEAR, FieldFacts, correlation, only_wins
+from pplearn.guarantees.checks.order import Disorder
 from pplearn.guarantees.review import Review
 
 MOST_COPIED = 0.2  # of the auctions. Rivals who follow a discrete covariate repeat less than this

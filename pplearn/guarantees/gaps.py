@@ -9,7 +9,7 @@ import numpy as np
 from ppenvs.core.checks import Array
 from ppenvs.data.dataset import Dataset
 from ppenvs.policies import Policy
-from pplearn.guarantees.evidence import RewardEvidence, divergence, log_pure_policies
+from pplearn.guarantees.bounds.evidence import RewardEvidence, divergence, log_pure_policies
 from pplearn.guarantees.review import Review
 from pplearn.task import Task
 

@@ -1,50 +1,5 @@
-"""A bound against the logged rivals under known rules, from replaying held-out episodes."""
+"""Moved to ``guarantees/bounds``."""
 
-from dataclasses import dataclass
+from pplearn.guarantees.bounds.replayed import ReplayCertifier
 
-import numpy as np
-
-from ppenvs.core.checks import Array
-from pplearn.claims import Assumption, Bounds, Certifier
-from pplearn.guarantees.assumptions import OF_EVERY_BOUND
-from pplearn.guarantees.betting import best_bet, mean_at_least
-from pplearn.guarantees.holdout import Holdout
-from pplearn.models.replay import Replay
-
-PILOT_ROWS = 50_000  # training rows that choose the bet; more would not change it
-CAP_ERRORS = 3  # about the bound's own margin on 30% of the rows, so the cap binds only on luck
-
-
-@dataclass(frozen=True)
-class ReplayCertifier(Certifier):
-    """Bounds a policy's mean reward against the logged rivals, on raw values.
-
-    Attributes:
-        training: The replay of the rows that the learner saw.
-        holdout: The episodes that it did not see.
-        table: The policy ``[C, X, A]``.
-    """
-
-    training: Replay
-    holdout: Holdout
-    table: Array
-
-    assumes = OF_EVERY_BOUND | {Assumption.STEADY_RIVALS}
-    worst_case = False
-
-    def floor(self) -> float:
-        return self.training.floor(self.table)
-
-    def obstacle(self) -> str | None:
-        return self.holdout.obstacle()
-
-    def bounds(self, delta: float) -> Bounds:
-        floor, seen = self.floor(), self.training.rows
-        sample = seen.take(np.arange(0, len(seen), 1 + len(seen) // PILOT_ROWS))
-        pilot = self.training.on(sample).rewards(self.table)
-        held = self.training.on(self.holdout.held).rewards(self.table)
-        value = mean_at_least(held, floor, delta, best_bet(pilot, floor, len(held), delta))
-        # Lowering a bound keeps it valid, and this stops a lucky holdout from outbidding the log.
-        both = np.concatenate([pilot, held])
-        cap = float(both.mean() - CAP_ERRORS * both.std() / np.sqrt(len(both)))
-        return Bounds(min(value, cap), basis=self.holdout.basis())
+__all__ = ["ReplayCertifier"]

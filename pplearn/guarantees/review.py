@@ -11,11 +11,11 @@ import pyarrow as pa
 from ppenvs.core.checks import Array
 from ppenvs.data.dataset import Dataset
 from ppenvs.mechanisms import KnownRules
-from pplearn.guarantees.clusters import from_each_cluster, nearly_independent_rows
-from pplearn.guarantees.dependence import informed_seat
-from pplearn.guarantees.field_facts import FieldFacts
-from pplearn.guarantees.order import Timeline
-from pplearn.guarantees.tree_order import TreeTimeline, episode_rows
+from pplearn.guarantees.checks.clusters import from_each_cluster, nearly_independent_rows
+from pplearn.guarantees.checks.dependence import informed_seat
+from pplearn.guarantees.checks.field_facts import FieldFacts
+from pplearn.guarantees.checks.order import Timeline
+from pplearn.guarantees.checks.tree_order import TreeTimeline, episode_rows
 from pplearn.task import Task
 
 RUNS = 50  # a long log is tested on this many runs of rows, spread evenly over it

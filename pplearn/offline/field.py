@@ -16,10 +16,10 @@ from ppenvs.policies.bid_function import BidFunction
 from ppenvs.policies.covariates import log_amount
 from pplearn.claims import Assumption, Estimate
 from pplearn.guarantees.assumptions import violation
-from pplearn.guarantees.field_bound import CostRule, FieldCertifier
-from pplearn.guarantees.field_facts import FieldFacts
+from pplearn.guarantees.bounds.field import CostRule, FieldCertifier
+from pplearn.guarantees.checks.field_facts import FieldFacts
+from pplearn.guarantees.checks.order import Disorder
 from pplearn.guarantees.holdout import Holdout
-from pplearn.guarantees.order import Disorder
 from pplearn.guarantees.review import Review
 from pplearn.models.field.evidence import Evidence
 from pplearn.models.field.replay import FieldReplay

@@ -7,8 +7,8 @@ import numpy as np
 from ppenvs.core.checks import Array
 from ppenvs.data.dataset import Dataset
 from ppenvs.data.format import code_columns, reward_columns
+from pplearn.guarantees.checks.tree_order import episode_rows
 from pplearn.guarantees.columns import codes, groups, ranks, residuals
-from pplearn.guarantees.tree_order import episode_rows
 
 MOST_INFLATION = 0.1  # of a mean's variance, which makes a 95% interval a 94% one
 SMALL_CLUSTER = 0.1  # the quantile of sizes that caps a cluster's rows, so that all weigh alike

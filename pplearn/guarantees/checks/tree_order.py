@@ -11,8 +11,8 @@ from ppenvs.core.spec import Spec
 from ppenvs.data.dataset import Dataset
 from ppenvs.engine.stages.levels import Level
 from ppenvs.engine.stages.tree import Tree
+from pplearn.guarantees.checks.order import Disorder, Series, Timeline
 from pplearn.guarantees.columns import codes, groups
-from pplearn.guarantees.order import Disorder, Series, Timeline
 from pplearn.models.trees.visits import TreeLog
 
 MOST_TESTED_STEPS = 6

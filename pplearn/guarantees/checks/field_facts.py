@@ -12,8 +12,8 @@ from ppenvs.data.field import FieldLog
 from ppenvs.mechanisms import make_mechanism
 from ppenvs.policies.best_bids import Payments
 from ppenvs.policies.covariates import log_amount
+from pplearn.guarantees.checks.order import Disorder, disorder
 from pplearn.guarantees.columns import groups, ranks
-from pplearn.guarantees.order import Disorder, disorder
 from pplearn.limits import FEWEST_FIELD_AUCTIONS, MOST_FIELD_COVARIATES
 from pplearn.models.field.bidders import has_bidders_types, with_stand_ins
 from pplearn.models.field.evidence import Evidence, choose_reference, robust_spread

@@ -16,7 +16,7 @@ from ppenvs.data.field import FieldLog
 from ppenvs.policies.bid_function import BidFunction
 from ppenvs.policies.covariates import column, title
 from pplearn.claims import Bounds, Certifier, amount
-from pplearn.guarantees.betting import BETS, best_bet, mean_at_least
+from pplearn.guarantees.bounds.betting import BETS, best_bet, mean_at_least
 from pplearn.guarantees.field_checks import FIELD_CHECKS
 from pplearn.models.field.replay import FieldReplay
 

@@ -1,0 +1,1 @@
+"""What a log shows of itself: the statistical tests behind ``guarantees/assumptions.py``."""
