@@ -91,6 +91,7 @@ nav:
       - docs/datasets.md
       - docs/catalogue.md
       - datasets/README.md
-      - docs/speed.md
-      - docs/online-results.md
       - CHANGELOG.md
+  - Results:
+      - docs/speed.md
+      - docs/results/online.md

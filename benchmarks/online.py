@@ -1,4 +1,4 @@
-"""The figures of docs/online-results.md: ``python benchmarks/online.py [STUDY ...]``.
+"""The figures of docs/results/online.md: ``python benchmarks/online.py [STUDY ...]``.
 
 ``--share`` scales the number of runs. Times are CPU time on one thread.
 """

@@ -1,4 +1,4 @@
-"""The manual's examples run, and its links lead somewhere."""
+"""The manual's examples run and print what it shows, and its links lead somewhere."""
 
 import re
 import runpy
@@ -13,7 +13,14 @@ from ppenvs.games import registry
 from ppenvs.mechanisms import MECHANISMS
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [
+    ROOT / "README.md",
+    *sorted(ROOT.glob("docs/*.md")),
+    *sorted(ROOT.glob("docs/results/*.md")),
+]
+BLOCK = r"((?:(?!```).*\n)*)```\n"
+EXAMPLE = re.compile(rf"^```(python|bash)\n{BLOCK}(?:\n```text\n{BLOCK})?", re.MULTILINE)
+"""A block's language, its code, and the output that is shown right after it, if any."""
 
 
 @pytest.fixture(autouse=True)
@@ -29,17 +36,32 @@ def own_registries(monkeypatch):
         del gymnasium.registry[added]
 
 
+def matches(shown, printed):
+    """Whether a page shows what was printed, apart from spacing. Three dots stand for any text."""
+    parts = [r"\s+".join(map(re.escape, part.split())) for part in shown.split("...")]
+    return re.fullmatch(".*".join(parts), printed.strip(), re.DOTALL) is not None
+
+
+def test_a_shown_output_must_be_all_that_was_printed():
+    assert matches("gap  0.01...\n...\ndone", "gap 0.0123\nsolving\ndone\n")
+    assert not matches("gap 0.01", "gap 0.0123")
+    assert not matches("gap 0.02...", "gap 0.0123")
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_page(page, command):
+def test_page(page, command, capsys):
     text, namespace = page.read_text("utf-8"), {"__name__": "page"}
-    for language, code in re.findall(
-        r"^```(python|bash)\n(.*?)^```", text, re.DOTALL | re.MULTILINE
-    ):
+    for language, code, shown in EXAMPLE.findall(text):
         if language == "python":
             exec(compile(code, page.name, "exec"), namespace)
-        for line in code.replace("\\\n", " ").splitlines() if language == "bash" else ():
-            if line.startswith("pplearn "):
-                assert command(*shlex.split(line, comments=True)[1:])
+            printed = capsys.readouterr().out
+        else:
+            lines = code.replace("\\\n", " ").splitlines()
+            commands = [shlex.split(line, comments=True) for line in lines]
+            outputs = [command(*words[1:]) for words in commands if words[:1] == ["pplearn"]]
+            assert all(outputs)
+            printed = "".join(outputs)
+        assert not shown or matches(shown, printed), f"this was printed:\n{printed}"
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
         linked = page.parent / target if target else page
         assert linked.exists(), target
