@@ -13,10 +13,9 @@ from .offline.advice import NextBehavior as NextBehavior
 from .offline.field_trials import BackTest as BackTest
 from .offline.field_trials import back_test as back_test
 from .offline.field_trials import bidder_gains as bidder_gains
-from .offline.fitting import NoAdviceError as NoAdviceError
 from .offline.fitting import Result as Result
 from .offline.fitting import fit as fit
-from .offline.fitting import method_names as method_names
+from .offline.methods import method_names as method_names
 from .report.log import log_page as log_page
 from .report.policies import write_policy_csv as write_policy_csv
 from .solvers.solving import ConvergenceWarning as ConvergenceWarning
@@ -24,3 +23,4 @@ from .solvers.solving import Solution as Solution
 from .solvers.solving import solve as solve
 from .sweeps.results import Sweep as Sweep
 from .sweeps.running import benchmark as benchmark
+from .task import NoAdviceError as NoAdviceError

@@ -11,6 +11,10 @@ from ppenvs.policies import Policy
 from pplearn.claims import Certifier, Estimate
 
 
+class NoAdviceError(ValueError):
+    """The log supports no advice, on how to play or on what to log next. The message says why."""
+
+
 @dataclass(frozen=True)
 class Task:
     """One seat's policy, to be learned from one log.

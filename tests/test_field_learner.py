@@ -322,7 +322,7 @@ def test_bad_input_is_named(result):
         "'cost' must hold numbers": lambda: policy.bid(new.assign(cost="cheap")),
         "5 tenders, but bids has 2": lambda: policy.win_probability(new, [1, 2]),
         "no table of probabilities": lambda: policy.table,
-        "a field log takes auto": lambda: pplearn.fit(result.data, "cloning"),
+        "does not take a field log; use one of auto": lambda: pplearn.fit(result.data, "cloning"),
         "cost_rule must be": lambda: pplearn.fit(result.data, cost_rule=-1),
         "at least 10 auctions": lambda: pplearn.fit(imported(new)),
     }

@@ -137,7 +137,7 @@ def test_a_users_learner_gets_the_protocol_alone_and_a_certificate():
 
 @pytest.mark.parametrize("method", ["ppa_exact", "ppa_learning", "ppa_pmd"])
 def test_the_papers_methods_say_that_they_are_for_one_move(method):
-    with pytest.raises(ValueError, match=r"one move.*count_pessimism"):
+    with pytest.raises(ValueError, match=r"several moves.*count_pessimism"):
         pplearn.fit(ppenvs.generate("kuhn", episodes=10), method)
 
 

@@ -7,7 +7,8 @@ from pplearn.cli.field import field_findings
 from pplearn.cli.output import Output, table
 from pplearn.cli.scheduler import add_scheduler, counted_dataset
 from pplearn.cli.targets import check_targets
-from pplearn.offline.fitting import Result, fit, method_names
+from pplearn.offline.fitting import Result, fit
+from pplearn.offline.methods import method_names
 from pplearn.report.histories import history_rows, write_history_csv
 from pplearn.report.policies import policy_rows, write_policy_csv
 from pplearn.report.summary import advice

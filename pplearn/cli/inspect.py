@@ -11,12 +11,12 @@ from pplearn.cli.scheduler import add_scheduler, counted_dataset
 from pplearn.cli.targets import check_targets
 from pplearn.guarantees.gaps import can_list
 from pplearn.offline.advice import obstacle_in_log
-from pplearn.offline.fitting import NoAdviceError, Result, fit
+from pplearn.offline.fitting import Result, fit
 from pplearn.report.gaps import gap_sections, gaps_of
 from pplearn.report.next_behavior import behavior_facts, behavior_rows
 from pplearn.report.summary import describe_dataset
 from pplearn.report.text import Row
-from pplearn.task import Task
+from pplearn.task import NoAdviceError, Task
 
 PRINTED_ROWS = 8  # of the advised behaviour, as many as of each list of gaps
 MOST_GENERAL_CELLS = 2**20  # of a general-sum log that is fitted unasked, in a few seconds

@@ -1,17 +1,15 @@
-"""``fit``: from a log to a policy. A new learner is one function and one line in ``LEARNERS``."""
+"""``fit``: from a log to a policy."""
 
-import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from pkgutil import resolve_name
 from typing import TYPE_CHECKING, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ppenvs.catalog.loading import load_dataset
-from ppenvs.core.checks import Array, choice, number, whole_number
+from ppenvs.core.checks import Array, number, whole_number
 from ppenvs.core.files import PathLike
 from ppenvs.core.progress import working
 from ppenvs.data.dataset import Dataset
@@ -22,54 +20,21 @@ from ppenvs.policies import FunctionPolicy, Policy, TablePolicy
 from pplearn.claims import Certificate, Certifier, Estimate
 from pplearn.guarantees import verdicts
 from pplearn.guarantees.assumptions import refusal
+from pplearn.guarantees.bounds.zero_sum import ZeroSumCertifier
 from pplearn.guarantees.holdout import NothingHeldOut
 from pplearn.guarantees.review import Review
-from pplearn.guarantees.zero_sum import ZeroSumCertifier
+from pplearn.offline.methods import built_in, unsuitable
 from pplearn.offline.own_answers import every_policy, one_policy
-from pplearn.task import Learned, Task
+from pplearn.task import Learned, NoAdviceError, Task
 
 if TYPE_CHECKING:
     from pplearn.offline.advice import NextBehavior
-
-LEARNERS = {
-    "auto": "pplearn.offline.routing:auto",
-    "ppa_exact": "pplearn.offline.tabular:ppa_exact",
-    "ppa_learning": "pplearn.offline.tabular:ppa_learning",
-    "ppa_pmd": "pplearn.pmd.learner:ppa_pmd",
-    "best_response": "pplearn.offline.profit:best_response",
-    "bid_function": "pplearn.offline.field:bid_function",
-    "count_pessimism": "pplearn.offline.tabular:ppa_exact",
-    "plug_in": "pplearn.offline.tabular:plug_in",
-    "cloning": "pplearn.offline.tabular:cloning",
-    "commonest": "pplearn.offline.naive:commonest",
-    "greedy": "pplearn.offline.naive:greedy",
-}
-"""Each is a function of a ``Task`` and its own options that returns a ``Learned``."""
-TREE_LEARNERS = {
-    "auto": "pplearn.offline.trees.pooled:auto",
-    "best_response": "pplearn.offline.trees.pooled:best_response",
-    "count_pessimism": "pplearn.offline.trees.baselines:count_pessimism",
-    "plug_in": "pplearn.offline.trees.baselines:plug_in",
-    "cloning": "pplearn.offline.trees.baselines:cloning",
-    "commonest": "pplearn.offline.trees.naive:commonest",
-    "greedy": "pplearn.offline.trees.naive:greedy",
-}
-"""Those that take a log of several moves."""
 
 LEAST_FRESH_SHARE = 0.1  # with fewer fresh draws, a policy is better for learning from the repeats
 
 OwnLearner: TypeAlias = Callable[..., object]
 """``learner(data, player, seed, **options)``, which returns a policy, its table or a result, or a
 list with one for every seat."""
-
-
-class NoAdviceError(ValueError):
-    """The log supports no advice: on how to play, as it lacks types, or on what to log next."""
-
-
-def method_names() -> list[str]:
-    """The names that ``fit`` takes as its ``method``."""
-    return list(LEARNERS)
 
 
 class Result:
@@ -208,37 +173,11 @@ def _for_learning(data: Dataset) -> Dataset:
     return data.anonymous()
 
 
-def _for_field(method: str) -> str:
-    """The learner that a method's name stands for on a field log."""
-    if method not in ("auto", "best_response", "bid_function"):
-        raise ValueError(f"{method} needs grids of types and actions; a field log takes auto")
-    return "bid_function"
-
-
 def _seated(learned: Learned, data: Dataset, seat: int) -> Learned:
     """A field learner's answer, as the policy of a seat in the continuous game of ``data``."""
     policy = cast(Policy, learned.policy)
     rebuild: type = type(policy)
     return replace(learned, policy=rebuild(data.spec, seat, **policy.arrays()))
-
-
-def _built_in(task: Task, method: str, options: dict[str, object]) -> Callable[..., Learned]:
-    choice("method", method, LEARNERS)
-    if task.data.header.kind == FIELD:
-        method = _for_field(method)
-    learners = LEARNERS if task.spec.stages is None else TREE_LEARNERS
-    if method not in learners:
-        raise ValueError(
-            f"{method} is for games of one move, and this log has several: use count_pessimism "
-            "for pessimism by counts, or auto, best_response, plug_in, cloning, commonest or greedy"
-        )
-    learner: Callable[..., Learned] = resolve_name(learners[method])
-    _, *known = inspect.signature(learner).parameters
-    for name in options:
-        if name not in known:
-            takes = ", ".join(known) or "none"
-            raise ValueError(f"{method} has no option {name!r}; it takes {takes}")
-    return learner
 
 
 def fit(
@@ -298,7 +237,7 @@ class _Fitting:
         if callable(method):
             learned = _own_answer(task, self._own_policy(method, task))
             return Result(getattr(method, "__name__", "custom"), data, task, learned, self.result)
-        learned = _built_in(task, method, self.options)(task, **self.options)
+        learned = built_in(method, task, self.options)(task, **self.options)
         if data.header.kind == CONTINUOUS:
             learned = _seated(learned, data, seat)
         return Result(method, data, task, learned, self.result)
@@ -313,9 +252,7 @@ class _Fitting:
 
     def _own_policy(self, learner: OwnLearner, task: Task) -> object:
         if task.data.header.kind == FIELD:
-            raise ValueError(
-                "your own learner needs grids of types and actions; a field log takes auto"
-            )
+            raise unsuitable("your own learner", task)
         if not self.profile:
             answer = learner(task.data.anonymous(), task.player, task.seed, **self.options)
             profile = every_policy(answer, task.spec.players)

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ppenvs.core.checks import Array, TooLargeError, choice, distribution, number
+from ppenvs.core.progress import counted
 from pplearn.limits import MOST_SEARCHED_INFOSETS
 from pplearn.online.learners.digdec import ValueBounds
 from pplearn.online.problems.base import Problem, require_stochastic
@@ -83,7 +84,7 @@ def _search(game: RoundGame, infosets: int, tolerance: float) -> tuple[Array, Ro
     near_vertices.sort(key=lambda rho: -game.solve(rho, tolerance).lower)
     at_random = np.random.default_rng(0).dirichlet(np.ones(infosets), STARTS_OF_EACH_KIND)
     starts = [uniform, *near_vertices[:STARTS_OF_EACH_KIND], *at_random]
-    peaks = [_ascend(game, start, tolerance) for start in starts]
+    peaks = [_ascend(game, start, tolerance) for start in counted("searching", starts)]
     return max(peaks, key=lambda peak: peak[1].lower)
 
 

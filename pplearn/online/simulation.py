@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from ppenvs.core.checks import Array, choice, require_memory, whole_number
-from ppenvs.core.progress import Work, working
+from ppenvs.core.progress import Work, counted, working
 from pplearn.limits import MOST_WARM_START_EPISODES
 from pplearn.online.learners.base import OnlineLearner
 from pplearn.online.learners.baselines import EXP3, UCB1
@@ -56,7 +56,7 @@ def regret(learner: OnlineLearner, truth: Truth, seed: int = 0) -> Array:
     # The best fixed policy takes the best arm in each context, so regret is a sum over contexts.
     regrets_by_context: dict[int, Array] = {}
     total = 0.0
-    for index in range(learner.rounds):
+    for index in counted("rounds", range(learner.rounds)):
         values = play_round(learner)
         if learner.context not in regrets_by_context:
             regrets_by_context[learner.context] = np.zeros(len(values))

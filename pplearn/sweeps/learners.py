@@ -16,7 +16,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from pplearn.offline.fitting import LEARNERS, method_names
+from pplearn.offline.methods import function_name, method_names
 from pplearn.sweeps.capture import Capture, capture
 from pplearn.sweeps.fingerprints import digest, installation, own_code
 from pplearn.sweeps.origins import OWN_PACKAGES, importing_from_source, is_users, package_of
@@ -65,7 +65,7 @@ class SweptLearner:
         self.capture.restore()
         method, _ = self.method()
         if isinstance(method, str):
-            resolve_name(LEARNERS[method])
+            resolve_name(function_name(method))
 
     def method(self) -> tuple[Method, Arguments]:
         """A fresh copy of what ``fit`` takes as its method and its options, after ``load``."""
@@ -143,7 +143,7 @@ def _function(method: Method) -> Callable[..., object]:
             )
         try:
             with redirect_stdout(sys.stderr):
-                function = resolve_name(LEARNERS.get(method, method))
+                function = resolve_name(function_name(method))
         except (Exception, SystemExit) as error:
             cause = f"{type(error).__name__}: {error}"
             raise ValueError(f"cannot import the learner {method}: {cause}") from None
@@ -155,7 +155,7 @@ def _function(method: Method) -> Callable[..., object]:
 
 
 def _is_built_in(method: Method) -> bool:
-    return isinstance(method, str) and method in LEARNERS
+    return isinstance(method, str) and method in method_names()
 
 
 def _takes(method: Method, argument: str) -> bool:
@@ -222,7 +222,7 @@ def _arguments(method: Method, own: Arguments, options: Arguments) -> Arguments:
 def _capture(method: Method, arguments: Arguments, untouched: set[str]) -> Capture:
     """Capture the pair of a method and its arguments. A method that has a name is sent by it."""
     if isinstance(method, str) and not method.startswith("__main__:"):
-        home, _, dotted = LEARNERS.get(method, method).partition(":")
+        home, _, dotted = function_name(method).partition(":")
         target = method if _is_built_in(method) else ByName(method)
         name = None if package_of(home) in OWN_PACKAGES else dotted.partition(".")[0]
         return capture((target, arguments), home, name, untouched)

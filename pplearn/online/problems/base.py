@@ -26,16 +26,14 @@ if TYPE_CHECKING:
 
     from ppenvs.data.dataset import Dataset
     from ppenvs.policies import Policy
+    from pplearn.evaluation.scoring import Opponents
 
 LogLike: TypeAlias = (
     "Dataset | pd.DataFrame | Mapping[str, ArrayLike] | ArrayLike | str | os.PathLike[str]"
 )
 """Earlier play: a game's dataset, a bandit's table, either for an MDP, or the path of one."""
 
-Rival: TypeAlias = "Policy | ArrayLike | Callable[..., ArrayLike] | Sequence[Rival] | None"
-"""What a game's Gymnasium environment takes as ``opponent``."""
-
-Truth: TypeAlias = "int | ArrayLike | Rival | Env"
+Truth: TypeAlias = "int | Opponents | Env"
 """A model's index, a bandit's table ``[K, O]``, a game's opponent, or an episodic environment."""
 
 REWARD_TOLERANCE = 1e-6

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.sparse import csc_array
 
 import ppenvs
 from ppenvs.core.checks import Array, TooLargeError, number, require_memory, whole_number
@@ -25,6 +26,7 @@ from ppenvs.envs.seat import rival_samplers
 from ppenvs.envs.single import SingleSeatEnv
 from ppenvs.games.registry import as_game
 from ppenvs.policies import Policy, TablePolicy
+from pplearn.evaluation.scoring import Opponents
 from pplearn.limits import MOST_ONLINE_POLICY_CONTEXTS
 from pplearn.online.problems.bandits import OneStepStage
 from pplearn.online.problems.base import (
@@ -35,7 +37,6 @@ from pplearn.online.problems.base import (
     LogLike,
     OutcomeCount,
     Problem,
-    Rival,
     SimulatedRound,
     Truth,
     stack_arms,
@@ -75,9 +76,10 @@ class GameStage(OneStepStage):
         self._tolerance = REWARD_TOLERANCE * span
         self._edges = []
         band_chances = []
+        chances_by_case = np.ascontiguousarray(chances.T)
         for arm_rewards in rewards:
             levels, level_of = np.unique(arm_rewards, return_inverse=True)
-            level_chances = np.array([np.bincount(level_of, model) for model in chances])
+            level_chances = (_indicator(level_of) @ chances_by_case).T
             if noise:
                 edges, shares = _noisy_bands(levels, noise)
             else:
@@ -91,6 +93,11 @@ class GameStage(OneStepStage):
         if not self.lows[arm] - self._tolerance <= reward <= self.highs[arm] + self._tolerance:
             return Feedback(None, reward)
         return Feedback(int(self._edges[arm].searchsorted(reward)), reward)
+
+
+def _indicator(groups: Array) -> csc_array:
+    """``[groups, N]``: a one in the row of each column's group."""
+    return csc_array((np.ones(len(groups)), groups, np.arange(len(groups) + 1)))
 
 
 def _noisy_bands(levels: Array, noise: float) -> tuple[Array, Array]:
@@ -119,7 +126,7 @@ class OneShotProblem(Problem):
         rivals: For each model, the policy of each other seat.
     """
 
-    def __init__(self, game: Game | str, rivals: Sequence[Rival], player: int) -> None:
+    def __init__(self, game: Game | str, rivals: Sequence[Opponents], player: int) -> None:
         self.game = as_game(game)
         spec = self.game.spec
         if spec.stages is not None:
@@ -148,7 +155,7 @@ class OneShotProblem(Problem):
         self._layout = Layout(spec)
         self._stages: dict[int, GameStage] = {}
 
-    def _profile(self, rival: Rival) -> list[Policy]:
+    def _profile(self, rival: Opponents) -> list[Policy]:
         samplers = rival_samplers(self.game, self.player, rival)
         return [sampler.policy for sampler in samplers.values()]
 
@@ -286,6 +293,8 @@ class OneShotProblem(Problem):
         def play_round(learner: Chooser) -> Array:
             learner.play(env)
             context = learner.context
+            if isinstance(truth, int | np.integer):
+                return self.stage(context).values[truth]
             if context not in values:
                 (chances,) = self._chances(context, [profile])
                 values[context] = self._rewards(context) @ chances
@@ -299,7 +308,7 @@ class OneShotProblem(Problem):
         return ppenvs.generate(self.game, None, episodes, behavior, seed).anonymous()
 
 
-def one_shot(game: Game | str, rivals: Sequence[Rival], player: int = 0) -> OneShotProblem:
+def one_shot(game: Game | str, rivals: Sequence[Opponents], player: int = 0) -> OneShotProblem:
     """Build the problem of playing a known game against one of a list of rivals.
 
     A learner's ``choose`` takes the environment's observation, and its ``observe`` the reward. A

@@ -172,8 +172,8 @@ def _solve_blocks(blocks: Array, diagonal: Array, columns: Array) -> Array:
     if size == 1:
         columns /= (blocks.ravel() + diagonal)[:, None]
         return columns
-    block_diagonals = blocks.reshape(infosets, -1)[:, :: size + 1]
-    block_diagonals += diagonal.reshape(infosets, size)
+    each = np.arange(size)
+    blocks[:, each, each] += diagonal.reshape(infosets, size)
     solved = np.linalg.inv(blocks) @ columns.reshape(infosets, size, -1)
     return solved.reshape(columns.shape)
 
