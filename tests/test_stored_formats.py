@@ -1,4 +1,4 @@
-"""Files of format version 1, which every release must open. Never change tests/fixtures/v1."""
+"""Stored files, which every later release must open. Never change a file in tests/fixtures."""
 
 from pathlib import Path
 
@@ -8,8 +8,11 @@ import pytest
 
 import ppenvs
 import pplearn
+from ppenvs.episodic import campaign, mdp_game
+from ppenvs.policies.files import KINDS
 
-V1 = Path(__file__).parent / "fixtures/v1"
+FIXTURES = Path(__file__).parent / "fixtures"
+V1, V2 = FIXTURES / "v1", FIXTURES / "v2"
 
 
 @pytest.mark.parametrize(
@@ -43,6 +46,7 @@ def test_an_import_keeps_its_bins_and_rules():
     ("kind", "observation", "saved"),
     [
         ("table", (1.0, 0.5), [0.2, 0.2, 0.6]),
+        ("uniform", (1.0, 0.5), [0.25] * 4),
         ("capped", ("south", 12), [0, 0, 1, 0]),
         ("network", ([0.3, 0.6, 0.9], 1), [0.14219087, 0.74665819, 0.11115094]),
     ],
@@ -51,3 +55,24 @@ def test_a_policy_answers_as_it_did_when_saved(kind, observation, saved):
     np.testing.assert_allclose(
         ppenvs.load_policy(V1 / f"{kind}.policy").probabilities(*observation), saved, atol=1e-6
     )
+
+
+def test_every_kind_of_policy_has_a_fixture():
+    kinds = {ppenvs.load_policy(path).kind for path in FIXTURES.glob("*/*.policy")}
+    assert kinds == set(KINDS)
+
+
+def test_a_truthful_policy_bids_the_nearest_whole_number():
+    policy = ppenvs.load_policy(V2 / "truthful.policy")
+    assert policy.probabilities(type=37.2) @ policy.action_values == 37
+
+
+def test_uniform_play_of_kuhn_poker_has_its_known_value():
+    policy = ppenvs.load_policy(V2 / "staged_uniform.policy")
+    assert pplearn.evaluate("kuhn", policy, opponents="uniform").value == pytest.approx(1 / 8)
+
+
+def test_an_online_learners_lottery_earns_what_it_did_when_saved():
+    policy = ppenvs.load_policy(V2 / "markov_mixture.policy")
+    game = mdp_game(campaign((0.4, 0.6)), (1, 0.6, 0.3))
+    assert pplearn.evaluate(game, policy).value == pytest.approx(0.2541380192916)
