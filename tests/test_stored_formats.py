@@ -46,7 +46,7 @@ def test_an_import_keeps_its_bins_and_rules():
     ("kind", "observation", "saved"),
     [
         ("table", (1.0, 0.5), [0.2, 0.2, 0.6]),
-        ("uniform", (1.0, 0.5), [0.25] * 4),
+        ("uniform", (None, 0.5), [0.25] * 4),
         ("capped", ("south", 12), [0, 0, 1, 0]),
         ("network", ([0.3, 0.6, 0.9], 1), [0.14219087, 0.74665819, 0.11115094]),
     ],

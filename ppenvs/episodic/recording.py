@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ppenvs.core.checks import require_memory, whole_number
+from ppenvs.core.progress import counted
 from ppenvs.episodic.env import EpisodicEnv
 from ppenvs.episodic.mdp import Mdp
 
@@ -101,7 +102,7 @@ def record(env: gymnasium.Env, episodes: int, seed: int = 0) -> "pd.DataFrame":
         return int(scores.argmax())
 
     rows = []
-    for episode in range(episodes):
+    for episode in counted("recording episodes", range(episodes)):
         for step, transition in enumerate(rollout(env, mdp, random_choice)):
             rows.append((episode, step, *transition))
     return pd.DataFrame(rows, columns=["episode", "step", *Transition._fields])

@@ -93,7 +93,12 @@ class Runs:
         runs, rounds = self.curves.shape
         if runs == 1:
             return np.full(rounds, np.nan)
-        return self.curves.std(axis=0, ddof=1) / np.sqrt(runs)
+        departures = self.curves - self.curves[0]  # so that equal runs have an error of exactly 0
+        return departures.std(axis=0, ddof=1) / np.sqrt(runs)
+
+    def __repr__(self) -> str:
+        runs, rounds = self.curves.shape
+        return f"<Runs: regret {self.mean[-1]:.3g} after {rounds:,} rounds, over {runs:,} runs>"
 
 
 def _factories(

@@ -64,14 +64,14 @@ class Bandit(Problem, OneStepStage):
     """
 
     def __init__(self, likelihood: ArrayLike, rewards: ArrayLike) -> None:
-        self.likelihood = distribution("the likelihood", likelihood)
         rewards = finite("the rewards", rewards)
-        shape = self.likelihood.shape
+        shape = finite("the likelihood", likelihood).shape
         if len(shape) != 3 or rewards.shape not in (shape[2:], shape[1:]):
             raise ValueError(
                 "expected a likelihood [models, arms, outcomes] and rewards [outcomes] or "
                 f"[arms, outcomes], not shapes {shape} and {rewards.shape}"
             )
+        self.likelihood = distribution("the likelihood", likelihood)
         _, arms, outcomes = shape
         self.rewards = np.broadcast_to(rewards, (arms, outcomes)).copy()
         possible = np.where(self.likelihood.any(axis=0), self.rewards, np.nan)
