@@ -60,7 +60,7 @@ def test_page(page, command, capsys):
             commands = [shlex.split(line, comments=True) for line in lines]
             outputs = [command(*words[1:]) for words in commands if words[:1] == ["pplearn"]]
             assert all(outputs)
-            printed = "".join(outputs)
+            printed = "".join(map(str, outputs))
         assert not shown or matches(shown, printed), f"this was printed:\n{printed}"
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
         linked = page.parent / target if target else page
