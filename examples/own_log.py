@@ -8,8 +8,6 @@ import pandas as pd
 
 import ppenvs
 import pplearn
-from pplearn.report.log import log_page
-from pplearn.report.policies import write_policy_csv
 
 # A stand-in for your own file: 2,000 first-price auctions, in which three firms bid 80 to 95% of
 # their value.
@@ -34,5 +32,5 @@ print(result.estimate)
 likeliest = result.policy.probabilities(type=420).argmax()
 print("With a value of 420, bid", data.action_values[0][likeliest])
 
-write_policy_csv(result, "policy.csv")
-log_page(result).save("report.html")
+pplearn.write_policy_csv(result, "policy.csv")
+pplearn.log_page(result).save("report.html")
