@@ -7,8 +7,8 @@ import pytest
 import ppenvs
 import pplearn
 from pplearn.guarantees.assumptions import violation
-from pplearn.guarantees.betting import mean_at_least
-from pplearn.guarantees.replayed import ReplayCertifier
+from pplearn.guarantees.bounds.betting import mean_at_least
+from pplearn.guarantees.bounds.replayed import ReplayCertifier
 from pplearn.guarantees.review import Review
 from pplearn.report.log import log_page
 from pplearn.report.policies import write_policy_csv

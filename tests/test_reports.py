@@ -21,7 +21,8 @@ def number(text):
 def sale():
     table = auction_table()
     table.loc[7, "offer"] = np.nan
-    result = pplearn.fit(auctions(table, bins=2, drop_incomplete=True), "best_response")
+    data = auctions(table, bins={"worth": 2, "offer": 12}, drop_incomplete=True)
+    result = pplearn.fit(data, "best_response")
     return table[table.lot != 3], pplearn.log_page(result).html()
 
 

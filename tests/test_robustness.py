@@ -173,13 +173,12 @@ def tenders(spread):
 def test_contracts_of_many_sizes_get_sober_asks(command):
     tenders(0.8).to_csv("tenders.csv")
     columns = ["--types", "cost", "--actions", "ask", "--group-size", 4, "--rules", "procurement"]
-    for bins in (8, 100):
-        command("import", "tenders.csv", bins, *columns, "--bins", bins)
-        text = command("fit", bins, "--method", "best_response", "--out", "policy")
-        assert ("earn less than the logged play" in text) == (bins == 8)
+    assert "margins" in command("import", "tenders.csv", "log", *columns, "--bins", 8)
+    text = command("fit", "log", "--method", "best_response", "--out", "policy")
+    assert "earn less than the logged play" not in text
     policy = ppenvs.load_policy("policy")
     for cost in (20_000, 50_000, 200_000):
-        assert cost < policy.probabilities(type=cost) @ policy.action_values < 1.4 * cost
+        assert 1.1 * cost < policy.probabilities(type=cost) @ policy.action_values < 1.16 * cost
 
 
 def test_one_mistyped_value_does_not_take_the_bins():

@@ -11,7 +11,7 @@ from ppenvs.core.checks import Array
 from ppenvs.core.grids import Grid, round_lattice
 from ppenvs.core.sampling import stream, uniform
 from ppenvs.core.spec import Spec
-from ppenvs.mechanisms.base import Choice, Mechanism, Parts, as_parts
+from ppenvs.mechanisms.base import ROUNDING, Choice, Mechanism, Parts, as_parts
 from ppenvs.mechanisms.registry import make_mechanism, name_of
 from ppenvs.mechanisms.rules import MechanismRules
 from ppenvs.mechanisms.vectors import by_part, profit_ends
@@ -29,6 +29,13 @@ RANGE_DIGITS = 6
 SEARCHED_PROFILES = 1024
 """Mixes of rivals' bids that are tried where a mechanism is not monotone. They hold nearly every
 mix of five bids for three rivals, twice over."""
+
+
+def type_ends(grid: Grid) -> tuple[Array, Array]:
+    """The least and the greatest raw value that each code of ``grid`` stands for."""
+    if grid.edges is None:
+        return grid.values, grid.values
+    return grid.edges[:-1], grid.edges[1:]
 
 
 @dataclass(frozen=True)
@@ -99,11 +106,19 @@ class KnownRules:
         return bool(self.mechanism.bid_parts or self.mechanism.value_parts)
 
     @property
+    def plain_profit(self) -> bool:
+        """Whether a seat's reward is its own profit, and each type and bid is one amount."""
+        return self.objective == "profit" and not self.several_parts
+
+    @property
+    def truthful(self) -> bool:
+        """Whether the best bid is one's own type, whatever the rivals do."""
+        return self.plain_profit and self.mechanism.truthful
+
+    @property
     def capped(self) -> bool:
         """Whether an action past one's own type may set the price, and so lose to no purpose."""
-        if self.objective != "profit" or self.mechanism.truthful or self.several_parts:
-            return False
-        return self.mechanism.overbidding_loses
+        return self.plain_profit and not self.truthful and self.mechanism.overbidding_loses
 
     def pay(self, seat: int, types: Sequence[Parts], actions: Sequence[Parts]) -> Array:
         """One seat's reward under the objective.
@@ -156,6 +171,13 @@ class KnownRules:
         sells = self.mechanism.sells(seat)
         excess = highs[:, None] - actions if sells else actions - lows[:, None]
         return excess <= excess.min(axis=1, keepdims=True).clip(0)
+
+    def meets_thresholds(self, seat: int, actions: Array) -> Array:
+        """``[A]``: which of a seat's ``actions`` meet the reserve, or keep to the budget."""
+        shortfalls = np.subtract.outer(self._thresholds(), actions)
+        if self.mechanism.sells(seat):
+            shortfalls = -shortfalls
+        return np.asarray((shortfalls <= ROUNDING).all(axis=0))
 
     def worth_offering(self, types: Sequence[Array], private: bool = False) -> Array:
         """Actions that a policy may need whatever was logged.
@@ -219,11 +241,11 @@ class KnownRules:
         """
         if self.several_parts:
             return self.extremes_on_grid(spec, seat)
-        type_ends = _span(spec.types)
+        type_span = _span(spec.types)
         low, high = _span(spec.actions)
         step = TIE_BREAK * max(abs(low), abs(high), 1)
         if types is None or actions is None:
-            types = type_ends[:, None]
+            types = type_span[:, None]
             actions = np.array([low, low + step, high - step, high, 0, *self._thresholds()])
             if not self.mechanism.monotone:
                 settings = [getattr(self.mechanism, name) for name in self.mechanism.defaults()]
@@ -239,7 +261,7 @@ class KnownRules:
         if not self.mechanism.monotone:
             bids = _mixed_bids(alike, spec.players, low, high)
         bids[seat] = actions
-        values = [type_ends[:, None, None, None]] * spec.players
+        values = [type_span[:, None, None, None]] * spec.players
         values[seat] = types
         return _rounded_outwards(self.pay(seat, values, bids))
 
@@ -261,7 +283,7 @@ class KnownRules:
             played = np.ones((len(grid), len(bids)), bool)
         types = by_part(grid.values.astype(float), grid)
         if grid.edges is not None:
-            types = np.append(grid.edges[:-1], grid.edges[1:])
+            types = np.concatenate(type_ends(grid))
             played = np.tile(played, (2, 1))
         ends = profit_ends(self.mechanism, seat, spec.players, bids, types, played)
         return _rounded_outwards(ends)

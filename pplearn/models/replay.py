@@ -11,24 +11,20 @@ from ppenvs.core.checks import Array, require_memory
 from ppenvs.core.grids import Grid
 from ppenvs.core.spec import Spec
 from ppenvs.mechanisms import KnownRules
+from ppenvs.mechanisms.known import type_ends
 from ppenvs.policies import CappedPolicy, Policy, TablePolicy
 from ppenvs.policies.truthful import TruthfulPolicy, nearest
-from pplearn.models.smoothing import across_actions, smooth
+from pplearn.models.caution import CAUTION, standard_errors
+from pplearn.models.markups import Markups
+from pplearn.models.smoothing import across_actions, smooth, totals
 
-CAUTION = 0.5  # standard errors off each reward: enough to pass over a win that was luck
 TIE = 1e-9  # where the log cannot decide, the action nearest to the value is played
 BLOCK_CELLS = 2**16  # pairs of a row and an action that stay in the cache
 MOST_REPLAYED = 5 * 10**7  # such pairs in one pass, which take a few seconds
+MOST_MARKED_UP = 50_000  # bids from which a markup is learned, to a thousandth of the profit
 ENTRY_BYTES = 400.0  # of working memory for each entry of the policy's table
 ROWS_TO_REPEAT = 5  # with fewer rows for each action, bids seldom repeat
 POOLED_SHARE = 0.2  # of the rows: a mean over fewer follows the type, where bids bunch more
-
-
-def type_ends(grid: Grid) -> tuple[Array, Array]:
-    """The least and the greatest raw value that each code of ``grid`` stands for."""
-    if grid.edges is None:
-        return grid.values, grid.values
-    return grid.edges[:-1], grid.edges[1:]
 
 
 def raw_values(rows: pa.Table, role: str, grids: Sequence[Grid]) -> list[Array]:
@@ -90,6 +86,22 @@ class Replay:
         """The same replay of other ``rows``."""
         return replace(self, rows=rows)
 
+    def sample(self, most: int) -> Self:
+        """The same replay of at ``most`` so many episodes, drawn at random."""
+        if len(self.rows) <= most:
+            return self
+        chosen = np.random.default_rng(0).choice(len(self.rows), most, replace=False)
+        return self.on(self.rows.take(chosen))
+
+    def markups(self) -> Markups:
+        """The episodes, or plenty of them, with the player's bid open to any markup."""
+        spec = self.spec
+        rows = self.sample(MOST_MARKED_UP // len(self.seats)).rows
+        contexts = np.asarray(rows["context"], np.int64)
+        codes = [np.asarray(rows[f"type_{seat}"], np.int64) for seat in range(spec.players)]
+        types, bids = raw_values(rows, "type", spec.types), raw_values(rows, "action", spec.actions)
+        return Markups(spec, self.rules, contexts, codes, types, bids)
+
     def _blocks(self, width: int) -> Iterator[Block]:
         """Blocks small enough to replay ``width`` actions in each episode."""
         types = raw_values(self.rows, "type", self.spec.types)
@@ -136,6 +148,10 @@ class Replay:
             total[block.episodes] += (paid * chances[block.observations]).sum(axis=1)
         return total / len(self.seats)
 
+    def logged_rewards(self) -> Array:
+        """``[episodes]``: what the player's seats did earn, on average."""
+        return np.asarray(np.mean([self.rows[f"reward_{seat}"] for seat in self.seats], axis=0))
+
     def _moments(self) -> tuple[Array, Array, Array]:
         """Total up every action's reward, as a slope on the player's own type and an intercept.
 
@@ -143,8 +159,6 @@ class Replay:
             The rows ``[C, X]``; the sums ``[C, X, 3A]`` of the slopes, the intercepts and their
             products; and the sums of the first two's squares, padded to the same shape.
         """
-        from scipy.sparse import csr_array
-
         contexts, types, width = self.spec.policy_shape(self.player)
         size = ENTRY_BYTES * contexts * types * width
         require_memory(size, "a table of every context's profits", "bin the context")
@@ -155,9 +169,10 @@ class Replay:
             intercept = self._pay(block, self.actions, own_type=0.0)
             slope = self._pay(block, self.actions, own_type=1.0) - intercept
             seen, index = np.unique(block.observations, return_inverse=True)
-            members = csr_array((np.ones(len(index)), (index, np.arange(len(index)))))
-            sums[seen] += members @ np.hstack([slope, intercept, slope * intercept])
-            squares[seen, : 2 * width] += members @ np.hstack([slope**2, intercept**2])
+            sums[seen] += totals(index, np.hstack([slope, intercept, slope * intercept]), len(seen))
+            squares[seen, : 2 * width] += totals(
+                index, np.hstack([slope, intercept]) ** 2, len(seen)
+            )
             rows[seen] += np.bincount(index)
         shape = (contexts, types, -1)
         return rows.reshape(contexts, types), sums.reshape(shape), squares.reshape(shape)
@@ -171,13 +186,14 @@ class Replay:
         slope_square, intercept_square, _ = np.split(mean_squares, 3, axis=-1)
         value = self.spec.types[self.player].values[:, None].astype(float)
         mean = value * slope + intercept
-        variance = value**2 * slope_square + 2 * value * cross + intercept_square - mean**2
+        mean_square = value**2 * slope_square + 2 * value * cross + intercept_square
+        errors = standard_errors(mean, mean_square, weight)
         total = rows.sum()
         if self.spec.actions[self.player].edges is not None or total < ROWS_TO_REPEAT * width:
             wins = np.abs(sums[..., :width].sum(axis=(0, 1))) / total
             smoothed = mean @ across_actions(self.actions, wins, total).T
             mean = np.where(weight > POOLED_SHARE * total, smoothed, mean)
-        cautious = mean - CAUTION * np.sqrt(variance.clip(0) / weight)
+        cautious = mean - CAUTION * errors
         margin = np.abs(self.actions - value)
         if self.rules.capped and not self.rules.mechanism.losers_pay:
             # Only a winner pays, so no sensible action loses, and none earns without a margin.
@@ -187,11 +203,10 @@ class Replay:
 
     def best_response(self) -> Array:
         """``[C, X, A]``: the sensible action with the highest cautious reward."""
-        most = MOST_REPLAYED // (len(self.actions) * len(self.seats))
-        sample = self
-        if len(self.rows) > most:
-            chosen = np.random.default_rng(0).choice(len(self.rows), most, replace=False)
-            sample = self.on(self.rows.take(chosen))
+        markups = self.markups()
+        if markups.suit(self.player):
+            return markups.table(self.player, markups.best(self.seats))
+        sample = self.sample(MOST_REPLAYED // (len(self.actions) * len(self.seats)))
         lows, highs = type_ends(self.spec.types[self.player])
         sensible = self.rules.sensible(self.player, lows, highs, self.actions)
         best = np.where(sensible, sample._cautious_rewards(), -np.inf).argmax(axis=-1)

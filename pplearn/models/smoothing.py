@@ -75,6 +75,15 @@ def _stage(rows: Array, moments: Array, prior: Array, scored: Array) -> tuple[Ar
     return (kernel(moments) + prior_rows * prior) / weight, np.minimum(weight, rows.sum())
 
 
+def totals(groups: Array, values: Array, count: int) -> Array:
+    """``[count, K]``: the sums of ``values`` ``[n, K]`` in each of the ``groups`` ``[n]``."""
+    from scipy.sparse import csr_array  # which is slow to import
+
+    rows = np.arange(len(groups))
+    members = csr_array((np.ones(len(rows)), (groups, rows)), shape=(count, len(rows)))
+    return np.asarray(members @ values)
+
+
 def smooth(
     rows: Array, sums: Array, squares: Array, guiding: int | None = None
 ) -> tuple[Array, Array, Array]:

@@ -39,8 +39,16 @@ def _normal_scores(marginal: Array) -> Array:
     return -np.diff(density, prepend=0) / marginal
 
 
-def _correlation(counts: Counts, marginals: list[Array]) -> float:
-    """Of the normal variables behind the types, or 0 if it is not significant."""
+def correlation(counts: Counts, marginals: list[Array]) -> float:
+    """The correlation of the normal variables behind the types.
+
+    Args:
+        counts: A log of any number of players.
+        marginals: Each seat's distribution ``[C, X]`` of its type.
+
+    Returns:
+        The correlation, or 0 if it is not significant.
+    """
     context, types, _ = counts.spec.axes.split(counts.codes)
     players = len(types)
     scores = np.array([_normal_scores(marginals[i])[context, types[i]] for i in range(players)])
@@ -74,4 +82,4 @@ def type_prior(counts: Counts, symmetric: bool) -> MixturePrior:
         marginals.append(normalize(smoothed + 0.5 / tally.sum()))  # half a row, so none is 0
     if symmetric:
         marginals *= counts.spec.players
-    return copula(marginals, _correlation(counts, marginals), len(marginals[0]))
+    return copula(marginals, correlation(counts, marginals), len(marginals[0]))

@@ -7,7 +7,8 @@ import numpy as np
 from ppenvs.core.checks import Array, require_memory
 from ppenvs.mechanisms.base import others
 from ppenvs.mechanisms.vectors import by_part, rates, terms_against
-from pplearn.models.replay import BLOCK_CELLS, CAUTION, MOST_REPLAYED, TIE, Block, Replay
+from pplearn.models.caution import CAUTION, standard_errors
+from pplearn.models.replay import BLOCK_CELLS, MOST_REPLAYED, TIE, Block, Replay
 from pplearn.models.smoothing import smooth
 
 MOMENT_BYTES = 130.0  # of working memory for each moment of each entry of the policy's table
@@ -97,8 +98,8 @@ class VectorReplay(Replay):
         first, second = np.triu_indices(count)
         by_pair = by_type[:, first] * by_type[:, second] * np.where(first == second, 1, 2)
         mean = (by_type[:, :, None] * means).sum(axis=2)
-        variance = (by_pair[:, :, None] * products).sum(axis=2) - mean**2
-        cautious = mean - CAUTION * np.sqrt(variance.clip(0) / weight)
+        mean_square = (by_pair[:, :, None] * products).sum(axis=2)
+        cautious = mean - CAUTION * standard_errors(mean, mean_square, weight)
 
         # Where the log cannot decide, the least keen bid risks the least.
         totals = self.spec.actions[self.player].features().sum(axis=1)

@@ -10,19 +10,24 @@ from ppenvs.core.checks import Array, TooLargeError
 from ppenvs.core.copula import copula
 from ppenvs.core.grids import Grid, GridLike
 from ppenvs.core.priors import Prior, TablePrior
+from ppenvs.core.progress import counted
 from ppenvs.core.spec import Spec
 from ppenvs.data.counts import Counts
 from ppenvs.engine import Game
 from ppenvs.mechanisms import KnownRules
+from ppenvs.mechanisms.known import type_ends
 from ppenvs.payoffs import TwoPlayerPayoff
 from pplearn.limits import MOST_EQUILIBRIUM_ENTRIES
 from pplearn.models.beliefs import SmoothedBeliefs
-from pplearn.models.replay import type_ends
+from pplearn.models.markups import Markups
 from pplearn.models.type_priors import type_prior, types_alike
 from pplearn.solvers.general import equilibrium
 from pplearn.solvers.minimax import minimax
 
 MOST_POINTS = 128  # finer grids are solved on this many types and actions, a step of under 1%
+SHARED_SIZE = 0.5  # of the types' spread, for that of their ratios: a correlation of 0.87 or more
+MARKUP_ROUNDS = 30  # of answering the rivals' markups, of which the later half are averaged
+MARKUP_STEP = 0.5  # of the way to the best answer in each round, since whole steps can cycle
 
 
 def _prior(counts: Counts, symmetric: bool) -> Prior:
@@ -98,6 +103,50 @@ def _solve_vectors(
     except TooLargeError as error:
         raise TooLargeError(f"{error}, or the method best_response") from error
     return equilibrium(payoffs, tolerance, game.spec.symmetric)
+
+
+def shares_a_size(markups: Markups) -> bool:
+    """Whether the types differ mostly by a size that all seats share, and only winners pay.
+
+    A grid that is small enough to solve then has steps as wide as a markup, and no copula is
+    correlated enough.
+    """
+    rules, seats = markups.rules, range(markups.spec.players)
+    if not rules.capped or rules.mechanism.losers_pay or markups.spec.types[0].edges is None:
+        return False
+    return all(markups.narrowing(seat, markups.types) < SHARED_SIZE for seat in seats)
+
+
+def solve_markups(markups: Markups, tolerance: float) -> tuple[list[Array], float]:
+    """Find an equilibrium in which each bid is a multiple of the type, on the logged types.
+
+    Args:
+        markups: The episodes.
+        tolerance: Not used, since the log's own noise sets the precision.
+
+    Returns:
+        Each seat's policy ``[C, X, A]``, and what all would gain by answering it once more.
+    """
+    spec, seats = markups.spec, range(markups.spec.players)
+
+    def answers(multiples: Array) -> Array:
+        played = markups.bidding(multiples)
+        if spec.symmetric:
+            return np.array([played.best(seats, caution=0)] * spec.players)
+        return np.array([played.best([seat], caution=0) for seat in seats])
+
+    path = [np.ones((spec.players, *spec.policy_shape(0)[:2]))]
+    for _ in counted("answering the rivals' markups", range(MARKUP_ROUNDS)):
+        path.append(path[-1] + MARKUP_STEP * (answers(path[-1]) - path[-1]))
+    multiples = np.mean(path[MARKUP_ROUNDS // 2 :], axis=0)
+
+    rules, types = markups.rules, markups.types
+    bids, replies = markups.bidding(multiples).bids, markups.bidding(answers(multiples)).bids
+    gap = 0.0
+    for seat in seats:
+        deviating = [*bids[:seat], replies[seat], *bids[seat + 1 :]]
+        gap += max((rules.pay(seat, types, deviating) - rules.pay(seat, types, bids)).mean(), 0)
+    return [markups.table(seat, multiples[seat]) for seat in seats], float(gap)
 
 
 def solve_rules(counts: Counts, rules: KnownRules, tolerance: float) -> tuple[list[Array], float]:

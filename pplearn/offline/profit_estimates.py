@@ -8,10 +8,10 @@ from scipy.special import ndtri, stdtrit
 
 from ppenvs.core.checks import Array
 from pplearn.claims import Estimate
+from pplearn.guarantees.bounds.worst_case import RivalDeviations
 from pplearn.guarantees.columns import groups
 from pplearn.guarantees.review import Review
 from pplearn.guarantees.wording import AGAINST_LOGGED, WORST_CASE
-from pplearn.guarantees.worst_case import RivalDeviations
 from pplearn.models.mechanism.model import MechanismModel, learn_mechanism
 from pplearn.models.replay import Replay
 from pplearn.offline.unknown_rules import ProfitModel
@@ -21,8 +21,18 @@ FOLDS = 5  # each refit sees 80% of the log, near the learner's own 70%
 MOST_CROSS_VALIDATED = 20_000  # rows; on more, a policy's own training rows hardly flatter it
 
 
-def _interval(review: Review, value: float, error: float, source: str) -> Estimate:
-    """Student's interval around a mean against the logged rivals."""
+def interval(review: Review, value: float, error: float, source: str) -> Estimate:
+    """Student's interval around a mean against the logged rivals.
+
+    Args:
+        review: The log's review.
+        value: The mean reward.
+        error: Its standard error.
+        source: Where they come from, to end the label's sentence.
+
+    Returns:
+        The estimate.
+    """
     task, units = review.task, len(review.independent)
     low, high = task.spec.reward_ranges[task.player]
     margin = inf
@@ -64,7 +74,7 @@ def replayed_estimate(review: Review, replay: Replay, table: Array, responded: b
             rewards[scored] = replay.on(rows.filter(scored)).rewards(refitted)
     means = np.bincount(units, rewards) / sizes
     error = means.std() / np.sqrt(max(len(means) - 1, 1))
-    return _interval(review, float(means.mean()), float(error), _replaying(replay))
+    return interval(review, float(means.mean()), float(error), _replaying(replay))
 
 
 def worst_case_estimate(review: Review, replay: Replay, table: Array) -> Estimate:
@@ -120,7 +130,7 @@ def regression_estimate(
         learned = learn_mechanism(task.counts, task.player, task.seed)
         model = learned or ProfitModel(task.counts, task.player, task.seed, stay_close=False)
     value, error = model.value(table, len(task.data))
-    estimate = _interval(review, value, error, "a regression on the logged rewards")
+    estimate = interval(review, value, error, "a regression on the logged rewards")
     if review.actions_independent:
         return estimate
     # Players who acted together never showed some meetings, which the regression can only guess.

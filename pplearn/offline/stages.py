@@ -11,9 +11,9 @@ import numpy as np
 
 from ppenvs.policies import Policy, TablePolicy
 from pplearn.guarantees.assumptions import violation
+from pplearn.guarantees.bounds.zero_sum import MOST_ROWS, Earlier, ZeroSumCertifier
 from pplearn.guarantees.gaps import can_list
 from pplearn.guarantees.review import Review
-from pplearn.guarantees.zero_sum import MOST_ROWS, Earlier, ZeroSumCertifier
 from pplearn.models.zero_sum.estimate import SCORED_CELLS, estimate, sample_contexts, worst_cases
 from pplearn.models.zero_sum.fitting import fit_posterior
 from pplearn.models.zero_sum.posterior import PosteriorModel

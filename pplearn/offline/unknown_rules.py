@@ -18,6 +18,7 @@ from pplearn.models import views
 from pplearn.models.avoidance import avoided_actions
 from pplearn.models.behavior import WELL_TRIED, hardly_varied
 from pplearn.models.beliefs import SmoothedBeliefs
+from pplearn.models.caution import CAUTION
 from pplearn.models.interfaces import Model
 from pplearn.models.rewards.extrapolation import HIDDEN_FINE, Extrapolation
 from pplearn.models.rewards.posterior import RewardPosterior
@@ -27,7 +28,6 @@ from pplearn.models.smoothing import frequencies
 from pplearn.models.type_priors import type_prior
 from pplearn.solvers.general import equilibrium
 
-CAUTION = 0.5  # posterior deviations taken off each reward, as with known rules
 DRAWS = 32  # come in pairs, and give a deviation to about a sixth
 BLOCK_CELLS = 2**17  # of the reward that are drawn at once
 MOST_TABLED = 2**20  # cells of a table over every player: in a context of two players, or in all

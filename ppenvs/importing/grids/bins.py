@@ -69,6 +69,17 @@ def bid_points(ordered: Array, count: int, offered: Array) -> Array:
     return _rounded(_spaced(ordered, max(count, 2), low, high), low, high)
 
 
+def ratio_points(amounts: Array, count: int) -> Array:
+    """About ``count`` round numbers that span ``amounts``, each the same multiple of the last."""
+    low, high = amounts.min(), amounts.max()
+    points = np.geomspace(amounts[amounts > 0].min(), high, count)
+    units = 10.0 ** np.floor(np.log10(np.gradient(points)) - 1)  # a tenth of a step at most
+    multiples = np.round(points / units)
+    multiples[[0, -1]] += -1, 1
+    rounded = [float(f"{point:.12g}") for point in multiples * units]
+    return np.unique([*rounded, min(low, rounded[0])])
+
+
 def nearest_grid(points: Array) -> Grid:
     """The grid on which a value counts as the nearest of some sorted points."""
     middles = (points[1:] + points[:-1]) / 2

@@ -24,9 +24,9 @@ from ppenvs.importing.grids import description, screening, suitability
 from ppenvs.importing.grids import rewards as paying
 from ppenvs.importing.grids.coded_log import code_log
 from ppenvs.importing.grids.parts import Packing
+from ppenvs.importing.grids.resolution import fine_enough, may_refine
 from ppenvs.importing.grids.seats import in_real_seats
 from ppenvs.importing.reading.table import Table
-from ppenvs.importing.receipt import Ledger
 from ppenvs.importing.words import plain_title
 from ppenvs.mechanisms import KnownRules
 
@@ -93,7 +93,7 @@ def import_on_grids(
         log, ledger, columns, known, symmetric, options.buyer, _views(log, packing)
     )
     if known and suits_field(known) and options.action_values is None:
-        _require_one_size(log, ledger)
+        _require_one_size(log)
     if symmetric is None:
         same_actions = bool(packing) or not allowed or all(own == allowed[0] for own in allowed)
         symmetric = not any(log.seats) and same_actions and (not known or known.mechanism.alike)
@@ -103,6 +103,8 @@ def import_on_grids(
         coded = packing.code(log, options.bins, allowed)
     else:
         coded = code_log(log, options.bins, known, symmetric, allowed)
+    if known and may_refine(log, known, options):
+        coded = fine_enough(coded, log, known, ledger)
     log = views[0]
     spec = coded.spec(options.objective, symmetric)
     spec, rewards = paying.work_out(spec, log, columns, known, coded)
@@ -146,13 +148,7 @@ def _whole(table: Table, columns: Columns, packing: Packing | None) -> pd.DataFr
     return table.whole.loc[:, [plain_title(title) not in packed for title in table.whole.columns]]
 
 
-def _require_one_size(log: Log, ledger: Ledger) -> None:
+def _require_one_size(log: Log) -> None:
     """Contracts of many sizes make a field log, unless every bidder's own type is known."""
-    if not screening.sizes_differ(log):
-        return
-    if "unknown" in findings.type_statuses(log, under_rules=True):
+    if screening.sizes_differ(log) and "unknown" in findings.type_statuses(log, under_rules=True):
         raise IrregularLogError("the contracts differ too much in size to share a grid")
-    ledger.notes.append(
-        "The contracts differ widely in size, so a step of the grid may exceed a markup. Give "
-        "scale or me for a field log, whose policy has no grid."
-    )

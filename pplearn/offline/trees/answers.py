@@ -11,8 +11,8 @@ from ppenvs.games.bargaining import Bargaining, trade
 from ppenvs.policies import Policy, TreePolicy
 from ppenvs.policies.staged import StagedFunctionPolicy, StagedPolicy
 from pplearn.claims import Certifier, Estimate
+from pplearn.guarantees.bounds.trees import HeldOut, LoggedRivalsCertifier, WorstCaseTreeCertifier
 from pplearn.guarantees.review import Review
-from pplearn.guarantees.trees import HeldOut, LoggedRivalsCertifier, WorstCaseTreeCertifier
 from pplearn.models.trees.estimates import logged_rivals_estimate, worst_case_estimate
 from pplearn.models.trees.visits import TreeLog
 from pplearn.models.trees.worlds import TreeModel

@@ -6,8 +6,8 @@ import numpy as np
 
 from ppenvs.core.checks import Array
 from pplearn.guarantees.assumptions import violation
+from pplearn.guarantees.bounds.trees import OF_A_TREE, HeldOut, surprisals
 from pplearn.guarantees.review import Review
-from pplearn.guarantees.trees import OF_A_TREE, HeldOut, surprisals
 from pplearn.models.trees.rivals import LoggedRivals
 from pplearn.models.trees.visits import TreeLog
 from pplearn.models.trees.worlds import TreeModel

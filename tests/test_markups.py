@@ -1,0 +1,112 @@
+"""Logs with rules in which a coarse grid would lose money: mixed sizes, and thin margins."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import ppenvs
+import pplearn
+from ppenvs.mechanisms import KnownRules
+from pplearn.guarantees.checks.field_facts import FieldFacts
+from pplearn.models.field.hidden_size import size_is_hidden
+
+
+def tenders(rng, count, spread=1.5):
+    costs = rng.lognormal(11, spread, (count, 1)) * rng.uniform(0.7, 1, (count, 4))
+    return costs, costs * rng.uniform(1.05, 1.25, costs.shape)
+
+
+def sales(rng, count, shares=(0.75, 0.92)):
+    values = rng.lognormal(5, 1.2, (count, 1)) * rng.lognormal(0, 0.15, (count, 3))
+    return values, values * rng.uniform(*shares, values.shape)
+
+
+def truthful_sales(rng, count):
+    values = rng.lognormal(5, 2, (count, 1)) * rng.lognormal(0, 0.05, (count, 3))
+    return values, values
+
+
+def crowd(rng, count):
+    """Ten bidders in equilibrium, whom no policy can beat."""
+    values = rng.uniform(0, 100, (count, 10))
+    return values, 0.9 * values
+
+
+def imported(types, bids, rules, **options):
+    table = pd.DataFrame({"type": types.ravel(), "bid": bids.ravel()})
+    players = types.shape[1]
+    return ppenvs.import_log(table, "bid", "type", group_size=players, rules=rules, **options)
+
+
+def advised(policy, types):
+    return np.array([policy.probabilities(type=own) @ policy.action_values for own in types])
+
+
+def mean_return(rules, types, bids, own_bids):
+    """Seat 0's profit for each unit of its type, so that no giant contract decides it."""
+    return np.mean(rules.pay(0, list(types.T), [own_bids, *bids.T[1:]]) / types[:, 0])
+
+
+@pytest.mark.parametrize(
+    ("market", "rules", "settings", "count", "bins"),
+    [
+        (tenders, "procurement", {}, 1500, 12),
+        (tenders, "procurement", {}, 200, None),
+        (tenders, "procurement", {"budget": 300_000}, 1500, 20),
+        (sales, "first_price", {"reserve": 60}, 1500, 8),
+        (lambda rng, count: sales(rng, count, (0, 0.6)), "all_pay", {}, 1500, 8),
+        (truthful_sales, "second_price", {}, 1500, 20),
+        (crowd, "first_price", {}, 1500, 8),
+    ],
+)
+def test_a_best_response_earns_what_the_log_and_the_best_flat_markup_did(
+    market, rules, settings, count, bins
+):
+    rng = np.random.default_rng(3)
+    data = imported(*market(rng, count), rules, settings=settings, bins=bins)
+    policy = pplearn.fit(data, "best_response").policy
+
+    types, bids = market(rng, 3000)
+    edges = data.spec.types[0].edges
+    known = (types[:, 0] > edges[0]) & (types[:, 0] < edges[-1])
+    types, bids, payer = types[known], bids[known], KnownRules(rules, settings)
+    rivals = [bids[:, 0], *(multiple * types[:, 0] for multiple in np.linspace(0.4, 1.3, 19))]
+    best = max(mean_return(payer, types, bids, own) for own in rivals)
+    assert mean_return(payer, types, bids, advised(policy, types[:, 0])) > 0.94 * best
+
+
+@pytest.mark.parametrize("symmetric", [True, False])
+def test_the_equilibrium_of_contracts_of_many_sizes(symmetric):
+    """With a flat markup r, r / (r - 1) is the hazard of the best rival's cost: 31 / 3 here."""
+    log = tenders(np.random.default_rng(0), 1500)
+    policy = pplearn.fit(imported(*log, "procurement", bins=12, symmetric=symmetric)).policy
+    costs = np.geomspace(5e3, 5e5, 30)
+    assert advised(policy, costs) / costs == pytest.approx(31 / 28, abs=0.035)
+    assert np.mean(advised(policy, costs) / costs) == pytest.approx(31 / 28, abs=0.015)
+
+
+def test_bins_that_cost_little_stay_as_they_are():
+    values = np.random.default_rng(0).uniform(0, 500, (1000, 3))
+    data = imported(values, 0.9 * values, "first_price", bins=12)
+    assert data.spec.policy_shape(0) == (1, 12, 12)
+
+
+@pytest.mark.parametrize("method", ["auto", "best_response"])
+def test_named_bins_that_would_lose_money_give_no_advice(method):
+    log = tenders(np.random.default_rng(0), 500)
+    data = imported(*log, "procurement", bins={"type": 10, "bid": 10})
+    assert data.spec.policy_shape(0) == (1, 10, 10)
+    with pytest.raises(pplearn.NoAdviceError, match="wider than the bidders' margins"):
+        pplearn.fit(data, method)
+
+
+@pytest.mark.parametrize(
+    ("spread", "options", "hidden"),
+    [(1.0, {}, True), (0.25, {}, True), (0.03, {}, False), (1.0, {"context": "area"}, False)],
+)
+def test_a_size_that_no_column_shows_is_found(spread, options, hidden):
+    costs, bids = tenders(np.random.default_rng(0), 200, spread)
+    table = pd.DataFrame({"bid": bids.ravel(), "area": costs.mean(axis=1).repeat(4) / 70})
+    data = ppenvs.import_log(table, "bid", group_size=4, rules="procurement", **options)
+    facts = FieldFacts(data, 0)
+    assert size_is_hidden(facts.log, facts.evidence, facts.times) == hidden
