@@ -170,6 +170,7 @@ def test_a_failed_overwrite_keeps_the_old_rows_and_its_own(duel, tmp_path, logge
     gc.collect()
     (unfinished,) = tmp_path.glob("_unfinished-*")
     assert logged(tmp_path) == len(pd.read_parquet(tmp_path)) == 100
+    recorder._UNCLOSED.supersede(tmp_path)  # or the end of the program would say so
     assert caplog.text.count(str(unfinished)) == 1
     assert len(ppenvs.load_dataset(unfinished).save(tmp_path, overwrite=True)) == 3
 
@@ -257,3 +258,40 @@ def test_rows_survive_the_ways_in_which_processes_end(tmp_path):
         "worker's overwrite": 10,
         "unclosed overwrite": 7,
     }
+
+
+UNCLOSED = """
+import os, sys
+import ppenvs
+
+os.chdir(sys.argv[1])
+
+def log(name, episodes):
+    env = ppenvs.ParquetLogger(ppenvs.parallel_env(), name, overwrite=True)
+    for _ in range(episodes):
+        env.reset()
+        env.step(dict.fromkeys(env.agents, 0))
+    return env
+
+for name in ("held", "dropped", "twice", "outrun"):
+    ppenvs.generate("first_price", name, 7)
+held = log("held", 10)
+log("dropped", 10)
+log("twice", 3)
+log("twice", 10)
+log("outrun", 3)
+ppenvs.generate("first_price", "outrun", 5, overwrite=True)
+if os.fork() == 0:
+    sys.exit(0)
+os.wait()
+"""
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="the script forks")
+@pytest.mark.parametrize(("ending", "rows"), [("", 10), ("sys.exit(1)", 7)])
+def test_an_unclosed_overwrite_counts_if_the_program_runs_to_its_end(tmp_path, ending, rows):
+    subprocess.run([sys.executable, "-c", UNCLOSED + ending, tmp_path], capture_output=True)
+    found = {folder.name: logged(folder) for folder in tmp_path.iterdir()}
+    assert found == {"held": rows, "dropped": rows, "twice": rows, "outrun": 5}
+    (other,) = tmp_path.glob("held/_[pu]*-*")
+    assert logged(other) == 17 - rows

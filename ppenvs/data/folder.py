@@ -124,8 +124,12 @@ class Folder:
         """The subfolder in which ``run`` writes the dataset that is to replace this one."""
         return self.path / f"_unfinished-{run}"
 
+    def previous(self, run: str) -> Path:
+        """The subfolder in which the dataset that ``run`` replaced stays, if it is to be kept."""
+        return self.path / f"_previous-{run}"
+
     def _retired(self, run: str) -> Path:
-        return self.path / f"_replaced-{run}"
+        return self.previous(run) if self.previous(run).exists() else self.path / f"_replaced-{run}"
 
     @contextmanager
     def locked(self, timeout: float = -1) -> Iterator[None]:
@@ -337,18 +341,22 @@ class Folder:
             self.add(shard, shard_token(path.name) or run)
         shutil.rmtree(successor, ignore_errors=True)
 
-    def replace(self, run: str) -> None:
+    def replace(self, run: str, keep_old: bool = False) -> None:
         """Put the dataset in ``successor(run)`` in the place of this one.
+
+        Args:
+            run: The run that wrote it.
+            keep_old: Whether this one stays as a dataset in ``previous(run)``.
 
         Raises:
             DatasetError: If the folder holds a Parquet file that ppenvs did not write.
         """
         old = [self.shard(path).path for path in shard_paths(self.path)]
         successor = self.successor(run)
-        for tables in successor.glob(TABLES_PATTERN):
-            if not (self.path / tables.name).exists():
-                with replacing(self.path / tables.name) as temporary:
-                    shutil.copyfile(tables, temporary)
+        if keep_old:
+            self.previous(run).mkdir(exist_ok=True)
+            _copy_tables(self.path, self.previous(run))
+        _copy_tables(successor, self.path)
         _sync(successor / MANIFEST)
 
         try:
@@ -381,7 +389,7 @@ class Folder:
         self._barrier.unlink()
         if self.manifest.begun_by == run:
             shutil.rmtree(self.successor(run), ignore_errors=True)
-        for retired in self.path.glob(self._retired("*").name):
+        for retired in self.path.glob("_replaced-*"):
             shutil.rmtree(retired, ignore_errors=True)
 
 
@@ -396,6 +404,13 @@ def _overlaps(shards: Sequence[Shard]) -> list[str]:
                 "ppenvs tells them apart, and save() to another folder numbers them afresh"
             ]
     return []
+
+
+def _copy_tables(source: Path, target: Path) -> None:
+    for tables in source.glob(TABLES_PATTERN):
+        if not (target / tables.name).exists():
+            with replacing(target / tables.name) as temporary:
+                shutil.copyfile(tables, temporary)
 
 
 def _move(paths: Sequence[Path], folder: Path) -> None:

@@ -265,9 +265,13 @@ class Writer:
         self.successor.manifest.refresh()
         return self.successor
 
+    def has_yet_to_replace(self) -> bool:
+        """Whether the dataset that this writer set out to replace is still in the folder."""
+        return any(path.exists() for path in self._old_shards)
+
     def _notice_replacement(self) -> None:
         """Loggers that set out to replace one dataset all add to the first one's replacement."""
-        if self.successor is None or any(path.exists() for path in self._old_shards):
+        if self.successor is None or self.has_yet_to_replace():
             return
         if self._took_over():
             self.successor = None
@@ -290,15 +294,24 @@ class Writer:
             raise self._occupied()
         return contents
 
-    def finish(self) -> None:
-        """Replace the old dataset, if that is due and any new rows were published."""
+    def finish(self, keep_old: bool = False) -> Path | None:
+        """Replace the old dataset, if that is due and any new rows were published.
+
+        Args:
+            keep_old: Whether the old dataset moves to a subfolder, and is not deleted.
+
+        Returns:
+            That subfolder, if the old dataset was moved there.
+        """
         if self.successor is None:
-            return
+            return None
         with self.folder.locked():
             self._notice_replacement()
-            if self.successor and shard_paths(self.successor.path):
-                self.folder.replace(self._run)
-                self.successor = None
+            if not (self.successor and shard_paths(self.successor.path)):
+                return None
+            self.folder.replace(self._run, keep_old)
+            self.successor = None
+        return self.folder.previous(self._run) if keep_old else None
 
     def written(self) -> Contents:
         """All that the folder holds, once this writer is done with it."""

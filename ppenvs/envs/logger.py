@@ -34,6 +34,12 @@ def _is_failure(error: BaseException | None) -> bool:
     return error is not None and not isinstance(error, GeneratorExit)
 
 
+def _is_collecting() -> bool:
+    """Whether the garbage collector is the caller."""
+    callers = traceback.walk_stack(sys._getframe())
+    return any(frame.f_code.co_name == "__del__" for frame, _ in callers)
+
+
 class _Logging:
     """What the loggers share. It is mixed into each library's wrapper class."""
 
@@ -94,19 +100,20 @@ class _Logging:
             **options: For the environment's ``close``.
         """
         try:
-            self._recorder.close(succeeded=not self._is_cleaning_up())
+            if _is_collecting():
+                self._recorder.save()  # which counts as never closed
+            else:
+                self._recorder.close(succeeded=not self._is_failing())
         finally:
             self.env.close(**options)
 
-    def _is_cleaning_up(self) -> bool:
-        """Whether ``close`` was called because of an error, or by the garbage collector."""
+    def _is_failing(self) -> bool:
+        """Whether ``close`` was called because of an error."""
         error = sys.exception()
         if _is_failure(error) and repr(error) != self._earlier_error:
             return True
-        if hasattr(sys, "last_value") and not threading.main_thread().is_alive():
-            return True  # an exit handler, after an error that nothing caught
-        callers = traceback.walk_stack(sys._getframe())
-        return any(frame.f_code.co_name == "__del__" for frame, _ in callers)
+        in_exit_handler = not threading.main_thread().is_alive()
+        return in_exit_handler and hasattr(sys, "last_value")  # an error that nothing caught
 
     def __enter__(self) -> Self:
         return self
@@ -175,7 +182,8 @@ class ParquetLogger(_Logging, BaseParallelWrapper[str, Array, int]):
             wrapped. The logger is an environment of the same kind.
         path: The dataset's folder.
         append: Add to the dataset there, which must be of the same game.
-        overwrite: Replace the dataset there, once the logger is closed without an error.
+        overwrite: Replace the dataset there, once the logger is closed without an error or the
+            program has run to its end.
         shard_rows: The rows in a full shard. No episode is split between two.
 
     Raises:

@@ -16,10 +16,10 @@ from typing import cast
 from ppenvs.data.folder import holds_a_lock
 from ppenvs.data.provenance import Provenance, Segment, fresh_label
 from ppenvs.data.row_format import PlayedRows
-from ppenvs.data.shards import shard_paths
 from ppenvs.data.streams import Streams
 from ppenvs.data.writer import Writer, fresh_token
 from ppenvs.envs.buffers import Buffer
+from ppenvs.envs.unclosed import UnclosedOverwrites, report_unfinished
 
 SAVE_SECONDS = 4.0
 """How long a row waits to be saved. A kill may cost ten seconds, and this leaves six of them for
@@ -27,6 +27,7 @@ the write on a busy machine. Rewriting a nearly full shard takes a twentieth of 
 
 _LOG = logging.getLogger("ppenvs")
 _RECORDERS: "weakref.WeakSet[Recorder]" = weakref.WeakSet()
+_UNCLOSED = UnclosedOverwrites()
 _WRITING = threading.RLock()
 """Held during any recorder's write, so that neither a fork nor the process's end splits one."""
 
@@ -64,6 +65,8 @@ class Recorder:
         self._failed = False
         self._start_afresh()
         _RECORDERS.add(self)
+        if not is_copy and writer.successor is not None:
+            _UNCLOSED.supersede(writer.folder.path)
         # Arrow imports pandas for its first table, which would take the timer's thread many
         # seconds beside a busy agent.
         self._row_format.table(self.buffer.columns()[:-2])
@@ -71,6 +74,7 @@ class Recorder:
     def _start_afresh(self) -> None:
         self.buffer: Buffer = self._kind(self._letters)
         self.alarm = 0
+        self._has_begun = False
         self._token = fresh_token()
         self._source = fresh_label()
         self._saved = (self._token, 0)
@@ -78,6 +82,9 @@ class Recorder:
 
     def attend(self) -> None:
         """Write the shard if it is full, and otherwise see that the new rows are saved soon."""
+        if not self._has_begun:
+            self._has_begun = True
+            _UNCLOSED.add(self._writer)
         capacity = self._shard_rows * self.buffer.row_length
         if len(self.buffer) >= capacity:
             self.flush()
@@ -119,35 +126,21 @@ class Recorder:
             self._stop_timer()
             newly_failed = not (succeeded or self._failed)
             self._failed |= newly_failed
+            self.give_up()
             self.flush()
             if not self._failed:
                 self._writer.finish()
-            elif newly_failed:
-                self._report_unfinished()
+            elif newly_failed and self._has_begun:
+                report_unfinished(self._writer)
+
+    def give_up(self) -> None:
+        """See that this run replaces no dataset unless it is closed."""
+        _UNCLOSED.discard(self._writer)
 
     def _stop_timer(self) -> None:
         if self._timer is not None:
             self._timer.cancel()
         self.alarm = 0
-
-    def _report_unfinished(self) -> None:
-        successor = self._writer.successor
-        _, has_saved = self._saved
-        if has_saved and successor is not None and shard_paths(successor.path):
-            _LOG.warning(
-                "%s keeps its old rows, because the logger that was to overwrite them failed or "
-                "was not closed. Its own rows are a dataset in %s",
-                self._writer.folder.path,
-                successor.path,
-            )
-
-    def abandon(self) -> None:
-        """Save the rows of a run that was never closed. Another thread may still be adding some."""
-        with _WRITING:
-            self.save()
-            if not self._failed:
-                self._failed = True
-                self._report_unfinished()
 
     def __del__(self) -> None:
         all_saved = not self.buffer or self._saved == (self._token, len(self.buffer))
@@ -164,7 +157,7 @@ class Recorder:
         if self._is_copy and multiprocessing.parent_process() is not None:
             self.close(succeeded=True)
         else:
-            self.abandon()
+            self.save()
 
     def __reduce__(self) -> tuple[type["Recorder"], tuple[object, ...]]:
         return Recorder, (self._writer, self._shard_rows, self._kind, True)
@@ -189,9 +182,12 @@ def _save_on_time(reference: "weakref.ref[Recorder]") -> None:
 def _save_all() -> None:
     for recorder in list(_RECORDERS):
         try:
-            recorder.abandon()
+            recorder.save()
         except (OSError, ValueError) as error:
+            recorder.give_up()
             _LOG.error("A logger's last rows could not be saved: %s", error)
+    with _WRITING:
+        _UNCLOSED.settle()
 
 
 _guarded_processes: set[int] = set()
@@ -225,6 +221,7 @@ def _on_termination(number: int, frame: FrameType | None) -> None:
 def _after_fork() -> None:
     global _WRITING
     _WRITING = threading.RLock()
+    _UNCLOSED.forget()
     for recorder in _RECORDERS:
         recorder.leave_parent()
 
