@@ -9,7 +9,6 @@ in order however close the bids are, whereas a stronger firm wins about half of 
 import re
 from dataclasses import replace
 from enum import Enum
-from math import isqrt
 
 import numpy as np
 import pandas as pd
@@ -27,12 +26,11 @@ CLOSE_CALLS = 0.25
 MOST_UPSETS = 0.3
 """The share of close calls that may be out of order in a ranking. A firm that loses fewer of them
 on its merits is so strong that it loses under half as many of the other episodes."""
-LEAST_UPSETS_ON_STEPS = 0.25
-"""The share of the calls of one step that a stronger firm loses on a coarse grid. A table that
-lists the winner first in over half of its episodes has fewer."""
-GATHERED = 2.0
-"""Standard deviations by which upsets must favour the close calls, for nameless seats to stay. Few
-will do, since a ranking that stays by mistake is looked for again before anything is certified."""
+WINDOW = 4
+"""Times the episodes to the power 2/3, the closest calls through which a line is drawn. That is
+half of a log of up to 500 episodes, and a tenth of one of 64,000."""
+ODDS_SLOPES = np.geomspace(0.02, 50, 40)
+"""Log odds at the mean gap, from a lead that 20,000 episodes barely show to a certain one."""
 DEALING_SEED = 0x5EA75
 """Any fixed seed makes an import repeatable. This one is unlikely to have drawn the log."""
 RANK_WORDS = re.compile(
@@ -198,6 +196,18 @@ def _lopsided(heads: Array, deviations: float) -> bool:
     return bool(2 * heads.sum() - len(heads) > deviations * np.sqrt(len(heads)))
 
 
+def _lead_grows(margins: Array) -> bool:
+    """Whether odds of leading that grow with the gap, from even, fit better than constant odds.
+
+    Args:
+        margins: ``[episodes]``: the gaps, scaled to a mean of 1, and negative for an upset.
+    """
+    share = (margins > 0).mean()
+    constant = share * np.log(share) + (1 - share) * np.log1p(-share)
+    growing = -np.logaddexp(0, -np.outer(ODDS_SLOPES, margins)).mean(axis=1)
+    return bool(growing.max() > constant)
+
+
 class _Pair:
     """Two seats' numbers ``[episodes]``, turned so that the first is usually the greater."""
 
@@ -233,30 +243,34 @@ class _Pair:
         """Whether one sign of a ranking shows, and the other does not speak against it."""
         if self.beyond_strength(contexts):
             # A stronger firm shows that too, if all bids follow something unlogged.
-            return not self._even_when_close()
+            return not self._fades_when_close()
         expected = self._upset_chances(contexts).sum()
         return bool((~self.in_order).sum() < expected / 2 and self.sharp())
 
-    def _even_when_close(self) -> bool:
-        """Whether the upsets gather in the close calls, and the closest go either way."""
+    def _fades_when_close(self) -> bool:
+        """Whether the first's lead fades to nothing as the gaps shrink, as a stronger firm's does.
+
+        A ranking's lead ends in a step at a gap of zero. A straight line through the closest calls
+        measures that step, as in McCrary's (2008) test for sorting at a threshold.
+        """
         gaps = np.abs(self.first - self.second)[self.untied]
-        count = isqrt(4 * len(gaps))  # few enough to be close, and enough to be counted
-        upsets = ~self.in_order
-        # Within 2.5 deviations of half, or nearer to half than to the share of all upsets.
-        least_share = min(1 / 2 - 1.25 / np.sqrt(count), (1 / 2 + upsets.mean()) / 2)
-        one_step = gaps <= 1.5 * gaps.min()
-        if one_step.sum() > count:  # on a coarse grid, no call is very close
-            near = closest = one_step
-            least_share = LEAST_UPSETS_ON_STEPS
-        else:
-            if min(self.first.min(), self.second.min()) >= 0:
-                gaps = gaps / (self.first + self.second)[self.untied]
-            near = gaps <= np.quantile(gaps, CLOSE_CALLS)
-            closest = gaps <= np.sort(gaps)[count - 1]
-        expected = upsets.mean() * near.sum()
-        variance = expected * (1 - upsets.mean()) * (1 - near.mean())
-        gathered = upsets[near].sum() - expected > GATHERED * np.sqrt(variance)
-        return bool(gathered and upsets[closest].mean() >= least_share)
+        levels = np.unique(np.append(self.first, self.second))
+        gaps = gaps - np.diff(levels).min() / 2  # on a grid, the closest calls are hidden in ties
+        if levels[0] >= 0:  # so that small contracts do not pass for close calls
+            gaps = gaps / (self.first + self.second)[self.untied]
+        signs = np.where(self.in_order, 1, -1)
+
+        count = min(len(gaps) // 2, int(WINDOW * len(gaps) ** (2 / 3)))
+        reach = np.sort(gaps)[count]
+        near = gaps < reach
+        weights = 4 - 6 * gaps[near] / reach  # least squares' weights for the line's value at 0
+        step = weights @ signs[near]
+        if step > DEVIATIONS * np.linalg.norm(weights):
+            return False
+        step_if_ranked = signs.mean() * near.sum()
+        if step < step_if_ranked / 2:
+            return True
+        return not self.in_order.all() and _lead_grows(signs * gaps / gaps.mean())
 
     def sharp(self, on_steps: bool = True) -> bool:
         """Whether close calls are common, and go the first's way about as often as the others.
