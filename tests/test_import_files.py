@@ -125,7 +125,7 @@ def test_totals_are_dropped_on_the_receipt(read, wide, label):
     ]:
         data = read(pd.concat(parts).to_csv(), **WIDE)
         assert same(data, clean)
-        assert dropped(data) == {"totals of other rows": rows}
+        assert dropped(data) == {"totals or means of other rows": rows}
 
 
 def test_a_footer_is_dropped_but_a_firm_called_total_is_not(read, wide, long):

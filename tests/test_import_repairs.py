@@ -111,9 +111,10 @@ def test_a_stronger_firm_keeps_its_seat(advantage, spread):
         assert data.to_pandas().raw_action_0.tolist() == table.bid[::3].tolist()
 
 
-@pytest.mark.parametrize("advantage", [8, 20])
-def test_a_stronger_nameless_firm_keeps_its_seat_among_contracts_of_many_sizes(advantage):
-    data = ppenvs.import_log(tenders(1500, advantage, size_spread=0.3), **BINNED)
+@pytest.mark.parametrize("advantage", [8, 20, 45, 60])
+@pytest.mark.parametrize("count", [300, 1500])
+def test_a_stronger_nameless_firm_keeps_its_seat_among_contracts_of_many_sizes(advantage, count):
+    data = ppenvs.import_log(tenders(count, advantage, size_spread=0.3), **BINNED)
     assert not record(data).ranked_seats and not data.spec.symmetric
 
 
@@ -374,3 +375,20 @@ def test_under_second_price_rules_every_value_can_be_bid(digits):
     data = ppenvs.import_log(table, **BINNED | {"rules": "second_price"}, player="firm")
     misses = np.abs(table.cost.to_numpy()[:, None] - data.action_values[0]).min(axis=1)
     assert misses.max() <= (0.026 if digits else 0)
+
+
+@pytest.mark.parametrize("decimals", [2, 15])
+@pytest.mark.parametrize("rows", [["mean"], ["sum", "mean"], ["mean", "std", "min", "max"]])
+@pytest.mark.parametrize("above", [False, True])
+def test_unlabelled_means_are_no_episode(decimals, rows, above):
+    table, options = widened(tenders(40), ["a", "b", "c"])
+    parts = [table, table.agg(rows).round(decimals)]
+    data = ppenvs.import_log(pd.concat(parts[::-1] if above else parts), **options)
+    assert data.to_pandas().equals(ppenvs.import_log(table, **options).to_pandas())
+    assert [drop.count for drop in record(data).dropped] == [len(rows)]
+
+
+def test_a_real_row_that_happens_to_be_the_mean_stays():
+    levels = 100 * np.array([1, 9, 2, 8, 3, 7, 4, 6, 1, 9, 5])
+    table = pd.DataFrame({"a": levels, "b": 1000 - levels, "pay": levels - 500})
+    assert len(ppenvs.import_log(table, ["a", "b"], [], reward="pay")) == len(levels)

@@ -24,7 +24,7 @@ from ppenvs.importing.reading.table import Table
 from ppenvs.importing.receipt import Ledger
 from ppenvs.importing.words import listed, plain_title
 
-TOTALS_REASON = "totals of other rows"
+TOTALS_REASON = "totals or means of other rows"
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,8 @@
 """Finds rows that sum up other rows, which spreadsheets put among the data."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -23,6 +24,14 @@ LEAST_SUMMED = 3
 LEAST_SUMMED_ALONE = 12
 """Positive cells that totals must cover for one column's word to be enough. A grid of whole numbers
 would need as many levels for that to happen by chance, and then it is very rare."""
+STATISTICS = (np.mean, np.sum, np.median, np.min, np.max, np.std, partial(np.std, ddof=1), len)
+"""What spreadsheets put in the rows next to a row of means."""
+LEAST_AVERAGED = 8
+"""Rows below which the middle one of a table made by hand may well be their mean."""
+MEAN_BY_CHANCE = 1e-3
+"""A row counts as the means if a real one would come as close to them less often than this."""
+MOST_DECIMALS = 9
+"""A cell with more decimals was not rounded, and differs from a statistic only by float error."""
 
 
 def footer_rows(whole: pd.DataFrame) -> list[int]:
@@ -51,7 +60,7 @@ def _is_filled(cell: object) -> bool:
 
 
 def total_rows(columns: Sequence[Array]) -> list[int]:
-    """The positions of the totals and subtotals, whether or not a word marks them.
+    """The positions of the totals, subtotals and means, whether or not a word marks them.
 
     Args:
         columns: Columns of numbers, each ``[rows]``, in which NaN is an empty cell.
@@ -59,9 +68,82 @@ def total_rows(columns: Sequence[Array]) -> list[int]:
     if not columns:
         return []
     last = len(columns[0]) - 1
-    below = _agreed(columns)
-    above = _agreed([column[::-1] for column in columns])
-    return below or [last - position for position in above]
+    upside_down = [column[::-1] for column in columns]
+    for search in (_statistics_below, _agreed):
+        found = search(columns) or [last - position for position in search(upside_down)]
+        if found:
+            return found
+    return []
+
+
+def _rounding(cell: float) -> float:
+    """How far a number may have been moved by rounding it to the decimals that it has."""
+    for decimals in range(MOST_DECIMALS):
+        if round(cell, decimals) == cell:
+            return 0.5 * 10.0**-decimals
+    return 10.0**-MOST_DECIMALS * max(abs(cell), 1)
+
+
+def _shows(row: Array, values: Iterable[float]) -> bool:
+    """Whether each filled cell of a row is its value, but for rounding."""
+    pairs = zip(row.tolist(), values, strict=True)
+    return all(np.isnan(cell) or abs(cell - value) <= _rounding(cell) for cell, value in pairs)
+
+
+def _filled(column: Array) -> Array:
+    return column[~np.isnan(column)]
+
+
+def _statistics_below(columns: Sequence[Array]) -> list[int]:
+    """The positions of some last rows, if one holds the means and the others other statistics."""
+    rows = len(columns[0])
+    most = min(len(STATISTICS), rows - LEAST_AVERAGED)
+    if most < 1:
+        return []
+    tail = np.column_stack([column[-most:] for column in columns]).astype(np.float64)
+    sums, counts = np.transpose([_sum_and_count(column[:-most]) for column in columns])
+    for start in range(most):
+        footer, first = tail[start:], rows - most + start
+        means = sums / np.maximum(counts, 1)
+        candidates = [row for row in footer if _shows(row, means) and not np.isnan(row).all()]
+        if candidates and _are_statistics(footer, candidates[0], [c[:first] for c in columns]):
+            return list(range(first, rows))
+        sums += np.nan_to_num(tail[start])
+        counts += ~np.isnan(tail[start])
+    return []
+
+
+def _sum_and_count(column: Array) -> tuple[float, int]:
+    total = column.sum(dtype=np.float64)
+    if not np.isnan(total):
+        return total, len(column)
+    return np.nansum(column), np.count_nonzero(~np.isnan(column))
+
+
+def _are_statistics(footer: Array, means: Array, columns: Sequence[Array]) -> bool:
+    """Whether ``footer`` sums up ``columns``, and its row of ``means`` is no coincidence."""
+    columns = [_filled(column) for column in columns]
+    if min(map(len, columns)) < 2:
+        return False
+    chances = [_chance_of(cell, column) for cell, column in zip(means, columns, strict=True)]
+    if np.prod(chances) >= MEAN_BY_CHANCE:
+        return False
+    values = [[statistic(column) for column in columns] for statistic in STATISTICS]
+    return all(any(_shows(row, own) for own in values) for row in footer)
+
+
+def _chance_of(mean: float, column: Array) -> float:
+    """About how often a real cell of the column would be taken for this ``mean``."""
+    levels = np.unique(column)
+    if np.isnan(mean) or len(levels) == 1:
+        return 1.0
+    width = 2 * _rounding(float(mean))
+    step = np.diff(levels).min()
+    steps = (mean - levels[0]) / step
+    if abs(steps - round(steps)) < ROUNDING:  # a round amount may be one of few that are possible
+        width = max(width, step)
+    as_close = np.mean(np.abs(column - mean) <= width / 2)
+    return float(min(max(as_close, width / (2 * column.std())), 1))
 
 
 def _agreed(columns: Sequence[Array]) -> list[int]:
