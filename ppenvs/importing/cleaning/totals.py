@@ -117,7 +117,7 @@ def _sum_and_count(column: Array) -> tuple[float, int]:
     total = column.sum(dtype=np.float64)
     if not np.isnan(total):
         return total, len(column)
-    return np.nansum(column), np.count_nonzero(~np.isnan(column))
+    return np.nansum(column), len(_filled(column))
 
 
 def _are_statistics(footer: Array, means: Array, columns: Sequence[Array]) -> bool:
@@ -128,7 +128,7 @@ def _are_statistics(footer: Array, means: Array, columns: Sequence[Array]) -> bo
     chances = [_chance_of(cell, column) for cell, column in zip(means, columns, strict=True)]
     if np.prod(chances) >= MEAN_BY_CHANCE:
         return False
-    values = [[statistic(column) for column in columns] for statistic in STATISTICS]
+    values = [[float(statistic(column)) for column in columns] for statistic in STATISTICS]
     return all(any(_shows(row, own) for own in values) for row in footer)
 
 
