@@ -13,6 +13,7 @@ from ppenvs.payoffs import DensePayoff, FactoredPayoff, SparsePayoff, TablePayof
 from pplearn.solvers import interior
 from pplearn.solvers.logit_path import follow_logit_path
 from pplearn.solvers.minimax import minimax
+from pplearn.solvers.pivoting import unique_equilibria
 from pplearn.solvers.solving import ConvergenceWarning
 
 
@@ -198,8 +199,21 @@ def test_without_room_for_a_program_regret_matching_goes_on_alone(monkeypatch):
     assert solution.gap < 1e-4
 
 
+@pytest.mark.parametrize("shape", [(12, 6, 6, 6, 6), (9, 1, 1, 9, 4), (9, 7, 2, 2, 5)], ids=str)
+def test_pivots_solve_games_without_ties_and_give_up_the_rest(shape):
+    prior, reward = random_tables(np.random.default_rng(1), shape)
+    reward[0] = 0.3
+    reward[1, :, :, 1] = reward[1, :, :, 0] = 2  # two actions that are equally best
+    policies = unique_equilibria(DensePayoff.from_tables(prior, reward).matrices(), shape[1:3])
+    for policy in policies:
+        assert not policy[:2].any()
+        assert policy.min() >= 0
+        np.testing.assert_allclose(policy[2:].sum(axis=-1), 1)
+    assert true_gaps(prior, reward, policies)[2:].max() < 1e-13
+
+
 def test_solves_in_threads_agree_and_leave_blas_as_it_was():
-    tables = random_tables(np.random.default_rng(0), (150, 6, 6, 6, 6))
+    tables = random_tables(np.random.default_rng(0), (20, 10, 10, 10, 10))
     expected = solved(*tables, 1e-9).value
     with threadpool_limits(2, "blas"), ThreadPoolExecutor(3) as pool:
         before = threadpool_info()

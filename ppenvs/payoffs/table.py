@@ -45,8 +45,14 @@ class TablePayoff(TwoPlayerPayoff):
     def astype(self, dtype: type) -> DensePayoff:
         """Dense matrices, since another precision needs a copy anyway."""
         require_table(self.shape, copies=1)
-        prior = without_denormals(self._prior, dtype).astype(float)
-        return DensePayoff(weighted_table(prior, self._reward, dtype), self.shape)
+        contexts, x0, x1, a0, a1 = self.shape
+        prior = without_denormals(self._prior, dtype)
+        matrices: Array = np.empty((contexts, x0, a0, x1, a1), dtype)
+        for row in np.ndindex(contexts, x0):  # one type's rewards stay in the cache for all steps
+            weighted: Array = self._reward[row].astype(dtype)
+            weighted *= prior[row][:, None, None]
+            matrices[row] = weighted.swapaxes(0, 1)
+        return DensePayoff(matrices.reshape(contexts, x0 * a0, x1 * a1), self.shape)
 
     def select(self, contexts: Array) -> "TablePayoff":
         """These contexts' tables. One context is a view, and not a copy."""
@@ -75,7 +81,9 @@ class TablePayoff(TwoPlayerPayoff):
         _, x0, x1, a0, a1 = self.shape
         rng = np.random.default_rng(0)
         tables = self._reward.reshape(-1, a0 * a1)  # a row for each context and pair of types
-        sample = tables[rng.integers(len(tables), size=SAMPLED_TYPE_PAIRS)]
+        if len(tables) == 1:
+            return None
+        sample = tables[rng.choice(len(tables), min(len(tables), SAMPLED_TYPE_PAIRS), False)]
         sample /= np.abs(sample).max() or 1.0
         eigenvalues, mixtures = np.linalg.eigh(sample @ sample.T)
         mixtures = mixtures[:, eigenvalues > RANK_TOLERANCE * eigenvalues[-1]]

@@ -25,7 +25,7 @@ def forced_policy(payoff: DensePayoff, costs: Array) -> Array | None:
     Returns:
         The policy ``[1, X, A]``, or None if that cannot be shown or it has an infinite cost.
     """
-    saddle = minimax(payoff, EXACT).without_traces(payoff, EXACT)
+    saddle = minimax(payoff, EXACT, traces=False)
     policy, rival = saddle.policies
     charges = np.where(policy > 0, costs, 0) * policy
     dearest = int(charges.argmax())

@@ -57,6 +57,8 @@ def minimax(
     tolerance: float,
     weights: Array | None = None,
     decisions: Sequence[Decisions] | None = None,
+    *,
+    traces: bool = True,
 ) -> Saddle:
     """Finds a saddle point, in which player 0 maximises.
 
@@ -67,6 +69,7 @@ def minimax(
             its weight, or by default to what is at stake in it.
         decisions: Each player's strategy set. By default each moves once, and actions that always
             pay alike get equal probabilities.
+        traces: Whether to keep probabilities below 1e-7 that the tolerance does not need.
 
     Returns:
         The best pair of policies found, with its true gap, which may miss the tolerance.
@@ -75,8 +78,18 @@ def minimax(
     trees = [own for own in decisions if isinstance(own, TreeDecisions)]
     if len(trees) == len(decisions):
         first, second = solve_tree(payoff, trees, TARGET_SHARE * tolerance)
+    else:
+        first, second = _solve_by_context(payoff, tolerance, weights, decisions)
+    if traces:
         return Saddle.measure(payoff, first, second, decisions)
+    shares = normalize(np.ones(len(first)) if weights is None else weights)
+    return Saddle.without_traces(payoff, (first, second), tolerance * shares, decisions)
 
+
+def _solve_by_context(
+    payoff: TwoPlayerPayoff, tolerance: float, weights: Array | None, decisions: Sequence[Decisions]
+) -> list[Array]:
+    """Each player's plan, with each context held to its own part of the tolerance."""
     quick = payoff.quickest()
     probes = _q_against_random_play(quick, decisions)
     scales = stakes = np.zeros(len(probes[0]))
@@ -89,10 +102,8 @@ def minimax(
 
     if are_free_simplices(decisions):
         contexts = Contexts(quick, targets, scales, probes)
-        first, second = solve_contexts(contexts, np.flatnonzero(stakes > noise))
-    else:
-        first, second = _match_regrets(quick, decisions, targets)
-    return Saddle.measure(payoff, first, second, decisions)
+        return solve_contexts(contexts, np.flatnonzero(stakes > noise))
+    return _match_regrets(quick, decisions, targets)
 
 
 def _q_against_random_play(payoff: TwoPlayerPayoff, decisions: Sequence[Decisions]) -> list[Array]:

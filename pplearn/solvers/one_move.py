@@ -1,8 +1,9 @@
 """Chooses how to solve a zero-sum payoff in which both players move once.
 
-Small contexts go straight to an interior-point method. Others start with regret matching, and once
-it is cheaper to finish that way, the interior-point method solves them on the actions still in
-contention. Every choice rests on counted operations, so a game gets the same method in every run.
+The smallest contexts go to the simplex method, unless they have ties, and other small ones to an
+interior-point method. The rest start with regret matching, and once it is cheaper to finish that
+way, the interior-point method solves them on the actions still in contention. Every choice rests on
+counted operations, so a game gets the same method in every run.
 """
 
 from collections.abc import Sequence
@@ -15,12 +16,20 @@ from ppenvs.core.checks import Array
 from ppenvs.payoffs import TwoPlayerPayoff
 from pplearn.solvers import interior
 from pplearn.solvers.equivalence import EquivalentActions
+from pplearn.solvers.pivoting import unique_equilibria
 from pplearn.solvers.pruning import PrunedRegretMatching
 from pplearn.solvers.regret import MOST_ITERATIONS, iteration_seconds
+from pplearn.solvers.saddle import Saddle
 from pplearn.solvers.support import solve_on_support
 
+MOST_PIVOTED_ACTIONS = 160
+"""Of both players, over all types. Past this, the simplex method needs too many pivots to gain."""
+FEW_CONTEXTS = 8
+"""Fewer cannot share a pivot's overhead, so they must have at most half as many actions."""
 INTERIOR_BATCH = 2**17
 """Matrix entries that the interior-point method solves together, so that they stay in the cache."""
+PIVOTING_BATCH = 2**19
+"""Likewise for the simplex method, most of whose steps read only a few rows."""
 MATCHING_BATCH = 2**21
 """Likewise for regret matching, which makes no copies of them, in units of a payoff's ``work``."""
 
@@ -88,6 +97,9 @@ def solve_contexts(contexts: Contexts, live: Array) -> list[Array]:
         Each player's policy ``[C, X, A]``, whose rows have yet to be scaled to sum to 1.
     """
     policies = [np.ones(q.shape) for q in contexts.probes]
+    most_actions = MOST_PIVOTED_ACTIONS // (2 if len(live) < FEW_CONTEXTS else 1)
+    if sum(contexts.matrix_shape) <= most_actions:
+        live = np.setdiff1d(live, _solve_by_pivots(contexts, live, policies), assume_unique=True)
     if not len(live):
         return policies
     if _whole_program_is_quicker(contexts):
@@ -96,11 +108,34 @@ def solve_contexts(contexts: Contexts, live: Array) -> list[Array]:
     else:
         solve = _solve_in_stages
         batch_size = int(MATCHING_BATCH * len(contexts) / contexts.payoff.work)
-    batches = ceil(len(live) / max(batch_size, 1))
-    for batch in np.array_split(live, batches):
+    for batch in _batches(live, batch_size):
         for policy, solved in zip(policies, solve(contexts.select(batch)), strict=True):
             policy[batch] = solved
     return policies
+
+
+def _batches(indices: Array, size: int) -> list[Array]:
+    """Even parts of ``indices``, of at most ``size`` each if that is positive."""
+    return np.array_split(indices, ceil(len(indices) / max(size, 1))) if len(indices) else []
+
+
+def _solve_by_pivots(contexts: Contexts, live: Array, policies: Sequence[Array]) -> list[int]:
+    """Writes into ``policies`` what the simplex method solves, and lists those contexts."""
+    _, types, _ = contexts.payoff.axes.split(contexts.payoff.shape)
+    solved = []
+    for batch in _batches(live, PIVOTING_BATCH // prod(contexts.matrix_shape)):
+        chosen = contexts.select(batch)
+        first, second = unique_equilibria(chosen.payoff.matrices(), types)
+        untied = first.any(axis=(-2, -1))
+        if untied.any():
+            saddle = Saddle.measure(chosen.payoff, first, second)
+            met = untied & (saddle.gaps <= chosen.targets)
+            solved += batch[met].tolist()
+            for policy, found in zip(policies, saddle.policies, strict=True):
+                policy[batch[met]] = found[met]
+        if untied.mean() < 1 / 2:  # the other batches will have ties too
+            break
+    return solved
 
 
 def _whole_program_is_quicker(contexts: Contexts) -> bool:

@@ -16,9 +16,11 @@ FLOAT64_FROM = 4
 
 PRUNE_FROM = 2**19
 """Entries of a dense matrix, from which products cost more than choosing the actions does."""
-PRUNE_MARGIN = 6.0
+FIRST_ROUND = 8
+"""Iterations on the whole of such a matrix. They rule out most of an auction's bids."""
+PRUNE_MARGIN = 10.0
 """Keeps actions this many shares of the gap from the best, so that few have to be put back."""
-WORTH_COPYING = 0.6
+WORTH_COPYING = 0.75
 """A smaller matrix must have at most this share of the entries to repay being copied."""
 
 
@@ -40,12 +42,15 @@ class PrunedRegretMatching(RegretMatching):
         largest = scales.max()
         in_range = largest < FLOAT32_RANGE and scales.min() > max(1, largest) / FLOAT32_RANGE
         self._use_precision(np.float32 if in_range else np.float64)
+        if self._can_prune():
+            self._next_round = FIRST_ROUND
 
     def run(self, targets: Array) -> Array:
         """Chooses the precision and the actions, and runs a round as ``RegretMatching`` does."""
         stalling = (self.gaps < FLOAT64_FROM * self._gap_error) & (self.gaps > targets)
         if stalling.any():
             self._use_precision(np.float64)
+            self._recount_gains()
         elif self.iterations and self._can_prune():
             self._prune()
         return super().run(targets)
@@ -61,8 +66,7 @@ class PrunedRegretMatching(RegretMatching):
             A mask ``[C, X, A]`` for each player.
         """
         masks = []
-        for tally in self._tallies:
-            q = tally.gains / self._total_weight
+        for tally, q in zip(self._tallies, self._q, strict=True):
             losses = q.max(axis=-1, keepdims=True) - q
             stakes = losses.mean(axis=-1, keepdims=True)
             shares = stakes / np.maximum(stakes.sum(axis=-2, keepdims=True), 1e-300)
@@ -86,12 +90,21 @@ class PrunedRegretMatching(RegretMatching):
         """Copies out the contenders' matrix, if it is much smaller or a best action is missing."""
         wanted = [mask[0] for mask in self.contenders(PRUNE_MARGIN)]
         needed = [mask[0] for mask in self.contenders(0)]
-        missing = any((needed[seat] & ~self._kept[seat]).any() for seat in (0, 1))
-        rows, columns = map(np.flatnonzero, wanted)
-        if missing or len(rows) * len(columns) < WORTH_COPYING * self._kept_payoff.work:
-            block = self._payoff.block(rows, columns)
-            self._kept = wanted
-            self._kept_payoff = DensePayoff(block[None], (1, 1, 1, len(rows), len(columns)))
+        if any((needed[seat] & ~self._kept[seat]).any() for seat in (0, 1)):
+            self._kept, self._kept_payoff = wanted, _narrowed(self._payoff, wanted)
+            self._recount_gains()
+            return
+        staying = [wanted[seat][self._kept[seat]] for seat in (0, 1)]
+        if staying[0].mean() * staying[1].mean() < WORTH_COPYING:
+            self._kept = [wanted[seat] & self._kept[seat] for seat in (0, 1)]
+            self._kept_payoff = _narrowed(self._kept_payoff, staying)
+
+    def _recount_gains(self) -> None:
+        """Computes the gains afresh, since they lack digits, or actions that were left out."""
+        for seat, tally in enumerate(self._tallies):
+            for average, weight in enumerate(self._total_weights):
+                rival = self._tallies[1 - seat].plans[average] / weight
+                tally.gains[average] = weight * self._q_against(seat, rival)
 
     def _advance(self, steps: int, targets: Array) -> None:
         """Iterates on flat copies of the kept actions' tallies, and writes them back."""
@@ -100,13 +113,20 @@ class PrunedRegretMatching(RegretMatching):
         self._iterate(self._kept_payoff, simplices, flat, steps, targets)
         for tally, part, kept in zip(self._tallies, flat, self._kept, strict=True):
             tally.regrets[:, kept] = part.regrets
-            tally.plans[:, kept] = part.plans
+            tally.plans[..., kept] = part.plans
+            tally.gains[..., kept] = part.gains
 
     def _flat_tally(self, seat: int) -> Tally:
         tally, kept = self._tallies[seat], self._kept[seat].ravel()
 
         def flat(table: Array) -> Array:
-            return table.reshape(len(table), -1).compress(kept, axis=1)
+            return table.reshape(*table.shape[:-2], -1).compress(kept, axis=-1)
 
         regrets: Array = flat(tally.regrets).astype(self._dtype)
         return Tally(regrets, flat(tally.plans), flat(tally.gains))
+
+
+def _narrowed(payoff: TwoPlayerPayoff, masks: list[Array]) -> DensePayoff:
+    """The one matrix of a ``payoff`` between the actions in each player's mask."""
+    rows, columns = map(np.flatnonzero, masks)
+    return DensePayoff(payoff.block(rows, columns)[None], (1, 1, 1, len(rows), len(columns)))

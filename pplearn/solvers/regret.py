@@ -4,6 +4,10 @@ After iteration t, regrets are multiplied by t / (t + forgetting). Quick forgett
 steps, which suits auctions. Where the iterates circle the solution, as in random tables, it slows
 towards none at all. On a game tree, this is counterfactual regret minimisation (CFR+).
 
+Two averages are kept. The *plain* one ends abruptly at the latest iterate, which is best where the
+iterates head straight for the solution. The *smoothed* one is the average of the plain ones so far.
+Its weights taper off, which cancels circling far better.
+
 The constants were tuned for time to a given gap, on auctions and on random tables. They cannot
 make an answer wrong, since the gap is measured.
 """
@@ -31,6 +35,9 @@ AVERAGING = 5
 """Iterate t has weight t ** AVERAGING in the average, so the poor first iterates hardly count."""
 UNIT_WEIGHT_AT = 64
 """The iterate of weight 1. Any would do, and this keeps all weights in the range of float32."""
+
+PLAIN, SMOOTHED = 0, 1
+"""The places of the two averages along the first axis of a sum."""
 
 STEADY_FORGETTING = 1.5
 """The forgetting called for when the latest iterate is as good as the average, and so does not
@@ -88,8 +95,8 @@ class Tally:
 
     Attributes:
         regrets: The discounted regrets, none negative.
-        plans: The weighted sum of its plans.
-        gains: Its Q-values against the rival's weighted sum.
+        plans: The weighted sum of its plans, for each of the two averages.
+        gains: Its Q-values against the rival's weighted sum, for each of them.
     """
 
     regrets: Array
@@ -122,10 +129,13 @@ class RegretMatching:
         self._dtype: type = np.float64
         self._gap_error = np.zeros(contexts)
         self._decisions = decisions
-        self._tallies = [Tally(*np.zeros((3, *shape))) for shape in shapes]
-        self._total_weight = 0.0
+        self._tallies = [Tally(np.zeros(shape), *np.zeros((2, 2, *shape))) for shape in shapes]
+        self._total_weights = np.zeros(2)
+        self._estimates = np.zeros((2, contexts))
+        self._q = [np.zeros(shape) for shape in shapes]
         self._forgetting = np.ones(contexts)
         self._ceiling_scale = 1.0
+        self._next_round = SHORTEST_ROUND
 
     def run(self, targets: Array) -> Array:
         """Runs one round, which ends early if every context reaches its target.
@@ -138,28 +148,32 @@ class RegretMatching:
         Returns:
             The indices of the contexts that have not reached theirs.
         """
-        steps = max(SHORTEST_ROUND, self.iterations // 2)
-        self._advance(steps, targets - self._gap_error)
+        self._advance(self._next_round, targets - self._gap_error)
         self._measure()
+        self._next_round = max(SHORTEST_ROUND, self.iterations // 2)
         return np.flatnonzero(self.gaps > targets)
 
     def _advance(self, steps: int, targets: Array) -> None:
         self._iterate(self._payoff, self._decisions, self._tallies, steps, targets)
 
     def _measure(self) -> None:
-        """Recomputes the gains, which gather rounding errors, and keeps the best average."""
-        averages = [tally.plans / self._total_weight for tally in self._tallies]
-        gaps = self._gap_error.copy()
-        for seat, tally in enumerate(self._tallies):
-            q = own_q(self._payoff, seat, averages[1 - seat].astype(self._dtype))
-            tally.gains = self._total_weight * q.astype(float)
-            gaps += self._decisions[seat].best_value(q)
+        """Measures the average that seems better in each context, and keeps it if it is best."""
+        leading = self._estimates.argmin(axis=0)
+        weights = self._total_weights[leading, None, None]
+        contexts = np.arange(len(leading))
+        averages = [tally.plans[leading, contexts] / weights for tally in self._tallies]
+        self._q = [self._q_against(seat, averages[1 - seat]) for seat in (0, 1)]
+        best_values = [own.best_value(q) for own, q in zip(self._decisions, self._q, strict=True)]
+        gaps = self._gap_error + np.add(*best_values)
         better = gaps < self.gaps
         if not better.any():
             self._ceiling_scale *= BACKOFF
         self.gaps[better] = gaps[better]
         for plan, average in zip(self.plans, averages, strict=True):
             plan[better] = average[better]
+
+    def _q_against(self, seat: int, rival: Array) -> Array:
+        return own_q(self._payoff, seat, rival.astype(self._dtype)).astype(float)
 
     def _iterate(
         self,
@@ -175,7 +189,7 @@ class RegretMatching:
         by_context = (-1,) + (1,) * (policies[0].ndim - 1)
         for t in range(self.iterations + 1, self.iterations + steps + 1):
             weight = (t / UNIT_WEIGHT_AT) ** AVERAGING
-            self._total_weight += weight
+            self._total_weights[PLAIN] += weight
             discount: Array = (t / (t + self._forgetting)).astype(self._dtype).reshape(by_context)
             checking = t % CHECK_EVERY == 0
             latest_regrets = []
@@ -183,9 +197,9 @@ class RegretMatching:
                 own, rival = decisions[seat], 1 - seat
                 rival_plan = decisions[rival].plan(policies[rival])
                 q = own_q(payoff, seat, rival_plan.reshape(shapes[rival]))
-                q = q.reshape(tally.gains.shape)
-                tallies[rival].plans += weight * rival_plan
-                tally.gains += weight * q
+                q = q.reshape(tally.regrets.shape)
+                tallies[rival].plans[PLAIN] += weight * rival_plan
+                tally.gains[PLAIN] += weight * q
                 advantages = own.advantages(q, policies[seat])
                 if checking:
                     latest_regrets.append(own.best_value(advantages))
@@ -194,13 +208,24 @@ class RegretMatching:
                 np.maximum(tally.regrets, 0, out=tally.regrets)
                 policies[seat] = own.policy(tally.regrets)
             if checking:
-                best = [decisions[seat].best_value(tallies[seat].gains) for seat in (0, 1)]
-                average_gaps = np.add(*best) / self._total_weight
-                if (average_gaps <= STOP_AT * targets).all():
+                self._smooth(decisions, tallies)
+                if (self._estimates.min(axis=0) <= STOP_AT * targets).all():
                     break
-                self._adapt(t, average_gaps, np.add(*latest_regrets))
+                self._adapt(t, self._estimates[PLAIN], np.add(*latest_regrets))
         self.seconds += (t - self.iterations) * iteration_seconds(payoff)
         self.iterations = t
+
+    def _smooth(
+        self, decisions: Sequence[Decisions | FlatSimplices], tallies: Sequence[Tally]
+    ) -> None:
+        """Adds the plain average to the smoothed one, and estimates the gaps of both."""
+        self._total_weights[SMOOTHED] += self._total_weights[PLAIN]
+        totals = np.zeros((2, len(self.gaps)))
+        for own, tally in zip(decisions, tallies, strict=True):
+            tally.plans[SMOOTHED] += tally.plans[PLAIN]
+            tally.gains[SMOOTHED] += tally.gains[PLAIN]
+            totals += [own.best_value(gains) for gains in tally.gains]
+        self._estimates = totals / self._total_weights[:, None]
 
     def _adapt(self, t: int, average_gaps: Array, latest_gaps: Array) -> None:
         """Forgets less in the contexts where the average is well ahead of the latest iterate."""

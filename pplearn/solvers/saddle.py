@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from ppenvs.core.checks import Array
 from ppenvs.core.decisions import Decisions
 from ppenvs.payoffs import TwoPlayerPayoff
@@ -52,30 +54,44 @@ class Saddle:
         upper = maximiser.best_value(payoff.against(0, minimiser.plan(second)))
         return cls((first, second), lower, upper)
 
+    @classmethod
     def without_traces(
-        self,
+        cls,
         payoff: TwoPlayerPayoff,
-        tolerance: float,
-        decisions: Sequence[Decisions] | None = None,
+        weights: Sequence[Array],
+        tolerances: Array,
+        decisions: Sequence[Decisions],
     ) -> "Saddle":
-        """Sets the tiniest probabilities to 0, unless the gap needs them.
+        """``measure``, with the tiniest probabilities set to 0 unless the gap needs them.
 
         Args:
             payoff: Player 0's.
-            tolerance: The size to which the gap may grow.
-            decisions: Each player's strategy set. By default each moves once.
+            weights: Each player's policy or plan ``[C, X, A]``.
+            tolerances: The size ``[C]`` to which each context's gap may grow.
+            decisions: Each player's strategy set.
 
         Returns:
-            The cleaned pair, or this one.
+            The pair, cleaned in each context that allows it.
         """
-        first, second = (policy * (policy > TRACE) for policy in self.policies)
-        cleaned = Saddle.measure(payoff, first, second, decisions)
-        return cleaned if cleaned.gap <= max(tolerance, self.gap) else self
+        policies = [own.policy(table) for own, table in zip(decisions, weights, strict=True)]
+        first, second = (policy * (policy > TRACE) for policy in policies)
+        cleaned = cls.measure(payoff, first, second, decisions)
+        if (cleaned.gaps <= tolerances).all():
+            return cleaned
+        whole = cls.measure(payoff, policies[0], policies[1], decisions)
+        needed = cleaned.gaps > np.maximum(tolerances, whole.gaps)
+        first[needed], second[needed] = policies[0][needed], policies[1][needed]
+        return cls.measure(payoff, first, second, decisions)
+
+    @property
+    def gaps(self) -> Array:
+        """``[C]``: what the two players gain by best responses in each context."""
+        return self.upper - self.lower
 
     @property
     def gap(self) -> float:
         """The sum of what the two players gain by best responses."""
-        return max(0.0, float((self.upper - self.lower).sum()))
+        return max(0.0, float(self.gaps.sum()))
 
     @property
     def value(self) -> float:

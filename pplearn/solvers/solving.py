@@ -112,11 +112,8 @@ def solve_zero_sum(game: Game, tolerance: float) -> Saddle:
         The best pair of policies found, with its bounds on the value in each context.
     """
     weights = context_probabilities(game)
-    return minimax(_first_payoff(game), tolerance, weights, all_decisions(game))
-
-
-def _first_payoff(game: Game) -> TwoPlayerPayoff:
-    return cast(TwoPlayerPayoff, game.payoff(0))
+    payoff = cast(TwoPlayerPayoff, game.payoff(0))
+    return minimax(payoff, tolerance, weights, all_decisions(game), traces=False)
 
 
 def _solve_general_sum(game: Game, tolerance: float) -> tuple[list[Array], float]:
@@ -178,7 +175,6 @@ def solve(game: Game | str, tolerance: float | None = None) -> Solution:
         tables, gap = [table], 0.0
     elif game.zero_sum:
         saddle = solve_zero_sum(game, tolerance)
-        saddle = saddle.without_traces(_first_payoff(game), tolerance, all_decisions(game))
         tables, value, gap = list(saddle.policies), saddle.value, saddle.gap
     else:
         tables, gap = _solve_general_sum(game, tolerance)
