@@ -22,6 +22,14 @@ def test_run_scores_what_it_saves(command, tmp_path, duel):
     assert "data:image/svg+xml" in page
     assert "://" not in page
 
+    [small] = facts["smaller_logs"]
+    start = ppenvs.load_dataset("pplearn-run/dataset").head(small["episodes"])
+    losses = {row["learner"]: row["exploitability"] for row in small["learners"]}
+    plug_in = pplearn.evaluate(duel, pplearn.fit(start, "plug_in").policy).exploitability
+    assert losses["plug_in"] == pytest.approx(plug_in)
+    assert 10 * losses.pop("auto") < min(losses.values())
+    assert "gets more out of a small log" in page
+
 
 def test_from_game_to_score(command):
     assert "first_price" in command("games")

@@ -100,7 +100,7 @@ def test_labels_in_any_script_reach_the_matrix_and_the_figure_as_text(recwarn):
 
 def test_a_player_with_one_type_gets_no_curve(command, tmp_path):
     command("run", "--types", 1, "--actions", 3, "--episodes", 300, "--out", "run")
-    [panel] = images((tmp_path / "run/report.html").read_text("utf-8"))
+    _, panel = images((tmp_path / "run/report.html").read_text("utf-8"))
     assert {"auto", "equilibrium"} <= set(labels(panel))
     assert "private type" not in labels(panel)
 

@@ -5,7 +5,8 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, is_dataclass
 
-from pplearn.report.text import Row, cell
+from pplearn.report.numbers import Format
+from pplearn.report.text import Row, cell, cells, plain
 
 
 @dataclass(frozen=True)
@@ -24,18 +25,17 @@ class Output:
 
     def json(self) -> str:
         """The facts as JSON, which has no NaN or infinity, so that those become null."""
-        return json.dumps(_plain(self.facts), indent=2)
+        return json.dumps(_jsonable(self.facts), indent=2)
 
 
-def _plain(value: object) -> object:
+def _jsonable(value: object) -> object:
     if is_dataclass(value) and not isinstance(value, type):
         value = asdict(value)
-    if hasattr(value, "tolist"):
-        value = value.tolist()
+    value = plain(value)
     if isinstance(value, Mapping):
-        return {str(key): _plain(item) for key, item in value.items()}
+        return {str(key): _jsonable(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [_jsonable(item) for item in value]
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     if value is None or isinstance(value, int | str):
@@ -43,18 +43,19 @@ def _plain(value: object) -> object:
     return str(value)
 
 
-def table(rows: Sequence[Row]) -> str:
+def table(rows: Sequence[Row], show: Format | None = None) -> str:
     """Aligned columns under a header.
 
     Args:
         rows: One or more rows with the same columns.
+        show: The format of every fraction. By default each has four significant digits.
 
     Returns:
         The lines of the table, with no line end after the last.
     """
     lines = [[_title(name) for name in rows[0]]]
     for row in rows:
-        lines.append([cell(value) for value in row.values()])
+        lines.append(cells(row.values(), show) if show else list(map(cell, row.values())))
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     padded = ["  ".join(map(str.ljust, line, widths)) for line in lines]
     return "\n".join(line.rstrip() for line in padded)

@@ -23,12 +23,14 @@ from pplearn.cli.output import Output, table
 from pplearn.cli.targets import check_targets
 from pplearn.evaluation.scoring import evaluate, nash_conv
 from pplearn.offline.fitting import Result, fit
-from pplearn.report.comparison import comparison_page
+from pplearn.report.comparison import Comparison, Trial, comparison_page
 from pplearn.report.text import Row
 from pplearn.solvers.solving import solve
 
 DEFAULT_FOLDER = "pplearn-run"
 SUITE_SIZES = {"types": 8, "actions": 8}  # at which the whole run takes a few seconds
+SMALL_LOG = 1000  # episodes: about as many as a real file of auctions has
+LEAST_GROWTH = 10  # a log that is fewer times as long as the small one would show little more
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -68,8 +70,8 @@ def _game(args: Namespace) -> tuple[Game, str]:
         if game.zero_sum:
             return game, (
                 f"{game.name}: {game.spec.describe()}.\n"
-                "This is its zero-sum form: each player gets its profit minus the rival's. "
-                "--objective profit plays the textbook game."
+                "Each player gets its profit minus the rival's; --objective profit plays the "
+                "textbook game."
             )
     return game, f"{game.name}: {game.spec.describe()}."
 
@@ -153,23 +155,30 @@ def _scores(game: Game, profiles: Mapping[str, Sequence[Result]]) -> list[Row]:
     return rows
 
 
-def _legend(game: Game, episodes: int) -> str:
+def _trial(game: Game, data: Dataset, seed: int) -> Trial:
+    """Fit each learner to a log and score it. With several moves, every seat is fitted."""
+    seats = range(game.players if game.spec.stages else 1)
+    profiles = {}
+    for method in counted(f"{len(data):,} episodes, learner", _methods(game)):
+        profiles[method] = [fit(data, method, seat, seed=seed) for seat in seats]
+    return Trial(len(data), profiles, _scores(game, profiles))
+
+
+def _legend(game: Game) -> str:
     scored = "exactly" if _has_listed_contexts(game) else "on sampled contexts"
     if isinstance(game, ContinuousGame):
         scored = "against all continuous bids"
-    seats = ""
+    lines = [f"The log is of uniform play, and the policies are scored {scored} in the true game."]
     if game.spec.stages and game.players > 1:
-        seats = "nash conv is for the policies of all the seats, and the rest for player 0's.\n"
-    return (
-        f"Learned from {episodes:,} episodes of uniform play, "
-        f"and scored {scored} in the true game.\n{seats}"
-        "The certified bounds come from the log alone and hold with probability 0.95. "
-        "A dash means that nothing is certified."
+        lines.append("nash conv is for the policies of all the seats, and the rest for player 0's.")
+    lines.append(
+        "A certified bound holds with probability 0.95, and a dash means that there is none."
     )
+    return "\n".join(lines)
 
 
 def run(args: Namespace) -> Output:
-    """Log uniform play, fit the default learner and the baselines, score them, and report."""
+    """Log uniform play, and compare the learners on the start of the log and on all of it."""
     game, setting = _game(args)
     folder = options.output_folder(args.out, DEFAULT_FOLDER)
     policy = folder / "policy.npz"
@@ -177,22 +186,25 @@ def run(args: Namespace) -> Output:
     check_targets(policy=policy, report=report)
 
     data = _log(game, folder / "dataset", args)
-    seats = range(game.players if game.spec.stages else 1)
-    profiles = {}
-    for method in counted("learners", _methods(game)):
-        profiles[method] = [fit(data, method, seat, seed=args.seed) for seat in seats]
-    results = {method: profile[0] for method, profile in profiles.items()}
-    rows = _scores(game, profiles)
-    legend = _legend(game, len(data))
+    logs = [data]
+    if len(data) >= LEAST_GROWTH * SMALL_LOG and len(_methods(game)) > 1:
+        logs.insert(0, data.head(SMALL_LOG))
+    comparison = Comparison([_trial(game, log, args.seed) for log in logs])
+    legend = _legend(game)
 
-    page = comparison_page(game, setting, legend, rows, results, profiles["auto"][1:])
-    results["auto"].policy.save(policy)
+    page = comparison_page(game, setting, legend, comparison)
+    comparison.default.policy.save(policy)
     page.save(report)
+    *smaller, whole = comparison.trials
     facts = {
         "game": game.name,
         "objective": game.objective,
-        "episodes": len(data),
-        "learners": rows,
+        "episodes": whole.episodes,
+        "learners": whole.scores,
+        "smaller_logs": [{"episodes": each.episodes, "learners": each.scores} for each in smaller],
         "report": report,
     }
-    return Output(facts, f"{setting}\n\n{table(rows)}\n\n{legend}\nReport: {report}")
+    scores = table(comparison.rows(), comparison.show)
+    lesson = "\n".join(comparison.lesson())
+    parts = [setting, scores, f"{comparison.meaning()}\n{legend}", lesson, f"Report: {report}"]
+    return Output(facts, "\n\n".join(parts))

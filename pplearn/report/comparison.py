@@ -1,16 +1,19 @@
 """The report of ``pplearn run``: several learners on one log of a known game."""
 
 from collections.abc import Mapping, Sequence
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from ppenvs.core.checks import Array
 from ppenvs.core.grids import spaced_codes
+from ppenvs.core.progress import working
 from ppenvs.core.spec import Spec
 from ppenvs.engine import Game
 from ppenvs.engine.stages import StagedGame
 from ppenvs.games.continuous import ContinuousGame
+from ppenvs.policies import Policy
+from pplearn.evaluation.scoring import evaluate
 from pplearn.offline.fitting import Result
 from pplearn.report import figures, parts, sections
 from pplearn.report.continuous import add_bid_functions
@@ -42,30 +45,135 @@ LOSSES = {
     ),
 }
 """The scores that can rank learners, with their names and meanings. The first that exists does."""
+NOT_BASELINES = (DEFAULT, "best_response")
+CLEAR_RATIO = 2  # of two losses, below which one seed's difference may be luck
+LEARNERS = {
+    DEFAULT: "is pplearn's default",
+    "best_response": "answers the rivals as they were logged",
+    "ppa_exact": "is the paper's pessimistic learner",
+    "count_pessimism": "distrusts whatever was seldom logged",
+    "plug_in": "takes the log's averages for the truth",
+    "cloning": "copies the logged play",
+}
+"""What each learner does, for a reader who has met none."""
 
 
-def _add_ranking(page: Page, scores: Sequence[Row], legend: str, show: Format) -> None:
-    key = next(key for key in LOSSES if scores[0].get(key) is not None)
-    name, meaning = LOSSES[key]
-    losses = {str(row["learner"]): cast(float, row[key]) for row in scores}
-    page.heading(sections.BEST if len(losses) > 1 else "How well it was learned")
-    page.lead(sections.ranking(name, losses, show))
-    page.text(f"Lower is better, and 0 is perfect: {name} is {meaning}.")
-    page.table(titled(scores), show=show)
+class Trial(NamedTuple):
+    """The learners on one log.
+
+    Attributes:
+        episodes: The length of the log.
+        profiles: By each learner's name, its result for player 0, and with several moves for every
+            other seat.
+        scores: A row for each learner.
+    """
+
+    episodes: int
+    profiles: Mapping[str, Sequence[Result]]
+    scores: Sequence[Row]
+
+    def column(self, key: str) -> dict[str, float]:
+        """One of the scores, by learner."""
+        return {str(row["learner"]): cast(float, row[key]) for row in self.scores}
+
+
+class Comparison:
+    """The same learners on longer and longer parts of a log.
+
+    Args:
+        trials: The last is on the whole log. Each has the default learner.
+
+    Attributes:
+        trials: The trials.
+        default: The default learner's result for player 0, from the whole log.
+        loss: The key of the score that ranks the learners.
+        show: The one format of the scores.
+    """
+
+    def __init__(self, trials: Sequence[Trial]) -> None:
+        self.trials = trials
+        whole = trials[-1]
+        self.default = whole.profiles[DEFAULT][0]
+        self.loss = next(key for key in LOSSES if whole.scores[0].get(key) is not None)
+        scores = [score for row in self.rows() for score in row.values()]
+        self.show = Format.for_column([score for score in scores if isinstance(score, float)])
+
+    def rows(self) -> list[Row]:
+        """A row for each length of log and learner."""
+        return [{"episodes": each.episodes, **row} for each in self.trials for row in each.scores]
+
+    def meaning(self) -> str:
+        """A sentence on what the ranking score is."""
+        name, meaning = LOSSES[self.loss]
+        return f"Lower is better, and 0 is perfect: {name} is {meaning}."
+
+    def _against_baselines(self, trial: Trial) -> tuple[str, bool]:
+        """The default's loss beside the best baseline's, and whether it is clearly lower."""
+        losses = trial.column(self.loss)
+        baselines = [name for name in losses if name not in NOT_BASELINES]
+        best = min(baselines, key=losses.__getitem__)
+        own, other = self.show(losses[DEFAULT]), self.show(losses[best])
+        leads = own != other and CLEAR_RATIO * losses[DEFAULT] <= losses[best]
+        return f"{own}, against {other} for the best baseline, {best}", leads
+
+    def lesson(self) -> list[str]:
+        """What the scores show, in a few sentences, of which the first is the main one."""
+        name, _ = LOSSES[self.loss]
+        if len(self.trials) == 1:
+            return [sections.ranking(name, self.trials[0].column(self.loss), self.show)]
+        small, whole = self.trials[0], self.trials[-1]
+        on_small, leads = self._against_baselines(small)
+        on_whole, _ = self._against_baselines(whole)
+        verdict = "gets more out of a small log than any baseline"
+        if not leads:
+            verdict = "has no clear lead over the baselines on this small log"
+        sentences = [
+            f"The default learner, {DEFAULT}, {verdict}.",
+            f"From {small.episodes:,} episodes its {name} is {on_small}.",
+            f"From {whole.episodes:,} it is {on_whole}.",
+        ]
+        certificate = self.default.certificate
+        if certificate.trivial:
+            return sentences
+        if certificate.exploitability_at_most is None:
+            bound = f"a mean reward of at least {self.show(certificate.value_at_least)}"
+        else:
+            bound = f"an exploitability of at most {self.show(certificate.exploitability_at_most)}"
+        return [*sentences, f"That larger log also certifies {bound}, without the true game."]
+
+
+def _add_ranking(page: Page, comparison: Comparison, legend: str) -> None:
+    name, _ = LOSSES[comparison.loss]
+    learners = list(comparison.trials[0].profiles)
+    page.heading(sections.BEST if len(learners) > 1 else "How well it was learned")
+    main, *others = comparison.lesson()
+    page.lead(main)
+    if others:
+        page.text(" ".join(others))
+    page.text(comparison.meaning())
+    if len(learners) > 1:
+        losses = {}
+        for trial in comparison.trials:
+            losses[counted(trial.episodes, "episode")] = [*trial.column(comparison.loss).values()]
+        picture = Picture()
+        picture.bars(name, learners, losses, show=comparison.show)
+        page.figure(picture, "; ".join(f"{each} {LEARNERS[each]}" for each in learners) + ".")
+    page.table(titled(comparison.rows()), show=comparison.show)
     page.note(legend)
 
 
-def _add_earnings(page: Page, scores: Row, logged: float, money: Format) -> None:
+def _add_earnings(page: Page, game: Game, comparison: Comparison) -> None:
+    money, result = comparison.show, comparison.default
+    earned = evaluate(game, result.policy, opponents=[None] * (game.players - 1)).value
+    tiles = {
+        f"reward per episode with {DEFAULT}'s policy, against the logged rivals": money(earned),
+        "reward per episode, as really earned in the log": money(_logged_reward(result)),
+    }
+    if game.zero_sum:
+        worst = comparison.trials[-1].column("worst_case_value")[DEFAULT]
+        tiles[f"with {DEFAULT}'s policy, against a rival who knows it"] = money(worst)
     page.heading(sections.EARNED)
-    if "worst_case_value" in scores:
-        value, rivals = scores["worst_case_value"], "the worst rival"
-    else:
-        value, rivals = scores["value_against_logged"], "the logged rivals"
-    learned = f"reward per episode with {DEFAULT}'s policy, in the true game against {rivals}"
-    earned = "reward per episode, as really earned in the log"
-    page.tiles({learned: money(cast(float, value)), earned: money(logged)})
-    if "worst_case_value" in scores:
-        page.text(sections.WORST_RIVAL)
+    page.tiles(tiles)
 
 
 def _logged_reward(result: Result) -> float:
@@ -75,58 +183,48 @@ def _logged_reward(result: Result) -> float:
     return float(np.mean(result.data.to_arrow(["reward_0"])["reward_0"]))
 
 
-def comparison_page(
-    game: Game,
-    setting: str,
-    legend: str,
-    scores: Sequence[Row],
-    results: Mapping[str, Result],
-    other_seats: Sequence[Result] = (),
-) -> Page:
+@working("drawing the report")
+def comparison_page(game: Game, setting: str, legend: str, comparison: Comparison) -> Page:
     """The learners' scores and policies, and what the log says about the default learner's.
 
     Args:
         game: The game that generated the log.
         setting: A sentence that describes the game.
         legend: A paragraph that explains the scores.
-        scores: A row for each learner.
-        results: What each learner found for player 0, by its name. One must be ``auto``.
-        other_seats: In a game of several moves, what ``auto`` found for each other seat.
+        comparison: What the learners found.
 
     Returns:
         The page.
     """
-    default = results[DEFAULT]
+    default, profiles = comparison.default, comparison.trials[-1].profiles
     data, field = default.data, default.task.data.field
     page = Page(f"Learning {game.name} from {counted(len(data), 'logged episode')}", setting)
     sections.add_notices(page, default)
-    logged = _logged_reward(default)
-    fractions = [each for row in scores for each in row.values() if isinstance(each, float)]
-    money = Format.for_column([*fractions, logged])
 
-    _add_ranking(page, scores, legend, money)
-    _add_earnings(page, next(row for row in scores if row["learner"] == DEFAULT), logged, money)
+    _add_ranking(page, comparison, legend)
+    _add_earnings(page, game, comparison)
     page.heading(sections.TRUST)
     page.text(f"This is what the log alone says about {DEFAULT}'s policy, without the true game.")
-    sections.add_claims(page, default, money)
-    sections.add_small_print(page, default)
+    sections.add_claims(page, default, comparison.show)
 
+    policies = {name: profile[0].policy for name, profile in profiles.items()}
     if isinstance(game, StagedGame):
-        tables = list(map(learned_table, [default, *other_seats]))
+        tables = list(map(learned_table, profiles[DEFAULT]))
         seats = [SeatPlay.learned(game.tree, game.reach, tables, s) for s in range(game.players)]
         add_play(page, Play(game.spec, game.protocol, seats))
     elif isinstance(game, ContinuousGame):
         page.heading("Learned policies")
-        add_bid_functions(page, game, {name: each.policy for name, each in results.items()})
+        add_bid_functions(page, game, policies)
     else:
         page.heading("Learned policies")
-        _add_policies(page, game, results)
-        add_matrix(page, default, money)
+        _add_policies(page, game, policies)
+        add_matrix(page, default)
     if field is None:
         add_gaps(page, default)
 
     page.heading(sections.SOURCE)
     page.facts(describe_dataset(data) if field is None else describe_field(field))
+    sections.add_small_print(page, default)
     return page
 
 
@@ -149,11 +247,11 @@ def _draw_policies(picture: Picture, spec: Spec, tables: Mapping[str, Array], ti
             picture.heat_map(chart)
 
 
-def _add_policies(page: Page, game: Game, results: Mapping[str, Result]) -> None:
+def _add_policies(page: Page, game: Game, policies: Mapping[str, Policy]) -> None:
     """Draw the learned policies beside an equilibrium, in a few contexts."""
     spec = game.spec
     contexts = spaced_codes(len(spec.contexts), figures.MOST_PANELS)
-    tables = {name: result.policy.at(contexts) for name, result in results.items()}
+    tables = {name: policy.at(contexts) for name, policy in policies.items()}
     tables[EQUILIBRIUM] = solve(game.select_contexts(contexts)).policies[0].table
     picture = Picture()
     for index, context in enumerate(contexts):

@@ -32,6 +32,7 @@ SHAPES = {"o": "●", "s": "■", "^": "▲", "D": "◆"}
 PAGE_PANEL = (4.4, 3.1)
 ROW_HEIGHT = 0.25
 MARGIN = 0.09  # for a browser's font that is a little larger than the one that was measured
+LABEL_ROOM = 0.25  # of an axis, for a number beside the longest bar
 PANEL_WIDTH = 6.5
 FIGURE_WIDTH = 10
 PANEL_HEIGHT = 3.8
@@ -204,6 +205,7 @@ class Picture:
         labels: Sequence[str],
         lengths: Mapping[str, ArrayLike],
         title: str = "",
+        show: Format | None = None,
     ) -> Axes:
         """Add a panel of level bars.
 
@@ -213,6 +215,7 @@ class Picture:
             lengths: For each name in the key, the length of its bar in each group. One series with
                 an empty name stays out of the key.
             title: Stands over the panel.
+            show: If given, each bar's length is written beside it in this format.
 
         Returns:
             The panel.
@@ -222,7 +225,10 @@ class Picture:
         for index, (name, series) in enumerate(lengths.items()):
             places = np.arange(len(labels)) + thickness * (index + 0.5) - 0.4
             color = self.mark(name).color if name else COLORS[0]
-            panel.barh(places, series, thickness, color=color)
+            drawn = panel.barh(places, series, thickness, color=color)
+            if show:
+                panel.bar_label(drawn, fmt=show, padding=3, size=9)
+                panel.margins(x=LABEL_ROOM)
         _name_ticks(panel.yaxis, labels, len(labels))
         panel.xaxis.set_major_locator(MaxNLocator(MOST_TICKS - 1, steps=[1, 2, 2.5, 5, 10]))
         panel.invert_yaxis()

@@ -127,7 +127,7 @@ def log_page(result: Result) -> Page:
     if task.spec.stages:
         _add_tree_play(page, result)
     else:
-        add_matrix(page, result, money)
+        add_matrix(page, result)
         add_gaps(page, result)
     _add_longer_table(page, result)
     sections.add_source(page, result)

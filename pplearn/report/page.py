@@ -6,14 +6,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-import numpy as np
 from markupsafe import Markup
 
 from ppenvs.core.checks import printable
 from ppenvs.core.files import PathLike, replacing
 from pplearn.report.authorship import signed
 from pplearn.report.numbers import DASH, Format
-from pplearn.report.text import RIGHT_TO_LEFT, Row, cell
+from pplearn.report.text import RIGHT_TO_LEFT, Row, cells
 
 if TYPE_CHECKING:
     from pplearn.report.figures import Picture
@@ -27,25 +26,6 @@ class _Column(NamedTuple):
     name: str
     cells: list[str]
     numeric: bool
-
-
-def _texts(values: Sequence[object], show: Format | None = None) -> list[str]:
-    """The cells of a column, in which all the fractions have the same decimal places."""
-    plain = [
-        each.tolist() if isinstance(each, np.ndarray | np.generic) else each for each in values
-    ]
-    show = show or Format.for_column([each for each in plain if isinstance(each, float)])
-    texts = []
-    for value in plain:
-        if value is None or isinstance(value, float):
-            texts.append(show(value))
-        elif isinstance(value, list | tuple):
-            texts.append("; ".join(_texts(value)) or "none")
-        elif isinstance(value, int) and not isinstance(value, bool):
-            texts.append(f"{value:,}")
-        else:
-            texts.append(cell(value))
-    return texts
 
 
 def _isolated(text: str) -> Markup:
@@ -105,14 +85,14 @@ class Page:
         """
         columns = []
         for name in rows[0] if rows else ():
-            cells = _texts([row[name] for row in rows], show)
-            columns.append(_Column(name, cells, all(map(FIGURES.fullmatch, cells))))
+            texts = cells([row[name] for row in rows], show)
+            columns.append(_Column(name, texts, all(map(FIGURES.fullmatch, texts))))
         if columns:
             self._blocks.append(("table", {"title": title, "columns": columns}))
 
     def facts(self, facts: Row) -> None:
         """Add a table with one of the ``facts`` on each line. Underscores in names are spaces."""
-        texts = {name.replace("_", " "): _texts([value])[0] for name, value in facts.items()}
+        texts = {name.replace("_", " "): cells([value])[0] for name, value in facts.items()}
         self._blocks.append(("facts", texts))
 
     def figure(self, picture: "Picture", caption: str = "") -> None:

@@ -12,7 +12,7 @@ from pplearn.offline.fitting import Result
 from pplearn.report.names import Names
 from pplearn.report.numbers import Format, percent
 from pplearn.report.page import Page
-from pplearn.report.text import counted
+from pplearn.report.text import counted, in_words
 
 RECOMMENDATION = "The recommendation"
 BEST = "Which learner did best"
@@ -45,11 +45,11 @@ def ranking(measure: str, losses: Mapping[str, float], show: Format) -> str:
     """
     texts = {name: show(losses[name]) for name in sorted(losses, key=losses.__getitem__)}
     least = next(iter(texts.values()))
-    best = " and ".join(name for name, text in texts.items() if text == least)
+    best = in_words(name for name, text in texts.items() if text == least)
     beaten = [f"{text} for {name}" for name, text in texts.items() if text != least]
     if not beaten:
         return f"The {measure} of {best} is {least}."
-    return f"{best} did best, with {measure} {least} against {', '.join(beaten[:MOST_NAMED])}."
+    return f"{best} did best, with {measure} {least} against {in_words(beaten[:MOST_NAMED])}."
 
 
 def one_made(which: str, share: float) -> str:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from ppenvs.core.checks import printable
+from pplearn.report.numbers import Format
 
 Row = Mapping[str, object]
 """One line of a table, from the names of the columns to their values."""
@@ -16,6 +17,11 @@ RIGHT_TO_LEFT = re.compile(rf"({_LETTERS}+(?:[-_ \d\u200c\u200d]+{_LETTERS}+)*)"
 """Words in Arabic, Hebrew or a kindred script, with the spaces and digits between them."""
 
 
+def plain(value: object) -> object:
+    """A NumPy number or array as a Python number or list, and any other ``value`` as it is."""
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
 def cell(value: object) -> str:
     """A value as a table shows it.
 
@@ -25,8 +31,7 @@ def cell(value: object) -> str:
     Returns:
         Printable text, with a float to four significant digits and None as a dash.
     """
-    if hasattr(value, "tolist"):
-        value = value.tolist()
+    value = plain(value)
     if value is None:
         return "-"
     if isinstance(value, list | tuple):
@@ -38,6 +43,37 @@ def cell(value: object) -> str:
     if isinstance(value, float):
         return f"{value + 0.0:.4g}"  # adding zero turns -0.0 into 0.0
     return printable(str(value))
+
+
+def cells(values: Iterable[object], show: Format | None = None) -> list[str]:
+    """Values that stand together, as a page shows them.
+
+    Args:
+        values: As for ``cell``.
+        show: The format of the fractions. By default it is the one that suits them all.
+
+    Returns:
+        A text for each.
+    """
+    values = list(map(plain, values))
+    show = show or Format.for_column([value for value in values if isinstance(value, float)])
+    texts = []
+    for value in values:
+        if value is None or isinstance(value, float):
+            texts.append(show(value))
+        elif isinstance(value, list | tuple):
+            texts.append("; ".join(cells(value)) or "none")
+        elif isinstance(value, int) and not isinstance(value, bool):
+            texts.append(f"{value:,}")
+        else:
+            texts.append(cell(value))
+    return texts
+
+
+def in_words(items: Iterable[str]) -> str:
+    """Some ``items`` as a sentence lists them, such as "a, b and c"."""
+    *others, last = items
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def inert(text: str) -> str:
