@@ -123,7 +123,7 @@ def test_run_reuses_only_the_log_that_it_would_write(command, monkeypatch):
     assert "overwrite" in command("run", *small, fails=True)
 
 
-def test_a_command_replaces_only_what_pplearn_wrote(command, duel, tmp_path):
+def test_a_command_replaces_only_what_pplearn_wrote(command, duel, tmp_path, monkeypatch):
     ppenvs.generate(duel, "log", 200)
     fit = ["fit", "log", "--method", "cloning"]
     (tmp_path / "mine.csv").write_bytes(b"type,action,probability\r\n0,0,1\r\n")
@@ -139,6 +139,7 @@ def test_a_command_replaces_only_what_pplearn_wrote(command, duel, tmp_path):
 
     Page("A report").save("ours.html")
     command(*fit, "--csv", "ours.csv", "--out", "ours.npz")
+    monkeypatch.setenv("PPLEARN_CACHE", str(tmp_path / "an empty cache"))
     check_targets(table="ours.csv", policy="ours.npz", report="ours.html")
     with open("ours.csv", "ab") as table:
         table.write(b"1,1,0.5\r\n")

@@ -1,12 +1,13 @@
 """Tells the files that pplearn wrote from a user's own, which a command must never replace."""
 
+import csv
 import hashlib
-from collections.abc import Callable
-from contextlib import suppress
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from ppenvs.catalog.cache import cache_folder
-from ppenvs.core.files import PathLike
+from ppenvs.core.files import PathLike, replacing
 from ppenvs.policies import load_policy
 
 PAGE_START = (
@@ -14,6 +15,8 @@ PAGE_START = (
     b'<meta name="generator" content="pplearn">\n'
 )
 CHECKSUM_START = b'<meta name="checksum" content="'
+SECOND = 10**9  # in nanoseconds
+TICK = 100  # nanoseconds, the finest step of a file's time on Windows
 
 
 def may_replace(path: Path, is_own: Callable[[Path], bool]) -> bool:
@@ -33,30 +36,47 @@ def may_replace(path: Path, is_own: Callable[[Path], bool]) -> bool:
     return path.stat().st_size == 0 or is_own(path)
 
 
-def _receipt(path: PathLike) -> Path:
-    """An empty file in the user's cache, named after the contents of ``path``."""
+def _seal(path: Path) -> int:
+    """A fraction of a second, in nanoseconds, that depends on every byte of a file."""
     with open(path, "rb") as file:
-        contents = hashlib.file_digest(file, "sha256").hexdigest()
-    return cache_folder() / "written" / contents
+        digest = hashlib.file_digest(file, "sha256").digest()
+    return int.from_bytes(digest) * TICK % SECOND
 
 
-def record_table(path: PathLike) -> None:
-    """Note that pplearn wrote a CSV file, which has no place for a mark of its own.
+@contextmanager
+def writing_table(path: PathLike) -> Iterator[Path]:
+    """Write a spreadsheet, whole or not at all, so that ``is_own_table`` will know it.
 
-    If the cache cannot be written, the file will count as the user's, which is the safe side.
+    A CSV file has no place for a mark, so its checksum becomes the fraction of a second in its
+    time of modification. An edit or a plain copy changes that time, and a disk that keeps only
+    coarse times loses it. The file then counts as the user's, which is the safe side.
 
     Args:
-        path: The finished file.
+        path: The file, which is replaced if it exists.
+
+    Yields:
+        The temporary path to write to.
     """
-    with suppress(OSError):
-        receipt = _receipt(path)
-        receipt.parent.mkdir(parents=True, exist_ok=True)
-        receipt.touch()
+    with replacing(path) as temporary:
+        yield temporary
+        past_second = (temporary.stat().st_mtime_ns // SECOND - 1) * SECOND
+        sealed = past_second + _seal(temporary)
+        with suppress(OSError):  # some network folders let nobody set a time
+            os.utime(temporary, ns=(sealed, sealed))
+
+
+def write_csv(path: PathLike, rows: Iterable[Iterable[object]]) -> None:
+    """Write ``rows`` to ``path`` as ``writing_table`` does, in the form that Excel reads."""
+    with (
+        writing_table(path) as temporary,
+        open(temporary, "w", encoding="utf-8-sig", newline="") as file,
+    ):
+        csv.writer(file).writerows(rows)
 
 
 def is_own_table(path: Path) -> bool:
-    """Whether a file has exactly the contents of one that was given to ``record_table``."""
-    return _receipt(path).exists()
+    """Whether a file is just as ``writing_table`` left it."""
+    return path.stat().st_mtime_ns % SECOND == _seal(path)
 
 
 def is_own_policy(path: Path) -> bool:

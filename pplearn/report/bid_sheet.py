@@ -1,15 +1,14 @@
 """A user's tenders with the advised bids beside them, as a spreadsheet that runs no formula."""
 
-import csv
 import re
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from numbers import Real
 from pathlib import Path
 
 import pandas as pd
 
-from ppenvs.core.files import replacing
-from pplearn.report.authorship import record_table
+from pplearn.report.authorship import write_csv, writing_table
 from pplearn.report.text import inert
 
 DECIMALS = {"markup": 4, "win_probability": 4, "expected_profit": 6}
@@ -39,11 +38,6 @@ def _csv_cell(value: object) -> object:
     return value
 
 
-def _write_csv(path: Path, rows: Iterable[Iterable[object]]) -> None:
-    with open(path, "w", encoding="utf-8-sig", newline="") as file:
-        csv.writer(file).writerows(map(_csv_cell, row) for row in rows)
-
-
 def _write_workbook(path: Path, rows: Iterable[Iterable[object]]) -> None:
     from openpyxl import Workbook
     from openpyxl.cell import WriteOnlyCell
@@ -61,7 +55,8 @@ def _write_workbook(path: Path, rows: Iterable[Iterable[object]]) -> None:
 
     for row in rows:
         sheet.append([cell(value) for value in row])
-    book.save(path)
+    with writing_table(path) as temporary:
+        book.save(temporary)
 
 
 def write_bid_sheet(
@@ -79,7 +74,8 @@ def write_bid_sheet(
     amounts = tenders.select_dtypes("number")
     columns = [amounts.get(str(title).strip(), column) for title, column in cells.items()]
     table = pd.concat([*columns, advice.round(DECIMALS)], axis=1)
-    write = _write_workbook if path.suffix.lower() == ".xlsx" else _write_csv
-    with replacing(path) as temporary:
-        write(temporary, [_titles(cells, advice), *_rows(table)])
-    record_table(path)
+    rows = chain([_titles(cells, advice)], _rows(table))
+    if path.suffix.lower() == ".xlsx":
+        _write_workbook(path, rows)
+    else:
+        write_csv(path, (map(_csv_cell, row) for row in rows))

@@ -1,13 +1,12 @@
 """A log and a policy of several moves, as facts and tables for people."""
 
-import csv
 from collections.abc import Iterator
 from typing import cast
 
 import numpy as np
 
 from ppenvs.core.checks import Array, TooLargeError
-from ppenvs.core.files import PathLike, replacing
+from ppenvs.core.files import PathLike
 from ppenvs.core.spec import Spec
 from ppenvs.data.dataset import Dataset
 from ppenvs.data.step_rows import StepRows
@@ -17,7 +16,7 @@ from pplearn.models.trees.visits import TreeLog
 from pplearn.offline.fitting import Result
 from pplearn.offline.trees.planning import frequencies
 from pplearn.report import names
-from pplearn.report.authorship import record_table
+from pplearn.report.authorship import write_csv
 from pplearn.report.policies import DECIMALS, column_names, describe, exact, likely_play
 from pplearn.report.text import Row, inert
 
@@ -153,9 +152,4 @@ def write_history_csv(result: Result, path: PathLike) -> None:
         result: A fit to a log of several moves.
         path: The file, which is replaced if it exists.
     """
-    with (
-        replacing(path) as temporary,
-        open(temporary, "w", encoding="utf-8-sig", newline="") as file,
-    ):
-        csv.writer(file).writerows(_csv_rows(result))
-    record_table(path)
+    write_csv(path, _csv_rows(result))

@@ -1,17 +1,17 @@
 """A policy as a table for people and as CSV, in the log's own column names and units."""
 
-import csv
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
+from ppenvs.core import progress
 from ppenvs.core.checks import Array, TooLargeError
-from ppenvs.core.files import PathLike, replacing
+from ppenvs.core.files import PathLike
 from ppenvs.core.grids import Grid
 from pplearn.limits import MOST_CSV_ENTRIES
 from pplearn.offline.fitting import Result
-from pplearn.report.authorship import record_table
+from pplearn.report.authorship import write_csv
 from pplearn.report.text import Row, inert
 
 BLOCK_ENTRIES = 2**20  # of the policy's table, which are in memory at once
@@ -173,8 +173,22 @@ def _csv_columns(result: Result, contexts: Array) -> Iterator[tuple[str, Array]]
     yield "probability", table[positions, types, actions].round(DECIMALS)
 
 
-def _cells(column: Array) -> Iterator[str]:
-    return map(inert if column.dtype.kind == "U" else exact, column.tolist())
+def _cells(column: Array) -> Array:
+    """The text of each entry. Few are distinct, so each of those is worked out once."""
+    distinct, places = np.unique(column, return_inverse=True)
+    show = inert if column.dtype.kind == "U" else exact
+    return np.array(list(map(show, distinct.tolist())), object)[places]
+
+
+def _csv_rows(result: Result) -> Iterator[Iterable[str]]:
+    contexts, types, actions = result.task.spec.policy_shape(result.task.player)
+    step = max(BLOCK_ENTRIES // (types * actions), 1)
+    for start in progress.counted("writing the table", range(0, contexts, step)):
+        block = np.arange(start, min(start + step, contexts))
+        titles, columns = zip(*_csv_columns(result, block), strict=True)
+        if not start:
+            yield map(inert, titles)
+        yield from zip(*map(_cells, columns), strict=True)
 
 
 def write_policy_csv(result: Result, path: PathLike) -> None:
@@ -193,16 +207,4 @@ def write_policy_csv(result: Result, path: PathLike) -> None:
             f"a policy for {contexts:,} contexts is too large for a CSV; save it and call "
             "probabilities"
         )
-    step = max(BLOCK_ENTRIES // (types * actions), 1)
-    with (
-        replacing(path) as temporary,
-        open(temporary, "w", encoding="utf-8-sig", newline="") as file,
-    ):
-        writer = csv.writer(file)
-        for start in range(0, contexts, step):
-            block = np.arange(start, min(start + step, contexts))
-            titles, columns = zip(*_csv_columns(result, block), strict=True)
-            if not start:
-                writer.writerow(map(inert, titles))
-            writer.writerows(zip(*map(_cells, columns), strict=True))
-    record_table(path)
+    write_csv(path, _csv_rows(result))
