@@ -4,6 +4,7 @@ import copy
 import inspect
 import json
 from collections.abc import Callable, Mapping
+from pkgutil import resolve_name
 from typing import Any, NamedTuple, get_args, get_type_hints
 
 import gymnasium
@@ -19,12 +20,13 @@ class Registration(NamedTuple):
     """A registered game.
 
     Attributes:
-        factory: Builds the game from keyword arguments.
+        factory: Builds the game from keyword arguments. The suite names its own as
+            ``"module:function"``, so that only the games in use are imported.
         version: Rises whenever the rules change.
         staged: Whether the game has several moves.
     """
 
-    factory: Factory
+    factory: Factory | str
     version: int
     staged: bool
 
@@ -69,11 +71,12 @@ def register_game(name: str, factory: Factory, version: int = 0, staged: bool = 
     # A notebook may run its own cell again.
     if not free and _origin(_GAMES[name].factory) != _origin(factory):
         raise ValueError(f"a game called {name!r} is already registered; choose another name")
-    _GAMES[name] = Registration(factory, whole_number("version", version, 0), staged)
-    _register_environments(name)
+    add_game(name, Registration(factory, whole_number("version", version, 0), staged))
 
 
-def _register_environments(name: str) -> None:
+def add_game(name: str, registration: Registration) -> None:
+    """Enter a game and its environments under ``name``, unchecked."""
+    _GAMES[name] = registration
     env_id = environment_id(name)
     if env_id in gymnasium.registry:
         return
@@ -89,14 +92,18 @@ def _register_environments(name: str) -> None:
             pettingzoo.register(api, env_id, entry_point=entry_point, kwargs={"game": name})
 
 
-def _origin(factory: Factory) -> tuple[str, object]:
+def _origin(factory: Factory | str) -> tuple[str, object]:
     """The module and the name under which a factory was defined."""
+    if isinstance(factory, str):
+        module, _, function = factory.partition(":")
+        return module, function
     return str(getattr(factory, "__module__", None)), getattr(factory, "__qualname__", factory)
 
 
 def game_factory(name: str) -> Factory:
     """The function that builds a registered game, or a ``ValueError`` for an unknown name."""
-    return _GAMES[choice("game", name, _GAMES)].factory
+    factory = _GAMES[choice("game", name, _GAMES)].factory
+    return resolve_name(factory) if isinstance(factory, str) else factory
 
 
 def in_suite(name: str | None) -> bool:
@@ -171,7 +178,7 @@ def make_game(name: str, **arguments: Any) -> Game:
         if known is not None and key not in known:
             takes = ", ".join(known) or "none"
             raise ValueError(f"{name} has no argument {key!r}; it takes {takes}")
-    game = _GAMES[name].factory(**arguments)
+    game = game_factory(name)(**arguments)
     if not isinstance(game, Game):
         raise ValueError(f"the factory of {name!r} returned {type(game).__name__}, not a Game")
     game = copy.copy(game)  # a factory may hand out one object under several names
