@@ -70,9 +70,10 @@ def test_one_player_is_enough():
 
 def test_the_stored_protocol_holds_nothing_of_the_truth():
     bent = guessing(chance=lambda at, actions: [0.9, 0.1] if at.step == 0 else [1, 0])
+    two_headed = guessing(chance=lambda at, actions: [0, 1])
     richer = guessing(pay=lambda move: [2 * np.array(own) for own in pay(move)])
     description, arrays = guessing().protocol.stored()
-    for other in bent, richer:
+    for other in bent, two_headed, richer:
         assert other.fingerprint != guessing().fingerprint
         np.testing.assert_equal(other.protocol.stored(), (description, arrays))
     found, seen = [load_stages(description, arrays)], set()
@@ -82,6 +83,27 @@ def test_the_stored_protocol_holds_nothing_of_the_truth():
         if id(each) not in seen and not isinstance(each, type):
             seen.add(id(each))
             found += gc.get_referents(each)
+
+
+def test_only_declared_zeros_are_part_of_the_protocol():
+    kinds = {"types": [[0, 1], [0, 1]]}
+    apart = np.array([[0, 0.5], [0.5, 0]])
+    hidden = guessing(**kinds, prior=apart)
+    np.testing.assert_equal(hidden.protocol.stored(), guessing(**kinds).protocol.stored())
+    declared = guessing(**kinds, dealable=apart > 0, possible=lambda at, _: [True, at.step == 0])
+    assert (hidden.tree.leaves, declared.tree.leaves) == (4 * 16, 2 * 8)
+    np.testing.assert_allclose(
+        values_and_regrets(hidden, [None, None]), values_and_regrets(declared, [None, None])
+    )
+
+
+def test_rules_that_fail_where_the_odds_are_zero_say_what_to_declare():
+    def overflowing(at, actions, outcome):
+        return {"coin": at.state["coin"] + outcome}, {}, False
+
+    with pytest.raises(ValueError, match="pass possible= or dealable="):
+        guessing(move=overflowing)
+    guessing(move=overflowing, possible=lambda at, actions: [True, at.step == 0])
 
 
 def peeking(at):
@@ -107,6 +129,9 @@ def writing(at, actions, outcome):
         ({"move": lambda at, actions, outcome: None}, "move must return"),
         ({"move": writing}, "read-only"),
         ({"chance": lambda at, actions: [0.5, 0.6]}, "sum to 1"),
+        ({"possible": lambda at, actions: [True, False]}, "over the possible outcomes"),
+        ({"dealable": [[False]]}, "at least one deal"),
+        ({"types": [[0, 1], [0]], "prior": [[1], [0]], "dealable": [[0], [1]]}, "rules out"),
         ({"outcomes": 1}, "outcomes="),
         ({"pay": lambda move: [np.nan, 0]}, "NaN"),
         ({"pay": lambda move: [np.random.default_rng().random(), 0]}, "must not be random"),

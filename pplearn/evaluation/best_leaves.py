@@ -21,5 +21,4 @@ def best_leaves(surplus: StagedGame) -> Array:
     deals = surplus.tree.total(marks).astype(int)
     best = np.full(levels[0].at.size, -np.inf)
     np.maximum.at(best, deals, surplus.returns.sum(axis=0))
-    (prior,) = surplus.state_prior.table()
-    return np.array([prior[levels[0].at.types] @ best])
+    return np.array([surplus.deal_odds(levels[0].at) @ best])

@@ -5,11 +5,11 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ppenvs.core.checks import Array, finite
+from ppenvs.core.checks import Array
 from ppenvs.core.grids import GridLike
 from ppenvs.core.views import Move, Position
 from ppenvs.engine.stages.protocol import Stages
-from ppenvs.engine.stages.rules import Actions, Transition
+from ppenvs.engine.stages.rules import Actions, Transition, spread
 
 LegalFunction = Callable[[Position], Sequence[ArrayLike]]
 """From a position to each seat's mask of legal actions."""
@@ -17,14 +17,14 @@ MoveFunction = Callable[[Position, Actions, Array], Transition]
 """From a position, the actions and chance's outcome to what follows."""
 ChanceFunction = Callable[[Position, Actions], ArrayLike]
 """From a position and the actions to the probability of each outcome."""
+PossibleFunction = Callable[[Position, Actions], ArrayLike]
+"""From a position and the actions to the mask of the outcomes that the rules allow."""
 PayFunction = Callable[[Move], Sequence[ArrayLike]]
 """From a move to each seat's expected reward for it."""
 
 
 class FunctionStages(Stages):
-    """A protocol in which whatever has a positive probability can happen.
-
-    Learners never get this object, which holds the truth. They get its table.
+    """A protocol that calls a user's functions. Learners get only its table, which has no code.
 
     Args:
         types: As in ``Stages``.
@@ -35,8 +35,8 @@ class FunctionStages(Stages):
         outcomes: As in ``Stages``.
         legal: The masks, or None if every action is always legal.
         move: What follows a step.
-        chance: The odds, or None if every outcome is always possible.
-        prior: The probabilities ``[X0, X1, ...]`` of the deals, or None if all are possible.
+        possible: The masks of chance's outcomes, or None if every outcome is always possible.
+        dealable: The mask ``[X0, X1, ...]`` of the deals, or None if all are possible.
     """
 
     def __init__(
@@ -49,17 +49,20 @@ class FunctionStages(Stages):
         outcomes: int,
         legal: LegalFunction | None,
         move: MoveFunction,
-        chance: ChanceFunction | None,
-        prior: ArrayLike | None,
+        possible: PossibleFunction | None,
+        dealable: ArrayLike | None,
     ) -> None:
         super().__init__(types, actions, steps, state, signals, outcomes)
-        for name, function in ("legal", legal), ("move", move), ("chance", chance):
+        for name, function in ("legal", legal), ("move", move), ("possible", possible):
             if not callable(function) and (function is not None or name == "move"):
                 raise ValueError(f"{name} must be a function, not {type(function).__name__}")
         self._legal = legal
         self._move = move
-        self._chance = chance
-        self._dealable = None if prior is None else finite("the prior", prior) > 0
+        self._possible = possible
+        deals = tuple(map(len, self.spec.types))
+        self._dealable = None
+        if dealable is not None:
+            self._dealable = spread("dealable", np.array(dealable, bool), deals)
 
     def legal(self, at: Position) -> Sequence[ArrayLike]:
         """The user's masks."""
@@ -70,13 +73,13 @@ class FunctionStages(Stages):
         return self._move(_read_only(at), tuple(map(_locked, actions)), _locked(outcome))
 
     def possible(self, at: Position, actions: Actions) -> ArrayLike:
-        """The outcomes whose probability is positive."""
-        if self._chance is None:
+        """The user's mask of outcomes."""
+        if self._possible is None:
             return True
-        return finite("chance's odds", self._chance(_read_only(at), actions)) > 0
+        return self._possible(_read_only(at), tuple(map(_locked, actions)))
 
     def dealable(self, types: tuple[Array, ...]) -> ArrayLike:
-        """Whether the deal's probability is positive."""
+        """The user's mask of deals."""
         return True if self._dealable is None else self._dealable[types]
 
 

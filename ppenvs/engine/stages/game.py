@@ -26,13 +26,14 @@ from ppenvs.core.spec import OBJECTIVES
 from ppenvs.core.views import Move, Position, StagedLayout
 from ppenvs.engine.fingerprints import DECIMALS, digest
 from ppenvs.engine.game import CACHES, Game, agent_names
-from ppenvs.engine.stages.branching import draw
+from ppenvs.engine.stages.branching import deals, draw
 from ppenvs.engine.stages.functions import (
     ChanceFunction,
     FunctionStages,
     LegalFunction,
     MoveFunction,
     PayFunction,
+    PossibleFunction,
 )
 from ppenvs.engine.stages.levels import Level
 from ppenvs.engine.stages.playing import play, uniform_choice
@@ -48,6 +49,10 @@ FINGERPRINT_EPISODES = 512
 """Episodes whose odds and rewards make the fingerprint. They take about a millisecond."""
 QUICKLY_SEARCHED_MOVES = 2**21
 """A declared range is checked on the whole of a tree this large, in under a second."""
+UNDECLARED_ZEROS = (
+    "The rules are also run on outcomes and deals of probability 0. To rule those out, which "
+    "learners are then told, pass possible= or dealable=."
+)
 TREE_CACHES = (*CACHES, "reach", "returns")
 
 
@@ -112,8 +117,9 @@ class StagedGame(Game):
             raise ValueError(
                 f"the relative objective needs two players, not {players}; use objective='profit'"
             )
-        if not callable(pay):
-            raise ValueError(f"pay must be a function, not {type(pay).__name__}")
+        for name, function in ("pay", pay), ("chance", pay if chance is None else chance):
+            if not callable(function):
+                raise ValueError(f"{name} must be a function, not {type(function).__name__}")
         self.protocol = protocol
         self.state_prior = _as_prior(prior, tuple(map(len, protocol.spec.types)))
         self._pay = pay
@@ -147,6 +153,8 @@ class StagedGame(Game):
         chance: ChanceFunction | None = None,
         outcomes: int = 1,
         prior: ArrayLike | None = None,
+        possible: PossibleFunction | None = None,
+        dealable: ArrayLike | None = None,
         **options: Unpack[StagedOptions],
     ) -> "StagedGame":
         """A game from a few vectorised functions of integer codes. None of them may be random.
@@ -167,6 +175,10 @@ class StagedGame(Game):
                 ``[n, O]``. By default they are even.
             outcomes: O.
             prior: The probabilities ``[X0, X1, ...]`` of the deals. By default they are even.
+            possible: ``possible(at, actions)`` returns the mask ``[n, O]`` of the outcomes that
+                the rules allow, which learners are told. By default all are allowed, whatever
+                their odds.
+            dealable: Likewise the mask ``[X0, X1, ...]`` of the deals that the rules allow.
             **options: ``objective``, ``noise``, ``roles`` and ``reward_range``.
 
         Returns:
@@ -179,8 +191,18 @@ class StagedGame(Game):
         if chance is not None and outcomes == 1:
             raise ValueError("with chance=, also say how many outcomes= it has")
         sizes = steps, state, signals, outcomes
-        protocol = FunctionStages(types, actions, *sizes, legal, move, chance, prior)
-        return cls(protocol, prior, pay, chance, **options)
+        protocol = FunctionStages(types, actions, *sizes, legal, move, possible, dealable)
+        if prior is None and dealable is not None:
+            prior = _even_deals(protocol)
+        try:
+            game = cls(protocol, prior, pay, chance, **options)
+        except Exception as error:
+            if (chance and possible is None) or (prior is not None and dealable is None):
+                error.add_note(UNDECLARED_ZEROS)
+            raise
+        if dealable is not None:
+            game.deal_odds(deals(protocol))
+        return game
 
     def _ranges(
         self, declared: tuple[float, float] | None, zero_sum: bool | None
@@ -309,10 +331,15 @@ class StagedGame(Game):
     def reach(self) -> Array:
         """Chance's probability ``[L]`` of each leaf of the tree."""
         levels = self.tree.levels
-        prior = self.state_prior.table()[0][levels[0].at.types]
-        if abs(prior.sum() - 1) > SUM_TOLERANCE:
+        return self.tree.reach(self.deal_odds(levels[0].at), list(map(self.edge_odds, levels)))
+
+    def deal_odds(self, every_deal: Position) -> Array:
+        """The probabilities ``[N]`` of all the deals, or a ``ValueError`` if the prior has more."""
+        (prior,) = self.state_prior.table()
+        odds = prior[every_deal.types]
+        if abs(odds.sum() - 1) > SUM_TOLERANCE:
             raise ValueError("the prior deals types that the protocol rules out")
-        return self.tree.reach(prior, list(map(self.edge_odds, levels)))
+        return odds
 
     def edge_odds(self, level: Level) -> Array:
         """The probability ``[E]`` of each edge's outcome in its turn."""
@@ -363,6 +390,15 @@ class StagedGame(Game):
 
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name not in TREE_CACHES}
+
+
+def _even_deals(protocol: Stages) -> Array:
+    """The prior ``[X0, X1, ...]`` that makes all of a protocol's deals equally likely."""
+    counts = np.zeros([len(grid) for grid in protocol.spec.types])
+    counts[deals(protocol).types] = 1
+    if not counts.any():
+        raise ValueError("dealable must allow at least one deal")
+    return counts / counts.sum()
 
 
 def _as_prior(prior: Prior | ArrayLike | None, sizes: tuple[int, ...]) -> Prior:
