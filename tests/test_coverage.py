@@ -59,6 +59,20 @@ def test_coefficients_at_a_reference_policy_match_every_deviation():
     assert found.integrated_full_information == pytest.approx(max(map(np.sum, seeing)))
 
 
+@pytest.mark.parametrize("player", [0, 1])
+def test_a_log_is_a_density_and_a_reference_policy_may_see_both_types(player):
+    rng = np.random.default_rng(0)
+    game = ppenvs.Game.from_tables(*random_tables(rng, (1, 2, 3, 2, 2)))
+    log = ppenvs.generate(game, episodes=5e3)
+    counts = log.counts()
+    density = np.zeros(game.spec.shape)
+    density[counts.codes] = counts.visits / 5000
+    seeing = rng.dirichlet([1, 1], size=(1, 2, 3))
+    target = np.expand_dims(game.prior[..., None] * seeing, 4 - player)
+    found = pplearn.coverage(game, log).at(seeing, player)
+    assert found.pointwise == pytest.approx((target / density).max())
+
+
 def test_theorem_4_1_by_hand(duel):
     found = pplearn.coverage(duel)
     expected = (

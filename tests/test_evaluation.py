@@ -192,3 +192,14 @@ def test_solutions_and_best_responses_are_refused_under_another_reserve():
         assert pplearn.evaluate(free, policy, opponents="uniform").value > 0
         with pytest.raises(ValueError, match=r"policy\.table"):
             pplearn.evaluate(reserved, policy, opponents="uniform")
+
+
+def test_agents_may_be_named():
+    game = ppenvs.make_game("double_auction", types=3, actions=3)
+    first, second = game.agents
+    reply = pplearn.best_response(game, {first: None}, player=second)
+    assert pplearn.evaluate(game, reply, second, {first: None}).regret == pytest.approx(0)
+    by_name = pplearn.nash_conv(game, {second: reply, first: None})
+    assert by_name == pplearn.nash_conv(game, [None, reply])
+    with pytest.raises(ValueError, match="expected a policy for each of"):
+        pplearn.nash_conv(game, {first: None})

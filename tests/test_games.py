@@ -214,3 +214,28 @@ def test_a_new_field_of_spec_does_not_reach_format_1(duel):
     stored = Later(**vars(duel.spec)).to_json()
     assert stored == duel.spec.to_json()
     assert ppenvs.Spec.from_json(stored) == duel.spec
+
+
+def matching(context, types, actions):
+    return 1.0 * (actions[0] == actions[1])
+
+
+@pytest.mark.parametrize(
+    "changes, cause",
+    [
+        ({"types": [3, 3]}, "types must hold a list of values for each player"),
+        ({"actions": 4}, "actions must hold a list of values for each player"),
+        ({"prior": np.full(4, 0.25)}, r"contexts and types give \(1, 2, 2\)"),
+        ({"payoff": lambda types, actions: 0}, r"function payoff\(context, types, actions\)"),
+    ],
+)
+def test_slips_in_a_users_game_are_named(changes, cause):
+    arguments = {"payoff": matching, "types": [[0, 1]] * 2, "actions": [[0, 1]] * 2}
+    with pytest.raises(ValueError, match=cause):
+        ppenvs.Game.from_function(**arguments | changes)
+
+
+def test_one_context_needs_no_axis_in_the_prior():
+    prior = [[0.1, 0.2], [0.3, 0.4]]
+    game = ppenvs.Game.from_function(matching, types=[[0, 1]] * 2, actions=[[0]] * 2, prior=prior)
+    np.testing.assert_array_equal(game.prior, [prior])

@@ -55,7 +55,9 @@ def require_memory(size: float, what: str, advice: str) -> None:
 
 
 def whole_number(name: str, value: object, low: int = 1, high: float = np.inf) -> int:
-    """``value`` as an integer from ``low`` to ``high``. True and False are not numbers."""
+    """``value`` as an integer from ``low`` to ``high``. 1e4 is one, and True and False are not."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
     if isinstance(value, Integral) and not isinstance(value, bool) and low <= int(value) <= high:
         return int(value)
     span = f"at least {low}" if high == np.inf else f"from {low} to {high:,}"

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from math import prod
+from numbers import Number
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -295,6 +296,16 @@ GridLike = Grid | ArrayLike
 def as_grid(values: GridLike) -> Grid:
     """A grid as it is, or the grid of these values."""
     return values if isinstance(values, Grid) else Grid(values)
+
+
+def seat_grids(name: str, grids: Sequence[GridLike]) -> tuple[Grid, ...]:
+    """Each seat's grid, or a ``ValueError`` about the argument ``name`` if it gives sizes."""
+    if isinstance(grids, Number) or any(isinstance(grid, Number | str) for grid in grids):
+        raise ValueError(
+            f"{name} must hold a list of values for each player, as in [[0, 1, 2], [0, 1]], "
+            f"not {grids!r}"
+        )
+    return tuple(map(as_grid, grids))
 
 
 def _as_imported(label: str) -> str:

@@ -1,11 +1,12 @@
 """The definition of a one-shot game with a public context and private types."""
 
 import copy
+import inspect
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from math import prod
-from typing import Any, TypedDict, Unpack
+from typing import TypedDict, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +14,7 @@ from numpy.typing import ArrayLike
 from ppenvs.core.axes import Axes
 from ppenvs.core.checks import (
     Array,
+    Json,
     TooLargeError,
     choice,
     distribution,
@@ -21,7 +23,7 @@ from ppenvs.core.checks import (
     whole_number,
 )
 from ppenvs.core.decisions import Decisions, SimplexProduct
-from ppenvs.core.grids import Codes, GridLike, as_grid
+from ppenvs.core.grids import Codes, GridLike, as_grid, seat_grids
 from ppenvs.core.limits import MOST_SAMPLED_CONTEXTS
 from ppenvs.core.priors import Prior, TablePrior
 from ppenvs.core.sampling import Bits, stream
@@ -98,6 +100,7 @@ class Game(Described):
         reward_range: tuple[float, float] | None = None,
     ) -> None:
         players = len(state_prior.shape) - 1
+        types, actions = seat_grids("types", types), seat_grids("actions", actions)
         if players < 2 or len(types) != players or len(actions) != players:
             raise ValueError(
                 "a game needs two or more players, each with types and actions, but the prior has "
@@ -111,13 +114,13 @@ class Game(Described):
         self.state_prior = state_prior
         self.noise = number("noise", noise, 0)
         self.agents = agent_names(roles or ["player"] * players)
-        self.identity: dict[str, Any] | None = None
+        self.identity: Json | None = None
         self.selected_from: Game | None = None
 
         spec = Spec(
             contexts=as_grid(contexts),
-            types=tuple(map(as_grid, types)),
-            actions=tuple(map(as_grid, actions)),
+            types=types,
+            actions=actions,
             reward_ranges=(),
             objective=objective,
             deterministic=not noise,
@@ -169,7 +172,7 @@ class Game(Described):
         contexts = context_codes if contexts is None else contexts
         types = type_codes if types is None else types
         actions = action_codes if actions is None else actions
-        sizes = tuple(len(as_grid(grid)) for grid in actions)
+        sizes = tuple(map(len, seat_grids("actions", actions)))
         if sizes != tuple(map(len, action_codes)):
             raise ValueError(
                 f"the action grids have sizes {sizes}, but the reward has shape {shape}"
@@ -196,7 +199,8 @@ class Game(Described):
             types: Each player's type values.
             actions: Each player's action values.
             contexts: The values of the contexts.
-            prior: The probabilities ``[C, X0, X1, ...]``. By default they are uniform.
+            prior: The probabilities ``[C, X0, X1, ...]``, without the first axis if there is one
+                context. By default they are uniform.
             **options: The keyword arguments of ``Game``. Past 2×10⁸ cells, they must include
                 ``reward_range``.
 
@@ -206,16 +210,21 @@ class Game(Described):
         Raises:
             ValueError: The function is random or cannot take arrays, or the parts do not fit.
         """
-        if not callable(payoff):
+        if not _takes_three_arguments(payoff):
             raise ValueError(
                 "the first argument must be a function payoff(context, types, actions)"
             )
+        shape = (len(as_grid(contexts)), *map(len, seat_grids("types", types)))
         if prior is None:
-            shape = tuple(len(as_grid(grid)) for grid in [contexts, *types])
             require_table(shape)
             prior = np.full(shape, 1 / prod(shape))
         if not isinstance(prior, Prior):
-            prior = TablePrior(distribution("the prior", prior, axis=None))
+            weights = distribution("the prior", prior, axis=None)
+            if shape not in (weights.shape, (1, *weights.shape)):
+                raise ValueError(
+                    f"the prior has shape {weights.shape}, but the contexts and types give {shape}"
+                )
+            prior = TablePrior(weights.reshape(shape))
         game = cls(prior, FunctionRules(payoff), contexts, types, actions, **options)
         cells = probes(game.spec.shape)
         if not np.array_equal(game.mean_rewards(cells), game.mean_rewards(cells)):
@@ -235,6 +244,12 @@ class Game(Described):
     def name(self) -> str:
         """The registered name, or ``"custom"``."""
         return self.registered_name or "custom"
+
+    def seat(self, player: int | str) -> int:
+        """The seat with this number or agent's name, or a ``ValueError`` if there is none."""
+        if isinstance(player, str):
+            return self.agents.index(choice("player", player, self.agents))
+        return self.spec.seat(player)
 
     @property
     def rules(self) -> Rules:
@@ -432,7 +447,8 @@ class Game(Described):
         Raises:
             TooLargeError: ``count`` is over 2²⁰.
         """
-        if whole_number("count", count) > MOST_SAMPLED_CONTEXTS:
+        count = whole_number("count", count)
+        if count > MOST_SAMPLED_CONTEXTS:
             raise TooLargeError(
                 f"a sample holds at most {MOST_SAMPLED_CONTEXTS:,} contexts, not {count:,}"
             )
@@ -453,6 +469,16 @@ def agent_names(roles: Sequence[str]) -> tuple[str, ...]:
     """Each role with its number among the seats that share it, as in ``bidder_1``."""
     roles = list(roles)
     return tuple(f"{role}_{roles[:seat].count(role)}" for seat, role in enumerate(roles))
+
+
+def _takes_three_arguments(function: PayoffFunction) -> bool:
+    try:
+        inspect.signature(function).bind(None, None, None)
+    except TypeError:
+        return False
+    except ValueError:  # compiled code may have no signature
+        pass
+    return True
 
 
 def _reward_tables(states: tuple[int, ...], reward: ArrayLike) -> tuple[Array, ...]:

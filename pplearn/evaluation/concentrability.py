@@ -6,7 +6,7 @@ from math import inf
 
 import numpy as np
 
-from ppenvs.core.checks import Array, number, whole_number
+from ppenvs.core.checks import Array, distribution, number, whole_number
 from ppenvs.core.progress import working
 from ppenvs.engine import Game
 from ppenvs.games.registry import as_game
@@ -93,7 +93,8 @@ class Coverage:
         """The coefficients at a reference policy.
 
         Args:
-            policy: In any form that ``evaluate`` takes.
+            policy: In any form that ``evaluate`` takes, or a table ``[C, X0, X1, A]`` for a player
+                who sees both types (Lemma 3.4).
             player: Its seat.
 
         Returns:
@@ -102,9 +103,14 @@ class Coverage:
         Raises:
             ValueError: If the policy does not fit the seat.
         """
-        table = as_policy(self.game, policy, self.game.spec.seat(player)).table
+        player = self.game.seat(player)
         prior, _, density = self._seen_by(player)
-        target = np.einsum("cxy,cxa->cxya", prior, table)
+        by_state_shape = (*self.game.prior.shape, len(self.game.spec.actions[player]))
+        if isinstance(policy, np.ndarray) and policy.shape == by_state_shape:
+            table = distribution("the policy", policy)
+            target = prior[..., None] * np.einsum("cxya->cyxa" if player else "cxya->cxya", table)
+        else:
+            target = np.einsum("cxy,cxa->cxya", prior, as_policy(self.game, policy, player).table)
         ratios = ratio(target[..., None], density)
         by_state = np.einsum("cxyab->cxyb", ratios)
         by_observation = np.einsum("cxyb->cyb", by_state)
@@ -149,7 +155,8 @@ class Coverage:
             raise ValueError(
                 "Theorems 4.1 and A.1 assume deterministic rewards, and this game's are noisy"
             )
-        if whole_number("rows", rows) < self.rows_required(delta):
+        rows = whole_number("rows", rows)
+        if rows < self.rows_required(delta):
             return inf
         error = theorems.statistical_error(spec, self.prescriptive, rows, delta)
         if iterations is not None:
@@ -169,8 +176,8 @@ def coverage(game: Game | str, behavior: BehaviorLike = None, tolerance: float =
 
     Args:
         game: A zero-sum game, or the name of one.
-        behavior: What ``generate`` takes, or a density over cells ``[C, X0, X1, A0, A1]``. By
-            default both players are uniform.
+        behavior: What ``generate`` takes, a density over cells ``[C, X0, X1, A0, A1]``, or a
+            log, for its share of rows in each cell. By default both players are uniform.
         tolerance: A policy counts as an equilibrium's if in every context it guarantees the value
             to within this share of half the reward range. The linear program's own feasibility
             tolerance, 1e-7 on that scale, comes on top.

@@ -1,7 +1,7 @@
 """``evaluate``, ``best_response`` and ``nash_conv``: from what a user passes to a profile."""
 
-from collections.abc import Callable, Sequence
-from numbers import Integral
+from collections.abc import Callable, Mapping, Sequence
+from numbers import Real
 from typing import cast
 
 import numpy as np
@@ -27,7 +27,11 @@ from pplearn.solvers.continuous.profiles import ContinuousProfile
 from pplearn.solvers.solving import all_decisions, policy_for, solve
 
 PolicyLike = Policy | ArrayLike | Callable[[Array], object] | None
-Opponents = PolicyLike | Sequence[PolicyLike]
+"""A ``Policy``, a table ``[C, X, A]``, a function of one observation, or None for uniform play."""
+Seated = Sequence[PolicyLike] | Mapping[str, PolicyLike]
+"""A policy for each of some seats, in their order or by their agents' names."""
+Opponents = PolicyLike | Seated
+"""The other seats' policies, or one policy for all of them."""
 
 NAMED_OPPONENTS = ("self", "equilibrium", "uniform")
 SAMPLED_CONTEXTS = 256
@@ -38,7 +42,7 @@ SAMPLED_CONTEXTS = 256
 def evaluate(
     game: Game | str,
     policy: PolicyLike,
-    player: int | None = None,
+    player: int | str | None = None,
     opponents: Opponents = None,
     *,
     contexts: ArrayLike | None = None,
@@ -51,7 +55,7 @@ def evaluate(
         policy: A ``Policy``, an array ``[C, X, A]``, a function from an observation to an action
             or to probabilities, or None for uniform play. With continuous bids, a function returns
             its bid.
-        player: The policy's seat. By default its own, or 0.
+        player: The policy's seat, or its agent's name. By default its own, or 0.
         opponents: The other seats' policies in a list, or one for all of them. It may also be
             ``"self"`` for copies of the policy in a symmetric game, ``"equilibrium"`` for what
             ``solve`` finds, or ``"uniform"``. A general-sum game needs opponents. In a zero-sum
@@ -68,7 +72,7 @@ def evaluate(
             game is given no opponents.
     """
     game = as_game(game)
-    player = game.spec.seat(getattr(policy, "player", 0) if player is None else player)
+    player = game.seat(getattr(policy, "player", 0) if player is None else player)
     own = as_policy(game, policy, player, strict=True)
     if opponents is None and not game.zero_sum and game.players > 1:
         raise ValueError(
@@ -97,7 +101,7 @@ def evaluate(
 
 @working("finding a best response")
 def best_response(
-    game: Game | str, opponents: Opponents, player: int = 0
+    game: Game | str, opponents: Opponents, player: int | str = 0
 ) -> TablePolicy | TreePolicy | BidSchedule:
     """Finds the policy that earns the most against given opponents.
 
@@ -105,7 +109,7 @@ def best_response(
         game: A game, or the name of one.
         opponents: The other seats' policies in a list, or one for all of them. A lone player has
             an empty list.
-        player: The seat that responds.
+        player: The seat that responds, or its agent's name.
 
     Returns:
         The best response, uniform among equally good actions. With continuous bids it is a bid
@@ -115,7 +119,7 @@ def best_response(
         ValueError: If the opponents do not fit the game's other seats.
     """
     game = as_game(game)
-    player = game.spec.seat(player)
+    player = game.seat(player)
     policies = _seat_opponents(game, player, opponents)
     if isinstance(game, ContinuousGame):
         policies[player] = as_bidder(game, None, player)
@@ -128,7 +132,7 @@ def best_response(
 @working("scoring")
 def nash_conv(
     game: Game | str,
-    policies: Sequence[PolicyLike],
+    policies: Seated,
     *,
     contexts: ArrayLike | None = None,
     seed: int = 0,
@@ -137,7 +141,8 @@ def nash_conv(
 
     Args:
         game: A game, or the name of one.
-        policies: One for each seat, in any form that ``evaluate`` takes.
+        policies: One for each seat, in any form that ``evaluate`` takes. They stand in a list, or
+            in a dictionary by agent.
         contexts: A number of contexts to sample, or their codes, as for ``evaluate``.
         seed: For that sample.
 
@@ -149,7 +154,7 @@ def nash_conv(
     """
     game = as_game(game)
     codes = _context_codes(game, contexts, seed)
-    seated = as_profile(game, policies)
+    seated = as_profile(game, _in_order(game, policies, range(game.players)))
     if isinstance(game, ContinuousGame):
         return _continuous_profile(game, seated).nash_conv()
     game, tables = _tabulate(game, seated, codes)
@@ -160,9 +165,19 @@ def _seat_opponents(game: Game, player: int, opponents: Opponents) -> list[Polic
     """A policy for each seat, with None at ``player``."""
     seats = [seat for seat in range(game.players) if seat != player]
     is_one = opponents is None or _is_one_policy(opponents)
-    listed = [opponents] * len(seats) if is_one else opponents
+    listed = [opponents] * len(seats) if is_one else _in_order(game, opponents, seats)
     rivals = as_profile(game, listed, seats)
     return [*rivals[:player], None, *rivals[player:]]
+
+
+def _in_order(game: Game, policies: Opponents, seats: Sequence[int]) -> Opponents:
+    """A dictionary's policies as a list for these ``seats``. Anything else is left as it is."""
+    if not isinstance(policies, Mapping):
+        return policies
+    agents = [game.agents[seat] for seat in seats]
+    if set(policies) != set(agents):
+        raise ValueError(f"expected a policy for each of {agents}, not for {list(policies)}")
+    return [policies[agent] for agent in agents]
 
 
 def _is_one_policy(opponents: Opponents) -> bool:
@@ -216,7 +231,7 @@ def _context_codes(game: Game, contexts: ArrayLike | None, seed: int) -> Array |
         return None
     if contexts is None:
         contexts = SAMPLED_CONTEXTS
-    if not isinstance(contexts, Integral):
+    if not isinstance(contexts, Real):
         return np.reshape(contexts, -1)
     count = whole_number("contexts", contexts, 2, MOST_SAMPLED_CONTEXTS)
     return game.state_prior.sample_contexts(stream(seed, CONTEXT_STREAM), count)

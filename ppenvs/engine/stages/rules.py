@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ppenvs.core.checks import Array, whole_number
-from ppenvs.core.grids import Grid, GridLike, as_grid
+from ppenvs.core.grids import Grid, GridLike, seat_grids
 from ppenvs.core.limits import MOST_EVENTS, MOST_PLAYERS, MOST_STEPS
 from ppenvs.core.spec import Spec, StageSpec
 from ppenvs.core.views import Fields, Move, Position, StagedLayout
@@ -55,6 +55,7 @@ class StageRules(ABC):
         signals: Mapping[str, int] | None = None,
         outcomes: int = 1,
     ) -> None:
+        types, actions = seat_grids("types", types), seat_grids("actions", actions)
         self.players = whole_number("the number of players", len(types), 1, MOST_PLAYERS)
         if len(actions) != self.players:
             raise ValueError(f"there are types for {len(types)} seats, actions for {len(actions)}")
@@ -64,8 +65,7 @@ class StageRules(ABC):
             signals=_checked_sizes("signals", signals),
             outcomes=whole_number("outcomes", outcomes),
         )
-        grids = tuple(map(as_grid, types)), tuple(map(as_grid, actions))
-        self.spec = Spec(Grid([0]), *grids, reward_ranges=(), stages=self.sizes)
+        self.spec = Spec(Grid([0]), types, actions, reward_ranges=(), stages=self.sizes)
         if self.layout.event_count > MOST_EVENTS:
             raise ValueError(
                 f"a player's action and signals can combine in {self.layout.event_count:.3g} "

@@ -16,8 +16,8 @@ from ppenvs.engine.stages.size import require_tree
 from ppenvs.payoffs import Payoff, SparsePayoff
 from ppenvs.payoffs.sequence import SequencePayoff
 
-UNCHECKED_MOVES = 2**18
-"""A tree grows to this size in hundredths of a second. Only then is its full size estimated."""
+UNCHECKED_MOVES = 2**20
+"""A tree grows to this size in a tenth of a second. Only then is its full size estimated."""
 FEW_TURNS = 2**14
 """In a level with no more turns, finding nodes that share a position costs more than it saves."""
 LEAST_SHARING = 1.5
@@ -96,7 +96,8 @@ class Tree:
         leaves = []
         at_nodes = start
         for level, term in zip(self.levels, terms, strict=True):
-            at_edges = combine(at_nodes.repeat(level.fans, axis=-1), term)
+            at_edges = at_nodes.repeat(level.fans, axis=-1)
+            combine(at_edges, term, out=at_edges)
             if len(level.going_on) < len(level.done):
                 leaves.append(level.ending(at_edges))
             at_nodes = at_edges.take(level.going_on, axis=-1)
