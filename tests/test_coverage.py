@@ -62,11 +62,12 @@ def test_coefficients_at_a_reference_policy_match_every_deviation():
 @pytest.mark.parametrize("player", [0, 1])
 def test_a_log_is_a_density_and_a_reference_policy_may_see_both_types(player):
     rng = np.random.default_rng(0)
-    game = ppenvs.Game.from_tables(*random_tables(rng, (1, 2, 3, 2, 2)))
+    game = ppenvs.make_game("first_price", types=(2, 3), actions=2, objective="relative")
     log = ppenvs.generate(game, episodes=5e3)
     counts = log.counts()
     density = np.zeros(game.spec.shape)
     density[counts.codes] = counts.visits / 5000
+    assert density.all()
     seeing = rng.dirichlet([1, 1], size=(1, 2, 3))
     target = np.expand_dims(game.prior[..., None] * seeing, 4 - player)
     found = pplearn.coverage(game, log).at(seeing, player)
@@ -94,7 +95,7 @@ def test_a_behaviour_whose_chances_span_many_orders():
 
 
 def test_the_dearest_context_decides(monkeypatch):
-    monkeypatch.setattr("pplearn.evaluation.best_covered.BATCH_CELLS", 1)
+    monkeypatch.setattr("pplearn.evaluation.best_covered.BATCH_ENTRIES", 1)
     rng = np.random.default_rng(0)
     reward = rng.integers(-1, 2, (12, 2, 2, 3, 3))  # ties, so many equilibria
     prior, behavior = np.full((12, 2, 2), 1 / 48), rng.dirichlet(np.ones(3), (2, 12, 2))
@@ -126,7 +127,7 @@ def test_the_shortcut_for_large_contexts_agrees_with_the_program(family, monkeyp
     behavior = [random_policy(rng, game, seat) for seat in (0, 1)]
     by_program = pplearn.coverage(game, behavior).prescriptive
 
-    monkeypatch.setattr("pplearn.evaluation.best_covered.BATCH_CELLS", 1)
+    monkeypatch.setattr("pplearn.evaluation.best_covered.BATCH_ENTRIES", 1)
     monkeypatch.setattr("pplearn.evaluation.best_covered.LARGE_CELLS", 1)
     if family == "unique":
         monkeypatch.delattr("pplearn.evaluation.best_covered.linprog")

@@ -8,6 +8,7 @@ from ppenvs.core.checks import require_memory
 from ppenvs.core.grids import Context
 from ppenvs.core.limits import MOST_SAMPLED_CONTEXTS
 from ppenvs.core.priors import LazyPrior, Prior
+from ppenvs.core.progress import working
 from ppenvs.engine.cells import probes
 from ppenvs.engine.rewards import MeanRewards
 from ppenvs.payoffs import PAIRS, Payoff, dense_payoff, require_table, tracing
@@ -16,6 +17,7 @@ TRACING_TOLERANCE = 1e-12
 """The relative error that reordering a few sums and products can explain."""
 
 
+@working("building the payoff")
 def compile_payoff(prior: Prior, rewards: MeanRewards, player: int) -> Payoff:
     """A player's expected reward as a function of everyone's policies.
 

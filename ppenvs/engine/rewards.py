@@ -7,6 +7,7 @@ import numpy as np
 
 from ppenvs.core.checks import Array, Values
 from ppenvs.core.grids import Codes, Context
+from ppenvs.core.progress import working
 from ppenvs.core.spec import Spec
 from ppenvs.engine.cells import blocks
 from ppenvs.engine.rules import Rules, Settlements, TableRules
@@ -64,6 +65,7 @@ class MeanRewards:
         for index, codes in blocks([np.arange(size) for size in self.spec.shape]):
             yield index, self.at(codes)
 
+    @working("listing the rewards")
     def table(self, player: int) -> Array:
         """A player's whole table, or a ``TooLargeError`` if it does not fit in memory."""
         if isinstance(self.rules, TableRules) and not self.relative:

@@ -10,6 +10,7 @@ from ppenvs.core.checks import Array, TooLargeError, finite
 from ppenvs.core.grids import Grid, ProductGrid
 from ppenvs.core.limits import MOST_SCANNED_CELLS
 from ppenvs.core.priors import MixturePrior, Prior, TablePrior
+from ppenvs.core.progress import working
 from ppenvs.core.spec import Spec
 from ppenvs.engine.cells import blocks, probes
 from ppenvs.engine.rewards import MeanRewards
@@ -29,6 +30,7 @@ FEATURE_GROUPS = 3
 Ranges = tuple[tuple[float, float], ...]
 
 
+@working("finding the range of rewards")
 def survey(
     prior: Prior, rewards: MeanRewards, declared: tuple[float, float] | None
 ) -> tuple[Ranges, float | None]:

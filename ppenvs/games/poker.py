@@ -8,7 +8,7 @@ from ppenvs.engine.stages import StagedGame, Stages
 from ppenvs.engine.stages.rules import Actions, Transition
 
 RANKS = ("jack", "queen", "king")
-PASS, BET = 0, 1
+PASS = 0
 FOLD, CALL, RAISE = 0, 1, 2
 SUITS = 2
 MOST_RAISES = 2

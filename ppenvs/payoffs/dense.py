@@ -60,6 +60,11 @@ class DensePayoff(TwoPlayerPayoff):
         """These contexts' matrices."""
         return DensePayoff(self._dense[contexts], (len(contexts), *self.shape[1:]))
 
+    def for_rival(self) -> "DensePayoff":
+        """The negated payoff with the seats exchanged: player 1's, if the game is zero-sum."""
+        contexts, x0, x1, a0, a1 = self.shape
+        return DensePayoff(-self._dense.mT, (contexts, x1, x0, a1, a0))
+
     def matrices(self) -> Array:
         """The matrices themselves, which take no more memory."""
         return self._dense

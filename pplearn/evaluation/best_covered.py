@@ -13,9 +13,10 @@ from scipy.optimize import linprog
 
 from ppenvs.core.axes import Axes
 from ppenvs.core.checks import Array, normalize
+from ppenvs.core.progress import counted
 from ppenvs.payoffs import DensePayoff
 from pplearn.evaluation.densities import ratio
-from pplearn.evaluation.uniqueness import forced_policy
+from pplearn.evaluation.uniqueness import EXACT, is_forced
 from pplearn.solvers.minimax import minimax
 
 AXES = Axes(players=2)
@@ -23,8 +24,8 @@ TRUSTED_RATIO = 1e4
 """The widest ratio of numbers in one linear program, which leaves HiGHS three of its digits."""
 FEASIBILITY = 1e-7
 """HiGHS's own tolerance, below which a program cannot improve a coefficient."""
-BATCH_CELLS = 2**13
-"""Contexts share a program up to this many cells, where solving starts to outweigh calling."""
+BATCH_ENTRIES = 2**13
+"""Contexts share a program up to this many entries, where solving starts to outweigh calling."""
 LARGE_CELLS = 2**16
 """From here a context's program takes longer than showing that its equilibrium is unique. That is
 tried only where the tolerance is too fine for a program to resolve."""
@@ -46,27 +47,70 @@ class Optimum(NamedTuple):
     policy: Array | None
 
 
-def best_covered(prior: Array, reward: Array, density: Array, tolerance: float) -> Optimum:
-    """Minimises the coefficient over player 0's optimal policies.
+class LoggedGame(NamedTuple):
+    """A zero-sum game and a behaviour, as dense tables.
 
-    Args:
+    Attributes:
         prior: ``[C, X0, X1]``.
         reward: Player 0's ``[C, X0, X1, A0, A1]``, in [-1, 1].
         density: The probability of logging each cell, of the same shape.
+    """
+
+    prior: Array
+    reward: Array
+    density: Array
+
+    def seen_by(self, player: int) -> tuple[Array, Array]:
+        """The prior and the density, with ``player`` on the axes of player 0."""
+        if player == 0:
+            return self.prior, self.density
+        swap = AXES.context, AXES.type(1), AXES.type(0), AXES.action(1), AXES.action(0)
+        return self.prior.mT, self.density.transpose(swap)
+
+    def with_types_in_view(self) -> "LoggedGame":
+        """The game in which each possible state is a context, where each player has one type."""
+        possible = self.prior > 0
+        return LoggedGame(*(table[possible][:, None, None] for table in self))
+
+
+def best_covered(game: LoggedGame, tolerance: float) -> list[Optimum]:
+    """Minimises the coefficient over each player's optimal policies.
+
+    Args:
+        game: The game and the behaviour.
         tolerance: A policy counts as optimal if in each context it guarantees the value to within
             this.
 
     Returns:
-        The least coefficient, and its policy.
+        Each player's least coefficient, and its policy.
 
     Raises:
         ValueError: If HiGHS fails on a program.
     """
     type_axes = AXES.type(0), AXES.type(1)
-    beliefs = ratio(prior, prior.sum(axis=type_axes, keepdims=True))
-    payoff = DensePayoff.from_tables(beliefs, reward)
-    policy, rival = minimax(payoff, tolerance).policies
+    beliefs = ratio(game.prior, game.prior.sum(axis=type_axes, keepdims=True))
+    payoff = DensePayoff.from_tables(beliefs, game.reward)
+    exact = game.reward[0].size >= LARGE_CELLS and tolerance <= FEASIBILITY
+    gap = EXACT * len(beliefs) if exact else tolerance
+    policies = minimax(payoff, gap, traces=not exact).policies
+    optima = []
+    for seat in (0, 1):
+        own = payoff.for_rival() if seat else payoff
+        costs = _costs(*game.seen_by(seat))
+        optima.append(_optimum(own, costs, policies[seat], policies[1 - seat], tolerance, exact))
+    return optima
 
+
+def _costs(prior: Array, density: Array) -> Array:
+    """``[C, X, A]``: the cost of each of player 0's actions."""
+    rarest = density.min(axis=AXES.action(1))
+    return ratio(prior[..., None], rarest).max(axis=AXES.type(1))
+
+
+def _optimum(
+    payoff: DensePayoff, costs: Array, policy: Array, rival: Array, tolerance: float, exact: bool
+) -> Optimum:
+    """Player 0's, from an optimal pair of policies, which is ``exact`` to float64 or not."""
     # An optimal policy plays only best responses to an optimal rival.
     q = payoff.against(0, rival)
     losses = q.max(axis=-1, keepdims=True) - q
@@ -75,8 +119,6 @@ def best_covered(prior: Array, reward: Array, density: Array, tolerance: float) 
     guaranteed = payoff.against(1, policy).min(axis=-1).sum(axis=-1)
     required = guaranteed - tolerance
 
-    rarest = density.min(axis=AXES.action(1))
-    costs = ratio(prior[..., None], rarest).max(axis=AXES.type(1))
     costs = np.where(playable, costs, inf)
     at_most = _coefficients(policy, costs)
     # No playable policy beats the one that plays each action in inverse proportion to its cost.
@@ -84,19 +126,18 @@ def best_covered(prior: Array, reward: Array, density: Array, tolerance: float) 
 
     # Dearest first, so that most contexts are under the coefficient before they need a program.
     order = np.argsort(-at_most)
-    batch_size = max(1, BATCH_CELLS // reward[0].size)
-    try_uniqueness = reward[0].size >= LARGE_CELLS and tolerance <= FEASIBILITY
-    for start in range(0, len(order), batch_size):
-        batch = np.sort(order[start : start + batch_size])
-        batch = batch[at_most[batch] > coefficient * (1 + FEASIBILITY)]
+    entries = playable.sum(axis=(-2, -1))[order] * rival[0].size
+    programs = np.arange(len(order)) if exact else entries.cumsum() // BATCH_ENTRIES
+    batches = np.split(order, np.flatnonzero(np.diff(programs)) + 1)
+    for batch in counted("trying other equilibria", batches):
+        batch = np.sort(batch[at_most[batch] > coefficient * (1 + FEASIBILITY)])
         if not len(batch):
             continue
         part = payoff.select(batch)
-        forced = forced_policy(part, costs[batch]) if try_uniqueness else None
-        if forced is None:
-            found = _search_upwards(part, required[batch], costs[batch], coefficient)
-        else:
-            found = Optimum(max(coefficient, _coefficients(forced, costs[batch]).item()), forced)
+        if exact and is_forced(part, policy[batch], rival[batch], costs[batch]):
+            coefficient = at_most[batch].item()
+            continue
+        found = _search_upwards(part, required[batch], costs[batch], coefficient)
         if found.policy is None:
             return found
         coefficient, policy[batch] = found
@@ -134,12 +175,12 @@ def _least_factor(payoff: DensePayoff, required: Array, caps: Array) -> Optimum:
     free = np.flatnonzero(caps)
     values = contexts * rival_types
 
-    earnings = sparse.block_diag(
-        [
-            sparse.coo_array(matrix[cap.ravel() > 0].T)
-            for matrix, cap in zip(payoff.matrices(), caps, strict=True)
-        ]
-    )
+    replies = rival_types * rival_actions
+    entries = payoff.matrices()[np.unravel_index(free, (contexts, types * actions))]
+    places = (free // (types * actions))[:, None] * replies + np.arange(replies)
+    parts = entries.ravel(), places.ravel(), np.arange(len(free) + 1) * replies
+    earnings = sparse.csc_array(parts, shape=(contexts * replies, len(free)))
+    earnings.eliminate_zeros()
     each_reply_pays_the_value = [-earnings, _ones(values, rival_actions, 1), None]
     values_reach_required = [None, -_ones(contexts, 1, rival_types), None]
     policy_is_under_caps = [sparse.eye_array(len(free)), None, -caps.reshape(-1, 1)[free]]

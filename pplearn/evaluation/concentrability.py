@@ -12,7 +12,7 @@ from ppenvs.engine import Game
 from ppenvs.games.registry import as_game
 from ppenvs.policies import as_policy
 from pplearn.evaluation import theorems
-from pplearn.evaluation.best_covered import Optimum, best_covered
+from pplearn.evaluation.best_covered import LoggedGame, Optimum, best_covered
 from pplearn.evaluation.densities import BehaviorLike, logged_density, ratio
 from pplearn.evaluation.scoring import PolicyLike
 
@@ -51,19 +51,13 @@ class Coverage:
         self.tolerance = tolerance
         low, high = game.reward_range
         self._unit = (high - low) / 2 or 1.0
-        self._reward = (game.reward_table(0) - (low + high) / 2) / self._unit
-
-    def _seen_by(self, player: int) -> tuple[Array, Array, Array]:
-        """The prior, own reward and density, with ``player`` on the axes of player 0."""
-        if player == 0:
-            return self.game.prior, self._reward, self.density
-        axes = self.game.spec.axes
-        swap = axes.context, axes.type(1), axes.type(0), axes.action(1), axes.action(0)
-        return self.game.prior.mT, -self._reward.transpose(swap), self.density.transpose(swap)
+        reward = (game.reward_table(0) - (low + high) / 2) / self._unit
+        self._logged = LoggedGame(game.prior, reward, density)
 
     @cached_property
+    @working("measuring coverage")
     def _optima(self) -> list[Optimum]:
-        return [best_covered(*self._seen_by(player), self.tolerance) for player in (0, 1)]
+        return best_covered(self._logged, self.tolerance)
 
     @property
     def prescriptive(self) -> float:
@@ -71,16 +65,11 @@ class Coverage:
         return max(optimum.coefficient for optimum in self._optima)
 
     @cached_property
+    @working("measuring coverage with types in view")
     def full_information(self) -> float:
         """C*_Full of equation 3, for players who would see both types."""
-        coefficients = []
-        for player in (0, 1):
-            tables = self._seen_by(player)
-            possible = tables[0] > 0
-            # With the state in view, each state is a context in which each player has one type.
-            prior, reward, density = (table[possible][:, None, None] for table in tables)
-            coefficients.append(best_covered(prior, reward, density, self.tolerance).coefficient)
-        return max(coefficients)
+        optima = best_covered(self._logged.with_types_in_view(), self.tolerance)
+        return max(optimum.coefficient for optimum in optima)
 
     @property
     def integrated(self) -> float:
@@ -104,7 +93,7 @@ class Coverage:
             ValueError: If the policy does not fit the seat.
         """
         player = self.game.seat(player)
-        prior, _, density = self._seen_by(player)
+        prior, density = self._logged.seen_by(player)
         by_state_shape = (*self.game.prior.shape, len(self.game.spec.actions[player]))
         if isinstance(policy, np.ndarray) and policy.shape == by_state_shape:
             table = distribution("the policy", policy)

@@ -6,6 +6,7 @@ import numpy as np
 
 from ppenvs.core.checks import Array
 from ppenvs.core.priors import MixturePrior
+from ppenvs.core.progress import working
 from ppenvs.core.sampling import stream
 from ppenvs.engine import Game, blocks
 
@@ -17,6 +18,7 @@ STATES_TRIED = 2**12
 """Sampled states in which a sum by rank must give the first best."""
 
 
+@working("valuing the best allocation")
 def first_best(game: Game) -> Array | None:
     """The expected surplus of the best allocation.
 

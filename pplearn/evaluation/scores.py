@@ -5,9 +5,9 @@ from functools import cached_property
 import numpy as np
 
 from ppenvs.core.checks import Array
-from pplearn.evaluation.game_value import game_value
 from pplearn.evaluation.market import MarketOutcomes
 from pplearn.evaluation.profiles import Profile
+from pplearn.solvers.solving import game_value
 
 SCORES = ("value", "best_response_value", "regret")
 ZERO_SUM_SCORES = ("worst_case_value", "game_value", "exploitability")

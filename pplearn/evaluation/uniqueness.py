@@ -5,7 +5,6 @@ from scipy.linalg import lstsq
 
 from ppenvs.core.checks import Array
 from ppenvs.payoffs import DensePayoff
-from pplearn.solvers.minimax import minimax
 
 EXACT = 1e-14
 """The least gap that float64 reaches for rewards in [-1, 1]."""
@@ -15,24 +14,25 @@ RESIDUAL = 1e-9
 """What rounding may leave of equations that have a solution. Those that have none leave about 1."""
 
 
-def forced_policy(payoff: DensePayoff, costs: Array) -> Array | None:
-    """A minimax policy whose dearest probability no other minimax policy can lower.
+def is_forced(payoff: DensePayoff, policy: Array, rival: Array, costs: Array) -> bool:
+    """Whether no other minimax policy can lower a policy's dearest probability.
 
     Args:
         payoff: Player 0's, with one context and rewards in [-1, 1].
+        policy: Player 0's ``[1, X, A]``, optimal to within ``EXACT``.
+        rival: Player 1's, likewise.
         costs: ``[1, X, A]``. An action's probability times its cost says how dear it is.
 
     Returns:
-        The policy ``[1, X, A]``, or None if that cannot be shown or it has an infinite cost.
+        False if that cannot be shown, or if the policy has an infinite cost.
     """
-    saddle = minimax(payoff, EXACT, traces=False)
-    policy, rival = saddle.policies
     charges = np.where(policy > 0, costs, 0) * policy
     dearest = int(charges.argmax())
     if np.isinf(charges.flat[dearest]):
-        return None
-    least = _least_probability(payoff, policy, rival, dearest, saddle.value - EXACT)
-    return policy if least >= (1 - PINNED) * policy.flat[dearest] else None
+        return False
+    value = float(np.vdot(policy, payoff.against(0, rival)))
+    least = _least_probability(payoff, policy, rival, dearest, value - EXACT)
+    return bool(least >= (1 - PINNED) * policy.flat[dearest])
 
 
 def _least_probability(

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ppenvs.core.checks import Array
+from ppenvs.core.progress import working
 from pplearn.solvers import tree_newton
 from pplearn.solvers.threads import one_blas_thread
 from pplearn.solvers.tree_newton import LEAST_PROBABILITY, TreeSystem
@@ -56,6 +57,7 @@ def is_affordable(search: TreeSearch) -> bool:
     return tree_newton.iteration_seconds(search.trees, row_lengths) <= MOST_STEP_SECONDS
 
 
+@working("following the barrier's path")
 def follow_barrier_path(search: TreeSearch, tolerance: float, pace: Pace) -> None:
     """Offers each point to a search, until that is within the tolerance or the steps run out.
 

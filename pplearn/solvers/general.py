@@ -11,6 +11,7 @@ import numpy as np
 
 from ppenvs.core.checks import Array
 from ppenvs.core.decisions import Decisions
+from ppenvs.core.progress import counted
 from ppenvs.payoffs import Payoff
 from pplearn.solvers.dynamics import (
     DiscountedRegretMatching,
@@ -136,7 +137,7 @@ def _take_turns(
         teams.append([OptimisticWeights(own, step) for own in decisions])
     runs = [self_play(payoffs, rules, best.groups) for rules in teams]
     aim = FIRST_TURN_AIM * tolerance
-    for checks, run in product(TURNS, runs):
+    for checks, run in counted("learning rule", list(product(TURNS, runs))):
         for check, (latest, average) in enumerate(islice(run, checks), start=1):
             best.offer(latest)
             best.offer(average)

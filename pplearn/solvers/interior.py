@@ -10,6 +10,7 @@ from contextlib import nullcontext
 import numpy as np
 
 from ppenvs.core.checks import Array, fits_in_memory
+from ppenvs.core.progress import working
 from pplearn.solvers.newton import Groupings, NewtonSystem, PrimalDual, times
 from pplearn.solvers.threads import one_blas_thread
 
@@ -72,6 +73,7 @@ def fits(height: int, width: int) -> bool:
     return fits_in_memory(BYTES_PER_ENTRY * height * width)
 
 
+@working("a linear program")
 def interior_point(
     matrices: Array, sizes: Sequence[Array], tolerances: Array, guess: Sequence[Array]
 ) -> list[Array]:

@@ -14,6 +14,7 @@ from math import prod
 import numpy as np
 
 from ppenvs.core.checks import Array
+from ppenvs.core.progress import working
 from ppenvs.payoffs import Payoff
 from pplearn.solvers.general import BestProfile
 from pplearn.solvers.hedge import softmax
@@ -46,6 +47,7 @@ def is_affordable(payoffs: Sequence[Payoff]) -> bool:
     return calls * max(prod(payoffs[0].shape), CALL_CELLS) <= MOST_JACOBIAN_CELLS
 
 
+@working("following the logit path")
 def follow_logit_path(
     payoffs: Sequence[Payoff], tolerance: float, known: Sequence[Array]
 ) -> tuple[list[Array], float]:

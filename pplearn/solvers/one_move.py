@@ -13,6 +13,7 @@ from math import ceil, prod
 import numpy as np
 
 from ppenvs.core.checks import Array
+from ppenvs.core.progress import counted
 from ppenvs.payoffs import TwoPlayerPayoff
 from pplearn.solvers import interior
 from pplearn.solvers.equivalence import EquivalentActions
@@ -108,7 +109,7 @@ def solve_contexts(contexts: Contexts, live: Array) -> list[Array]:
     else:
         solve = _solve_in_stages
         batch_size = int(MATCHING_BATCH * len(contexts) / contexts.payoff.work)
-    for batch in _batches(live, batch_size):
+    for batch in counted("batch of contexts", _batches(live, batch_size)):
         for policy, solved in zip(policies, solve(contexts.select(batch)), strict=True):
             policy[batch] = solved
     return policies
@@ -123,7 +124,8 @@ def _solve_by_pivots(contexts: Contexts, live: Array, policies: Sequence[Array])
     """Writes into ``policies`` what the simplex method solves, and lists those contexts."""
     _, types, _ = contexts.payoff.axes.split(contexts.payoff.shape)
     solved = []
-    for batch in _batches(live, PIVOTING_BATCH // prod(contexts.matrix_shape)):
+    batches = _batches(live, PIVOTING_BATCH // prod(contexts.matrix_shape))
+    for batch in counted("batch of contexts", batches):
         chosen = contexts.select(batch)
         first, second = unique_equilibria(chosen.payoff.matrices(), types)
         untied = first.any(axis=(-2, -1))

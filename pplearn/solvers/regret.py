@@ -20,6 +20,7 @@ import numpy as np
 
 from ppenvs.core.checks import Array
 from ppenvs.core.decisions import Decisions
+from ppenvs.core.progress import working
 from ppenvs.payoffs import TwoPlayerPayoff
 from pplearn.solvers.simplices import FlatSimplices
 
@@ -72,6 +73,11 @@ def iteration_seconds(payoff: TwoPlayerPayoff) -> float:
     """
     actions = sum(prod(payoff.policy_shape(seat)) for seat in (0, 1))
     return CALL_SECONDS + ENTRY_SECONDS * payoff.work + ACTION_SECONDS * actions
+
+
+def progress_note(iterations: int, gap: float) -> str:
+    """What the progress line says of a run after so many ``iterations``, with this best ``gap``."""
+    return f"gap {gap:.1e} after {iterations:,} iterations" if iterations else "first iterations"
 
 
 def own_q(payoff: TwoPlayerPayoff, seat: int, rival: Array) -> Array:
@@ -148,7 +154,8 @@ class RegretMatching:
         Returns:
             The indices of the contexts that have not reached theirs.
         """
-        self._advance(self._next_round, targets - self._gap_error)
+        with working(progress_note(self.iterations, self.gaps.sum())):
+            self._advance(self._next_round, targets - self._gap_error)
         self._measure()
         self._next_round = max(SHORTEST_ROUND, self.iterations // 2)
         return np.flatnonzero(self.gaps > targets)

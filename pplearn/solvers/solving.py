@@ -2,7 +2,8 @@
 
 import warnings
 from dataclasses import dataclass
-from typing import cast
+from typing import NamedTuple, cast
+from weakref import WeakKeyDictionary
 
 from ppenvs.core.checks import Array, number
 from ppenvs.core.decisions import Decisions
@@ -65,6 +66,21 @@ class Solution:
         return self.gap <= self.tolerance
 
 
+class GameValue(NamedTuple):
+    """Player 0's minimax value.
+
+    Attributes:
+        by_context: ``[C]``, weighted by the contexts' probabilities.
+        precision: How far their sum may be from the truth.
+    """
+
+    by_context: Array
+    precision: float
+
+
+_values: WeakKeyDictionary[Game, GameValue] = WeakKeyDictionary()
+
+
 def reward_span(game: Game) -> float:
     """The widest of the players' reward ranges in ``game``."""
     return max(high - low for low, high in game.spec.reward_ranges)
@@ -101,19 +117,32 @@ def policy_for(game: Game, seat: int, table: Array) -> TablePolicy | TreePolicy:
     return policy.made_for(game.registered_name, game.fingerprint)
 
 
-def solve_zero_sum(game: Game, tolerance: float) -> Saddle:
-    """Solves a zero-sum game, holding a rare context to the tolerance as if it were the only one.
-
-    Args:
-        game: A zero-sum game.
-        tolerance: The gap to aim at.
-
-    Returns:
-        The best pair of policies found, with its bounds on the value in each context.
-    """
+def _solve_zero_sum(game: Game, tolerance: float) -> Saddle:
+    """Holds a rare context to the tolerance as if it were the only one."""
     weights = context_probabilities(game)
     payoff = cast(TwoPlayerPayoff, game.payoff(0))
-    return minimax(payoff, tolerance, weights, all_decisions(game), traces=False)
+    saddle = minimax(payoff, tolerance, weights, all_decisions(game), traces=False)
+    if tolerance == usual_tolerance(game):
+        _values[game] = GameValue((saddle.lower + saddle.upper) / 2, saddle.gap / 2)
+    return saddle
+
+
+def game_value(game: Game) -> GameValue:
+    """Solves for the value, unless ``solve`` has found it with the default tolerance.
+
+    Args:
+        game: A zero-sum game. If it is symmetric, each player is worth half of the constant sum.
+
+    Returns:
+        Player 0's value, in the game's own units.
+    """
+    if game.spec.symmetric:
+        return GameValue(context_probabilities(game) * game.spec.constant_sum / 2, 0.0)
+    if game not in _values:
+        tolerance = usual_tolerance(game)
+        with working("solving for the game's value"):
+            warn_if_missed(_solve_zero_sum(game, tolerance).gap, tolerance)
+    return _values[game]
 
 
 def _solve_general_sum(game: Game, tolerance: float) -> tuple[list[Array], float]:
@@ -174,7 +203,7 @@ def solve(game: Game | str, tolerance: float | None = None) -> Solution:
         table, value = _solve_alone(game)
         tables, gap = [table], 0.0
     elif game.zero_sum:
-        saddle = solve_zero_sum(game, tolerance)
+        saddle = _solve_zero_sum(game, tolerance)
         tables, value, gap = list(saddle.policies), saddle.value, saddle.gap
     else:
         tables, gap = _solve_general_sum(game, tolerance)

@@ -10,6 +10,7 @@ from itertools import islice, product
 import numpy as np
 
 from ppenvs.core.checks import Array
+from ppenvs.core.progress import counted
 from ppenvs.core.sequences import TreeDecisions
 from ppenvs.payoffs import Payoff
 from pplearn.solvers import barrier_path, general
@@ -56,7 +57,7 @@ def _take_turns(search: TreeSearch, tolerance: float) -> None:
     checks_left = int(MOST_SECONDS / max(check_seconds, 1e-9))
     aim = general.FIRST_TURN_AIM * tolerance
     paces = list(barrier_path.PACES)
-    for checks, run in product(general.TURNS, runs):
+    for checks, run in counted("learning rule", list(product(general.TURNS, runs))):
         checks = max(min(checks, checks_left), general.LEAST_CHECKS)
         for check, (latest, average) in enumerate(islice(run, checks), start=1):
             search.offer(average)

@@ -7,6 +7,7 @@ ones. Both players' plans stand in one vector of ``N`` sequences.
 import numpy as np
 
 from ppenvs.core.checks import Array
+from ppenvs.core.progress import working
 from pplearn.solvers import interior, tree_newton
 from pplearn.solvers.newton import PrimalDual
 from pplearn.solvers.sequence_form import Pair, SequenceForm
@@ -26,6 +27,7 @@ def seconds(game: SequenceForm) -> float:
     return TYPICAL_ITERATIONS * tree_newton.iteration_seconds(game.trees, row_lengths)
 
 
+@working("a linear program")
 def interior_point(game: SequenceForm, guess: Pair, tolerance: float) -> list[Array]:
     """Solves a tree to a tolerance, or as far as rounding allows.
 

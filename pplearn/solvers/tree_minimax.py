@@ -11,12 +11,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from ppenvs.core.checks import Array
+from ppenvs.core.progress import working
 from ppenvs.core.sequences import TreeDecisions
 from ppenvs.payoffs import TwoPlayerPayoff
 from pplearn.solvers import tree_interior
 from pplearn.solvers.cfr import CounterfactualRegret
 from pplearn.solvers.equivalence import ROUNDING
 from pplearn.solvers.flattening import Flattening, flat_matrix
+from pplearn.solvers.regret import progress_note
 from pplearn.solvers.sequence_form import Narrowing, Pair, SequenceForm
 
 FIRST_ROUND = 20
@@ -75,7 +77,8 @@ def _solve(game: SequenceForm, tolerance: float) -> Pair:
     oracle = DoubleOracle(game, target)
     steps = FIRST_ROUND
     while run.iterations < MOST_ITERATIONS:
-        run.run(steps)
+        with working(progress_note(run.iterations, run.gap)):
+            run.run(steps)
         if run.gap <= target:
             return run.policies
         growth = (run.gap / target) ** (1 / CONVERGENCE_POWER)

@@ -20,6 +20,7 @@ from ppenvs.core.checks import (
 )
 from ppenvs.core.grids import GridLike
 from ppenvs.core.priors import MixturePrior, Prior, TablePrior
+from ppenvs.core.progress import working
 from ppenvs.core.sampling import Bits, stream
 from ppenvs.core.sequences import TreeDecisions
 from ppenvs.core.spec import OBJECTIVES
@@ -376,7 +377,8 @@ class StagedGame(Game):
         """
         seat = self.spec.seat(player)
         if seat not in self._payoffs:
-            self._payoffs[seat] = self.tree.payoff(self.reach * self.returns[seat])
+            with working("building the payoff"):
+                self._payoffs[seat] = self.tree.payoff(self.reach * self.returns[seat])
         return self._payoffs[seat]
 
     def accounts(self) -> dict[str, Game]:

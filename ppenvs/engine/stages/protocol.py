@@ -6,6 +6,7 @@ from pkgutil import resolve_name
 from typing import ClassVar
 
 from ppenvs.core.checks import Array, Json
+from ppenvs.core.progress import working
 from ppenvs.core.spec import Spec
 from ppenvs.core.views import Position
 from ppenvs.engine.stages.rules import Actions, StageRules, Transition
@@ -39,6 +40,7 @@ class Stages(StageRules):
     arguments: Json
 
     @cached_property
+    @working("building the game's tree")
     def tree(self) -> Tree:
         """Every episode that can happen, listed once.
 
@@ -49,6 +51,7 @@ class Stages(StageRules):
         return Tree(self)
 
     @cached_property
+    @working("listing the game's moves")
     def table(self) -> MoveTable:
         """Every position and move as rows of codes, or a ``TooLargeError``."""
         return tabulate(self)
