@@ -190,6 +190,22 @@ def test_a_fine_that_the_range_does_not_show_is_avoided(fine, method, noise):
     assert result.estimate.low <= truth <= result.estimate.high
 
 
+SMALL_GAPS = {
+    "a corner": lambda value, bid, rival=0: (value > 0.6) * (bid < 0.5),
+    "a slanted strip": lambda value, bid, rival=0: (value > 0.4) * (abs(bid - value / 2) < 0.1),
+}
+
+
+@pytest.mark.parametrize("gap", SMALL_GAPS)
+@pytest.mark.parametrize("method", ["auto", "best_response"])
+def test_a_small_log_shows_a_fine_by_gaps_that_lie_side_by_side(gap, method):
+    fined = SMALL_GAPS[gap](VALUE, BID)
+    data = ppenvs.generate(
+        fined_auction(SMALL_GAPS[gap]), episodes=150, behavior=[habit(~fined)] * 2
+    )
+    assert not pplearn.fit(data, method).policy.table[0, fined].any()
+
+
 @pytest.mark.parametrize(
     ("exploration", "size"), [(1.0, 100), (1.0, 1000), (1.0, 10_000), (0.15, 1000), (0.15, 10_000)]
 )

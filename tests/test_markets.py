@@ -265,6 +265,22 @@ def test_a_users_mechanism_is_the_rules_of_an_import(rules, own_registry, tmp_pa
     assert pplearn.fit(data).details["gap"] < 0.01
 
 
+def test_a_stored_log_finds_its_mechanism_or_says_how_to_supply_it(own_registry, tmp_path):
+    values = np.random.default_rng(0).integers(1, 20, 600)
+    log = pd.DataFrame({"value": values, "bid": values // 2 + 1})
+    ppenvs.import_log(log, "bid", "value", group_size=3, rules=AveragePrice).save(tmp_path / "a")
+    del MECHANISMS["AveragePrice"]
+    assert pplearn.fit(tmp_path / "a").details["gap"] < 0.01
+
+    del MECHANISMS["AveragePrice"]
+    MECHANISMS["average"] = AveragePrice
+    ppenvs.import_log(log, "bid", "value", group_size=3, rules="average").save(tmp_path / "b")
+    del MECHANISMS["average"]
+    assert len(ppenvs.load_dataset(tmp_path / "b").to_pandas()) == 200
+    with pytest.raises(ValueError, match=r"register_mechanism\('average', YourClass\)"):
+        pplearn.fit(tmp_path / "b")
+
+
 def test_an_import_keeps_settings_that_are_text_or_lists(tmp_path):
     values = np.random.default_rng(0).integers(1, 20, (400, 3))
     log = pd.DataFrame(np.hstack([values, values // 2 + 1]), columns=list("uvwabc"))

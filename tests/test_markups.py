@@ -100,6 +100,15 @@ def test_named_bins_that_would_lose_money_give_no_advice(method):
         pplearn.fit(data, method)
 
 
+def test_a_column_of_profits_on_coarse_bins_asks_for_its_rules():
+    costs, bids = tenders(np.random.default_rng(0), 300)
+    profits = (bids == bids.min(axis=1, keepdims=True)) * (bids - costs)
+    table = pd.DataFrame({"cost": costs.ravel(), "bid": bids.ravel(), "profit": profits.ravel()})
+    data = ppenvs.import_log(table.round(2), "bid", "cost", reward="profit", group_size=4, bins=6)
+    with pytest.raises(pplearn.NoAdviceError, match=r"would lose money.*--rules procurement"):
+        pplearn.fit(data, "best_response")
+
+
 @pytest.mark.parametrize(
     ("spread", "options", "hidden"),
     [(1.0, {}, True), (0.25, {}, True), (0.03, {}, False), (1.0, {"context": "area"}, False)],

@@ -12,7 +12,7 @@ from ppenvs.core.grids import Grid, round_lattice
 from ppenvs.core.sampling import stream, uniform
 from ppenvs.core.spec import Spec
 from ppenvs.mechanisms.base import ROUNDING, Choice, Mechanism, Parts, as_parts
-from ppenvs.mechanisms.registry import make_mechanism, name_of
+from ppenvs.mechanisms.registry import make_mechanism, name_of, recall_mechanism
 from ppenvs.mechanisms.rules import MechanismRules
 from ppenvs.mechanisms.vectors import by_part, profit_ends
 
@@ -60,6 +60,7 @@ class KnownRules:
     rules: MechanismRules = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
+        recall_mechanism(self.name)
         mechanism = make_mechanism(self.name, self.settings)
         object.__setattr__(self, "mechanism", mechanism)
         object.__setattr__(self, "rules", MechanismRules(mechanism))
@@ -92,7 +93,9 @@ class KnownRules:
                 raise ValueError("a log stores only settings, and this mechanism has other fields")
             given = {name: value for name, value in own.items() if value != defaults[name]} | given
             rules = type(rules)
-        return cls(name_of(rules) if isinstance(rules, type) else rules, given, objective)
+        name = name_of(rules) if isinstance(rules, type) else rules
+        make_mechanism(name)  # a mistyped name is no stored log's, so the error lists the choices
+        return cls(name, given, objective)
 
     @property
     def stored_settings(self) -> dict[str, Choice]:

@@ -1,6 +1,6 @@
 """Mechanisms by name."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from ppenvs.mechanisms import bundles, double_auction, multi_unit, one_item, position
 from ppenvs.mechanisms.base import Choice, Mechanism
@@ -19,6 +19,10 @@ MECHANISMS: dict[str, type[Mechanism]] = {
     "split_award": bundles.SplitAward,
 }
 """Each name is one that ``make_game`` and ``import_log(rules=...)`` take."""
+
+
+class MissingMechanismError(ValueError):
+    """A stored log's rules are a user's own mechanism, which this process has not defined."""
 
 
 def make_mechanism(name: str, settings: Mapping[str, Choice] | None = None) -> Mechanism:
@@ -72,6 +76,40 @@ def add_mechanism(name: str, kind: type[Mechanism]) -> None:
     if (known.__module__, known.__qualname__) != (kind.__module__, kind.__qualname__):
         raise ValueError(f"rules called {name!r} are already registered; choose another name")
     MECHANISMS[name] = kind
+
+
+def _family(kind: type[Mechanism]) -> Iterator[type[Mechanism]]:
+    """A class, and all that descend from it."""
+    yield kind
+    for subclass in kind.__subclasses__():
+        yield from _family(subclass)
+
+
+def recall_mechanism(name: str) -> None:
+    """Make sure that the rules which a log stores by name are known.
+
+    A log holds no code, and never makes any run. So the mechanism must be registered under that
+    name, or be a class of that name which the program has already defined.
+
+    Args:
+        name: The name that the log stores.
+
+    Raises:
+        MissingMechanismError: If there is no such class, or there are several.
+    """
+    if name in MECHANISMS:
+        return
+    # Of a notebook's definitions in one place, the latest counts.
+    kinds = (kind for base in Mechanism.__subclasses__() for kind in _family(base))
+    named = (kind for kind in kinds if kind.__name__ == name)
+    defined = {(kind.__module__, kind.__qualname__): kind for kind in named}
+    if len(defined) != 1:
+        raise MissingMechanismError(
+            f"this log was imported under the rules {name!r}, whose code it does not store: "
+            f"call ppenvs.register_mechanism({name!r}, YourClass) first, or give the command "
+            "--mechanism your_module:YourClass"
+        )
+    add_mechanism(name, *defined.values())
 
 
 def name_of(kind: type[Mechanism]) -> str:

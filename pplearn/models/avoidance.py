@@ -4,6 +4,7 @@ A model that fits every logged reward cannot see a fine that the player knew of.
 declared range show it, so the only sign of one is the gap that it leaves in the log.
 """
 
+from collections.abc import Iterator
 from math import sqrt
 
 import numpy as np
@@ -13,6 +14,11 @@ from ppenvs.core.checks import Array
 
 FALSE_ALARMS = 1e-4  # the chance that a table of uniform play is taken for a narrow one
 DEVIATIONS = 3.0  # by which the gaps must exceed their estimate, which is rough in a small log
+HOLE_SURPRISE = 2.0
+"""Nats by which a block of gaps must be rarer than 1 in the number of logged cells. Uniform play
+often leaves such a block, but seldom where a policy would play: it adds at most 5% to regret."""
+SLOPES = (0, 0.25, 0.5, 0.75, 1)
+"""Of the blocks that are sought, since a limit may rise with the type. At 1 it crosses the grid."""
 BAND = 3  # neighbouring types, whose rows together fill the gaps of chance but not those of a limit
 
 
@@ -51,6 +57,65 @@ def _is_narrow(rows: Array) -> bool:
     return _gaps_beyond_uniform(rows) and _gaps_beyond_exploring(rows)
 
 
+def _rectangles(empty: Array) -> Iterator[tuple[Array, Array, Array]]:
+    """For each line of ``empty`` ``[K, X, A]``, the tallest empty rectangle above each cell.
+
+    Every empty rectangle that cannot grow is among them.
+
+    Yields:
+        The first line, the first action and the action after the last, each ``[K, A]``.
+    """
+    tables, lines, width = empty.shape
+    places = np.arange(width)
+    top, left = np.zeros((2, tables, width), int)
+    right = np.full((tables, width), width)
+    for line in range(lines):
+        here = empty[:, line]
+        starts = np.maximum.accumulate(np.where(here, 0, places + 1), axis=1)
+        ends = np.minimum.accumulate(np.where(here, width, places)[:, ::-1], axis=1)[:, ::-1]
+        top = np.where(here, top, line + 1)
+        left = np.where(here, np.maximum(left, starts), 0)
+        right = np.where(here, np.minimum(right, ends), width)
+        yield top, left, right
+
+
+def _surprising_blocks(empty: Array, surprises: Array, least: float) -> Array:
+    """Mark the empty rectangles ``[K, X, A]`` whose ``surprises`` ``[K, X]`` reach ``least``."""
+    above = np.pad(surprises.cumsum(axis=1), [(0, 0), (1, 0)])
+    marks = np.zeros(empty.shape, bool)
+    for line, (top, left, right) in enumerate(_rectangles(empty)):
+        by_action = above[:, [line + 1]] - np.take_along_axis(above, top, axis=1)
+        found = np.nonzero(by_action * (right - left) >= least)
+        blocks = zip(found[0], top[found], left[found], right[found], strict=True)
+        for table, first, start, end in set(blocks):
+            marks[table, first : line + 1, start:end] = True
+    return marks
+
+
+def _holes(rows: Array) -> Array:
+    """Mark the blocks of neighbouring empty cells in ``rows`` ``[K, X, A]`` that are no chance.
+
+    A limit leaves its gaps side by side, which shows it in a log too small to show their number.
+    """
+    empty, totals = rows == 0, rows.sum(axis=2)
+    holes = np.zeros(rows.shape, bool)
+    share = empty[totals > 0].mean()
+    if not share:
+        return holes
+    # If cells were filled at random, a line's would be empty with the chance exp(-surprise).
+    surprises = -np.log(share) * totals / totals[totals > 0].mean()
+    least = np.log(np.count_nonzero(rows)) + HOLE_SURPRISE
+    tables, lines, width = rows.shape
+    for slope in SLOPES:
+        # Each line is shifted, so that a slanted block becomes a rectangle.
+        shifts = np.linspace(slope * (width - 1), 0, lines).round().astype(int)
+        places = np.arange(lines)[:, None], shifts[:, None] + np.arange(width)
+        slanted = np.zeros((tables, lines, width + shifts[0]), bool)
+        slanted[:, *places] = empty
+        holes |= _surprising_blocks(slanted, surprises, least)[:, *places]
+    return holes
+
+
 def _is_rare(rows: Array) -> Array:
     """Where there are fewer rows than actions, which lie along the last axis."""
     return rows.sum(axis=-1, keepdims=True) < rows.shape[-1]
@@ -83,7 +148,10 @@ def avoided_actions(rows: Array, trials: Array) -> Array:
     by_observation = rows.reshape(-1, rows.shape[2])
     by_band = np.add.reduceat(by_type, np.arange(0, len(by_type), BAND))
     if not any(map(_is_narrow, (by_observation, by_type, by_band, by_context))):
-        return np.zeros(rows.shape, bool)
+        holes = _holes(rows)
+        if len(rows) > 1:
+            holes |= _holes(by_type[None]) | _holes(by_context[None])[0, :, None]
+        return holes & ~holes.all(axis=2, keepdims=True)
     within = _within_limits(by_type) & _within_limits(by_context)[:, None]
     borrowed = _is_rare(rows) & within & (trials >= 1)
     tried = (rows > 0) | borrowed

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -82,6 +83,16 @@ class Replay:
         """``[A]``, or ``[A, parts]``: the actions to choose from."""
         return self.spec.actions[self.player].values.astype(float)
 
+    @cached_property
+    def types(self) -> list[Array]:
+        """Each seat's raw types: ``[episodes]``, or ``[episodes, parts]``."""
+        return raw_values(self.rows, "type", self.spec.types)
+
+    @cached_property
+    def bids(self) -> list[Array]:
+        """Each seat's raw actions, likewise."""
+        return raw_values(self.rows, "action", self.spec.actions)
+
     def on(self, rows: pa.Table) -> Self:
         """The same replay of other ``rows``."""
         return replace(self, rows=rows)
@@ -95,17 +106,13 @@ class Replay:
 
     def markups(self) -> Markups:
         """The episodes, or plenty of them, with the player's bid open to any markup."""
-        spec = self.spec
-        rows = self.sample(MOST_MARKED_UP // len(self.seats)).rows
-        contexts = np.asarray(rows["context"], np.int64)
-        codes = [np.asarray(rows[f"type_{seat}"], np.int64) for seat in range(spec.players)]
-        types, bids = raw_values(rows, "type", spec.types), raw_values(rows, "action", spec.actions)
-        return Markups(spec, self.rules, contexts, codes, types, bids)
+        sample = self.sample(MOST_MARKED_UP // len(self.seats))
+        names = ["context", *(f"type_{seat}" for seat in range(self.spec.players))]
+        contexts, *codes = (np.asarray(sample.rows[name], np.int64) for name in names)
+        return Markups(self.spec, self.rules, contexts, codes, sample.types, sample.bids)
 
     def _blocks(self, width: int) -> Iterator[Block]:
         """Blocks small enough to replay ``width`` actions in each episode."""
-        types = raw_values(self.rows, "type", self.spec.types)
-        actions = raw_values(self.rows, "action", self.spec.actions)
         contexts = np.asarray(self.rows["context"], np.int64)
         step = max(BLOCK_CELLS // width, 1)
         for seat in self.seats:
@@ -113,8 +120,8 @@ class Replay:
             observations = contexts * len(self.spec.types[seat]) + own_types
             for start in range(0, len(observations), step):
                 part = slice(start, start + step)
-                block_types = [column[part, None] for column in types]
-                block_actions = [column[part, None] for column in actions]
+                block_types = [column[part, None] for column in self.types]
+                block_actions = [column[part, None] for column in self.bids]
                 yield Block(seat, part, observations[part], block_types, block_actions)
 
     def _pay(self, block: Block, own_action: Array, own_type: float | None = None) -> Array:

@@ -11,7 +11,6 @@ import pyarrow as pa
 
 from ppenvs.core.checks import Array, normalize
 from ppenvs.mechanisms import KnownRules
-from ppenvs.mechanisms.rounding import rounding_loss
 from pplearn.claims import Assumption, Certifier
 from pplearn.guarantees.assumptions import violation
 from pplearn.guarantees.bounds.matching import MatchingCertifier
@@ -20,19 +19,18 @@ from pplearn.guarantees.bounds.worst_case import WorstCaseCertifier
 from pplearn.guarantees.holdout import Holdout
 from pplearn.guarantees.review import Review
 from pplearn.models.mechanism.model import MechanismModel, learn_mechanism
-from pplearn.models.replay import Replay, TruthfulReplay, raw_values
+from pplearn.models.replay import Replay, TruthfulReplay
 from pplearn.models.vector_replay import VectorReplay
 from pplearn.offline import profit_estimates
+from pplearn.offline.coarse_bins import require_fine_grids, require_no_ruin
 from pplearn.offline.known_rules import shares_a_size, solve_markups, solve_rules
 from pplearn.offline.learned_mechanism import solve_learned
 from pplearn.offline.unknown_rules import ProfitModel, solve_estimated
 from pplearn.solvers.solving import GENERAL_TOLERANCE, warn_if_missed
-from pplearn.task import Learned, NoAdviceError, Task
+from pplearn.task import Learned, Task
 
 NEGLIGIBLE = 1e-3  # of the likeliest action's probability: less is left from the solver's path
 WARNING_GAP = 10  # times the tolerance: a smaller miss is lost in the log's own noise
-RUINOUS_LOSS = 0.1  # of the logged profits: a policy that grids cost more is worse than no advice
-JUDGED_EPISODES = 5000  # by which grids are judged, which place a profit to a few percent
 GAP_IN = "the learned game, not the true one"
 UNCONFOUNDED = {Assumption.SIMULTANEOUS, Assumption.OWN_BINS_HIDE_NOTHING}
 """Without these, no regression can tell what a rare action would have earned."""
@@ -61,23 +59,6 @@ def _solve(task: Task, solver: Solver) -> tuple[Sequence[Array], dict[str, float
     return tidied, {"solution": "equilibrium", "gap": gap, "gap_in": GAP_IN}
 
 
-def _require_fine_grids(replay: Replay) -> None:
-    """Refuse grids on which even the best policy in hindsight earns clearly less than the log."""
-    spec, sample = replay.spec, replay.sample(JUDGED_EPISODES)
-    types = raw_values(sample.rows, "type", spec.types)
-    bids = raw_values(sample.rows, "action", spec.actions)
-    grids = spec.types[replay.player], spec.actions[replay.player]
-    if rounding_loss(replay.rules, types, bids, grids) <= RUINOUS_LOSS:
-        return
-    logged, best = sample.logged_rewards().mean(), sample.rewards(sample.best_response()).mean()
-    if logged > 0 and best < (1 - RUINOUS_LOSS) * logged:
-        raise NoAdviceError(
-            f"these bins are wider than the bidders' margins, so the best bids on them would earn "
-            f"only {max(best / logged, 0):.0%} of what the logged bids did: import the file again "
-            "with bins=20 (--bins 20), which is raised as far as it needs, or as a field log"
-        )
-
-
 def _with_rules(review: Review, rules: KnownRules, respond: bool) -> Learned:
     """Learn by replaying the log, or by solving the rules under its distribution of types."""
     task = review.task
@@ -85,8 +66,7 @@ def _with_rules(review: Review, rules: KnownRules, respond: bool) -> Learned:
     holdout = Holdout(review, (WorstCaseCertifier if worst_case else ReplayCertifier).assumes)
     kind = replay_class(rules)
     replay = kind(task.spec, rules, task.player, pa.Table.from_batches(holdout.training()))
-    if rules.plain_profit:
-        _require_fine_grids(replay)
+    require_fine_grids(replay)
     details: dict[str, float | str]
     if rules.truthful:
         table, details = replay.best_response(), {"solution": "dominant", "gap": 0.0}
@@ -128,6 +108,7 @@ def _without_rules(review: Review, respond: bool) -> Learned:
     else:
         tables, details = _solve(task, solver)
         table = tables[task.player]
+    require_no_ruin(task, table)
     details |= model.details(table)
     estimate = partial(profit_estimates.regression_estimate, review, model, table)
     certifier = MatchingCertifier(review, holdout, table, estimate)
