@@ -14,8 +14,8 @@ from ppenvs.core.checks import Array
 
 FALSE_ALARMS = 1e-4  # the chance that a table of uniform play is taken for a narrow one
 DEVIATIONS = 3.0  # by which the gaps must exceed their estimate, which is rough in a small log
-HOLE_SURPRISE = 2.0
-"""Nats by which a block of gaps must be rarer than 1 in the number of logged cells. Uniform play
+HOLE_SURPRISE = 1.5
+"""Nats by which a block of gaps must be rarer than 1 in the number of cells. Uniform play
 often leaves such a block, but seldom where a policy would play: it adds at most 5% to regret."""
 SLOPES = (0, 0.25, 0.5, 0.75, 1)
 """Of the blocks that are sought, since a limit may rise with the type. At 1 it crosses the grid."""
@@ -99,12 +99,13 @@ def _holes(rows: Array) -> Array:
     """
     empty, totals = rows == 0, rows.sum(axis=2)
     holes = np.zeros(rows.shape, bool)
-    share = empty[totals > 0].mean()
+    # The commonest action may be a habit, which says nothing of how gaps are filled.
+    share = np.mean(np.sort(rows[totals > 0])[:, :-1] == 0) if rows.shape[2] > 1 else 0
     if not share:
         return holes
     # If cells were filled at random, a line's would be empty with the chance exp(-surprise).
     surprises = -np.log(share) * totals / totals[totals > 0].mean()
-    least = np.log(np.count_nonzero(rows)) + HOLE_SURPRISE
+    least = np.log(rows.size) + HOLE_SURPRISE
     tables, lines, width = rows.shape
     for slope in SLOPES:
         # Each line is shifted, so that a slanted block becomes a rectangle.

@@ -5,6 +5,7 @@ Both learn on 70% of the log, and leave the rest to certify the policy.
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from math import prod
 
 import numpy as np
 import pyarrow as pa
@@ -31,6 +32,10 @@ from pplearn.task import Learned, Task
 
 NEGLIGIBLE = 1e-3  # of the likeliest action's probability: less is left from the solver's path
 WARNING_GAP = 10  # times the tolerance: a smaller miss is lost in the log's own noise
+ENTRIES_A_ROW = 10
+MOST_SLACK = 10
+"""A policy with more entries for each episode is solved less exactly, up to this many times. The
+log's own noise is then far above the tolerance, and each of the solver's steps is slow."""
 GAP_IN = "the learned game, not the true one"
 UNCONFOUNDED = {Assumption.SIMULTANEOUS, Assumption.OWN_BINS_HIDE_NOTHING}
 """Without these, no regression can tell what a rare action would have earned."""
@@ -48,8 +53,11 @@ def replay_class(rules: KnownRules) -> type[Replay]:
 
 def _solve(task: Task, solver: Solver) -> tuple[Sequence[Array], dict[str, float | str]]:
     """Every seat's equilibrium policy, and the details to report."""
-    span = max(high - low for low, high in task.spec.reward_ranges)
-    tolerance = GENERAL_TOLERANCE * span
+    spec = task.spec
+    span = max(high - low for low, high in spec.reward_ranges)
+    entries = max(prod(spec.policy_shape(seat)) for seat in range(spec.players))
+    slack = np.clip(entries / (ENTRIES_A_ROW * len(task.data)), 1, MOST_SLACK)
+    tolerance = float(GENERAL_TOLERANCE * slack * span)
     tables, gap = solver(tolerance)
     warn_if_missed(gap, WARNING_GAP * tolerance)
     tidied = []
