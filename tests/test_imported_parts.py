@@ -10,6 +10,7 @@ import pytest
 import ppenvs
 import pplearn
 from pplearn.cli import main
+from pplearn.models.type_priors import vector_prior
 
 BIDS = ["bid1_a", "bid2_a", "bid1_b", "bid2_b"]
 VALUES = ["value1_a", "value2_a", "value1_b", "value2_b"]
@@ -174,3 +175,19 @@ def test_what_cannot_be_imported_is_refused(changes, message):
     arguments = {"actions": BIDS, "types": VALUES, "rules": "multi_unit"} | changes
     with pytest.raises(ValueError, match=message):
         ppenvs.import_log(two_units(200), **arguments)
+
+
+@pytest.mark.parametrize("shared", [0.0, 0.6])
+def test_many_types_of_several_parts_are_a_mixture_that_foretells_the_rivals(shared):
+    def draw(count):
+        mixed = shared * rng.random((count, 1, 1)) + (1 - shared) * rng.random((count, 2, 2))
+        return -np.sort(-np.rint(14 * mixed))
+
+    rng = np.random.default_rng(0)
+    values = draw(4000).reshape(-1, 4)
+    table = pd.DataFrame(np.hstack([values // 2, values]), columns=BIDS + VALUES)
+    data = ppenvs.import_log(table, BIDS, VALUES, rules="multi_unit")
+    joint, totals = vector_prior(data.counts(), True).table()[0], data.type_values[0].sum(axis=1)
+    deviations = totals - joint.sum(axis=1) @ totals
+    learned = deviations @ joint @ deviations / (joint.sum(axis=1) @ deviations**2)
+    assert learned == pytest.approx(np.corrcoef(draw(10**5).sum(axis=2).T)[0, 1], abs=0.06)

@@ -1,5 +1,6 @@
 """The distribution of any number of players' types, estimated without a table over them all."""
 
+from collections.abc import Sequence
 from math import log, sqrt
 
 import numpy as np
@@ -14,6 +15,11 @@ from pplearn.models.smoothing import frequencies
 FALSE_ALARMS = 0.04  # the chance that seats which are alike are told apart
 SIGNIFICANT = 3.0  # standard errors of a correlation; independence makes solving far quicker
 MOST_CORRELATION = 0.95  # beyond it the copula's grid of factors is too coarse
+FACTOR_LEVELS = 16  # of a fitted mixture. Twice as many take twice as long, and gain little
+MIXTURE_ROUNDS = 40  # of its fit, after which it would mostly follow the log's noise
+ANCHOR_REACH = 4.0  # times a type's usual squared distance to an anchor, so that neighbours overlap
+SMOOTHED_REACH = 0.5  # likewise, of the smoothing between its rounds
+TINY = 1e-9  # keeps a weight from 0, which no round could raise
 
 
 def _tallies(counts: Counts) -> list[Array]:
@@ -63,6 +69,30 @@ def correlation(counts: Counts, marginals: list[Array]) -> float:
     return float(np.clip(covariance / variance**2, least, MOST_CORRELATION))
 
 
+def smoothed_marginals(counts: Counts, leaders: Sequence[int]) -> list[Array]:
+    """Each seat's distribution of types.
+
+    Args:
+        counts: A log of any number of players.
+        leaders: For each seat, the first whose types are drawn like its own.
+
+    Returns:
+        ``[C, X]`` for each seat, pooled over its group and smoothed over the contexts.
+    """
+    tallies = _tallies(counts)
+    marginals = {}
+    for group in set(leaders):
+        tally = np.sum([tallies[seat] for seat, led in enumerate(leaders) if led == group], axis=0)
+        smoothed = frequencies(tally[:, None])[:, 0]
+        marginals[group] = normalize(smoothed + 0.5 / tally.sum())  # half a row, so none is 0
+    return [marginals[group] for group in leaders]
+
+
+def _leaders(counts: Counts, symmetric: bool) -> list[int]:
+    players = counts.spec.players
+    return [0] * players if symmetric else list(range(players))
+
+
 def type_prior(counts: Counts, symmetric: bool) -> MixturePrior:
     """Smoothed marginals joined by a Gaussian copula.
 
@@ -73,13 +103,69 @@ def type_prior(counts: Counts, symmetric: bool) -> MixturePrior:
     Returns:
         A prior in which every context counts alike, which changes no equilibrium.
     """
-    tallies = _tallies(counts)
-    if symmetric:
-        tallies = [np.sum(tallies, axis=0)]
-    marginals = []
-    for tally in tallies:
-        smoothed = frequencies(tally[:, None])[:, 0]
-        marginals.append(normalize(smoothed + 0.5 / tally.sum()))  # half a row, so none is 0
-    if symmetric:
-        marginals *= counts.spec.players
+    marginals = smoothed_marginals(counts, _leaders(counts, symmetric))
     return copula(marginals, correlation(counts, marginals), len(marginals[0]))
+
+
+def _parts_go_together(pairs: Array, points: Array) -> bool:
+    """Whether any part of one type is correlated with any of the other, in counts ``[C, X, X]``."""
+    deviations = []
+    for tally in (pairs.sum(axis=2), pairs.sum(axis=1)):
+        centred = points - (normalize(tally) @ points)[:, None]
+        spread = np.sqrt(np.einsum("cx,cxk->k", tally, centred**2) / pairs.sum())
+        deviations.append(centred / spread.clip(TINY))
+    sums = (deviations[0].mT @ pairs @ deviations[1]).sum(axis=0)
+    return bool(np.abs(sums).max() > SIGNIFICANT * sqrt(pairs.sum()))
+
+
+def _anchors(distances: Array, marginal: Array) -> list[int]:
+    """Types that are spread over the likely ones, given all their squared distances ``[X, X]``."""
+    anchors = [int(marginal.argmax())]
+    while len(anchors) < FACTOR_LEVELS:
+        anchors.append(int((distances[anchors].min(axis=0) * np.sqrt(marginal)).argmax()))
+    return anchors
+
+
+def vector_prior(counts: Counts, symmetric: bool) -> MixturePrior:
+    """Two players' types of several parts, as independent given a small hidden factor.
+
+    It is fitted by expectation-maximisation, with each round smoothed over neighbouring types. A
+    payoff under it takes a time that is quadratic in the types and bids, where a table's is cubic.
+
+    Args:
+        counts: A log of two players, who share their grid of types.
+        symmetric: Whether the seats are interchangeable.
+
+    Returns:
+        A prior in which every context counts alike, which changes no equilibrium.
+    """
+    spec = counts.spec
+    marginals = smoothed_marginals(counts, _leaders(counts, symmetric))
+    pairs = counts.total(spec.axes.state).astype(float)
+    points = spec.types[0].features()
+    points = points / np.ptp(points, axis=0).clip(TINY)
+    if not _parts_go_together(pairs, points):
+        return copula(marginals, 0.0, len(pairs))
+    if symmetric:
+        pairs = pairs + pairs.mT
+
+    distances = np.square(points[:, None] - points).sum(axis=2)
+    overall = np.mean(marginals, axis=(0, 1))
+    to_anchors = distances[_anchors(distances, overall)]
+    usual = to_anchors.min(axis=0) @ overall + TINY
+    kernel = np.exp(-distances / (SMOOTHED_REACH * usual))
+
+    def given_factor(rows: Array, marginal: Array) -> Array:
+        """``[C, Z, X]``: a seat's types at each level, from the ``rows`` ascribed to the level."""
+        ascribed = normalize((rows @ kernel + TINY).mT).mT
+        return normalize(ascribed * marginal[:, None])
+
+    near = np.exp(-to_anchors / (ANCHOR_REACH * usual)) + TINY
+    first, second = (given_factor(near[None], marginal) for marginal in marginals)
+    weights = np.full((len(pairs), FACTOR_LEVELS, 1), 1 / FACTOR_LEVELS)
+    for _ in range(MIXTURE_ROUNDS):
+        excess = pairs / ((weights * first).mT @ second)
+        rows = weights * first * (second @ excess.mT), weights * second * (first @ excess)
+        weights = normalize(rows[0].sum(axis=2) + TINY)[..., None]
+        first, second = map(given_factor, rows, marginals)
+    return MixturePrior(weights[..., 0] / len(pairs), [first, second])

@@ -7,7 +7,6 @@ from typing import cast
 import numpy as np
 
 from ppenvs.core.checks import Array, TooLargeError
-from ppenvs.core.copula import copula
 from ppenvs.core.grids import Grid, GridLike
 from ppenvs.core.priors import Prior, TablePrior
 from ppenvs.core.progress import counted
@@ -20,11 +19,12 @@ from ppenvs.payoffs import TwoPlayerPayoff
 from pplearn.limits import MOST_EQUILIBRIUM_ENTRIES
 from pplearn.models.beliefs import SmoothedBeliefs
 from pplearn.models.markups import Markups
-from pplearn.models.type_priors import type_prior, types_alike
+from pplearn.models.type_priors import type_prior, types_alike, vector_prior
 from pplearn.solvers.general import equilibrium
 from pplearn.solvers.minimax import minimax
 
 MOST_POINTS = 128  # finer grids are solved on this many types and actions, a step of under 1%
+MOST_TABLED_VECTORS = 64  # types of several parts; more are quicker as a mixture
 SHARED_SIZE = 0.5  # of the types' spread, for that of their ratios: a correlation of 0.87 or more
 MARKUP_ROUNDS = 30  # of answering the rivals' markups, of which the later half are averaged
 MARKUP_STEP = 0.5  # of the way to the best answer in each round, since whole steps can cycle
@@ -34,14 +34,10 @@ def _prior(counts: Counts, symmetric: bool) -> Prior:
     """The distribution of the types, as the log suggests it."""
     if counts.spec.players > 2:
         return type_prior(counts, symmetric)
-    contexts = np.arange(len(counts.spec.contexts))
-    table = SmoothedBeliefs(counts)(contexts)
-    first, second = table.sum(axis=2), table.sum(axis=1)
-    vectors = counts.spec.types[0].values.ndim > 1
-    if vectors and np.allclose(table, first[:, :, None] * second[:, None], atol=0):
-        # Hundreds of types are solved far sooner where they are known to be independent.
-        marginals = [(first + second) / 2] * 2 if symmetric else [first, second]
-        return copula(marginals, 0.0, len(contexts))
+    types = counts.spec.types[0]
+    if types.values.ndim > 1 and len(types) > MOST_TABLED_VECTORS:
+        return vector_prior(counts, symmetric)
+    table = SmoothedBeliefs(counts)(np.arange(len(counts.spec.contexts)))
     if symmetric:
         table = table + table.mT
     return TablePrior(table / table.sum())

@@ -9,8 +9,7 @@ from ppenvs.core.checks import Array, normalize
 from ppenvs.core.priors import MixturePrior
 from ppenvs.data.counts import Counts
 from pplearn.models.mechanism.tree import chance_gain
-from pplearn.models.smoothing import frequencies
-from pplearn.models.type_priors import type_prior
+from pplearn.models.type_priors import smoothed_marginals, type_prior
 
 BANDS = 6
 """Types are merged into this many bands for a test, so that a small log fills every cell."""
@@ -54,17 +53,6 @@ def drawn_alike(counts: Counts, first: int, second: int) -> bool:
     return not _are_related(np.stack(tallies, axis=2), counts.spec.players)
 
 
-def _marginals(counts: Counts, leaders: Sequence[int]) -> list[Array]:
-    """Each seat's distribution ``[C, X]``, pooled over its group and smoothed over contexts."""
-    tallies = [counts.total(counts.spec.axes.observation(seat)) for seat in range(len(leaders))]
-    marginals = {}
-    for group in set(leaders):
-        tally = np.sum([tallies[seat] for seat, led in enumerate(leaders) if led == group], axis=0)
-        smoothed = frequencies(tally[:, None])[:, 0]
-        marginals[group] = normalize(smoothed + 0.5 / tally.sum())  # half a row, so none is 0
-    return [marginals[group] for group in leaders]
-
-
 def _shrunk(table: Array, guess: Array) -> Array:
     """Counts ``[C, X, Y]`` as probabilities, moved towards ``guess`` as far as they agree."""
     rows = table.sum(axis=(1, 2), keepdims=True)
@@ -89,7 +77,7 @@ def learned_prior(counts: Counts, leaders: Sequence[int]) -> MixturePrior:
     players, contexts = len(leaders), len(counts.spec.contexts)
     pairs = list(combinations(range(players), 2))
     related = [pair for pair in pairs if _are_related(_pair_counts(counts, *pair), len(pairs))]
-    marginals = _marginals(counts, leaders)
+    marginals = smoothed_marginals(counts, leaders)
     conditionals = [marginal[:, None] for marginal in marginals]
     if not related:
         return MixturePrior(np.full((contexts, 1), 1 / contexts), conditionals)
