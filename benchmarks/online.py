@@ -119,19 +119,8 @@ def regret_row(label, instance, names, runs, share, rounds=2000):
     return row | {"exp3, tuned": score(best)}
 
 
-def tuned(share):
-    """The instances on which the defaults were chosen."""
-    names = [name for name in LEARNERS if name != "exp3"]
-    yield regret_row("auction", instances.auction(), names, 72, share)
-    cases = {"campaign": (39, 12, 12), "negotiation": (8, 8, 8)}
-    for name, counts in cases.items():
-        for schedule, runs in zip(("stochastic", "steady", "adversarial"), counts, strict=True):
-            instance = instances.named(name, schedule)
-            yield regret_row(f"{name}, {schedule}", instance, names, runs, share)
-
-
-def unseen(share):
-    """No default was chosen with a look at any of these."""
+def unseen_cases():
+    """Labels, instances, runs and rounds. No default was chosen with a look at any of them."""
     rng = np.random.default_rng(2027)
     means = rng.uniform(0.05, 0.7, 24)
     deviations = rng.uniform(0.05, 0.3, 24)
@@ -142,7 +131,7 @@ def unseen(share):
     sellers = [negotiation(*temper, prices=(0.2, 0.5, 0.6)) for temper in tempers]
     markets = [campaign(rates) for rates in np.sort(rng.uniform(0.1, 0.95, (4, 2)))]
     phases = rng.random((4, 3)).repeat(500, axis=0) ** 2
-    cases = [
+    return [
         ("auction, 24 rivals, 16 bids", auction, 24, 2000),
         ("the same, T = 200", auction, 48, 200),
         ("the same, T = 10,000", auction, 8, 10_000),
@@ -154,21 +143,20 @@ def unseen(share):
         ("all_pay", game_instance("all_pay"), 12, 2000),
         ("double_auction", game_instance("double_auction"), 12, 2000),
     ]
-    names = ["dig_dec", "dig_dec_average", "e2d", "thompson"]
-    for label, instance, runs, rounds in cases:
+
+
+def regret(share):
+    """Every learner on every instance that it can play."""
+    names = [name for name in LEARNERS if name != "exp3"]
+    for label, instance, runs, rounds in unseen_cases():
         yield regret_row(label, instance, names, runs, share, rounds)
 
 
 def warm(share):
     """Dig-DEC with and without a log."""
-    cases = [
-        ("auction", instances.auction(), 24),
-        ("campaign, stochastic", instances.named("campaign"), 13),
-        ("first_price", game_instance("first_price"), 12),
-        ("campaign, steady", instances.named("campaign", "steady"), 8),
-        ("campaign, adversarial", instances.named("campaign", "adversarial"), 8),
-    ]
-    for label, instance, usual_runs in cases:
+    for label, instance, usual_runs, rounds in unseen_cases():
+        if rounds != 2000:
+            continue
         runs = scaled(usual_runs, share)
         found = online.compare(*instance, ["dig_dec"], runs=runs, logged=1000, seed=200)
         yield {
@@ -247,7 +235,7 @@ def timing(share):
 
 
 def main():
-    functions = (values, ordering, separation, tuned, unseen, warm, outside, timing)
+    functions = (values, ordering, separation, regret, warm, outside, timing)
     studies = {study.__name__: study for study in functions}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
