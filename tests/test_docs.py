@@ -53,6 +53,8 @@ def test_page(page, command, capsys):
     text, namespace = page.read_text("utf-8"), {"__name__": "page"}
     for language, code, shown in EXAMPLE.findall(text):
         if language == "python":
+            if "openspiel" in code:
+                pytest.importorskip("pyspiel")  # which Windows lacks
             exec(compile(code, page.name, "exec"), namespace)
             printed = capsys.readouterr().out
         else:

@@ -180,3 +180,18 @@ def test_a_policy_that_ignores_the_history_is_unchanged_without_it():
     for step, state in zip(information.steps[1:], states[1:], strict=True):
         observation = negotiation().observation(step, state)
         assert policy.action_probabilities(observation) == pytest.approx(markov[step, state])
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        [ppenvs.episodic.campaign(rates) for rates in [(0, 1), (0.3, 0.6)]],
+        [ppenvs.episodic.negotiation(*temper) for temper in [(0, 1, 0), (0.4, 0.6, 0.1)]],
+        [ppenvs.episodic.Mdp(np.full((2, 2, 1, 2), odds), [0, 1]) for odds in [(1, 0), (0.5, 0.5)]],
+    ],
+)
+def test_a_learner_is_not_told_which_transitions_have_no_chance(pair):
+    games = [ppenvs.episodic.mdp_game(mdp, np.ones(mdp.dimension)) for mdp in pair]
+    sure, unsure = (ppenvs.generate(game, episodes=5).anonymous().spec for game in games)
+    assert sure.to_json() == unsure.to_json()
+    assert games[0].protocol.arguments == games[1].protocol.arguments

@@ -41,18 +41,20 @@ def campaign(win_rates: ArrayLike = (0.3, 0.6), items: int = 3, budget: int = 2)
 
     transitions = np.zeros(shape)
     amounts = np.zeros(shape)
+    possible = np.zeros(shape, bool)
     for left, action in np.ndindex(states, actions):
         bid = min(action, left)
         win_chance = rates[bid - 1] if bid else 0.0
         transitions[:, left, action, left - bid] += win_chance
         transitions[:, left, action, left] += 1 - win_chance
+        possible[:, left, action, [left - bid, left]] = True
         amounts[:, left, action, left - bid] = (bid > 0) / items
 
     bids = np.arange(actions)
     highest_affordable = np.minimum(np.arange(states), actions - 1)[:, None]
     choices = np.tile(bids <= highest_affordable, (items, 1, 1))
     choices[-1] = bids == highest_affordable
-    return Mdp(transitions, amounts, choices=choices, start=budget)
+    return Mdp(transitions, amounts, choices=choices, possible=possible, start=budget)
 
 
 class CampaignEnv(EpisodicEnv):

@@ -17,12 +17,18 @@ STATE = "code"
 """The name of the state's one field, and of the signal that announces it."""
 
 
+def _listed(possible: Array) -> list[int] | None:
+    """A mask of moves, as ``MdpStages`` takes it."""
+    return None if possible.all() else np.flatnonzero(possible).tolist()
+
+
 class MdpStages(Stages):
     """The protocol of an ``Mdp``. Every action is legal, and chance's outcome is the next state.
 
     Args:
         shape: The numbers of steps, states and actions.
-        moves: The moves that can happen, as flat indices into a table ``[H, S, A, S]``.
+        moves: The moves that the rules allow, as flat indices into a table ``[H, S, A, S]``, or
+            None for all.
         start: The state in which an episode begins.
         ends: States in which an episode stops early.
     """
@@ -30,13 +36,14 @@ class MdpStages(Stages):
     kind = "mdp"
 
     def __init__(
-        self, shape: Sequence[int], moves: ArrayLike, start: int, ends: Sequence[int]
+        self, shape: Sequence[int], moves: ArrayLike | None, start: int, ends: Sequence[int]
     ) -> None:
         steps, states, actions = shape
         sizes = {STATE: states}
         super().__init__([[0]], [np.arange(actions)], steps, sizes, sizes, outcomes=states)
-        self._possible = np.zeros((steps, states, actions, states), bool)
-        self._possible.flat[np.asarray(moves)] = True
+        self._possible = np.full((steps, states, actions, states), moves is None)
+        if moves is not None:
+            self._possible.flat[np.asarray(moves)] = True
         self._start = start
         self._is_end = np.isin(np.arange(states), ends)
 
@@ -45,7 +52,7 @@ class MdpStages(Stages):
         """What rebuilds the protocol."""
         return {
             "shape": list(self._possible.shape[:-1]),
-            "moves": np.flatnonzero(self._possible).tolist(),
+            "moves": _listed(self._possible),
             "start": self._start,
             "ends": np.flatnonzero(self._is_end).tolist(),
         }
@@ -60,7 +67,7 @@ class MdpStages(Stages):
         return [True]
 
     def possible(self, at: Position, actions: Actions) -> Array:
-        """The next states that have a chance."""
+        """The next states that the rules allow."""
         return self._possible[at.step, at.state[STATE], actions[0]]
 
     def move(self, at: Position, actions: Actions, outcome: Array) -> Transition:
@@ -104,7 +111,7 @@ def mdp_game(mdp: Mdp, weights: ArrayLike) -> StagedGame:
 def varying_game(mdp: Mdp, means: Array, lows: Array, highs: Array) -> StagedGame:
     """The game that pays the ``means``, and whose range covers any weights within the bounds."""
     shape = (mdp.steps, mdp.states, mdp.actions)
-    protocol = MdpStages(shape, np.flatnonzero(mdp.transitions), mdp.start, mdp.ends)
+    protocol = MdpStages(shape, _listed(mdp.possible), mdp.start, mdp.ends)
     payments = [mdp.amounts * weights[mdp.features] for weights in (lows, highs)]
     least = -_greatest_total(mdp, -np.minimum(*payments))
     greatest = _greatest_total(mdp, np.maximum(*payments))
@@ -120,6 +127,7 @@ def _greatest_total(mdp: Mdp, rewards: Array) -> float:
     """The most that an episode can pay, if the moves pay ``rewards`` ``[H, S, A, S]``."""
     totals = np.zeros(mdp.states)
     for step in reversed(range(mdp.steps)):
-        reachable = np.where(mdp.transitions[step] > 0, rewards[step] + totals, -np.inf)
+        reachable = np.where(mdp.possible[step], rewards[step] + totals, -np.inf)
         totals = reachable.max(axis=(1, 2))
+        totals[list(mdp.ends)] = 0
     return float(totals[mdp.start])

@@ -27,6 +27,8 @@ class Mdp:
         features: Each move's feature, as a whole number from 0. Broadcast to ``[H, S, A, S]``.
             By default each step has a feature of its own.
         choices: Marks the actions worth considering, by default all. Broadcast to ``[H, S, A]``.
+        possible: Marks the moves that everyone knows the rules to allow, by default all. Broadcast
+            to ``[H, S, A, S]``. A learner from a log is told these, and never the transitions.
         start: The state in which an episode begins.
         ends: States in which an episode stops early. They must absorb and pay nothing.
 
@@ -37,8 +39,8 @@ class Mdp:
         dimension: d.
 
     Raises:
-        ValueError: If a table has the wrong shape or values, a state has no choice, or an end
-            state can be left or pays.
+        ValueError: If a table has the wrong shape or values, a state has no choice, a move that is
+            not possible has a chance, or an end state can be left or pays.
     """
 
     def __init__(
@@ -48,6 +50,7 @@ class Mdp:
         features: ArrayLike | None = None,
         *,
         choices: ArrayLike | None = None,
+        possible: ArrayLike = True,
         start: int = 0,
         ends: tuple[int, ...] = (),
     ) -> None:
@@ -74,6 +77,10 @@ class Mdp:
         self.choices = marks != 0
         if not self.choices.any(axis=-1).all():
             raise ValueError("the choices must leave an action in every step and state")
+
+        self.possible = _broadcast("possible", possible, shape) != 0
+        if self.transitions[~self.possible].any():
+            raise ValueError("every move that has a chance must be marked as possible")
 
         self.start = whole_number("start", start, 0, self.states - 1)
         self.ends = tuple(self._end_state(state) for state in ends)

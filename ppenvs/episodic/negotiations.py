@@ -53,27 +53,36 @@ def negotiation(
 
     transitions = np.zeros(shape)
     amounts = np.zeros(shape)
+    possible = np.zeros(shape, bool)
     choices = np.zeros((deadline, states, levels), bool)
     for end in (deal, breakdown):
         transitions[:, end, :, end] = 1
+        possible[:, end, :, end] = True
         choices[:, end, 0] = True
     for step, ask, offer in np.ndindex(deadline, levels, levels):
         shortfall = max(ask - offer, 0)
         is_final = step == deadline - 1
-        if is_final:
+        lower_ask = max(ask - 1, 0)
+        if is_final or not shortfall:
             accepts = float(shortfall == 0)
             stays = 0.0
+            next_states = [breakdown if shortfall else deal]
         else:
             accepts = accept**shortfall
             stays = (1 - accepts) * (1 - walk) ** shortfall
+            next_states = [deal, breakdown, lower_ask, ask]
+        possible[step, ask, offer, next_states] = True
         chances = transitions[step, ask, offer]
         chances[deal] = accepts
         chances[breakdown] = 1 - accepts - stays
-        chances[max(ask - 1, 0)] += stays * concede
+        chances[lower_ask] += stays * concede
         chances[ask] += stays * (1 - concede)
         amounts[step, ask, offer, deal] = 1 - prices[min(offer, ask)]
         choices[step, ask, offer] = offer == ask or (offer < ask and not is_final)
-    return Mdp(transitions, amounts, choices=choices, start=levels - 1, ends=(deal, breakdown))
+    ends = (deal, breakdown)
+    return Mdp(
+        transitions, amounts, choices=choices, possible=possible, start=levels - 1, ends=ends
+    )
 
 
 class NegotiationEnv(EpisodicEnv):
