@@ -291,7 +291,7 @@ def test_fit_writes_the_policy_and_a_report(command, tmp_path):
     text = command(
         "fit", "log", "--csv", "policy.csv", "--report", "report.html", "--out", "policy"
     )
-    assert "learned bid 0" in text and "Certified" in text
+    assert "advised bid 0" in text and "Certified" in text
     rows, policy = pd.read_csv("policy.csv"), ppenvs.load_policy("policy")
     for low, high, bid, chance in rows.itertuples(index=False):
         chances = policy.probabilities(type=(low + high) / 2)

@@ -3,14 +3,17 @@
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 from report_logs import DIVES, KICKS, auction_table, auctions, images, kicks, labels, tables, words
 
 import ppenvs
 import pplearn
 from ppenvs.core.grids import Grid
-from pplearn.report.names import context_label
+from pplearn.report.field_summary import FieldSummary
+from pplearn.report.labels import choice, context_label, prices
 from pplearn.report.numbers import Format, chance
+from pplearn.report.recommendation import Recommendation
 
 
 def number(text):
@@ -103,6 +106,66 @@ def test_a_player_with_one_type_gets_no_curve(command, tmp_path):
     _, panel = images((tmp_path / "run/report.html").read_text("utf-8"))
     assert {"auto", "equilibrium"} <= set(labels(panel))
     assert "private type" not in labels(panel)
+
+
+def test_a_generated_auction_has_markups_chances_and_what_to_try_next():
+    game = ppenvs.make_game("first_price", types=3, actions=5, objective="relative", reserve=0.2)
+    result = pplearn.fit(ppenvs.generate(game, episodes=3000), "plug_in")
+    html = pplearn.log_page(result).html()
+    advised, _, to_try, *_ = tables(html)
+    bids = np.linspace(0, 1, 5)
+    beats_uniform = np.where(bids < 0.2, 0, (np.arange(5) + 0.5) / 5)
+    rows = zip(advised[2:], (0.5, 1), result.policy.table[0, 1:], strict=True)
+    for (_, _, markup, wins, _), value, chances in rows:
+        assert number(markup) / 100 == pytest.approx(chances @ bids / value - 1, abs=1e-3)
+        assert number(wins) / 100 == pytest.approx(chances @ beats_uniform, abs=0.05)
+    _, (first, _) = result.next_behavior[0]
+    assert to_try[-1][1].startswith(f"{bids[first.table[0, -1].argmax()]:.2f}")
+    assert "layer 0" not in words(html)
+
+
+def test_chances_of_winning_allow_for_contracts_of_many_sizes():
+    rng = np.random.default_rng(0)
+    values = np.repeat(rng.lognormal(10, 2, 400), 2) * rng.uniform(0.99, 1.01, 800)
+    table = pd.DataFrame({"value": values, "bid": values * rng.uniform(0.6, 0.9, 800)})
+    data = ppenvs.import_log(table, "bid", "value", group_size=2, rules="first_price", bins=12)
+    result = pplearn.fit(data, "best_response")
+    for row in Recommendation.of(result).rows(6)[1:-1]:
+        beaten = (1 + number(row["markup"]) / 100 - 0.6) / 0.3
+        assert number(row["chance of winning"]) / 100 == pytest.approx(beaten, abs=0.12)
+
+
+def test_a_field_page_uses_the_files_names_and_warns_of_hopeless_bids():
+    data = auctions(auction_table(100).assign(appraisal=3e6), scale="appraisal", me="Alder")
+    summary = FieldSummary.of(pplearn.fit(data))
+    assert "below your worth" in summary.headline()
+    assert list(summary.guide_rows()[0])[:2] == ["your worth", "usual offer"]
+    assert not summary.warnings()
+    [warning] = FieldSummary.of(pplearn.fit(data, cost_rule=0.01)).warnings()
+    assert "hardly ever win" in warning
+
+
+def test_prices_in_moves_are_written_like_other_numbers():
+    moves = Grid(["offer 0.3333333333", "offer 1", "pass", "bid 007"])
+    assert prices(moves) == ["offer 0.33", "offer 1.00", "pass", "bid 007"]
+
+
+@pytest.mark.parametrize(
+    ("chances", "text"),
+    [
+        ([0.99, 0.01, 0, 0, 0, 0], "choose a."),
+        ([0.3, 0.7, 0, 0, 0, 0], "choose at random among b (70%) and a (30%)."),
+        ([1 / 6] * 6, "choose any, about equally often."),
+        ([0.5] + [0.1] * 5, "d (10%) and others (20%)."),
+    ],
+)
+def test_a_choice_accounts_for_all_its_probability(chances, text):
+    assert choice(list("abcdef"), np.array(chances)).endswith(text)
+
+
+def test_only_a_fit_has_a_report():
+    with pytest.raises(ValueError, match="not a Dataset"):
+        pplearn.log_page(kicks())
 
 
 def test_a_year_beside_a_fraction_still_reads_as_a_year():

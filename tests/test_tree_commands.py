@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from report_logs import images, labels
 
 import ppenvs
 import pplearn
@@ -25,7 +26,7 @@ def test_run_does_the_whole_job_for_bargaining(tmp_path, capsys):
     assert gaps["auto"] < 0.05 * gaps["cloning"]
     page = (tmp_path / "report.html").read_text("utf-8")
     assert "Who offers and accepts what" in page
-    assert "the buyer&#39;s value is 1" in page
+    assert "the buyer's value" in labels(images(page)[2])
     assert ppenvs.load_policy(tmp_path / "policy.npz").player == 0
 
 

@@ -1,7 +1,7 @@
 """What ``pplearn fit`` and ``pplearn inspect`` print for a field log."""
 
 from ppenvs.data.dataset import Dataset
-from pplearn.cli.output import Output, listing, table
+from pplearn.cli.output import Output, lines_of, listing
 from pplearn.guarantees.assumptions import refusal, violation
 from pplearn.guarantees.field_checks import FIELD_CHECKS
 from pplearn.guarantees.review import Review
@@ -16,7 +16,7 @@ def field_findings(result: Result) -> tuple[dict[str, object], list[str]]:
     lines = [f"{summary.title}: {result.task.spec.describe()}"]
     for heading, blocks in summary.sections().items():
         lines += ["", heading, "-" * len(heading)]
-        lines += [block if isinstance(block, str) else table(block) for block in blocks]
+        lines += lines_of(blocks)
     facts: dict[str, object] = {
         "advice": [block for block in summary.recommendation() if isinstance(block, str)],
         "guide": summary.guide,

@@ -1,19 +1,27 @@
 """``pplearn fit``."""
 
 from argparse import ArgumentParser, Namespace
+from shlex import quote
 
 from pplearn.cli import options
 from pplearn.cli.field import field_findings
-from pplearn.cli.output import Output, table
+from pplearn.cli.output import Output, lines_of
 from pplearn.cli.scheduler import add_scheduler, counted_dataset
 from pplearn.cli.targets import check_targets
+from pplearn.offline.advice import obstacle
 from pplearn.offline.fitting import Result, fit
 from pplearn.offline.methods import method_names
-from pplearn.report.histories import history_rows, write_history_csv
-from pplearn.report.policies import policy_rows, write_policy_csv
+from pplearn.report.policies import require_table, write_policy_csv
+from pplearn.report.recommendation import Recommendation
 from pplearn.report.summary import advice
 
 PRINTED_ROWS = 24  # of the policy, which fill a terminal
+WEAK_BOUND = 0.05  # of the reward range: uniform play is often only twice as exploitable
+
+
+def share(text: str) -> float:
+    """The number in ``text``, which may be a percentage."""
+    return float(text[:-1]) / 100 if text.endswith("%") else float(text)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -29,7 +37,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add(
         "--cost-rule",
         "--value-rule",
-        type=float,
+        type=share,
         nargs="+",
         metavar="SHARE",
         help="your cost or value as a share of a field log's size, or the least and greatest",
@@ -40,16 +48,20 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def _policy_lines(result: Result) -> list[str]:
-    if result.task.spec.stages:
-        rows, observations = history_rows(result, PRINTED_ROWS)
-    else:
-        rows = policy_rows(result, PRINTED_ROWS)
-        contexts, types, _ = result.policy.spec.policy_shape(result.task.player)
-        observations = contexts * types
-    lines = ["", table(rows)]
-    if len(rows) < observations:
-        lines.append(f"These are {len(rows)} of {observations:,} rows; --csv FILE writes them all.")
+    recommendation = Recommendation.of(result)
+    rows, cases = recommendation.rows(PRINTED_ROWS), recommendation.cases
+    lines = ["", *lines_of([recommendation.lead(), rows])]
+    if len(rows) < cases:
+        lines.append(f"These are {len(rows)} of {cases:,} cases; --csv FILE writes them all.")
     return lines
+
+
+def _could_tighten(result: Result) -> bool:
+    """Whether the certificate says little, and a better log would help."""
+    gap = result.certificate.exploitability_at_most
+    low, high = result.task.spec.reward_ranges[result.task.player]
+    is_weak = result.certificate.trivial or (gap is not None and gap > WEAK_BOUND * (high - low))
+    return is_weak and not obstacle(result.task, result.certifier)
 
 
 def _findings(result: Result, sentences: list[str]) -> list[str]:
@@ -62,6 +74,8 @@ def _findings(result: Result, sentences: list[str]) -> list[str]:
     lines.append(str(certificate))
     if result.estimate:
         lines.append(str(result.estimate))
+    if _could_tighten(result):
+        lines.append("pplearn inspect says what to log next, for a tighter certificate.")
     return lines
 
 
@@ -72,8 +86,7 @@ def _write_files(result: Result, args: Namespace) -> list[str]:
         result.policy.save(args.out)
         lines = [f"Saved the policy as {args.out}"]
     if args.csv:
-        write = write_history_csv if result.task.spec.stages else write_policy_csv
-        write(result, args.csv)
+        write_policy_csv(result, args.csv)
         lines.append(f"Wrote the policy's table to {args.csv}")
     if args.report:
         from pplearn.report.log import log_page  # Matplotlib is slow to import
@@ -90,8 +103,8 @@ def run(args: Namespace) -> Output:
     settings = options.settings(args.option)
     if args.cost_rule:
         settings["cost_rule"] = args.cost_rule
-    if args.csv and data.field is not None:
-        raise ValueError("a bid function has no table: save it with --out, and run pplearn bid")
+    if args.csv:
+        require_table(data, args.player)
     result = fit(data, args.method, args.player, args.delta, args.seed, **settings)
     written = _write_files(result, args)
     facts: dict[str, object] = {
@@ -108,6 +121,8 @@ def run(args: Namespace) -> Output:
     }
     if data.field is not None:
         findings, lines = field_findings(result)
+        if args.out:
+            written.append(f"To bid on a sheet of contracts: pplearn bid {quote(args.out)} SHEET")
         return Output(facts | findings, "\n".join([*lines, *written]))
     sentences = advice(result)
     heading = (

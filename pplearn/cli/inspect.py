@@ -6,19 +6,17 @@ from ppenvs.data.dataset import Dataset
 from ppenvs.data.field_dataset import seat_dataset
 from ppenvs.data.format import CONTINUOUS
 from pplearn.cli.field import inspect_field
-from pplearn.cli.output import Output, listing, table
+from pplearn.cli.output import Output, lines_of, listing
 from pplearn.cli.scheduler import add_scheduler, counted_dataset
 from pplearn.cli.targets import check_targets
 from pplearn.guarantees.gaps import can_list
 from pplearn.offline.advice import obstacle_in_log
 from pplearn.offline.fitting import Result, fit
-from pplearn.report.gaps import gap_sections, gaps_of
-from pplearn.report.next_behavior import behavior_facts, behavior_rows
+from pplearn.report.next_behavior import behavior_blocks, behavior_facts, gap_blocks, gaps_of
 from pplearn.report.summary import describe_dataset
 from pplearn.report.text import Row
 from pplearn.task import NoAdviceError, Task
 
-PRINTED_ROWS = 8  # of the advised behaviour, as many as of each list of gaps
 MOST_GENERAL_CELLS = 2**20  # of a general-sum log that is fitted unasked, in a few seconds
 
 
@@ -38,7 +36,7 @@ def _without_advice(output: Output, reason: str, out: str | None) -> Output:
         raise NoAdviceError(f"there is no behaviour to write to {out}. {reason}")
     assert isinstance(output.facts, dict)
     facts = output.facts | {"next_behavior": None, "no_next_behavior": reason}
-    return Output(facts, f"{output.text}\n\nNo behaviour is advised. {reason}")
+    return Output(facts, f"{output.text}\n\nWhat to log next. {reason}")
 
 
 def _with_advice(output: Output, result: Result, out: str | None) -> Output:
@@ -47,10 +45,8 @@ def _with_advice(output: Output, result: Result, out: str | None) -> Output:
         behavior = result.next_behavior
     except NoAdviceError as error:
         return _without_advice(output, str(error), out)
-    lines = [output.text, "", f"What to log next. {behavior.purpose}"]
-    rows = behavior_rows(behavior, result.task.player, PRINTED_ROWS)
-    if rows:
-        lines.append(table(rows))
+    purpose, *rows = lines_of(behavior_blocks(result))
+    lines = [output.text, "", f"What to log next. {purpose}", *rows]
     if out:
         behavior.save(out)
         lines.append(f"Wrote that behaviour to {out}")
@@ -90,7 +86,7 @@ def run(args: Namespace) -> Output:
         return Output(facts | {"refusal": str(error)}, text)
     parts = [described.text, f"For player {args.player}'s default policy. {result.certificate}"]
     gaps = gaps_of(result)
-    for sentence, rows in gap_sections(gaps) if gaps else ():
-        parts.append(f"{sentence}\n{table(rows)}" if rows else sentence)
+    if gaps:
+        parts.append("\n".join(lines_of(gap_blocks(result, gaps))))
     checked = facts | {"certificate": result.certificate, "gaps": gaps}
     return _with_advice(Output(checked, "\n\n".join(parts)), result, args.out)

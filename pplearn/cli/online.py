@@ -128,7 +128,7 @@ def run(args: Namespace) -> Output:
         f"{args.game}, with {args.schedule} rewards: "
         f"{counted(models, 'model')} and {counted(arms, 'arm')}. "
         f"{counted(args.runs, 'run')} of {counted(args.rounds, 'round')}. "
-        "The truth rotates through the class."
+        "Each run takes the next model as the true one."
     )
     regret_page(f"Learning {args.game} online", setting, rows, results).save(report)
     facts = {

@@ -2,11 +2,11 @@
 
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, is_dataclass
 
 from pplearn.report.numbers import Format
-from pplearn.report.text import Row, cell, cells, plain
+from pplearn.report.text import Block, Row, cell, cells, plain
 
 
 @dataclass(frozen=True)
@@ -59,6 +59,11 @@ def table(rows: Sequence[Row], show: Format | None = None) -> str:
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     padded = ["  ".join(map(str.ljust, line, widths)) for line in lines]
     return "\n".join(line.rstrip() for line in padded)
+
+
+def lines_of(blocks: Iterable[Block]) -> list[str]:
+    """The text of each of ``blocks``, whether it is a paragraph or a table."""
+    return [block if isinstance(block, str) else table(block) for block in blocks if block]
 
 
 def listing(facts: Row) -> str:

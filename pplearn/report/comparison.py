@@ -19,10 +19,9 @@ from pplearn.report import figures, parts, sections
 from pplearn.report.continuous import add_bid_functions
 from pplearn.report.field_summary import describe_field
 from pplearn.report.figures import HeatMap, Picture
-from pplearn.report.gaps import add_gaps
-from pplearn.report.histories import learned_table
+from pplearn.report.labels import context_label, labels
 from pplearn.report.matrix import add_matrix
-from pplearn.report.names import context_label, labels
+from pplearn.report.next_behavior import add_next_steps
 from pplearn.report.numbers import Format
 from pplearn.report.page import Page
 from pplearn.report.summary import describe_dataset, logged_reward
@@ -209,7 +208,7 @@ def comparison_page(game: Game, setting: str, legend: str, comparison: Compariso
 
     policies = {name: profile[0].policy for name, profile in profiles.items()}
     if isinstance(game, StagedGame):
-        tables = list(map(learned_table, profiles[DEFAULT]))
+        tables = [result.policy.table for result in profiles[DEFAULT]]
         seats = [SeatPlay.learned(game.tree, game.reach, tables, s) for s in range(game.players)]
         add_play(page, Play(game.spec, game.protocol, seats))
     elif isinstance(game, ContinuousGame):
@@ -219,8 +218,7 @@ def comparison_page(game: Game, setting: str, legend: str, comparison: Compariso
         page.heading("Learned policies")
         _add_policies(page, game, policies)
         add_matrix(page, default)
-    if field is None:
-        add_gaps(page, default)
+    add_next_steps(page, default)
 
     page.heading(sections.SOURCE)
     page.facts(describe_dataset(data) if field is None else describe_field(field))

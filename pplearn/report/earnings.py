@@ -1,20 +1,23 @@
 """What a policy on grids would have earned, against what the logged play did earn."""
 
+from math import prod
+
 import numpy as np
 
 from pplearn.claims import Estimate
 from pplearn.guarantees.review import Review
 from pplearn.models.replay import raw_values
-from pplearn.offline.fitting import Result
+from pplearn.offline.fitting import Result, fit
 from pplearn.offline.profit import replay_class
+from pplearn.report.logged import SAMPLED_ROWS
 from pplearn.report.names import Names
 from pplearn.report.numbers import Format, percent
 from pplearn.report.page import Page
-from pplearn.report.recommendation import SAMPLED_ROWS
-from pplearn.report.sections import EARNED, WORST_RIVAL, one_made
+from pplearn.report.sections import EARNED, is_small, one_made
 from pplearn.report.text import counted
 
 MOST_MULTIPLE = 20  # a greater one says only that the logged reward was near zero
+MOST_REPLAYED_ENTRIES = 2**23  # of a policy's table, which then takes 64 MB
 
 
 def _largest_gain(result: Result) -> str:
@@ -22,10 +25,11 @@ def _largest_gain(result: Result) -> str:
     task, rules = result.task, Review.of(result.task).rules
     if rules is None or len(task.data) > SAMPLED_ROWS:
         return ""
+    if prod(task.spec.policy_shape(task.player)) > MOST_REPLAYED_ENTRIES:
+        return ""
     rows, spec = task.data.to_arrow(), task.spec
     replay = replay_class(rules)(spec, rules, task.player, rows)
-    earned = np.mean([rows[f"reward_{seat}"] for seat in replay.seats], axis=0)
-    gains = replay.rewards(result.coded_policy.at(np.arange(len(spec.contexts)))) - earned
+    gains = replay.rewards(result.coded_policy.table) - replay.logged_rewards()
     if gains.sum() <= 0:
         return ""
     top = int(gains.argmax())
@@ -52,6 +56,24 @@ def _against_logged(result: Result, estimate: Estimate, logged: float, money: Fo
     return sentence + (_largest_gain(result) if gain > 0 else "")
 
 
+def _add_worst_case(page: Page, result: Result, value: float, logged: float, money: Format) -> None:
+    """A policy's worst case, beside the logged play's own where that is quick to estimate."""
+    task, unit = result.task, Names.of(result).unit
+    tiles = {f"{unit} with this advice, estimated against the worst rival": money(value)}
+    if is_small(result) and result.method != "cloning":
+        as_logged = fit(result.data, "cloning", task.player, task.delta, task.seed).estimate
+        if as_logged:
+            tiles["with the logged play, estimated against its worst rival"] = money(
+                as_logged.value
+            )
+    tiles[f"{unit}, as really earned in the log"] = money(logged)
+    page.tiles(tiles)
+    page.text(
+        "The worst rival knows how you play, and does its best to beat that. The last figure is "
+        "against the rival as it really played, who may have been easier."
+    )
+
+
 def add_earnings(page: Page, result: Result, logged: float, money: Format) -> None:
     """Compare a policy's estimated reward with the log's.
 
@@ -71,9 +93,7 @@ def add_earnings(page: Page, result: Result, logged: float, money: Format) -> No
         page.tiles(earned)
         page.text("There is no estimate of what the recommendation would have earned.")
     elif result.certifier.worst_case:
-        worst = f"{unit} with this advice, estimated against the worst rival"
-        page.tiles({worst: money(estimate.value)} | earned)
-        page.text(WORST_RIVAL)
+        _add_worst_case(page, result, estimate.value, logged, money)
     else:
         page.tiles({f"{unit} with this advice, estimated": money(estimate.value)} | earned)
         page.text(_against_logged(result, estimate, logged, money))

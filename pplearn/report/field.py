@@ -1,27 +1,26 @@
 """The report of a field log: what to bid, what that would have earned, and how far to trust it."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from pplearn.offline.field_trials import Calibration
 from pplearn.offline.fitting import Result
 from pplearn.report import sections
-from pplearn.report.field_summary import EACH_BIDDER, EACH_CONTRACT, Block, FieldSummary, Guide
+from pplearn.report.field_summary import EACH_BIDDER, EACH_CONTRACT, FieldSummary, Guide
 from pplearn.report.figures import COLORS, Percents, Picture
+from pplearn.report.names import yours
 from pplearn.report.page import Page
 from pplearn.report.text import counted
 
 GUIDE_CAPTION = "The usual markup and chance of winning, over recent contracts."
 CALIBRATION_CAPTION = (
-    "Bids on the latest auctions, with chances foretold from the earlier ones. On the dashed line, "
-    "bids win as often as foretold. The bars reach two standard errors."
+    "Bids on the latest auctions, with chances predicted from the earlier ones. On the dashed "
+    "line, bids win as often as predicted. The bars reach two standard errors."
 )
 
 
-def _guide_picture(guide: Guide, word: str) -> Picture:
+def _guide_picture(guide: Guide, own: str) -> Picture:
     picture = Picture()
-    label = f"your {word}" if guide.base is None else f"your {word}, as a share of {guide.base}"
+    label = own if guide.base is None else f"{own}, as a share of {guide.base}"
     curves = {"markup": guide.markups, "chance of winning": guide.chances}
     for name, shares in curves.items():
         panel = picture.panel(label, name)
@@ -35,7 +34,7 @@ def _guide_picture(guide: Guide, word: str) -> Picture:
 
 def _calibration_picture(calibration: Calibration) -> Picture:
     picture = Picture()
-    panel = picture.panel("chance of winning, as foretold", "share that won")
+    panel = picture.panel("chance of winning, as predicted", "share that won")
     foretold = calibration.foretold
     errors = 2 * np.sqrt(foretold * (1 - foretold) / calibration.auctions)
     panel.plot([0, 1], [0, 1], color="black", linestyle="--")
@@ -46,30 +45,23 @@ def _calibration_picture(calibration: Calibration) -> Picture:
     return picture
 
 
-def _add_blocks(page: Page, blocks: Sequence[Block]) -> None:
-    for block in blocks:
-        if isinstance(block, str):
-            page.text(block)
-        else:
-            page.table(block)
-
-
 def _add_recommendation(page: Page, summary: FieldSummary) -> None:
     page.heading(sections.RECOMMENDATION)
     page.lead(summary.headline())
+    if summary.setting.rule:
+        page.text(summary.assumption())
     page.table(summary.guide_rows())
     page.note(EACH_CONTRACT)
     if np.isfinite(summary.guide.markups).sum() > 1 and not summary.policy.payments.truthful:
-        page.figure(_guide_picture(summary.guide, summary.policy.type_word), GUIDE_CAPTION)
+        page.figure(_guide_picture(summary.guide, yours(summary.names.type)), GUIDE_CAPTION)
 
 
 def _add_trust(page: Page, summary: FieldSummary) -> None:
     page.heading(sections.TRUST)
     sections.add_claims(page, summary.result, summary.money)
-    _add_blocks(page, summary.caveats())
+    page.blocks(summary.caveats())
     if summary.back_test and summary.back_test.calibration:
         page.figure(_calibration_picture(summary.back_test.calibration), CALIBRATION_CAPTION)
-    sections.add_small_print(page, summary.result)
 
 
 def field_page(result: Result) -> Page:
@@ -91,10 +83,10 @@ def field_page(result: Result) -> Page:
     totals = summary.totals()
     if totals:
         page.tiles(totals)
-    _add_blocks(page, [block for block in summary.earnings() if isinstance(block, str)])
+    page.blocks([block for block in summary.earnings() if isinstance(block, str)])
     _add_trust(page, summary)
     if summary.bidders is not None:
         page.heading(EACH_BIDDER)
-        _add_blocks(page, summary.each_bidder())
+        page.blocks(summary.each_bidder())
     sections.add_source(page, result)
     return page

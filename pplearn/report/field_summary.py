@@ -1,6 +1,5 @@
 """What is said of a field log and its bid function, the same in a terminal and on a page."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import cast
@@ -11,7 +10,7 @@ import pandas as pd
 from ppenvs.core.checks import Array, printable
 from ppenvs.core.contracts import Contracts
 from ppenvs.data.field import FieldLog
-from ppenvs.policies.bid_function import BidFunction
+from ppenvs.policies.bid_function import LONG_SHOT, BidFunction
 from ppenvs.policies.covariates import log_amount, title
 from pplearn.claims import Assumption
 from pplearn.guarantees.assumptions import violation
@@ -19,9 +18,17 @@ from pplearn.guarantees.review import Review
 from pplearn.offline.field import FieldSetting
 from pplearn.offline.field_trials import BackTest, Earnings, back_test, bidder_gains
 from pplearn.offline.fitting import Result
+from pplearn.report.names import Names, yours
 from pplearn.report.numbers import Format, chance, percent
-from pplearn.report.sections import EARNED, TRUST, money_format, one_made
-from pplearn.report.text import Row, counted
+from pplearn.report.sections import (
+    EARNED,
+    TRUST,
+    money_format,
+    one_made,
+    truthful_advice,
+    usual_markup,
+)
+from pplearn.report.text import Block, Row, counted
 
 RECENT = 500  # auctions that stand for the next one, in the recommendation
 GUIDE_ROWS = 7  # costs in the table of bids, which is enough to read between
@@ -34,9 +41,6 @@ EACH_BIDDER = "What each bidder could have gained"
 EACH_CONTRACT = (
     "Each contract has its own best bid, which pplearn bid works out from a spreadsheet."
 )
-
-Block = str | Sequence[Row]
-"""A paragraph or a table."""
 
 
 def describe_field(log: FieldLog) -> dict[str, object]:
@@ -88,7 +92,9 @@ class FieldSummary:
         self.policy = cast(BidFunction, result.policy)
         self.setting = FieldSetting.of(result.task)
         self.log = self.setting.facts.log
-        self._word = self.policy.type_word
+        self.names = Names.of(result)
+        if self.setting.rule:  # which stands in for any column of types
+            self.names = replace(self.names, type=self.policy.type_word)
 
     @classmethod
     def of(cls, result: Result) -> "FieldSummary":
@@ -118,7 +124,7 @@ class FieldSummary:
     @property
     def heading(self) -> str:
         """Whom the findings are for."""
-        me = self.log.terms.me
+        me = self.names.who
         return "What to bid" if me is None else f"What {printable(me)} should bid"
 
     @property
@@ -139,7 +145,9 @@ class FieldSummary:
     @cached_property
     def guide(self) -> Guide:
         """The usual bid over a range of costs or values."""
-        contracts = self.recent(self.log).contracts
+        priced = self.recent(self.setting.priced(self.log)).contracts
+        varies = self.setting.rule and self.setting.rule.low < self.setting.rule.high
+        contracts = priced if varies else self.recent(self.log).contracts
         reference = self.policy.curve.covariates.reference
         origins = np.ones(len(contracts)) if reference == "type" else self._origins(contracts)
         own = contracts.types / origins
@@ -170,7 +178,6 @@ class FieldSummary:
     def guide_rows(self) -> list[Row]:
         """The guide as a table."""
         guide = self.guide
-
         money = Format.for_amounts(guide.types)
 
         def show(level: float) -> str:
@@ -180,51 +187,78 @@ class FieldSummary:
         for level, markup, wins in zip(guide.types, guide.markups, guide.chances, strict=True):
             stays_out = np.isnan(markup)
             row = {
-                f"your {self._word}": show(level),
-                "usual bid": "stay out" if stays_out else show(level * (1 + markup)),
+                yours(self.names.type): show(level),
+                f"usual {self.names.action}": "stay out"
+                if stays_out
+                else show(level * (1 + markup)),
                 "markup": None if stays_out else percent(markup),
                 "chance of winning": None if stays_out else chance(wins),
             }
             rows.append(row)
         return rows
 
-    def headline(self) -> str:
-        """The usual margin and chance of winning, in a few sentences."""
-        policy, word = self.policy, self._word
-        if policy.payments.truthful:
-            return f"Bid your {word}: under these rules nothing earns more, whatever the rivals do."
+    @cached_property
+    def _recent_bids(self) -> tuple[Contracts, Array, Array]:
+        """The recent contracts with a type, the bids on them, and the chance that each wins."""
         contracts = self.recent(self.setting.priced(self.log)).contracts
+        bids = self.policy.bids_on(contracts)
+        return contracts, bids, self.policy.chances_on(contracts, bids)
+
+    def assumption(self) -> str:
+        """A sentence on the rule that stands in for the bidder's types, if there is one."""
+        rule = self.setting.rule
+        return f"This holds {rule.words(self.policy)}." if rule else ""
+
+    def _example(self) -> str:
+        """The advice at one type, for a log that has none."""
+        opening = f"The best bid depends on {yours(self.names.type)}, which the log does not have."
+        rows = [row for row in self.guide_rows() if row["markup"]]
+        if not rows:
+            return opening
+        own, bid, _, wins = rows[len(rows) // 2].values()
+        return f"{opening} If it is {own}, bid about {bid}, which wins {wins} of the time."
+
+    def headline(self) -> str:
+        """The usual markup and chance of winning, in a few sentences."""
+        if self.policy.payments.truthful:
+            return truthful_advice(self.names)
+        contracts, bids, chances = self._recent_bids
         if not len(contracts):
-            return f"The best bid depends on your {word}, which the log does not have."
-        bids = policy.bids_on(contracts)
-        condition = f", {self.setting.rule.words(policy)}" if self.setting.rule else ""
-        if np.isnan(bids).all():
-            return (
-                f"Stay out of auctions like these{condition}: no bid is expected to earn anything."
-            )
-        margins = np.abs(bids / contracts.types - 1)
-        low, usual, high = map(percent, np.nanquantile(margins, [0.25, 0.5, 0.75]))
-        side = "above" if policy.payments.sells else "below"
-        sentences = [
-            f"Bid about {usual} {side} your {word} on a usual contract{condition}.",
-            f"On half of the contracts the best margin is between {low} and {high}.",
-            f"Expect to win about {policy.chances_on(contracts, bids).mean():.0%} of them.",
-        ]
-        if np.isnan(bids).mean() >= 0.005:
-            sentences.append(f"Stay out of {np.isnan(bids).mean():.0%}, where no bid would pay.")
+            return self._example()
+        stays_out = np.isnan(bids).mean()
+        if stays_out == 1:
+            return "Stay out of auctions like these: no bid is expected to earn anything."
+        with np.errstate(divide="ignore"):
+            sentences = [usual_markup(self.names, bids / contracts.types - 1)]
+        sentences.append(f"Expect to win {chance(chances.mean())} of all auctions.")
+        if stays_out >= 0.005:
+            sentences.append(f"Stay out of {chance(stays_out)}, where no bid would pay.")
         return " ".join(sentences)
 
-    def warnings(self) -> list[str]:
-        """What is so wrong with the log that the bids should not be used."""
+    @cached_property
+    def _misleading(self) -> list[str]:
         review = Review.of(self.result.task)
-        findings = (violation(review, {assumption}) for assumption in MISLEADING)
+        return list(filter(None, (violation(review, {each}) for each in MISLEADING)))
+
+    def warnings(self) -> list[str]:
+        """What is so wrong with the log or its import that the bids should not be used."""
         if self.policy.payments.truthful:
             return []
-        return [f"Do not rely on these bids. {finding}" for finding in findings if finding]
+        warnings = [f"Do not rely on these bids. {finding}" for finding in self._misleading]
+        _, _, chances = self._recent_bids
+        if len(chances) and chances.mean() < LONG_SHOT:
+            rules = self.log.terms.rules
+            rule = ", and the rule is a share, such as 0.85" if self.setting.rule else ""
+            warnings.append(
+                f"These bids would hardly ever win. Check that the rules are {rules}, "
+                f"and that {yours(self.names.type)} is in the units of the bids{rule}."
+            )
+        return warnings
 
     def recommendation(self) -> list[Block]:
         """What to bid."""
-        return [*self.warnings(), self.headline(), self.guide_rows(), EACH_CONTRACT]
+        advice = f"{self.headline()} {self.assumption()}".strip()
+        return [*self.warnings(), advice, self.guide_rows(), EACH_CONTRACT]
 
     def _comparison(self, name: str, learned: Earnings, other: Earnings) -> str:
         gain = learned.profit - other.profit
@@ -234,7 +268,8 @@ class FieldSummary:
         words = f"{self.money.total(abs(gain))}{share} {'more' if gain > 0 else 'less'} than {name}"
         luck = ", which may be luck" if abs(gain) < CLEAR_LEAD * other.standard_error else ""
         sentence = f"The learned bids earned {words}{luck}."
-        return sentence + one_made(f"One contract, {printable(other.key)},", other.key_share)
+        key = printable(f"{' / '.join(self.log.terms.episode) or 'number'} {other.key}")
+        return sentence + one_made(f"One contract, {key},", other.key_share)
 
     def _alternatives(self) -> dict[str, Earnings]:
         """What the back-test's other ways of bidding earned, by their names."""
@@ -244,7 +279,9 @@ class FieldSummary:
         others = {}
         if test.made is not None:
             takes_part = np.isfinite(self.log.own_bids).any()
-            at = "" if facts.stands_in and not self.setting.rule else f" at your {self._word}"
+            at = (
+                "" if facts.stands_in and not self.setting.rule else f" at {yours(self.names.type)}"
+            )
             others["your own bids" if takes_part else f"an average logged bidder{at}"] = test.made
         return others | {f"the best flat markup ({percent(test.flat_markup)})": test.flat}
 
@@ -261,7 +298,7 @@ class FieldSummary:
 
     def earnings(self) -> list[Block]:
         """What the bids would have earned, against what was earned."""
-        test, word, facts = self.back_test, self._word, self.setting.facts
+        test, word, facts = self.back_test, self.policy.type_word, self.setting.facts
         if test is None:
             return ["The log is too short to try the bids on its latest auctions."]
         if test.learned is None or test.flat is None or test.flat_markup is None:
@@ -287,7 +324,10 @@ class FieldSummary:
             }
             for name, each in ({"the learned bids": test.learned} | others).items()
         ]
-        blocks: list[Block] = [f"{opening}.", rows]
+        opening += "."
+        if len(self.setting.priced(self.log)) < len(self.log):
+            opening += f" An auction with no {word} was not tried."
+        blocks: list[Block] = [opening, rows]
         blocks += [self._comparison(name, test.learned, each) for name, each in others.items()]
         if test.modelled:
             blocks.append(
@@ -313,7 +353,7 @@ class FieldSummary:
             blocks.append("For safety, no bid asks for a wider margin than you usually did.")
         if self.setting.times is not None:
             blocks.append("The rivals' bids have drifted, so the advice follows the latest ones.")
-        if not self.log.seen.any() and not self.warnings():
+        if not self.log.seen.any() and not self._misleading:
             blocks.append(
                 "The log has only wins and losses. If your bids followed something that it lacks "
                 "and that the rivals saw too, the advised margins are too high."
@@ -321,8 +361,8 @@ class FieldSummary:
         calibration = self.back_test.calibration if self.back_test else None
         if calibration:
             blocks.append(
-                "On the latest auctions, the chances of winning that were foretold were off by "
-                f"{100 * calibration.error:.0f} points in 100 on average."
+                "On the latest auctions, the predicted chances of winning were off by "
+                f"{counted(round(100 * calibration.error), 'percentage point')} on average."
             )
         return blocks
 
@@ -344,7 +384,8 @@ class FieldSummary:
         text = "Profit a bid, as logged and with a best response to the other bidders' logged bids."
         entries = self.log.entries
         if entries is not None and np.isnan(entries.bids).all():
-            text += f" The log has only prices, so the keenest {self._word} is taken to have won."
+            word = self.policy.type_word
+            text += f" The log has only prices, so the keenest {word} is taken to have won."
         if len(self.bidders) > MOST_BIDDERS:
             text += f" These are the {MOST_BIDDERS} busiest of {len(self.bidders):,} bidders."
         return [text, rows]

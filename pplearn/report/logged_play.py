@@ -9,9 +9,9 @@ from ppenvs.core.grids import Grid
 from pplearn.offline.fitting import Result
 from pplearn.report import figures, parts
 from pplearn.report.figures import HeatMap, Picture
-from pplearn.report.names import Names, context_label, labels
-from pplearn.report.policies import LEAST_SHOWN, busiest_contexts, logged_counts, own_seats
-from pplearn.report.recommendation import sampled_rows
+from pplearn.report.labels import LEAST_SHOWN, context_label, labels
+from pplearn.report.logged import busiest_contexts, logged_counts, own_seats, sampled_rows
+from pplearn.report.names import Names
 
 CROWDED_TYPES = 40  # more markers than this would overlap at full size
 DOTS_CAPTION = "The recommendation over the logged play. A bolder mark is chosen more often."

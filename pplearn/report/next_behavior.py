@@ -1,12 +1,138 @@
-"""The behaviour to log next, as plain values and as rows for people."""
+"""What to log next, in words and tables, for a terminal or a page."""
+
+from collections.abc import Mapping
+from itertools import product
+from math import prod
+from typing import cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from pplearn.offline.advice import NextBehavior
-from pplearn.report.policies import describe, likely_play
-from pplearn.report.text import Row
+from ppenvs.core.grids import Grid, spaced_codes
+from ppenvs.policies import Policy
+from pplearn.guarantees.assumptions import violation
+from pplearn.guarantees.gaps import Cell, Gaps, can_list, find_gaps
+from pplearn.guarantees.review import Review
+from pplearn.offline.advice import NextBehavior, obstacle
+from pplearn.offline.fitting import Result
+from pplearn.report.labels import context_label, labels, likely_play, prices
+from pplearn.report.names import Names, yours
+from pplearn.report.numbers import Format, percent
+from pplearn.report.page import Page
+from pplearn.report.sections import is_small
+from pplearn.report.text import Block, Row
 
 MOST_LISTED = 2**16  # entries of one table in JSON, which take about a megabyte
+SHOWN_TYPES = 8  # of a policy, as many as the rows of each list of gaps
+MOST_ROWS = 24  # which fill a terminal
+FIGURES = {"rows": "times logged", "cost": "taken off the bound"}
+"""The titles of a gap's figures."""
+
+
+def gaps_of(result: Result) -> Gaps | None:
+    """What the log of ``result`` lacks, or None where a list of single cases would not help."""
+    task, certifier = result.task, result.certifier
+    if task.spec.stages or not can_list(task.data) or not certifier.worst_case:
+        return None
+    is_mostly_gaps = prod(task.spec.policy_shape(1 - task.player)) > len(task.data)
+    if is_mostly_gaps or violation(Review.of(task), certifier.assumes):
+        return None
+    return find_gaps(task, result.coded_policy)
+
+
+def _shown(grid: Grid, value: object) -> object:
+    """A value of a grid, with its numbers as the rest of the page has them."""
+    if grid.values.dtype.kind not in "iuf":
+        return value
+    return " / ".join(map(Format.for_prices(grid.values), np.atleast_1d(cast(ArrayLike, value))))
+
+
+def _in_own_words(result: Result, cell: Cell) -> Row:
+    """A gap under the names of the user's columns."""
+    spec, player = result.task.spec, result.task.player
+    own, rival = Names.of(result), Names.of(result, 1 - player)
+    columns = {
+        "own_type": (yours(own.type), spec.types[player]),
+        "own_action": (yours(own.action), spec.actions[player]),
+        "rival_type": (f"their {rival.type}", spec.types[1 - player]),
+        "rival_action": (f"their {rival.action}", spec.actions[1 - player]),
+    }
+    row: dict[str, object] = {}
+    for name, value in cell.items():
+        if name in columns:
+            title, grid = columns[name]
+            row[title] = _shown(grid, value)
+        elif name == "context":
+            row[own.context] = value
+        elif name == "share_never_logged":
+            row["share of your play that never met it"] = percent(cast(float, value))
+        else:
+            row[FIGURES[name]] = value
+    return row
+
+
+def gap_blocks(result: Result, gaps: Gaps) -> list[Block]:
+    """The ``gaps`` in the log of ``result``, as sentences and tables."""
+    blocks: list[Block] = []
+    if gaps.unobserved:
+        blocks.append(
+            f"Of the rival's {gaps.deviation_count:,} choices, {gaps.unobserved_count:,} were "
+            "never logged against some of the advised play, so the certificate assumes the worst "
+            "there. These matter most:"
+        )
+        blocks.append([_in_own_words(result, cell) for cell in gaps.unobserved])
+    else:
+        blocks.append("Every choice of the rival's was logged against all the advised play.")
+    if gaps.costly:
+        blocks.append("These cases take the most off the certified bound, so log them next:")
+        blocks.append([_in_own_words(result, cell) for cell in gaps.costly])
+    return blocks
+
+
+def play_rows(
+    policies: Mapping[str, Policy], context_name: str = "context", type_name: str = "type"
+) -> list[Row]:
+    """Tabulate some policies of one seat side by side.
+
+    Args:
+        policies: Each policy, by the title of its column.
+        context_name: The title of the column of contexts.
+        type_name: The title of the column of types.
+
+    Returns:
+        A row for each context and each of a spread of types. There are none for several moves, or
+        where they would be too many.
+    """
+    first, *_ = policies.values()
+    spec, seat = first.spec, first.player
+    codes = spaced_codes(len(spec.types[seat]), SHOWN_TYPES)
+    if spec.stages or len(spec.contexts) * len(codes) > MOST_ROWS:
+        return []
+    types, actions = labels(spec.types[seat]), prices(spec.actions[seat])
+    rows: list[Row] = []
+    for context, code in product(range(len(spec.contexts)), codes):
+        row = {}
+        if len(spec.contexts) > 1:
+            row[context_name] = context_label(spec.contexts, context)
+        if len(types) > 1:
+            row[type_name] = types[code]
+        for title, policy in policies.items():
+            row[title] = likely_play(actions, policy.table[context, code])
+        rows.append(row)
+    return rows
+
+
+def behavior_blocks(result: Result) -> list[Block]:
+    """The purpose of the ``next_behavior`` of ``result``, and the player's part in it."""
+    behavior, names = result.next_behavior, Names.of(result)
+    policies = {}
+    for number, (weight, profile) in enumerate(behavior):
+        title = f"{names.action} to try"
+        if len(behavior) > 1:
+            title += f" in {weight:.0%} of {names.episode}s"
+        policies[f"in another {weight:.0%}" if number else title] = profile[result.task.player]
+    rows = play_rows(policies, names.context, names.type)
+    return [behavior.purpose, rows] if rows else [behavior.purpose]
 
 
 def behavior_facts(behavior: NextBehavior) -> dict[str, object]:
@@ -16,27 +142,15 @@ def behavior_facts(behavior: NextBehavior) -> dict[str, object]:
     return {"purpose": behavior.purpose, "behavior": profiles if listed else None}
 
 
-def behavior_rows(behavior: NextBehavior, player: int, most: int) -> list[Row]:
-    """Tabulate one seat's part in each profile.
-
-    Args:
-        behavior: The behaviour.
-        player: The seat.
-        most: The most rows, which are spread over the seat's types.
-
-    Returns:
-        The rows. There are none for several moves or several contexts, which need too many.
-    """
-    spec = behavior.policies[player].spec
-    if spec.stages or len(spec.contexts) > 1:
-        return []
-    types, actions = spec.types[player], spec.actions[player].values
-    rows: list[Row] = []
-    for code in np.unique(np.linspace(0, len(types) - 1, most).round().astype(int)):
-        row: dict[str, object] = {"type": describe(types, code)} if len(types) > 1 else {}
-        for number, (weight, profile) in enumerate(behavior):
-            title = f"player {player} in {'another' if number else 'some'} {weight:.0%}"
-            title = title if len(behavior) > 1 else f"player {player}"
-            row[title] = likely_play(actions, profile[player].table[0, code])
-        rows.append(row)
-    return rows
+def add_next_steps(page: Page, result: Result) -> None:
+    """Add to ``page`` what to log next to tighten the certificate of ``result``, if any would."""
+    if obstacle(result.task, result.certifier):
+        return
+    page.heading("What to try next")
+    page.text("To tighten the certificate, log more play that tests the advice.")
+    if is_small(result):
+        page.blocks(behavior_blocks(result))
+    gaps = gaps_of(result)
+    if gaps:
+        page.blocks(gap_blocks(result, gaps))
+    page.note("The command pplearn inspect, with --out, saves the play to log next.")

@@ -49,6 +49,8 @@ class Format:
 
     def total(self, value: float) -> str:
         """The text of ``value``, a sum of many such numbers, which needs no more than cents."""
+        if abs(value) >= WHOLE_FROM:
+            return Format(0)(value)
         return Format(min(self.places, 2))(value) if abs(value) >= 1 else self(value)
 
     def span(self, low: float, high: float) -> str:

@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -12,7 +12,7 @@ from ppenvs.core.checks import printable
 from ppenvs.core.files import PathLike, replacing
 from pplearn.report.authorship import signed
 from pplearn.report.numbers import DASH, Format
-from pplearn.report.text import RIGHT_TO_LEFT, Row, cells
+from pplearn.report.text import RIGHT_TO_LEFT, Block, Row, cells
 
 if TYPE_CHECKING:
     from pplearn.report.figures import Picture
@@ -68,8 +68,9 @@ class Page:
         self._blocks.append(("text", text))
 
     def note(self, text: str) -> None:
-        """Add ``text`` in small type, for a reader who wants the details."""
-        self._blocks.append(("note", text))
+        """Add ``text`` in small type, for a reader who wants the details, unless it is empty."""
+        if text:
+            self._blocks.append(("note", text))
 
     def tiles(self, figures: Mapping[str, str]) -> None:
         """Add a row of large ``figures``, each over its name."""
@@ -89,6 +90,14 @@ class Page:
             columns.append(_Column(name, texts, all(map(FIGURES.fullmatch, texts))))
         if columns:
             self._blocks.append(("table", {"title": title, "columns": columns}))
+
+    def blocks(self, blocks: Iterable[Block]) -> None:
+        """Add each of ``blocks``, as a paragraph or a table."""
+        for block in blocks:
+            if isinstance(block, str):
+                self.text(block)
+            else:
+                self.table(block)
 
     def facts(self, facts: Row) -> None:
         """Add a table with one of the ``facts`` on each line. Underscores in names are spaces."""

@@ -1,126 +1,115 @@
-"""What to do, from a policy for a game of one move: a few sentences and a table."""
+"""What to do, in a few sentences and a table, the same in a terminal and on a page."""
 
-from functools import cached_property
+from abc import ABC, abstractmethod
 
 import numpy as np
-import pyarrow as pa
 
 from ppenvs.core.checks import Array
-from ppenvs.mechanisms.double_auction import DoubleAuction
-from ppenvs.mechanisms.one_item import OneItem
-from pplearn.guarantees.review import Review
-from pplearn.models.replay import raw_values
+from pplearn.models.trees.visits import TreeLog
 from pplearn.offline.fitting import Result
-from pplearn.report.names import Names, context_label, labels, prices, yours
+from pplearn.offline.trees.planning import frequencies
+from pplearn.report.auction import LoggedAuctions, auction_rules
+from pplearn.report.histories import START, histories
+from pplearn.report.labels import choice, context_label, labels, likely_play, prices
+from pplearn.report.logged import logged_counts, sampled_rows, shown_observations
+from pplearn.report.names import Names, yours
 from pplearn.report.numbers import chance, percent
-from pplearn.report.policies import likely_play, logged_counts, own_seats, shown_observations
+from pplearn.report.sections import truthful_advice, usual_markup
 from pplearn.report.text import Row
 
-SAMPLED_ROWS = 200_000  # the first of a log, which are plenty for a share or a picture
-FEWEST_RIVALS = 100  # auctions behind a chance of winning, whose standard error is then under 5%
-MOST_RIVALS = 2000  # at which it is about 1%
 MOST_SITUATIONS = 1000  # the busiest, from which the usual advice is taken
 MOST_SPELLED = 2  # situations that a reader can follow in sentences
+LEAST_REACHED = 1e-6  # of the episodes: a history that is met less often is a solver's rounding
 OTHER_CASES = "The table gives the other cases."
 
 
-def sampled_rows(result: Result) -> pa.Table:
-    """As many rows of the log of ``result`` as a page needs."""
-    data = result.task.data
-    return data.head(min(len(data), SAMPLED_ROWS)).to_arrow()
-
-
-def choice(play: str) -> str:
-    """The end of a sentence that advises ``play``, as ``likely_play`` lists it."""
-    if play.endswith("%); ..."):
-        return f"choose at random among {play.removesuffix('; ...')} and rarer ones."
-    return f"choose at random among {play}." if play.endswith("%)") else f"choose {play}."
-
-
-class Recommendation:
-    """A policy in the user's own words.
+class Recommendation(ABC):
+    """A policy on grids, in the user's own words.
 
     Args:
-        result: A fit to a log of one move on grids.
+        result: The fit.
     """
 
     def __init__(self, result: Result) -> None:
         self._result = result
         self._spec, self._player = result.task.spec, result.task.player
         self._names = Names.of(result)
-        self._rules = Review.of(result.task).rules
-        self._types = self._spec.types[self._player]
-        self._actions = self._spec.actions[self._player]
-        self._type_labels = labels(self._types)
-        self._action_labels = np.array(prices(self._actions))
-        self._truthful = result.details.get("solution") == "dominant"
+        self._types = labels(self._spec.types[self._player])
+        self._actions = prices(self._spec.actions[self._player])
+
+    @staticmethod
+    def of(result: Result) -> "Recommendation":
+        """The recommendation of ``result``, for one move or for several."""
+        return _SeveralMoves(result) if result.task.spec.stages else _OneMove(result)
 
     @property
     def heading(self) -> str:
         """The page's title."""
+        who, game = self._names.who, self._result.data.game_name
+        played = f"play {game}" if game else "play"
+        return f"How {who} should {played}" if who else f"How to {played}"
+
+    @property
+    @abstractmethod
+    def cases(self) -> int:
+        """The number of situations in which the player may have to choose."""
+
+    @abstractmethod
+    def lead(self) -> str:
+        """The recommendation in a sentence or a few."""
+
+    @abstractmethod
+    def rows(self, most: int) -> list[Row]:
+        """A table of at ``most`` so many of the cases."""
+
+    def table_note(self) -> str:
+        """How to read the table's columns, if they need it."""
+        return ""
+
+    def _type_cells(self, code: int) -> dict[str, object]:
+        return {self._names.type: self._types[code]} if len(self._types) > 1 else {}
+
+    def _type_conditions(self, code: int) -> list[str]:
+        return [f"{yours(name)} is {label}" for name, label in self._type_cells(code).items()]
+
+
+class _OneMove(Recommendation):
+    def __init__(self, result: Result) -> None:
+        super().__init__(result)
+        self._rows = sampled_rows(result)
+        self._truthful = result.details.get("solution") == "dominant"
+        rules = auction_rules(result)
+        auctions = LoggedAuctions(result, rules, self._rows) if rules else None
+        has_markups = auctions and auctions.has_markups and not self._truthful
+        self._marked_up = auctions if has_markups else None
+        self._contested = auctions if auctions and auctions.has_one_winner else None
+
+    @property
+    def heading(self) -> str:
         who, action = self._names.who, self._names.action
-        if self._rules:
+        provenance = self._result.task.data.provenance
+        if not provenance.imports:
+            return super().heading
+        if provenance.rules:
             return f"What {who} should bid" if who else "What to bid"
         return f"How {who} should choose its {action}" if who else f"Which {action} to choose"
 
-    @cached_property
-    def _rows(self) -> pa.Table:
-        return sampled_rows(self._result)
-
-    @cached_property
-    def _bids(self) -> list[Array]:
-        return raw_values(self._rows, "action", self._spec.actions)
-
     @property
-    def _has_one_winner(self) -> bool:
-        """Whether the rules are known, and a bidder's share is its chance of winning."""
-        if self._rules is None or self._rules.several_parts:
-            return False
-        return isinstance(self._rules.mechanism, OneItem | DoubleAuction)
-
-    @property
-    def _has_markups(self) -> bool:
-        """Whether a bid can be told as a share of the type: both are amounts, and none negative."""
-        if self._rules and self._rules.several_parts:
-            return False
-        least = min(self._types.values.min(), self._actions.values.min())
-        return len(self._types) > 1 and least >= 0 and not self._truthful
-
-    def _wins(self, seat: int, rows: Array, bids: Array) -> Array:
-        """The chance that ``bids`` win in some ``rows``, with which they broadcast."""
-        assert self._rules is not None
-        everyone = [column[rows] for column in self._bids]
-        everyone[seat] = bids
-        return np.asarray(self._rules.mechanism.outcome(seat, everyone).share)
-
-    def _chance_of_winning(self, context: int, code: int, chances: Array) -> float:
-        """Against the bids that this type met, with those that its neighbours met if it is rare."""
-        here = np.flatnonzero(np.asarray(self._rows["context"]) == context)
-        if not len(here):
-            return np.nan
-        played = np.flatnonzero(chances)
-        wins = []
-        for seat in own_seats(self._result):
-            distances = np.abs(np.asarray(self._rows[f"type_{seat}"], np.int64)[here] - code)
-            reach = np.sort(distances)[:FEWEST_RIVALS][-1]
-            rows = here[distances <= reach][:MOST_RIVALS]
-            won = self._wins(seat, rows[:, None], self._actions.values[played].astype(float))
-            wins.append(won.mean(axis=0) @ chances[played])
-        return float(np.mean(wins))
+    def cases(self) -> int:
+        return len(self._spec.contexts) * len(self._result.own_types)
 
     def _auction_cells(self, context: int, code: int, chances: Array) -> dict[str, object]:
         cells: dict[str, object] = {}
-        if self._has_markups:
-            value = float(self._types.values[code])
-            markup = chances @ self._actions.values / value - 1 if value > 0 else None
-            cells["markup"] = None if markup is None else percent(markup)
-        if self._has_one_winner:
-            wins = self._chance_of_winning(context, code, chances)
+        if self._marked_up:
+            markup = float(self._marked_up.markups(np.array(code), chances))
+            cells["markup"] = None if np.isnan(markup) else percent(markup)
+        if self._contested:
+            wins = self._contested.chance_of_winning(context, code, chances)
             cells["chance of winning"] = None if np.isnan(wins) else chance(wins)
         return cells
 
     def rows(self, most: int) -> list[Row]:
-        """At ``most`` so many rows: one for each type shown, in each of the busiest contexts."""
+        """A row for each of a spread of types, in each of the busiest contexts."""
         result, names = self._result, self._names
         contexts, codes = shown_observations(result, most)
         rows: list[Row] = []
@@ -130,78 +119,97 @@ class Recommendation:
                 row: dict[str, object] = {}
                 if len(self._spec.contexts) > 1:
                     row[names.context] = context_label(self._spec.contexts, context)
-                if len(self._types) > 1:
-                    row[names.type] = self._type_labels[code]
-                play = likely_play(self._action_labels, table[code])
+                row |= self._type_cells(code)
+                play = likely_play(self._actions, table[code])
                 row[f"advised {names.action}"] = yours(names.type) if self._truthful else play
-                if self._rules:
-                    row |= self._auction_cells(context, code, table[code])
+                row |= self._auction_cells(context, code, table[code])
                 row["times logged"] = int(logged[code].sum())
                 rows.append(row)
         return rows
 
-    def table_note(self) -> str | None:
-        """How to read the table's columns, if they need it."""
-        if not self._rules:
-            return None
-        names = self._names
-        sentences = []
-        if self._has_markups:
-            usual = " a usual" if self._types.edges is not None else ""
+    def table_note(self) -> str:
+        names, sentences = self._names, []
+        if self._marked_up:
+            usual = " a usual" if self._spec.types[self._player].edges is not None else ""
             sentences.append(f"The markup is the mean {names.action} ÷{usual} {names.type} − 1.")
-        if self._has_one_winner:
+        if self._contested:
             sentences.append("The chance of winning is against the rivals' logged bids.")
-        return " ".join(sentences) or None
+        return " ".join(sentences)
 
     def _logged_situations(self) -> tuple[Array, Array, Array]:
-        """The logged contexts and types ``[2, n]``, the policy there ``[n, A]``, and counts."""
+        """The busiest logged contexts ``[n]`` and types ``[n]``, and the count of each pair."""
         contexts = np.asarray(self._rows["context"], np.int64)
         codes = np.asarray(self._rows[f"type_{self._player}"], np.int64)
-        pairs, times = np.unique(np.stack([contexts, codes]), axis=1, return_counts=True)
+        known, places = np.unique(contexts, return_inverse=True)
+        pairs, times = np.unique(places * len(self._types) + codes, return_counts=True)
         busiest = np.sort(np.argsort(-times, kind="stable")[:MOST_SITUATIONS])
-        pairs = pairs[:, busiest]
-        return pairs, self._result.coded_policy.rows(*pairs), times[busiest]
-
-    def _bidding_lead(self) -> str | None:
-        """The usual margin, where the types are amounts above zero."""
-        name = yours(self._names.type)
-        if self._truthful:
-            return f"Bid {name}: under these rules nothing earns more, whatever the rivals do."
-        (_, codes), chances, times = self._logged_situations()
-        values = self._types.values[codes].astype(float)
-        priced = values > 0
-        if not self._has_markups or not priced.any():
-            return None
-        markups = (chances @ self._actions.values)[priced] / values[priced] - 1
-        quartiles = np.quantile(np.repeat(markups, times[priced]), [0.25, 0.5, 0.75])
-        side, sign = ("above", 1) if quartiles[1] > 0 else ("below", -1)
-        low, usual, high = map(percent, np.sort(sign * quartiles))
-        lead = f"Bid about {usual} {side} {name} in a usual auction."
-        return lead if low == high else f"{lead} In half of them it is {low} to {high} {side}."
+        places, codes = np.divmod(pairs[busiest], len(self._types))
+        return known[places], codes, times[busiest]
 
     def _situation(self, context: int, code: int) -> str:
-        conditions = []
+        conditions = self._type_conditions(code)
         if len(self._spec.contexts) > 1:
             label = context_label(self._spec.contexts, context)
-            conditions.append(f"{self._names.context} is {label}")
-        if len(self._types) > 1:
-            conditions.append(f"{self._names.type} is {self._type_labels[code]}")
+            conditions.insert(0, f"{self._names.context} is {label}")
         return " and ".join(conditions)
 
     def lead(self) -> str:
-        """The recommendation in a sentence or a few."""
-        bidding = self._bidding_lead() if self._rules else None
-        if bidding:
-            return bidding
-        pairs, chances, times = self._logged_situations()
+        if self._truthful:
+            return truthful_advice(self._names)
+        contexts, codes, times = self._logged_situations()
+        chances = self._result.coded_policy.rows(contexts, codes)
+        if self._marked_up:
+            markups = np.repeat(self._marked_up.markups(codes, chances), times)
+            if np.isfinite(markups).any():
+                return usual_markup(self._names, markups)
         if np.allclose(chances, chances[0]):
-            play = likely_play(self._action_labels, chances[0])
-            return f"In every {self._names.episode}, {choice(play)}"
+            return f"In every {self._names.episode}, {choice(self._actions, chances[0])}"
         spelled = range(len(times)) if len(times) <= MOST_SPELLED else [times.argmax()]
         sentences = []
         for index in spelled:
-            play = likely_play(self._action_labels, chances[index])
-            sentences.append(f"When {self._situation(*pairs[:, index])}, {choice(play)}")
+            situation = self._situation(contexts[index], codes[index])
+            sentences.append(f"When {situation}, {choice(self._actions, chances[index])}")
         if len(times) > MOST_SPELLED:
             sentences.append(OTHER_CASES)
         return " ".join(sentences)
+
+
+class _SeveralMoves(Recommendation):
+    def __init__(self, result: Result) -> None:
+        super().__init__(result)
+        self._log = TreeLog.of(result.task)
+        self._own = self._log.tree.information[self._player]
+        self._table = result.policy.table
+        self._arrivals = frequencies(self._log, self._player, self._table)[0].sum(axis=1)
+
+    @property
+    def cases(self) -> int:
+        return len(self._own.legal) - 1
+
+    def _busiest(self, most: int) -> list[tuple[int, str]]:
+        """The information states that the policy meets most, each with its history in words."""
+        busiest = np.argsort(-self._arrivals, kind="stable")[:most]
+        states = np.sort(busiest[self._arrivals[busiest] > LEAST_REACHED])
+        texts = histories(self._spec, self._own, states, self._actions)
+        return list(zip(states.tolist(), texts, strict=True))
+
+    def rows(self, most: int) -> list[Row]:
+        """A row for each of the cases that the policy meets most, among the logged rivals."""
+        choices = self._log.choices[self._player][0]
+        rows: list[Row] = []
+        for state, history in self._busiest(most):
+            row = self._type_cells(self._own.types[state])
+            row["so far"] = history
+            row[f"advised {self._names.action}"] = likely_play(self._actions, self._table[0, state])
+            row["times logged"] = int(choices[state].sum())
+            rows.append(row)
+        return rows
+
+    def lead(self) -> str:
+        busiest = self._busiest(1)
+        if not busiest:
+            return "This player never comes to a choice."
+        [(state, history)] = busiest
+        so_far = "nothing has happened yet" if history == START else f"play so far is “{history}”"
+        situation = " and ".join([*self._type_conditions(self._own.types[state]), so_far])
+        return f"When {situation}, {choice(self._actions, self._table[0, state])} {OTHER_CASES}"

@@ -11,7 +11,7 @@ from pplearn.report import sections
 from pplearn.report.figures import Picture
 from pplearn.report.numbers import Format
 from pplearn.report.page import Page
-from pplearn.report.text import Row, counted, titled
+from pplearn.report.text import Row, counted, in_words, titled
 
 MOST_POINTS = 400
 """Points on a curve, which is about as many as a panel has pixels across."""
@@ -68,7 +68,7 @@ def _sureness(results: Mapping[str, Runs], ranked: Sequence[str]) -> str:
             close.append(name)
     means = f"These are means of {len(best.curves):,} runs."
     if close:
-        return f"{means} The lead over {', '.join(close)} is within two standard errors."
+        return f"{means} The lead over {in_words(close)} is within two standard errors."
     return f"{means} Every lead is over two standard errors." if ranked[1:] else means
 
 
@@ -101,7 +101,7 @@ def regret_page(title: str, setting: str, rows: Sequence[Row], results: Mapping[
     page.heading(sections.TRUST)
     page.text(_sureness(results, ranked))
     page.note(
-        "Class refuted counts the runs in which the learner found that no model fits. UCB1 and "
-        "EXP3 are not told the class."
+        "The class is the list of models, of which one is true. Class refuted counts the runs in "
+        "which the learner found that none fits. ucb1 and exp3 are not told the class."
     )
     return page

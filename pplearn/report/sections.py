@@ -1,15 +1,18 @@
 """What every page about a policy has: its headings, its notices, its claims and its receipts."""
 
-import re
 from collections.abc import Mapping
 
+import numpy as np
+
+from ppenvs.core.checks import Array
 from ppenvs.data.import_record import ImportRecord
-from ppenvs.importing.receipt import REPLAYED_NOTE, dropped_rows, seats_line
+from ppenvs.importing.receipt import REPLAYED_NOTE, dropped_rows
 from pplearn.claims import Assumption
 from pplearn.guarantees.assumptions import violation
 from pplearn.guarantees.review import Review
+from pplearn.models.trees.visits import TreeLog
 from pplearn.offline.fitting import Result
-from pplearn.report.names import Names
+from pplearn.report.names import Names, yours
 from pplearn.report.numbers import Format, percent
 from pplearn.report.page import Page
 from pplearn.report.text import counted, in_words
@@ -22,14 +25,40 @@ SOURCE = "Where the figures come from"
 
 MOST_NAMED = 3  # runners-up that one sentence can hold
 ONE_EPISODE = 0.25  # of a gain, from which one episode's part in it is mentioned
-WORST_RIVAL = (
-    "The first figure is against a rival who knows the policy and does its best to beat it. The "
-    "second is against the rival as it really played, who may have been easier."
-)
+SMALL_CELLS = 2**14  # or leaves, up to which a second fit adds well under a second to a page
 EXPLOITABILITY = (
     "The exploitability is how much more the safest policy would earn, when each meets the rival "
     "that is worst for it."
 )
+
+
+def require_result(result: object) -> None:
+    """Raise ``ValueError`` unless ``result`` is what ``fit`` returns."""
+    if not isinstance(result, Result):
+        raise ValueError(f"give the result of pplearn.fit, and not a {type(result).__name__}")
+
+
+def is_small(result: Result) -> bool:
+    """Whether the game of ``result`` is small enough for a page to fit another policy in it."""
+    task = result.task
+    size = TreeLog.of(task).tree.leaves if task.spec.stages else task.spec.cells
+    return size <= SMALL_CELLS
+
+
+def truthful_advice(names: Names) -> str:
+    """The recommendation, in these ``names``, where bidding one's type is dominant."""
+    return f"Bid {yours(names.type)}: under these rules nothing earns more, whatever the rivals do."
+
+
+def usual_markup(names: Names, markups: Array) -> str:
+    """Advise the median of some ``markups``, and give their quartiles, in these ``names``."""
+    quartiles = np.nanquantile(markups, [0.25, 0.5, 0.75])
+    side, sign = ("above", 1) if quartiles[1] > 0 else ("below", -1)
+    low, usual, high = map(percent, np.sort(sign * quartiles))
+    advice = f"Bid about {usual} {side} {yours(names.type)} in a usual auction."
+    if low == high:
+        return advice
+    return f"{advice} In half of all auctions the advice is {low} to {high} {side} it."
 
 
 def ranking(measure: str, losses: Mapping[str, float], show: Format) -> str:
@@ -81,7 +110,7 @@ def failed_checks(result: Result) -> list[str]:
 def _left_out(record: ImportRecord) -> str:
     read = record.receipt["rows_read"]
     dropped = sum(drop.count for drop in record.dropped)
-    reasons = "; ".join(f"{drop.count:,} {drop.reason}" for drop in record.dropped)
+    reasons = "; ".join(f"{drop.reason} ({drop.count:,})" for drop in record.dropped)
     share = percent(dropped / read) if 1000 * dropped >= read else "under 0.1%"
     return f"Left out {dropped:,} of the file's {read:,} rows ({share}): {reasons}."
 
@@ -93,9 +122,7 @@ def add_notices(page: Page, result: Result) -> None:
     for finding in failed_checks(result):
         if any(finding in warning for warning in page.warnings):
             continue
-        numbered = re.search(r"[Pp]layer \d", finding)
-        you = f" You are player {result.task.player}." if numbered else ""
-        page.notices.append(f"A check failed. {finding}{you}")
+        page.notices.append(f"A check failed. {finding}")
 
 
 def _scoped(claim: str, scope: str) -> str:
@@ -124,7 +151,9 @@ def add_claims(page: Page, result: Result, money: Format) -> None:
         page.text(f"Nothing is certified. {certificate.reason}")
     if estimate:
         ends = money.span(estimate.low, estimate.high)
-        claim = f"The estimate is no guarantee. Its {level} range is {ends} {unit}"
+        claim = (
+            f"Estimated, with no guarantee: {money(estimate.value)} {unit} ({level} range {ends})"
+        )
         page.text(_scoped(claim, estimate.scope))
     gaps = []
     if not certificate.trivial and certificate.exploitability_at_most is not None:
@@ -143,16 +172,28 @@ def add_small_print(page: Page, result: Result) -> None:
         page.note(f"What is certified: {result.certificate.assumptions}")
 
 
+def _setting(result: Result) -> str:
+    """What was learned from, as a clause."""
+    spec = result.task.spec
+    if Review.of(result.task).field:
+        return f"from {spec.describe()}"
+    game = "a zero-sum game" if spec.zero_sum else "a game"
+    choices = counted(len(spec.actions[result.task.player]), "choice")
+    return f"for {game} of {counted(spec.players, 'player')}, in which you have {choices}"
+
+
 def add_source(page: Page, result: Result) -> None:
-    """End ``page`` with the method of ``result``, and what each import read and dropped."""
+    """End ``page`` with the small print of ``result``, and what each import read and dropped."""
     page.heading(SOURCE)
-    page.note(f"Learned by pplearn's method {result.method}: {result.task.spec.describe()}.")
+    add_small_print(page, result)
+    page.note(f"The advice was learned by pplearn's method {result.method}, {_setting(result)}.")
     for record in result.task.data.provenance.imports:
         receipt = record.receipt
         episodes = counted(receipt["episodes"], Names.of(result).episode)
         read = f"Read {counted(receipt['rows_read'], 'row')} and kept {receipt['rows_kept']:,}"
-        seats = "" if Review.of(result.task).field else f" {seats_line(receipt)}."
-        page.note(f"{read}, which make {episodes}.{seats}")
+        page.note(f"{read}, which make {episodes}.")
+        if Names.of(result).who and not Review.of(result.task).field:
+            page.note(f"The players are {in_words(record.seats)}.")
         for drop in receipt["dropped"]:
             rows = counted(drop["count"], "row")
             page.note(f"Left out {rows}, {drop['reason']}. Row numbers: {dropped_rows(drop)}")

@@ -83,8 +83,8 @@ def kind_of_policy(result: Result) -> str | None:
         )
     if solution == "equilibrium" and not result.task.spec.zero_sum:
         return (
-            "This is an equilibrium policy of the game learned from the log, which may differ from "
-            "the true one. To answer rivals as they were logged, use the method best_response."
+            "This is an equilibrium policy: it expects the rivals to adapt, in the game as learned "
+            "from the log. For rivals who will go on as logged, use the method best_response."
         )
     if solution == "best_response" and result.method != "best_response":
         return (
@@ -131,15 +131,19 @@ def doubt(result: Result) -> str | None:
             "Do not rely on this policy: the log fails an assumption that it rests on, so what it "
             "earns cannot even be estimated."
         )
-    if result.details.get("solution") != "best_response" or result.estimate is None:
+    if result.estimate is None or result.certifier.worst_case:
         return None
     if result.estimate.high >= logged_reward(result):
         return None
-    warning = "This policy is estimated to earn less than the logged play did."
-    if task.spec.types[task.player].edges is None:
-        return warning
-    remedy = "Bins may be too coarse: use more, or divide values and bids by each sale's size."
-    return f"{warning} {remedy}"
+    solution = result.details.get("solution")
+    if solution == "equilibrium":
+        return (
+            "Against rivals who go on as logged, this equilibrium policy is estimated to earn less "
+            "than the logged play did. The method best_response answers them."
+        )
+    if solution == "best_response":
+        return "This policy is estimated to earn less than the logged play did."
+    return None
 
 
 def advice(result: Result) -> list[str]:

@@ -41,7 +41,7 @@ def leaderboard_rows(board: pd.DataFrame, show: Callable[[float], str] = cell) -
             "95% interval": interval,
             "geometric mean": entry.geometric_mean,
             "best in": f"{entry.share_best:.0%}",
-            "CPU seconds": round(entry.seconds, 3),
+            "CPU seconds": None if pd.isna(entry.seconds) else f"{entry.seconds:,.3f}",
             "failures": entry.failures,
         }
         if board.sampled.any():

@@ -1,13 +1,16 @@
 """Values as text, the same in a terminal, on a page and in Markdown."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from ppenvs.core.checks import printable
 from pplearn.report.numbers import Format
 
 Row = Mapping[str, object]
 """One line of a table, from the names of the columns to their values."""
+
+Block = str | Sequence[Row]
+"""A paragraph or a table."""
 
 LEAST_GROUPED = 10_000  # smaller numbers go without separators, so that a year reads as a year
 MOST_GROUPED = 1e15  # past this, a float's last digits mean nothing

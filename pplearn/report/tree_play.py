@@ -14,16 +14,14 @@ from ppenvs.games.bargaining import SIDES, Bargaining
 from pplearn.models.trees.visits import TreeLog
 from pplearn.models.trees.worlds import q_values, trembling
 from pplearn.report.figures import HeatMap, Picture
-from pplearn.report.names import labels
+from pplearn.report.labels import labels
+from pplearn.report.names import BARGAINERS_TYPES, seat_name
 from pplearn.report.numbers import Format
 from pplearn.report.page import Page
-from pplearn.report.text import Row
 
 REACHED = 0.005
 """A type that comes to a step less often than this, given the type, is drawn as never there."""
 MOST_MAPS = 12
-TYPE_NAMES = ("cost", "value")
-"""What each side of a bargain knows."""
 
 
 class SeatPlay(NamedTuple):
@@ -117,14 +115,14 @@ def _step_charts(play: Play) -> Iterator[HeatMap]:
         actions = labels(spec.actions[seat])
         chosen = {step: play.by_type(seat, step) for step in steps if len(play.states(seat, step))}
         chosen = {step: shares for step, shares in chosen.items() if not np.isnan(shares).all()}
-        who = f"Player {seat} ({source})"
+        who = f"{seat_name(seat).capitalize()} ({source})"
         if len(spec.types[seat]) == 1 and chosen:
             shares = np.vstack(list(chosen.values()))
-            yield HeatMap(who, "step", list(map(str, chosen)), actions, shares)
+            yield HeatMap(who, "step", [str(step + 1) for step in chosen], actions, shares)
             continue
         for step, shares in list(chosen.items())[: max(MOST_MAPS // spec.players, 1)]:
             types = labels(spec.types[seat])
-            yield HeatMap(f"{who}, step {step}", "private type", types, actions, shares)
+            yield HeatMap(f"{who}, step {step + 1}", "private type", types, actions, shares)
 
 
 def _round_charts(play: Play, protocol: Bargaining, number: int) -> tuple[HeatMap, HeatMap]:
@@ -135,7 +133,7 @@ def _round_charts(play: Play, protocol: Bargaining, number: int) -> tuple[HeatMa
 
     def chart(seat: int, verb: str, rows: list[str], shares: Array) -> HeatMap:
         title = f"Round {number + 1}: the {SIDES[seat]} {verb} ({play.seats[seat].source})"
-        across = f"the {SIDES[seat]}'s {TYPE_NAMES[seat]}"
+        across = f"the {SIDES[seat]}'s {BARGAINERS_TYPES[seat]}"
         return HeatMap(title, across, labels(play.spec.types[seat]), rows, shares)
 
     moves = play.by_type(offerer, step)[:, : protocol.accepts]
@@ -155,18 +153,6 @@ def _round_charts(play: Play, protocol: Bargaining, number: int) -> tuple[HeatMa
     )
 
 
-def _round_rows(number: int, offers: HeatMap, accepted: HeatMap) -> Iterator[Row]:
-    """The same in words, with a row for each side and type."""
-    for chart, verb in ((offers, "offers"), (accepted, "accepts")):
-        for label, shares in zip(chart.columns, chart.shares, strict=True):
-            if np.isnan(shares).all():
-                continue
-            least = 0.5 if chart is accepted else min(0.1, np.nanmax(shares))
-            listed = ", ".join(np.array(chart.rows)[shares >= least]) or "nothing"
-            what = listed if listed == "walks away" else f"{verb} {listed}"
-            yield {"round": number + 1, "who": f"{chart.across} is {label}", "mostly": what}
-
-
 def _draw(charts: Sequence[HeatMap]) -> Picture:
     picture = Picture()
     for chart in charts:
@@ -184,12 +170,12 @@ def add_play(page: Page, play: Play) -> None:
         if charts:
             page.figure(_draw(charts), f"{caption} Grey marks a type that is never there.")
         return
-    numbers = range(min(protocol.rounds, MOST_MAPS // 2))
-    rounds = [_round_charts(play, protocol, number) for number in numbers]
+    charts = []
+    for number in range(min(protocol.rounds, MOST_MAPS // 2)):
+        charts += _round_charts(play, protocol, number)
     page.heading("Who offers and accepts what")
     caption = (
         "For each round, the price that each type offers if the talks come so far, and the chance "
         "that each type accepts each price. Grey marks what never happens."
     )
-    page.figure(_draw([chart for pair in rounds for chart in pair]), caption)
-    page.table([row for number in numbers for row in _round_rows(number, *rounds[number])])
+    page.figure(_draw(charts), caption)

@@ -1,0 +1,126 @@
+"""A grid's values and a policy's choices, as text."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from ppenvs.core.checks import Array
+from ppenvs.core.grids import Grid
+from pplearn.report.numbers import Format, chance
+from pplearn.report.text import in_words, plain
+
+LEAST_SHOWN = 0.03  # a less likely action would only clutter a table or a figure
+MOST_SHOWN = 4  # actions that fit in one cell of a printed table
+EVEN = 1.5  # the greatest ratio between chances that are called about equal
+PRICED_MOVE = re.compile(r"(offer|ask|bid) (-?(?:0|[1-9]\d*)(?:\.\d*[1-9])?(?:e[-+]\d+)?)")
+"""An action of a game of several moves that names a price, which it does to ten digits."""
+
+
+def exact(value: object) -> str:
+    """A number with all the digits that a price needs, a label as it is, or a vector of either."""
+    value = plain(value)
+    if isinstance(value, list):
+        return ", ".join(map(exact, value))
+    return f"{value:.10g}" if isinstance(value, float) else str(value)
+
+
+def _value_or_ends(grid: Grid | None, values: Array) -> tuple[Array, ...]:
+    """Some values of a grid, or the two ends of their bins."""
+    if grid is None or grid.edges is None:
+        return (values,)
+    codes = np.searchsorted(grid.values, values.astype(float))
+    return grid.edges[codes], grid.edges[codes + 1]
+
+
+def components(name: str, grid: Grid, codes: Array) -> Iterator[tuple[str, tuple[Array, ...]]]:
+    """Split some points of a grid into their components.
+
+    Args:
+        name: The grid's name, for components that have none.
+        grid: The grid.
+        codes: The points ``[n]``.
+
+    Yields:
+        Each component's name with its values ``[n]``, or with the two ends of its bins.
+    """
+    values = grid.take(codes)
+    if values.ndim == 1:
+        yield name, _value_or_ends(grid, values)
+        return
+    titles = grid.names or [f"{name} {index}" for index in range(values.shape[1])]
+    for title, column in zip(titles, values.T, strict=True):
+        yield title, _value_or_ends(grid.parts.get(title), column)
+
+
+def describe(grid: Grid, code: int) -> str:
+    """The value or bin of ``grid`` that ``code`` stands for, with all its digits."""
+    texts = []
+    for _, ends in components("", grid, np.array([code])):
+        texts.append(" to ".join(exact(end[0]) for end in ends))
+    return ", ".join(texts)
+
+
+def _with_short_prices(texts: list[str]) -> list[str]:
+    moves = [PRICED_MOVE.fullmatch(text) for text in texts]
+    show = Format.for_prices([float(move[2]) for move in moves if move])
+    pairs = zip(moves, texts, strict=True)
+    return [f"{move[1]} {show(float(move[2]))}" if move else text for move, text in pairs]
+
+
+def labels(grid: Grid) -> list[str]:
+    """Each value or bin of a ``grid`` of types or actions, with its numbers in one format."""
+    if grid.values.dtype.kind not in "iuf" or grid.parts:
+        return _with_short_prices([describe(grid, code) for code in range(len(grid))])
+    if grid.edges is None:
+        return prices(grid)
+    show = Format.for_prices(grid.edges)
+    return list(map(show.span, grid.edges[:-1], grid.edges[1:]))
+
+
+def prices(grid: Grid) -> list[str]:
+    """What is played for each code of a ``grid`` of actions, which for a bin is one number."""
+    if grid.values.dtype.kind not in "iuf":
+        return labels(grid)
+    show = Format.for_prices(grid.values)
+    return [" / ".join(map(show, np.atleast_1d(value))) for value in grid.values]
+
+
+def context_label(grid: Grid, code: int) -> str:
+    """One context. A whole number may be a year or a postcode, so its digits are not grouped."""
+    if grid.edges is not None:
+        return labels(grid)[code]
+    values = grid.take(np.array([code]))
+    if values.dtype.kind != "f" or grid.parts:
+        return describe(grid, code)
+    texts = [
+        Format.for_prices([each])(each) if each % 1 else f"{each:z.0f}" for each in values.flat
+    ]
+    return ", ".join(texts)
+
+
+def _likely(actions: Sequence[str], chances: Array) -> list[str]:
+    """The likeliest actions, each with its chance if there are several, and a word for the rest."""
+    if len(actions) > MOST_SHOWN and chances.max() <= EVEN * chances.min():
+        return ["any, about equally often"]
+    likeliest = np.argsort(-chances, kind="stable")
+    played = likeliest[chances[likeliest] >= min(LEAST_SHOWN, chances.max())]
+    if len(played) == 1 and chances.max() > 0.5:
+        return [actions[played[0]]]
+    shown = played[:MOST_SHOWN]
+    texts = [f"{actions[code]} ({chance(chances[code])})" for code in shown]
+    rest = 1 - chances[shown].sum()
+    return texts if rest < LEAST_SHOWN else [*texts, f"others ({chance(rest)})"]
+
+
+def likely_play(actions: Sequence[str], chances: Array) -> str:
+    """A table's cell with the likely ``actions``, and their ``chances`` if there are several."""
+    return "; ".join(_likely(actions, chances))
+
+
+def choice(actions: Sequence[str], chances: Array) -> str:
+    """The end of a sentence that advises ``actions`` with these ``chances``."""
+    texts = _likely(actions, chances)
+    return (
+        f"choose {texts[0]}." if len(texts) == 1 else f"choose at random among {in_words(texts)}."
+    )
