@@ -81,6 +81,7 @@ nav:
       - docs/mechanisms-method.md
       - docs/continuous-method.md
       - docs/online-method.md
+      - docs/features.md
       - docs/pmd.md
       - docs/paper.md
       - docs/architecture.md

@@ -40,6 +40,7 @@ from .policies.base import Policy as Policy
 from .policies.behavior_files import load_behavior as load_behavior
 from .policies.bid_function import BidFunction as BidFunction
 from .policies.bid_schedule import BidSchedule as BidSchedule
+from .policies.features import FeaturePolicy as FeaturePolicy
 from .policies.files import load_policy as load_policy
 from .policies.function import Batched as Batched
 from .policies.network import NetworkPolicy as NetworkPolicy

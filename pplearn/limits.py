@@ -6,6 +6,11 @@ MOST_EQUILIBRIUM_ENTRIES = 2**20
 """Entries of one player's policy in an equilibrium of declared rules, which takes minutes."""
 MOST_PROFIT_CELLS = 2**24
 """Cells of the reward table that a learner of profit estimates and holds several copies of."""
+MOST_FEATURE_LOGITS = 2**13
+"""Pairs of a type and an action in a policy on feature contexts, once fine grids of numbers are
+thinned. Each is an output of a network, whose training then takes half a minute."""
+MOST_FEATURE_CELLS = 2**19
+"""Cells of one feature context's table of profits, of which a hundred or more are held."""
 MOST_CRITIC_FEATURES = 4096
 """Features of a linear critic, whose square matrix is inverted."""
 FEWEST_FIELD_AUCTIONS = 10

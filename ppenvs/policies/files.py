@@ -13,6 +13,7 @@ KINDS = {
     "table": "ppenvs.policies.table:TablePolicy",
     "uniform": "ppenvs.policies.table:UniformPolicy",
     "network": "ppenvs.policies.network:NetworkPolicy",
+    "features": "ppenvs.policies.features:FeaturePolicy",
     "capped": "ppenvs.policies.capped:CappedPolicy",
     "bid_function": "ppenvs.policies.bid_function:BidFunction",
     "bid_schedule": "ppenvs.policies.bid_schedule:BidSchedule",

@@ -46,7 +46,45 @@ class ContextFeatures:
         return powers[:, np.arange(len(low)), self.degrees].prod(axis=2)
 
 
-class NetworkPolicy(Policy):
+class FunctionOfContext(Policy):
+    """A policy that is computed from a context's components, and so acts in unlisted contexts.
+
+    Attributes:
+        span: The least and the greatest known value of each component, ``[2, components]``.
+    """
+
+    span: Array
+
+    def _require_components(self, count: int, context: object) -> None:
+        known = self.span.shape[1]
+        if count != known:
+            raise ValueError(f"a context has {known} feature(s), but {context!r} has {count}")
+
+    def _require_near(self, point: Array, context: object) -> None:
+        """Refuse a context that is over half a span beyond the known ones."""
+        low, high = self.span
+        reach = high - low + 1e-9 * np.abs(high)  # a span of one value allows for rounding
+        if (np.abs(point - (low + high) / 2) > reach).any():
+            raise ValueError(
+                f"the context {context!r} is far outside the known ones, "
+                f"{low.tolist()} to {high.tolist()}"
+            )
+
+    def over(self, contexts: Grid) -> Policy:
+        """The policy on other numeric contexts with as many components, and else itself."""
+        if not (contexts.numeric and self.spec.contexts.numeric) or contexts == self.spec.contexts:
+            return self
+        if contexts.features([0]).shape[1] != self.span.shape[1]:
+            return self
+        moved = copy.copy(self)
+        moved.spec = replace(self.spec, contexts=contexts)
+        moved.fingerprint = None  # it was of a game on the old contexts
+        for cached in ("table", "layout"):
+            vars(moved).pop(cached, None)
+        return moved
+
+
+class NetworkPolicy(FunctionOfContext):
     """The mean of T softmax networks' probabilities. With one layer, they are log-linear.
 
     There is a ReLU between layers, and the last gives a logit for each type and action.
@@ -76,7 +114,8 @@ class NetworkPolicy(Policy):
         **layers: Array,
     ) -> None:
         super().__init__(spec, player, game)
-        self.features = ContextFeatures(finite("the contexts' span", span), degrees)
+        self.span = finite("the contexts' span", span)
+        self.features = ContextFeatures(self.span, degrees)
         self._arrays = {name: np.asarray(values, np.float32) for name, values in layers.items()}
         self.layers = [
             (self._arrays[f"weights_{index}"], self._arrays[f"biases_{index}"])
@@ -109,34 +148,12 @@ class NetworkPolicy(Policy):
 
     def at_raw(self, context: ArrayLike | None) -> Array:
         """The probabilities ``[X, A]`` at a raw context, up to half a span beyond those known."""
-        low, high = self.features.span
         if context is None and len(self.spec.contexts) == 1:
-            context = low
+            context = self.span[0]
         point = finite("the context", context).reshape(-1)
-        if point.shape != low.shape:
-            raise ValueError(
-                f"a context has {len(low)} feature(s), but {context!r} has {len(point)}"
-            )
-        reach = high - low + 1e-9 * np.abs(high)  # a span of one value allows for rounding
-        if (np.abs(point - (low + high) / 2) > reach).any():
-            raise ValueError(
-                f"the context {context!r} is far outside the known ones, "
-                f"{low.tolist()} to {high.tolist()}"
-            )
+        self._require_components(len(point), context)
+        self._require_near(point, context)
         return self._mean(point[None])[0]
-
-    def over(self, contexts: Grid) -> Policy:
-        """The policy on other numeric contexts with as many components, and else itself."""
-        if not contexts.numeric or contexts == self.spec.contexts:
-            return self
-        if contexts.features([0]).shape[1] != self.features.span.shape[1]:
-            return self
-        moved = copy.copy(self)
-        moved.spec = replace(self.spec, contexts=contexts)
-        moved.fingerprint = None  # it was of a game on the old contexts
-        for cached in ("table", "layout"):
-            vars(moved).pop(cached, None)
-        return moved
 
     def arrays(self) -> dict[str, Array]:
         """The features' span and degrees, and every layer."""

@@ -11,37 +11,22 @@ from math import prod
 import numpy as np
 
 from ppenvs.core.checks import Array, require_memory
-from ppenvs.core.grids import ProductGrid
-from pplearn.models.behavior import FEW_CONTEXTS, hardly_varied, logged_policy
+from pplearn.models.behavior import hardly_varied, logged_policy
 from pplearn.models.views import AXES, context_cells
 from pplearn.models.zero_sum.estimate import estimate, sample_contexts, worst_cases
 from pplearn.models.zero_sum.fitting import fit_posterior
 from pplearn.models.zero_sum.posterior import PosteriorModel
-from pplearn.pmd.learner import ppa_pmd
+from pplearn.offline.features import need, worst_case
 from pplearn.solvers.minimax import minimax
 from pplearn.solvers.threads import one_blas_thread
 from pplearn.task import Learned, Task
 
 BLOCK_CELLS = 2**22  # that are solved at once: 32 MB, and a few copies
 TOLERANCE = 2e-4  # of the rewards' deviation: below what a million noisy rows can tell
-MOST_LISTED_CELLS = 2**25  # beyond which solving every context takes over a minute
-MOST_UNSEEN = 0.05  # the chance of meeting a new context, above which a table will not do
 COMPARED_CELLS = 2**21  # over the draws in which the policy is compared with the logged one
 RISK = 2.0  # deviations of the gain over the logged policy that are allowed for
 HARMLESS = 0.004  # of the mean rewards' span: a loss against the logged policy that may be risked
 GAIN_AT_STAKE = 0.25  # and so may this share of the expected gain
-
-
-def _needs_features(task: Task) -> bool:
-    """Whether the policy should be a function of the contexts' numbers, and not a table."""
-    grid = task.spec.contexts
-    if not grid.numeric or len(grid) <= FEW_CONTEXTS:
-        return False
-    if isinstance(grid, ProductGrid) or task.spec.cells > MOST_LISTED_CELLS:
-        return True
-    _, rows = task.counts.contexts()
-    # Good and Turing: the share of rows whose context was seen once is the chance of a new one.
-    return grid.values.ndim > 1 and np.count_nonzero(rows == 1) > MOST_UNSEEN * rows.sum()
 
 
 def _minimax_table(model: PosteriorModel) -> Array:
@@ -91,13 +76,13 @@ def auto(task: Task) -> Learned:
         task: A zero-sum log, and a seat.
 
     Returns:
-        The policy. For contexts that are features, it is PPA-PMD's.
+        The policy. For contexts that are features, it is a function of them.
 
     Raises:
         TooLargeError: If the policy's table does not fit in memory.
     """
-    if _needs_features(task):
-        return ppa_pmd(task)
+    if need.for_worst_case(task):
+        return worst_case.learn(task)
     entries = prod(task.spec.policy_shape(task.player))
     require_memory(48.0 * entries, "a table of every context's policy", "use fewer contexts")
     model = fit_posterior(task.counts, task.player, task.seed)

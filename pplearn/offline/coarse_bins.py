@@ -1,5 +1,7 @@
 """Refuses a policy that a replay shows to earn clearly less than the logged bids, for its bins."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ppenvs.core.checks import Array
@@ -68,12 +70,13 @@ def _explains(replay: Replay) -> bool:
     return bool(paid.any() and min(agree.mean(), agree[paid].mean()) >= EXPLAINED)
 
 
-def require_no_ruin(task: Task, table: Array) -> None:
+def require_no_ruin(task: Task, table: Array, kind: Callable[..., Replay] = Replay) -> None:
     """Refuse a policy for a log without rules, if its rewards follow rules under which it loses.
 
     Args:
         task: The log and the seat.
         table: The policy ``[C, X, A]``.
+        kind: What makes a replay of it.
 
     Raises:
         NoAdviceError: If the bins are to blame for such a loss.
@@ -85,7 +88,7 @@ def require_no_ruin(task: Task, table: Array) -> None:
         return
     rows = task.data.head(min(len(task.data), JUDGED_EPISODES)).to_arrow()
     for name in USUAL_RULES:
-        replay = Replay(spec, KnownRules(name, {}), task.player, rows)
+        replay = kind(spec, KnownRules(name, {}), task.player, rows)
         shortfall = _explains(replay) and _is_coarse(replay) and _shortfall(replay, table)
         if shortfall:
             raise NoAdviceError(

@@ -15,7 +15,7 @@ LEARNERS = {
         "ppa_exact": "pplearn.offline.tabular:ppa_exact",
         "ppa_learning": "pplearn.offline.tabular:ppa_learning",
         "ppa_pmd": "pplearn.pmd.learner:ppa_pmd",
-        "best_response": "pplearn.offline.profit:best_response",
+        "best_response": "pplearn.offline.routing:best_response",
         "count_pessimism": "pplearn.offline.tabular:ppa_exact",
         "plug_in": "pplearn.offline.tabular:plug_in",
         "cloning": "pplearn.offline.tabular:cloning",

@@ -1,9 +1,24 @@
-"""The method ``auto``: which learner a log calls for."""
+"""The methods ``auto`` and ``best_response``: which learner a log calls for."""
 
 from pplearn.guarantees.review import Review
 from pplearn.offline import profit
+from pplearn.offline.features import need, own_profit
 from pplearn.offline.stages import auto_in_stages
 from pplearn.task import Learned, Task
+
+
+def best_response(task: Task) -> Learned:
+    """Learn the policy with the highest pessimistic reward against rivals who behave as logged.
+
+    Args:
+        task: Any log, and a seat.
+
+    Returns:
+        The policy: a table, or a function of the context if that is a vector of features.
+    """
+    if need.for_profit(task):
+        return own_profit.learn(task, respond=True)
+    return profit.best_response(task)
 
 
 def auto(task: Task) -> Learned:
@@ -18,7 +33,9 @@ def auto(task: Task) -> Learned:
     """
     review = Review.of(task)
     if review.unknown_types:
-        return profit.best_response(task)
-    if review.rules or not task.spec.zero_sum:
-        return profit.equilibrium(task)
-    return auto_in_stages(task)
+        return best_response(task)
+    if task.spec.zero_sum and not review.rules:
+        return auto_in_stages(task)
+    if need.for_profit(task):
+        return own_profit.learn(task, respond=False)
+    return profit.equilibrium(task)

@@ -1,0 +1,1 @@
+"""The default learners of logs whose contexts are features. ``docs/features.md`` describes them."""

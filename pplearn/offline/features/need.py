@@ -1,0 +1,60 @@
+"""Whether a log's policy should be a function of the context's features, or else a table."""
+
+from math import prod
+
+import numpy as np
+
+from ppenvs.core.grids import ProductGrid
+from pplearn.limits import MOST_EQUILIBRIUM_ENTRIES, MOST_PROFIT_CELLS
+from pplearn.models.behavior import FEW_CONTEXTS
+from pplearn.task import Task
+
+MOST_LISTED_CELLS = 2**25  # of a zero-sum game, beyond which solving every context takes a minute
+MOST_UNSEEN = 0.05  # the chance of meeting a new context, above which a table will not do
+MOST_NAMES = 1000  # values of one number that may be mere names, such as regions' codes
+MOST_VECTORS = 4096  # that are solved one by one, in the time that a network takes
+
+
+def _has_vectors(task: Task) -> bool:
+    grid = task.spec.contexts
+    return isinstance(grid, ProductGrid) or grid.values.ndim > 1
+
+
+def _has_features(task: Task) -> bool:
+    """Whether there are many contexts, and they are more than names."""
+    grid = task.spec.contexts
+    return len(grid) > FEW_CONTEXTS and (grid.numeric or _has_vectors(task))
+
+
+def _outgrows_tables(task: Task) -> bool:
+    """Whether the vectors are very many, or are often ones that the log's grid lacks."""
+    if len(task.spec.contexts) > MOST_VECTORS:
+        return True
+    if isinstance(task.spec.contexts, ProductGrid):
+        return False
+    _, rows = task.counts.contexts()
+    # Good and Turing: the share of rows whose context was seen once is the chance of a new one.
+    return bool(np.count_nonzero(rows == 1) > MOST_UNSEEN * rows.sum())
+
+
+def for_worst_case(task: Task) -> bool:
+    """Whether the minimax policy of a zero-sum ``task`` needs features.
+
+    A table is better wherever it can be had, since its model of the rewards already shares rows
+    between contexts.
+    """
+    if not _has_features(task):
+        return False
+    return task.spec.cells > MOST_LISTED_CELLS or (_has_vectors(task) and _outgrows_tables(task))
+
+
+def for_profit(task: Task) -> bool:
+    """Whether the policy for a seat's own reward in ``task`` needs features."""
+    if not _has_features(task):
+        return False
+    shape = task.spec.policy_shape(task.player)
+    entries, actions = prod(shape), shape[-1]
+    too_large = entries > MOST_EQUILIBRIUM_ENTRIES or entries * actions > MOST_PROFIT_CELLS
+    if not _has_vectors(task):
+        return too_large and len(task.spec.contexts) > MOST_NAMES
+    return too_large or _outgrows_tables(task)
