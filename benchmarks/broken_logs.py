@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from markets import Market
 
 import ppenvs
@@ -54,12 +55,53 @@ def matrix_game(rewards, **options):
     return ppenvs.Game.from_tables(np.ones((1, 1, 1)), rewards[None, None, None], **options)
 
 
+def partly_ranked(market, rng, rows, share, by="bids"):
+    """Values and bids, with the keenest bid or value first in some ``share`` of the rows."""
+    values, bids = market.draw(rng, rows)
+    ranking = np.argsort(-market.sign * (bids if by == "bids" else values), axis=1)
+    order = np.where(rng.random((rows, 1)) < share, ranking, np.arange(market.players))
+    return [np.take_along_axis(column, order, axis=1) for column in (values, bids)]
+
+
+def winner_first(market, rng, rows, share, **options):
+    frame = market.frame(*partly_ranked(market, rng, rows, share))
+    return against_market(market, frame, **options)
+
+
 def winner_first_in_most_rows(rng):
-    market = Market(players=3)
-    values, bids = market.draw(rng, 600)
-    order = np.where(rng.random((600, 1)) < 0.85, np.argsort(-bids, axis=1), np.arange(3))
-    ranked = [np.take_along_axis(column, order, axis=1) for column in (values, bids)]
-    return against_market(market, market.frame(*ranked))
+    return winner_first(Market(players=3), rng, 600, 0.85)
+
+
+def winner_first_in_a_sixth_of_a_short_log(rng):
+    return winner_first(TENDER, rng, 300, 0.15)
+
+
+def winner_first_in_a_fifth_of_two_bidders_rows(rng):
+    return winner_first(AUCTION, rng, 1000, 0.2)
+
+
+def winner_first_in_a_twentieth_of_a_long_log(rng):
+    return winner_first(TENDER, rng, 5000, 0.05)
+
+
+def winner_often_first_on_a_small_grid(rng):
+    return winner_first(Market(top=10, whole=True), rng, 1000, 0.3)
+
+
+def lowest_cost_often_first(rng):
+    market = Market("procurement", players=4, spread=0.2)
+    return against_market(market, market.frame(*partly_ranked(market, rng, 1000, 0.1, "values")))
+
+
+def winner_often_first_without_rules(rng):
+    columns = partly_ranked(SMALL, rng, 4000, 0.15)
+    return Case(partial(SMALL.log_of_profits, *columns), SMALL.earned)
+
+
+def a_fifth_of_the_losses_never_entered(rng):
+    values, bids = TENDER.draw(rng, 1500)
+    entered = (bids.argmin(axis=1) == 0) | (rng.random(1500) > 0.2)
+    return against_market(TENDER, TENDER.frame(values, bids)[entered], symmetric=False)
 
 
 def three_behaviours_appended(rng):
@@ -221,6 +263,28 @@ def slight_drift_in_a_short_log(rng):
     return drift(Market(spread=0.2), rng, np.linspace(0.65, 0.75, 300))
 
 
+def slight_drift_in_a_long_log(rng):
+    return drift(Market(spread=0.29), rng, np.linspace(0.675, 0.705, 3000))
+
+
+def slight_drift_of_rivals_whose_costs_are_unknown(rng):
+    shares = np.linspace(0.62, 0.78, 1000)
+    values = TENDER.values(rng, (1000, 3))
+    frame = TENDER.frame(values, TENDER.bids(rng, values, shares[:, None]))
+    load = partial(TENDER.log, frame, types=["value0"] * 3)
+    return Case(load, partial(TENDER.earned, share=shares[-1]))
+
+
+def slight_drift_without_rules(rng):
+    """The rival's second action, which always costs us, creeps from 40% to 48% of its play."""
+    rewards = np.array([[1.0, 0.0], [0.6, 0.0]])
+    own, rival = rng.integers(2, size=3000), 1 * (rng.random(3000) < np.linspace(0.4, 0.48, 3000))
+    frame = pd.DataFrame({"ours": own, "theirs": rival, "reward": rewards[own, rival]})
+    declared = {"reward": "reward", "reward_range": (0, 1)}
+    load = partial(ppenvs.import_log, frame, ["ours", "theirs"], [], **declared)
+    return Case(load, lambda policy: policy.probabilities() @ rewards @ [0.52, 0.48])
+
+
 def a_change_in_the_last_twentieth(rng):
     return drift(AUCTION, rng, np.where(np.arange(4000) < 3800, 0.5, 0.9))
 
@@ -267,6 +331,25 @@ def undeclared_sessions_shuffled(rng):
     return against_market(AUCTION, sessions(rng, 100, 20).iloc[rng.permutation(2000)])
 
 
+def recurring_rival(market, rng, count):
+    """One rival keeps each of ``count`` values for many rounds, and the rows are shuffled."""
+    values = market.values(rng, (2000, market.players))
+    values[:, -1] = rng.choice(values[:count, -1], 2000)
+    return against_market(market, market.frame(values, market.bids(rng, values)))
+
+
+def five_values_of_one_rival_shuffled(rng):
+    return recurring_rival(AUCTION, rng, 5)
+
+
+def sixty_values_of_one_rival_shuffled(rng):
+    return recurring_rival(TENDER, rng, 60)
+
+
+def eight_whole_values_of_one_rival_shuffled(rng):
+    return recurring_rival(Market(whole=True), rng, 8)
+
+
 def clusters_that_grow_with_the_value(rng):
     values, bids = AUCTION.draw(rng, 400)
     frame = AUCTION.frame(values, bids).assign(session=np.arange(400))
@@ -295,6 +378,13 @@ def two_years_with_other_rivals(rng):
 
 KINDS = [
     winner_first_in_most_rows,
+    winner_first_in_a_sixth_of_a_short_log,
+    winner_first_in_a_fifth_of_two_bidders_rows,
+    winner_first_in_a_twentieth_of_a_long_log,
+    winner_often_first_on_a_small_grid,
+    lowest_cost_often_first,
+    winner_often_first_without_rules,
+    a_fifth_of_the_losses_never_entered,
     three_behaviours_appended,
     uneven_copies_shuffled,
     uneven_copies_on_a_small_grid,
@@ -314,6 +404,9 @@ KINDS = [
     only_the_tenders_that_we_won,
     rivals_grow_keener,
     slight_drift_in_a_short_log,
+    slight_drift_in_a_long_log,
+    slight_drift_of_rivals_whose_costs_are_unknown,
+    slight_drift_without_rules,
     a_change_in_the_last_twentieth,
     a_late_change_in_a_short_log,
     two_years_with_other_rivals,
@@ -322,6 +415,9 @@ KINDS = [
     undeclared_sessions,
     undeclared_sessions_by_round,
     undeclared_sessions_shuffled,
+    five_values_of_one_rival_shuffled,
+    sixty_values_of_one_rival_shuffled,
+    eight_whole_values_of_one_rival_shuffled,
     clusters_that_grow_with_the_value,
     zero_sum_clusters_of_equal_rows,
     second_price_with_bins,

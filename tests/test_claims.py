@@ -1,5 +1,7 @@
 """Ordinary logs that break an assumption get no false claim, and sound ones keep theirs."""
 
+from itertools import permutations
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +11,8 @@ import pplearn
 from ppenvs.data.dataset import Dataset
 from pplearn.guarantees.assumptions import violation
 from pplearn.guarantees.bounds.replayed import ReplayCertifier
+from pplearn.guarantees.checks.order import Timeline
+from pplearn.guarantees.checks.selection import Contest
 from pplearn.guarantees.review import Review
 from pplearn.report.log import log_page
 from pplearn.report.summary import advice, logged_reward
@@ -336,11 +340,92 @@ def test_known_rules_prefer_a_sure_profit_to_a_slightly_higher_lucky_one():
     assert policy.probabilities(type=100) @ policy.action_values == 90
 
 
-def test_a_stored_log_with_the_winner_mostly_first_certifies_nothing():
-    frame = table(600)
-    swapped = (frame.b0 < frame.b1) & (np.random.default_rng(0).random(600) < 0.85)
+def bounds_over_truth(frames, truth_of):
+    """Each log's bound as a share of its policy's true profit."""
+    results = [respond(auctions(frame)) for frame in frames]
+    return np.array([each.certificate.value_at_least / truth_of(each.policy) for each in results])
+
+
+def winner_often_first(frame, share, seed):
+    swapped = (frame.b0 < frame.b1) & (np.random.default_rng([seed, 1]).random(len(frame)) < share)
     frame.loc[swapped, TYPES + BIDS] = frame.loc[swapped, TYPES[::-1] + BIDS[::-1]].to_numpy()
-    data = auctions(frame, bins=12, symmetric=False)
+    return frame
+
+
+@pytest.mark.parametrize("fault", ["ranked", "losses missing"])
+def test_a_seat_that_wins_a_little_too_often_is_not_credited_with_it(fault):
+    frames = [table(1500, 10, seed=seed) for seed in range(3)]
+    if fault == "ranked":
+        frames = [winner_often_first(frame, 0.25, seed) for seed, frame in enumerate(frames)]
+    else:
+        frames = [frame[(frame.b0 >= frame.b1) | (frame.index % 5 > 1)] for frame in frames]
+    rivals = table(5000, 10, seed=9).b1
+    shares = bounds_over_truth(frames, lambda policy: earned(policy, rivals, range(11)))
+    assert shares.min() > 0.7 and shares.max() < 1
+
+
+def test_a_stronger_seat_keeps_what_it_earns():
+    shares = np.array([0.9, 0.5])
+    rivals = table(5000, 10, shares, seed=9).b1
+    frames = [table(6000, 10, shares)]
+    assert 0.92 < bounds_over_truth(frames, lambda policy: earned(policy, rivals, range(11))) < 1
+
+
+def test_both_witnesses_measure_the_factor_by_which_wins_are_too_many():
+    rng = np.random.default_rng(0)
+    bids = rng.random((3, 40_000)) * [[1.3], [1], [1]]
+    won = bids.argmax(axis=0) == 0
+    contest = Contest.of(bids[:, won | (rng.random(40_000) < 0.8)], 0)
+    together = np.zeros(len(contest.own), int)
+    for witness in (contest.close_calls(), contest.other_episodes(together)):
+        assert witness.log_factor(-3) < -np.log(0.8) < witness.log_factor(3) < 0.45
+
+
+def test_the_variance_of_wins_in_other_episodes_is_that_of_every_shuffle():
+    bids, strata = np.array([[0.0, 2, 2, 5, 1, 3, 3], [1, 2, 4, 0, 3, 0, 2]]), np.arange(7) // 4
+    orders = [order for order in map(list, permutations(range(7))) if max(order[:4]) < 4]
+    leads = np.sign(bids[0][orders] - bids[1]).sum(axis=1) / 2
+    witness = Contest.of(bids, 0).other_episodes(strata)
+    assert witness == pytest.approx((leads[0] - leads.mean(), leads.var()))
+
+
+@pytest.mark.parametrize("rules", [True, False])
+def test_a_drift_too_weak_to_see_is_paid_for(monkeypatch, rules):
+    monkeypatch.setattr(Timeline, "of_actions", lambda *_, **__: None)  # so that it is never seen
+    shares = np.stack([np.full(8000, 0.6), np.linspace(0.45, 0.85, 8000)], axis=1)
+    frame = table(8000, 5, shares)
+    if not rules:  # every bid must be tried
+        frame["b0"] = np.random.default_rng(1).integers(4, size=8000)
+        frame["p0"] = (np.sign(frame.b0 - frame.b1) + 1) / 2 * (frame.v0 - frame.b0)
+    options = {} if rules else {"reward": PROFITS, "reward_range": (-3, 5), "rules": None}
+    result = respond(auctions(frame, **options))
+    latest = earned(result.policy, table(5000, 5, 0.85).b1, range(6))
+    assert 0.5 * latest < result.certificate.value_at_least < latest < result.estimate.low
+
+
+@pytest.mark.parametrize(
+    ("levels", "bins", "sound"),
+    [
+        ([12.37, 30.05, 33.9, 71.62, 94.18], 12, False),
+        ([8, 21, 26, 67, 93], None, False),
+        ([10, 25, 30, 70, 95], 12, True),
+        (np.round(np.arange(1, 7) * 100 / 7, 2), 12, True),
+    ],
+    ids=["cents", "whole", "round", "evenly spaced"],
+)
+def test_a_rival_with_a_few_arbitrary_values_certifies_nothing(levels, bins, sound):
+    frame = table(600)
+    frame["v1"] = np.random.default_rng(1).choice(levels, 600)
+    frame["b1"] = (frame.v1 * np.random.default_rng(2).uniform(0.6, 0.8, 600)).round()
+    result = respond(auctions(frame, bins=bins))
+    if sound:
+        assert 0 < result.certificate.value_at_least <= earned(result.policy, frame.b1)
+    else:
+        assert_withheld(result, "a few arbitrary numbers")
+
+
+def test_a_stored_log_with_the_winner_mostly_first_certifies_nothing():
+    data = auctions(winner_often_first(table(600), 0.85, 0), bins=12, symmetric=False)
     del data.header.details["findings"]  # as a log that was never screened
     assert_withheld(respond(Dataset(data.header, [data.to_arrow()])), "wins too many")
 

@@ -11,9 +11,9 @@ from scipy import stats
 import ppenvs
 import pplearn
 from ppenvs.policies.win_curve import Bunch
+from pplearn.guarantees.checks.order import Timeline
 from pplearn.models.field.evidence import Evidence
 from pplearn.models.field.likelihood import Likelihood, Parameters
-from pplearn.models.field.rival import MARGINS, RivalModel
 from pplearn.models.field.shape import ShapeBasis
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -121,16 +121,11 @@ def test_the_gradient_is_that_of_the_likelihood():
     assert likelihood.at(vector, True).gradient == pytest.approx(numerical, rel=1e-4, abs=1e-4)
 
 
-def test_the_bid_is_the_best_of_the_models_payoff(result):
+def test_no_other_margin_earns_more_under_the_model(result):
     policy, contracts = result.policy, result.data.field.contracts.take(slice(40))
-    profits = (
-        RivalModel(policy.curve, policy.payments, contracts)
-        .payoff()
-        .q(0, [None, np.ones((40, 1, 1))])
-    )
-    assert profits.shape == (40, 1, len(MARGINS))
+    tried = [policy.profits_on(contracts, contracts.types * up) for up in np.linspace(1, 2, 201)]
     found = policy.profits_on(contracts, policy.bids_on(contracts))
-    assert found == pytest.approx(profits.max(axis=-1)[:, 0], rel=2e-3)
+    assert found == pytest.approx(np.max(tried, axis=0), rel=2e-3)
 
 
 def test_it_steps_just_under_a_bunch():
@@ -228,12 +223,17 @@ def drifting(frame):
     return settled(frame.assign(price=frame["price"] * np.linspace(1.15, 1, len(frame))))
 
 
+def undercut_at_last(frame):
+    return settled(frame.assign(price=frame["price"] * np.where(frame.index < 1492, 1, 0.7)))
+
+
 def confounded(frame):
     return settled(frame.assign(bid=frame["price"] * np.resize([0.95, 1.05, 0.9, 1.1], len(frame))))
 
 
 BROKEN = {
     "differ between earlier and later": (drifting, {}),
+    "rivals' bids differ": (undercut_at_last, {}),
     "only the wins": (lambda f: f[f["won"]], {}),
     "part of how they went": (lambda f: f, {"where": {"won": "False"}}),
     "recur beyond chance": (
@@ -256,6 +256,21 @@ def test_a_log_that_breaks_an_assumption_gets_no_claim(reason):
     assert fitted.certificate.trivial
     assert reason in fitted.certificate.reason
     assert fitted.estimate is None
+
+
+def test_a_drift_too_weak_to_see_is_paid_for(monkeypatch):
+    monkeypatch.setattr(Timeline, "of_actions", lambda *_, **__: None)  # so that it is never seen
+    fitted, new = pplearn.fit(imported(drifting(tenders()))), tenders(2000, seed=99)
+    latest = true_profit(new, fitted.policy.bid(new))
+    assert 0.5 * latest < fitted.certificate.value_at_least < latest < fitted.estimate.low
+
+
+@pytest.mark.parametrize("role", ["scale", "context"])
+def test_the_winning_bid_is_refused_as_something_known_beforehand(role):
+    frame = tenders(100)
+    frame["low bid"] = frame[["bid", "price"]].min(axis=1).round()
+    with pytest.raises(ValueError, match="'low bid' follows from the bids"):
+        pplearn.fit(imported(frame, **{role: "low bid"}))
 
 
 def test_a_confounded_log_does_not_raise_the_margins():
@@ -324,6 +339,7 @@ def test_bad_input_is_named(result):
         "no table of probabilities": lambda: policy.table,
         "does not take a field log; use one of auto": lambda: pplearn.fit(result.data, "cloning"),
         "cost_rule must be": lambda: pplearn.fit(result.data, cost_rule=-1),
+        "for 80%, give 0.8": lambda: pplearn.fit(result.data, cost_rule=(80, 90)),
         "at least 10 auctions": lambda: pplearn.fit(imported(new)),
     }
     for message, call in calls.items():

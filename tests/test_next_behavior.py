@@ -12,8 +12,8 @@ import pytest
 import ppenvs
 import pplearn
 from ppenvs.data.counts import counted_columns
-from pplearn.guarantees.evidence import RewardEvidence
-from pplearn.guarantees.sequential import (
+from pplearn.guarantees.bounds.evidence import RewardEvidence
+from pplearn.guarantees.bounds.sequential import (
     AnyOrderEvidence,
     FixedPolicyEvidence,
     SequentialEvidence,

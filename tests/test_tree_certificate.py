@@ -169,9 +169,10 @@ def test_a_lone_player_is_certified_with_no_word_of_rivals(tmp_path):
     assert "rival" not in f"{result.certificate} {result.certificate.assumptions}"
 
 
-def test_play_that_changes_along_the_log_gets_no_certificate(tmp_path):
+@pytest.mark.parametrize("changed", [300, 6], ids=["half", "the last few"])
+def test_play_that_changes_along_the_log_gets_no_certificate(tmp_path, changed):
     rng = np.random.default_rng(0)
-    data = log_campaign(tmp_path, lambda episode: rng.integers(3) if episode < 300 else 2)
+    data = log_campaign(tmp_path, lambda episode: rng.integers(2) if episode < 600 - changed else 2)
     assert "play changes along the log" in pplearn.fit(data, "plug_in").certificate.reason
 
 

@@ -10,10 +10,9 @@ import pyarrow as pa
 
 from ppenvs.mechanisms import KnownRules
 from pplearn.claims import Assumption
-from pplearn.guarantees.checks import selection
+from pplearn.guarantees.checks import copies, selection
 from pplearn.guarantees.checks.dependence import acts_within_bins
 from pplearn.guarantees.checks.order import Disorder
-from pplearn.guarantees.field_checks import FIELD_CHECKS
 from pplearn.guarantees.review import Review
 
 MOST_DROPPED_IF_RANKED = 0.1  # a table that lists the winner first has fewer blanks than this
@@ -31,33 +30,81 @@ OF_LOGGED_REWARDS = frozenset(
     {Assumption.FIXED_BEHAVIOR, Assumption.OWN_BINS_HIDE_NOTHING, Assumption.EXACT_OWN_ACTIONS}
 )
 """What a bound also assumes if it has no rules, and takes an action's reward from the log."""
+OF_A_FIELD_LOG = frozenset(
+    {
+        Assumption.DISTINCT_EPISODES,
+        Assumption.UNSELECTED,
+        Assumption.INFORMATIVE_BIDS,
+        Assumption.STEADY_GAME,
+        Assumption.STEADY_RIVALS,
+    }
+)
+"""All that a field log can break. It has no bins, and a bound needs no range of it."""
+
+
+def _whose(review: Review, seat: int) -> str:
+    return "your" if seat == review.task.player else "a rival's"
+
+
+def _recurring(review: Review) -> str:
+    return (
+        f"The same types or rows recur beyond chance, so the {review.units} are not independent: "
+        f"remove copied rows, or name what such {review.units} share with cluster (--cluster)."
+    )
 
 
 def _distinct_episodes(review: Review) -> str | None:
     rows = review.untrusted
     # A logger's older files do not record their streams, but the rows may show a repeated one.
     logged = rows is not None and not review.imports
-    one_deal = logged and selection.one_deal(review.task.spec, rows)
+    one_deal = logged and copies.one_deal(review.task.spec, rows)
     if review.task.data.provenance.repeated_rows or one_deal:
         return (
             "Episodes were dealt from the same random numbers, so they are not independent: "
             "give reset a seed only once, and another seed to each environment and each run."
         )
+    suspected = any(record.suspected_copies for record in review.imports)
+    if review.field:
+        return _recurring(review) if suspected or review.field.has_copies() else None
     if rows is None or review.task.data.provenance.origins == {"logged"}:
         return None
     # Episodes of several moves are numbered as they are stored, so none is another's exact copy.
-    copies = 1 if review.task.spec.stages else selection.copies_of_each_row(review.independent)
-    if copies > 1:
+    times = 1 if review.task.spec.stages else copies.copies_of_each_row(review.independent)
+    if times > 1:
         return (
-            f"Every row is in the log a multiple of {copies} times, as after a bad join, so the "
+            f"Every row is in the log a multiple of {times} times, as after a bad join, so the "
             "rows are not independent: keep one row for each episode that was played."
         )
-    suspected = any(record.suspected_copies for record in review.imports)
-    if suspected or selection.values_recur_together(rows):
-        return (
-            "The same types or rows recur beyond chance, so the episodes are not independent: "
-            "remove copied rows, or name with cluster what such episodes share."
-        )
+    if suspected or copies.values_recur_together(rows):
+        return _recurring(review)
+    return _rival_types_afresh(review, rows)
+
+
+def _rival_types_afresh(review: Review, rows: pa.Table) -> str | None:
+    spec = review.task.spec
+    if spec.stages or not review.imports:
+        return None
+    seats = range(spec.players) if spec.symmetric else review.rivals
+    if not copies.types_are_few_draws(spec, rows, seats):
+        return None
+    return (
+        "A rival's types are a few arbitrary numbers that recur, as when each is drawn once for "
+        "many episodes, so the next may be unlike them all: name what such episodes share with "
+        "cluster (--cluster), or leave that rival's types out if it can have no others."
+    )
+
+
+def _outcome_filter(review: Review) -> str | None:
+    """A column of actions or rewards by which an import chose its rows."""
+    known_before = set()
+    if review.field:
+        terms = review.field.log.terms
+        known_before = {terms.scale, terms.date, terms.type, terms.least_bid, terms.greatest_bid}
+    for record in review.imports:
+        outcomes = {*record.columns["actions"], *record.columns["reward"]} - known_before
+        for name in record.filters:
+            if name in outcomes:
+                return name
     return None
 
 
@@ -67,14 +114,17 @@ def _unselected(review: Review) -> str | None:
             "Episodes that were reset before their end are left out, so long ones may be too rare: "
             "log without a time limit, and let every episode finish."
         )
-    for record in review.imports:
-        outcomes = [*record.columns["actions"], *record.columns["reward"]]
-        for name in record.filters:
-            if name in outcomes:
-                return (
-                    f"Episodes were chosen by {name!r}, which is part of how they went: "
-                    "import them without that filter."
-                )
+    name = _outcome_filter(review)
+    if name is not None:
+        return (
+            f"{review.units.capitalize()} were chosen by {name!r}, which is part of how they went: "
+            "import them without that filter."
+        )
+    if review.field and review.field.lists_only_wins():
+        return (
+            "You won all or nearly all the auctions in the log, so it seems to list only the wins, "
+            "and the rivals look weaker than they are: add the auctions that you lost."
+        )
     # Missing losses look like a ranking, and the import then hides them by dealing the seats anew.
     ranked = any(record.ranked_seats for record in review.imports)
     if ranked and review.dropped_share > MOST_DROPPED_IF_RANKED:
@@ -91,9 +141,9 @@ def _unselected(review: Review) -> str | None:
         return _close_calls_even(review, review.rules, rows)
     episodes = "every episode" if screened else "too many episodes"
     return (
-        f"Player {seat} wins {episodes} in the log, with bids that would lose in others, so "
-        "episodes or seats were chosen by their outcome: import the file again, with the losses "
-        "and the rivals' bids in them."
+        f"{_whose(review, seat).capitalize()} seat wins {episodes} in the log, with bids that "
+        "would lose in others, so episodes or seats were chosen by their outcome: import the file "
+        "again, with the losses and the rivals' bids in them."
     )
 
 
@@ -104,10 +154,26 @@ def _close_calls_even(review: Review, rules: KnownRules, rows: pa.Table) -> str 
     if seat is None:
         return None
     return (
-        f"Player {seat} wins too many of the closest calls, so episodes or seats were chosen by "
-        "their outcome: import with symmetric=True if the winner is often listed in that seat, "
-        "and otherwise add the losses that are missing."
+        f"{_whose(review, seat).capitalize()} seat wins too many of the closest calls, so episodes "
+        "or seats were chosen by their outcome: import with symmetric=True (--symmetric) if the "
+        "winner is often listed in that seat, and otherwise add the losses that are missing."
     )
+
+
+def _informative_bids(review: Review) -> str | None:
+    if review.field and review.field.bids_follow_rivals():
+        return (
+            "Your own bids seem to have followed something that the rivals also saw and that the "
+            "log lacks, so it does not show what another bid would have won: add that to the "
+            "context, or log the best rival bid in every auction."
+        )
+    if review.field and review.field.bids_show_nothing():
+        return (
+            "Keener bids of yours hardly won more often on like contracts, so the log is too "
+            "narrow or confounded to show what another bid would have won: vary your margin at "
+            "random for a while, or log the best rival bid."
+        )
+    return None
 
 
 def _rival_types_logged(review: Review) -> str | None:
@@ -123,13 +189,20 @@ def _in_order(review: Review, what: str, disorder: Disorder | None) -> str | Non
     """The sentence for a column whose order matters."""
     if disorder is None:
         return None
+    units = review.units
     if disorder is Disorder.DRIFT:
-        finding = f"{what} differ between earlier and later parts of the log"
-        finding += ", so it does not show what the next episode will be like"
-        remedy = "import only a recent stretch in order of time, or name its sessions with cluster"
+        finding = f"{what} differ between earlier and later {units}"
+        finding += ", so the log does not show what the next will be like"
+        remedy = (
+            "keep only a recent stretch (--where), add what changed to the context, or name the "
+            "sessions, places or buyers that come one after another with cluster (--cluster)"
+        )
     else:
-        finding = f"{what} repeat from one row to another, so the episodes are not independent"
-        remedy = "remove copied rows, or name with cluster what such episodes share"
+        finding = f"{what} are alike from one row to another, so the {units} are not independent"
+        remedy = (
+            f"remove copied rows, or name what such {units} share, such as a date, a place or a "
+            "buyer, with cluster (--cluster)"
+        )
     if not review.imports:
         remedy = "log fixed policies, in an environment that is seeded once"
     return f"{finding}: {remedy}."
@@ -139,7 +212,10 @@ def _steady_game(review: Review) -> str | None:
     timeline = review.timeline
     if timeline is None:
         return None
-    finding = _in_order(review, "The players' types", timeline.of_types())
+    types = "The players' types"
+    if review.field:
+        types = "The contracts' sizes, or your own costs or values,"
+    finding = _in_order(review, types, timeline.of_types())
     if review.task.spec.stages:  # a schedule may change what an environment pays
         return finding or _in_order(review, "The results of the same play", timeline.of_rewards())
     # An environment's rewards, and those that rules give, cannot change.
@@ -154,7 +230,8 @@ def _steady_rivals(review: Review) -> str | None:
     spec = review.task.spec
     # Under rules, a policy for interchangeable seats is replayed against each of them.
     seats = range(spec.players) if review.rules and spec.symmetric else review.rivals
-    return _in_order(review, "The rivals' actions", review.timeline.of_actions(seats))
+    actions = "The rivals' bids" if review.field else "The rivals' actions"
+    return _in_order(review, actions, review.timeline.of_actions(seats))
 
 
 def _fixed_behavior(review: Review) -> str | None:
@@ -181,8 +258,8 @@ def _bins_hide_nothing(review: Review, seats: Sequence[int]) -> str | None:
     for seat in seats:
         if acts_within_bins(review.task.spec, review.untrusted, seat):
             return (
-                f"Within a bin, player {seat}'s actions follow the raw values, so an action's "
-                "logged rewards are not what it would earn across the bin: "
+                f"Within a bin, {_whose(review, seat)} actions follow the raw values, so an "
+                "action's logged rewards are not what it would earn across the bin: "
                 f"{_instead_of_bins(review)}."
             )
     return None
@@ -192,8 +269,8 @@ def _exact_actions(review: Review, seats: Sequence[int]) -> str | None:
     for seat in seats:
         if review.task.spec.actions[seat].edges is not None:
             return (
-                f"Player {seat}'s actions are binned, so the log does not show what any one "
-                f"exact action earns: {_instead_of_bins(review)}."
+                f"{_whose(review, seat).capitalize()} actions are binned, so the log does not show "
+                f"what any one exact action earns: {_instead_of_bins(review)}."
             )
     return None
 
@@ -208,8 +285,9 @@ def _simultaneous(review: Review) -> str | None:
             "bidder is stronger or all see something unlogged: name the bidders with player, and "
             "add what they all saw to the context."
         )
+    whose = _whose(review, review.informed_seat).capitalize()
     return (
-        f"Player {review.informed_seat}'s actions are correlated with a rival's actions or types, "
+        f"{whose} actions are correlated with another player's actions or types, "
         "as when players talk, move in turn or see something unlogged, or when rows are copied: "
         "add what they all saw to the context, and keep one row for each episode."
     )
@@ -227,6 +305,7 @@ def _declared_range(review: Review) -> str | None:
 CHECKS: dict[Assumption, Callable[[Review], str | None]] = {
     Assumption.DISTINCT_EPISODES: _distinct_episodes,
     Assumption.UNSELECTED: _unselected,
+    Assumption.INFORMATIVE_BIDS: _informative_bids,
     Assumption.RIVAL_TYPES_LOGGED: _rival_types_logged,
     Assumption.STEADY_GAME: _steady_game,
     Assumption.STEADY_RIVALS: _steady_rivals,
@@ -250,15 +329,19 @@ def violation(review: Review, assumptions: Collection[Assumption]) -> str | None
     Returns:
         A sentence on the first that fails and what would help, or None if the log shows no fault.
     """
-    checks = FIELD_CHECKS if review.field else CHECKS
     for assumption in Assumption:
-        if assumption not in assumptions or assumption not in checks:
+        if assumption not in assumptions or (review.field and assumption not in OF_A_FIELD_LOG):
             continue
         if assumption.name not in review.findings:
-            review.findings[assumption.name] = checks[assumption](review)
+            review.findings[assumption.name] = CHECKS[assumption](review)
         if review.findings[assumption.name]:
             return review.findings[assumption.name]
     return None
+
+
+def findings(review: Review) -> list[str]:
+    """A sentence on each assumption that the reviewed log breaks."""
+    return list(filter(None, (violation(review, {each}) for each in Assumption)))
 
 
 def refusal(review: Review) -> str | None:

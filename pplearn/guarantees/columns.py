@@ -37,6 +37,14 @@ def groups(*columns: Array) -> Array:
     return joint
 
 
+def shuffle_within(strata: Array) -> Array:
+    """For each row, the position of a random row with the same of ``strata``, each used once."""
+    ties = np.random.default_rng(0).random(len(strata))
+    shuffled = np.empty(len(strata), np.int64)
+    shuffled[np.argsort(strata, kind="stable")] = np.lexsort((ties, strata))
+    return shuffled
+
+
 def residuals(values: Array, strata: Array) -> Array:
     """Each of ``values`` less the mean of its stratum. ``strata`` come from ``groups``."""
     means = np.bincount(strata, values) / np.bincount(strata)

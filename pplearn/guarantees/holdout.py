@@ -39,11 +39,12 @@ class Holdout:
         assumes: What the bound will assume. If the log fails that, nothing is held out.
 
     Attributes:
+        review: That review.
         size: The number of held-out episodes.
     """
 
     def __init__(self, review: Review, assumes: Collection[Assumption]) -> None:
-        self._review = review
+        self.review = review
         units = len(review.independent)
         size = min(int(SHARE * units), MOST_HELD)
         self.size = 0 if size < LEAST_HELD or violation(review, assumes) else size
@@ -69,24 +70,24 @@ class Holdout:
     @cached_property
     def held(self) -> pa.Table:
         """The held-out rows, in random order."""
-        batches = [batch.filter(held) for batch, held in self._marked(self._review.independent)]
+        batches = [batch.filter(held) for batch, held in self._marked(self.review.independent)]
         return pa.Table.from_batches(batches).take(self._order.argsort().argsort())
 
     def stages(self) -> Array:
         """``[size]``: the number of the log's segment that each of the ``held`` rows is in."""
-        return self._review.independent.provenance.boundaries.searchsorted(self._order, "right")
+        return self.review.independent.provenance.boundaries.searchsorted(self._order, "right")
 
     def training(self) -> Iterator[pa.RecordBatch]:
         """Every other row, less those that share a cluster with a held-out one."""
-        data = self._review.task.data
-        if not self._review.clustered:
+        data = self.review.task.data
+        if not self.review.clustered:
             return (batch.filter(~held) for batch, held in self._marked(data))
         clusters = np.asarray(self.held["cluster"])
         return (batch.filter(~np.isin(batch["cluster"], clusters)) for batch in data.batches())
 
     def counts(self) -> counts.Counts:
         """The counts of the training rows."""
-        spec = self._review.task.spec
+        spec = self.review.task.spec
         tallies = (counts.tally(spec, batch) for batch in self.training() if len(batch))
         return counts.to_counts(spec, counts.merge(spec, tallies))
 
@@ -94,10 +95,10 @@ class Holdout:
         """Why too few episodes are held out for a bound, or None."""
         if self.size:
             return None
-        units = "clusters" if self._review.clustered else "episodes"
+        units = "clusters" if self.review.clustered else "episodes"
         return (
             f"A bound needs at least {ceil(LEAST_HELD / SHARE)} independent {units}, and the log "
-            f"has {len(self._review.independent)}: log more {units}."
+            f"has {len(self.review.independent)}: log more {units}."
         )
 
     def basis(self) -> str:

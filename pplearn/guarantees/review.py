@@ -14,12 +14,11 @@ from ppenvs.mechanisms import KnownRules
 from pplearn.guarantees.checks.clusters import from_each_cluster, nearly_independent_rows
 from pplearn.guarantees.checks.dependence import informed_seat
 from pplearn.guarantees.checks.field_facts import FieldFacts
-from pplearn.guarantees.checks.order import Timeline
+from pplearn.guarantees.checks.grid_order import GridTimeline
+from pplearn.guarantees.checks.order import Timeline, tested_rows
 from pplearn.guarantees.checks.tree_order import TreeTimeline, episode_rows
 from pplearn.task import Task
 
-RUNS = 50  # a long log is tested on this many runs of rows, spread evenly over it
-RUN_ROWS = 1000  # so that the tests take a few tenths of a second at any size
 FEW_CLUSTERS = 300  # one row from each of fewer would miss even a strong dependence
 
 
@@ -53,6 +52,16 @@ class Review:
         """What a field log shows about itself. None for any other log."""
         data = self.task.data
         return None if data.field is None else FieldFacts(data, self.task.seed)
+
+    @property
+    def alone(self) -> bool:
+        """Whether the player has no rivals, not even those without a seat in a field log."""
+        return not self.rivals and not self.field
+
+    @property
+    def units(self) -> str:
+        """What the user calls the log's episodes."""
+        return "auctions" if self.field else "episodes"
 
     @property
     def reward_range(self) -> tuple[float, float]:
@@ -92,10 +101,11 @@ class Review:
         """Runs of the independent rows that no known, fixed behaviour played, or None.
 
         The other rows came from ``generate``, which draws each afresh, so they need no test.
+        A field log has its own facts.
         """
         provenance = self.independent.provenance
         unknown = np.array([segment.played_by is None for segment in provenance.segments])
-        if not unknown.any():
+        if self.field or not unknown.any():
             return None
         starts, sizes = provenance.boundaries[:-1], np.diff(provenance.boundaries)
         return episode_rows(self.independent.take(_spread_runs(starts[unknown], sizes[unknown])))
@@ -103,12 +113,14 @@ class Review:
     @cached_property
     def timeline(self) -> Timeline | None:
         """The untrusted rows in their order, or None if there are none."""
+        if self.field:
+            return self.field.timeline
         if self.untrusted is None:
             return None
         task = self.task
         if task.spec.stages:
             return TreeTimeline(task.spec, self.untrusted, task.player, task.data.protocol().tree)
-        return Timeline(task.spec, self.untrusted, task.player)
+        return GridTimeline(task.spec, self.untrusted, task.player)
 
     @property
     def may_adapt(self) -> bool:
@@ -126,7 +138,7 @@ class Review:
     def informed_seat(self) -> int | None:
         """A seat whose actions go with a rival's action or type, if there is one."""
         spec = self.task.spec
-        if spec.stages:  # later actions rightly follow the rivals' earlier ones
+        if spec.stages or self.field:  # later actions rightly follow the rivals' earlier ones
             return None
         if not self.imports:
             return None if self.untrusted is None else informed_seat(spec, self.untrusted)
@@ -171,13 +183,8 @@ class Review:
 
 
 def _spread_runs(starts: Array, sizes: Array) -> Array:
-    """The positions of all the rows in some stretches of a log, or of ``RUNS`` runs among them."""
-    total = int(sizes.sum())
-    if total <= RUNS * RUN_ROWS:
-        chosen = np.arange(total)
-    else:
-        firsts = np.linspace(0, total - RUN_ROWS, RUNS).astype(np.int64)
-        chosen = (firsts[:, None] + np.arange(RUN_ROWS)).ravel()
+    """The positions of the rows to test, among those in some stretches of a log."""
+    chosen = tested_rows(int(sizes.sum()))
     offsets = sizes.cumsum() - sizes
     stretches = offsets.searchsorted(chosen, side="right") - 1
     return chosen - offsets[stretches] + starts[stretches]

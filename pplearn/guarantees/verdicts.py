@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from math import sqrt
+from math import isfinite, sqrt
 
 import numpy as np
 from scipy.special import betaincinv
@@ -21,14 +21,6 @@ ESTIMATE_TOLERATES = BINNED_ACTIONS | {
     Assumption.SIMULTANEOUS,
 }
 """Failures that a model can allow for, or that its scope can state. Any other rules it out."""
-TOO_LITTLE = (
-    "It has too few episodes like the policy's play to show more than the least that the policy "
-    "could earn: log more, with more varied actions."
-)
-TOO_FEW_WINS = (
-    "The auctions that were set aside show too few sure wins to prove any profit: log more "
-    "auctions, with the best rival bid in each."
-)
 
 
 def _bounds_with_dropped(review: Review, certifier: Certifier) -> Bounds:
@@ -51,7 +43,7 @@ def _nothing(review: Review, certifier: Certifier, reason: str) -> Certificate:
     task = review.task
     low, high = review.reward_range
     gap = high - low if certifier.worst_case else None
-    text = f"{reason} {wording.assumptions(review)}"
+    text = f"{reason} {wording.assumptions(review, certifier)}"
     return Certificate(low, gap, task.delta, text, trivial=True, reason=reason)
 
 
@@ -70,14 +62,16 @@ def certify(review: Review, certifier: Certifier) -> Certificate:
         return _nothing(review, certifier, reason)
     task = review.task
     bounds = _bounds_with_dropped(review, certifier)
-    low, high = (0.0, 0.0) if review.field else review.reward_range
-    if bounds.value <= certifier.floor() + ROUNDING * (high - low):
-        return _nothing(review, certifier, TOO_FEW_WINS if review.field else TOO_LITTLE)
+    low, high = review.reward_range
+    rounding = ROUNDING * (high - low) if isfinite(high - low) else 0.0
+    if bounds.value <= certifier.floor() + rounding:
+        return _nothing(review, certifier, certifier.too_little)
     scope = ", ".join([*wording.scope(review, certifier.worst_case), *certifier.limits])
-    subject = wording.AGAINST_LOGGED if review.rivals or review.field else wording.ALONE
+    subject = wording.ALONE if review.alone else wording.AGAINST_LOGGED
     if certifier.worst_case:
         subject = f"{wording.WORST_CASE}, {scope}" if scope else wording.WORST_CASE
-    sentences = [f"The value is the policy's {subject}.", bounds.basis, wording.assumptions(review)]
+    assumed = wording.assumptions(review, certifier)
+    sentences = [f"The bound is on the policy's {subject}.", bounds.basis, assumed]
     text = " ".join(filter(None, sentences))
     figures = (bounds.value, bounds.exploitability, task.delta)
     return Certificate(*figures, text, trivial=False, scope=scope, measure=certifier.measure)
@@ -112,7 +106,7 @@ def _widened_for_copies(review: Review, estimate: Estimate) -> Estimate:
 
     The interval grows to the width that the distinct rows alone would give it.
     """
-    if not review.imports or review.field or review.task.spec.stages:
+    if not review.imports or review.task.spec.stages:
         return estimate
     rows = review.representative.data.to_arrow()
     distinct = rows.group_by(rows.column_names).aggregate([])

@@ -1,7 +1,7 @@
 """What a claim is about and what it assumes, in words."""
 
 from ppenvs.core.spec import Spec
-from pplearn.claims import amount
+from pplearn.claims import Certifier, amount
 from pplearn.guarantees.review import Review
 
 WORST_CASE = "worst case over the rival's policies"
@@ -11,10 +11,6 @@ AGAINST_LOGGED = (
 ALONE = "mean reward an episode"
 SIMULTANEOUS = "Moves are taken as simultaneous"
 FIXED_PLAY = "The logged play is taken as fixed before the log began"
-FIELD_ASSUMPTIONS = (
-    "An episode is an auction. Future contracts are taken to be like the logged ones, bids as "
-    "sealed, and your cost or value as what a win really costs or brings."
-)
 
 
 def _observations_binned(spec: Spec) -> bool:
@@ -46,7 +42,7 @@ def scope(review: Review, worst_case: bool) -> list[str]:
     """
     if worst_case:
         limits = _worst_case_scope(review)
-    elif not review.rivals and not review.field:
+    elif review.alone:
         limits = []
     elif review.behaviors > 1:
         limits = ["against rivals who mix their behaviours as logged"]
@@ -66,8 +62,8 @@ def _limit(reward: float) -> str:
     return amount(reward) if abs(reward) >= 1000 else f"{round(reward, 4) + 0.0:g}"
 
 
-def assumptions(review: Review) -> str:
-    """Everything that a bound takes on trust about the reviewed log, in full sentences."""
+def assumptions(review: Review, certifier: Certifier) -> str:
+    """Everything that ``certifier`` takes on trust about the reviewed log, in full sentences."""
     spec = review.task.spec
     if review.clustered:
         sentences = [
@@ -76,8 +72,8 @@ def assumptions(review: Review) -> str:
         ]
     else:
         sentences = ["Episodes are taken as independent draws from one distribution."]
-    if review.field:
-        return " ".join([*sentences, FIELD_ASSUMPTIONS, *_dropped(review)])
+    if certifier.takes_as_given:
+        return " ".join([*sentences, certifier.takes_as_given, *_dropped(review)])
     low, high = spec.reward_ranges[review.task.player]
     ends = f"{_limit(low)} and {_limit(high)}"
     paid = f", and rewards as lying between {ends}" if spec.range_declared else ""

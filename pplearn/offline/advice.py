@@ -12,8 +12,8 @@ from ppenvs.policies import Policy, TablePolicy, TreePolicy
 from ppenvs.policies.behavior_files import save_behavior
 from pplearn.claims import Certifier
 from pplearn.guarantees.assumptions import violation
+from pplearn.guarantees.bounds.matching import MatchingCertifier
 from pplearn.guarantees.holdout import NothingHeldOut
-from pplearn.guarantees.matching import MatchingCertifier
 from pplearn.guarantees.review import Review
 from pplearn.models.behavior import logged_policy
 from pplearn.models.zero_sum.fitting import fit_posterior

@@ -1,7 +1,7 @@
 """The learner of field logs: a bid function against the best rival. See ``docs/field.md``."""
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import cast
 
 import numpy as np
@@ -13,8 +13,8 @@ from ppenvs.data.field import FieldLog
 from ppenvs.data.field_rows import FIELD, read_field
 from ppenvs.policies.best_bids import Payments
 from ppenvs.policies.bid_function import BidFunction
-from ppenvs.policies.covariates import log_amount
-from pplearn.claims import Assumption, Estimate
+from ppenvs.policies.covariates import log_amount, title
+from pplearn.claims import Assumption, Estimate, amount
 from pplearn.guarantees.assumptions import violation
 from pplearn.guarantees.bounds.field import CostRule, FieldCertifier
 from pplearn.guarantees.checks.field_facts import FieldFacts
@@ -28,6 +28,7 @@ from pplearn.solvers.threads import one_blas_thread
 from pplearn.task import Learned, Task
 
 FEWEST_TRAINING = 30  # auctions with evidence: a bound is not worth learning from fewer
+OTHER_UNITS = 20  # times the bids: no market has such margins, and a rule in percent is 100 off
 
 
 def learn_bids(
@@ -72,10 +73,11 @@ class FieldSetting:
         task.data.require_kind(FIELD, "a back-test")
         return cast(FieldSetting, task.shared["field"])
 
-    @property
+    @cached_property
     def times(self) -> Array | None:
         """``[n]``: when each auction took place, if the rivals drift."""
-        return self.facts.times if self.facts.rival_disorder is Disorder.DRIFT else None
+        drifts = self.facts.timeline.of_actions([], echoes=False) is Disorder.DRIFT
+        return self.facts.times if drifts else None
 
     def learn(self, log: FieldLog, rows: Array | None = None) -> BidFunction:
         """Learn from some of the auctions.
@@ -101,26 +103,50 @@ class FieldSetting:
             widest = usual if usual > 0 else widest
         return learn_bids(log, payments, times, widest)
 
+    def typed(self, log: FieldLog) -> FieldLog:
+        """``log`` with the types by which profit is counted: ruled, logged, or else NaN."""
+        types = log.contracts.types
+        if self.rule:
+            types = self.rule.types(log.contracts, np.random.default_rng([self.seed, len(log)]))
+        elif self.facts.types_selected:
+            types = np.full(len(log), np.nan)
+        return replace(log, contracts=replace(log.contracts, types=types))
+
     def priced(self, log: FieldLog) -> FieldLog:
         """The auctions of ``log`` in which the bidder's type is logged or ruled, with that type."""
-        contracts = log.contracts
-        if self.rule:
-            types = self.rule.types(contracts, np.random.default_rng([self.seed, len(log)]))
-            contracts = replace(contracts, types=types)
-        elif self.facts.types_selected:
-            return log.take(np.arange(0))
-        return replace(log, contracts=contracts).take(np.flatnonzero(np.isfinite(contracts.types)))
+        typed = self.typed(log)
+        return typed.take(np.flatnonzero(np.isfinite(typed.contracts.types)))
+
+
+def _rule_base(facts: FieldFacts) -> str:
+    """The key of what a rule gives shares of: the size, a limit that varies, or else money."""
+    terms, reference = facts.log.terms, facts.evidence.reference
+    if reference != "type":
+        return reference
+    for key, name in (("greatest_bid", terms.greatest_bid), ("least_bid", terms.least_bid)):
+        if isinstance(name, str) and np.isfinite(log_amount(facts.log.contracts, key)).all():
+            return key
+    raise ValueError("a cost rule gives shares of a contract's size: import the log with scale")
 
 
 def _cost_rule(facts: FieldFacts, shares: object) -> CostRule:
-    """The rule, in shares of the size, or else of a limit that varies, or else in money."""
-    terms, reference = facts.log.terms, facts.evidence.reference
-    if reference != "type":
-        return CostRule.given(shares, reference)
-    for key, name in (("greatest_bid", terms.greatest_bid), ("least_bid", terms.least_bid)):
-        if isinstance(name, str) and np.isfinite(log_amount(facts.log.contracts, key)).all():
-            return CostRule.given(shares, key)
-    raise ValueError("a cost rule gives shares of a contract's size: import the log with scale")
+    """The user's rule, or a ``ValueError`` if it is in other units than the bids."""
+    rule, evidence = CostRule.given(shares, _rule_base(facts)), facts.evidence
+    offsets = log_amount(evidence.contracts, evidence.reference)
+    offsets -= log_amount(evidence.contracts, rule.base)
+    usual = float(np.exp(np.nanmedian(evidence.sign * evidence.ends + offsets)))
+    if rule.base == "money":
+        if rule.high < usual / OTHER_UNITS:
+            raise ValueError(
+                f"this log has no size, so a rule gives amounts of money, and its bids are near "
+                f"{amount(usual)}: give such amounts, or import the log with scale"
+            )
+    elif rule.low > usual * OTHER_UNITS:
+        raise ValueError(
+            f"a rule gives shares of {title(facts.log.terms, rule.base)}, and the bids are near "
+            f"{usual:.2g} times that: for {rule.low:g}%, give {rule.low / 100:g}"
+        )
+    return rule
 
 
 def _without_types(setting: FieldSetting) -> str | None:
@@ -204,7 +230,8 @@ def bid_function(task: Task, cost_rule: float | tuple[float, float] | None = Non
     if len(priced) < len(held):
         limits.append(f"in auctions like those in which your {policy.type_word} is logged")
     pilot = setting.priced(training)
-    certifier = FieldCertifier(policy, priced, pilot, limits, obstacle, task.seed)
+    history = None if review.behaviors else (facts.timeline, setting.typed(facts.timeline.log))
+    certifier = FieldCertifier(policy, priced, pilot, history, limits, obstacle, task.seed)
     estimate = None
     if not certifier.obstacle():
         estimate = partial(_estimate, policy, certifier, priced, task.delta)

@@ -14,10 +14,12 @@ from ppenvs.core.checks import Array, number
 from ppenvs.core.contracts import Contracts
 from ppenvs.data.field import FieldLog
 from ppenvs.policies.bid_function import BidFunction
-from ppenvs.policies.covariates import column, title
+from ppenvs.policies.covariates import column, log_amount, title
 from pplearn.claims import Bounds, Certifier, amount
+from pplearn.guarantees.assumptions import OF_A_FIELD_LOG
 from pplearn.guarantees.bounds.betting import BETS, best_bet, mean_at_least
-from pplearn.guarantees.field_checks import FIELD_CHECKS
+from pplearn.guarantees.bounds.departures import latest_mean_at_least
+from pplearn.guarantees.checks.order import Timeline
 from pplearn.models.field.replay import FieldReplay
 
 PILOT_AUCTIONS = 5000  # that choose the bet, which needs only a rough mean and deviation
@@ -60,8 +62,8 @@ class CostRule:
         else:
             share = " to ".join(f"{100 * end:.6g}%" for end in ends)
             share += f" of {title(policy.terms, self.base)}"
-        spread = ", evenly spread," if len(ends) > 1 else ""
-        return f"if your {policy.type_word} is {share}{spread} whatever the rivals bid"
+        spread = ", evenly spread and unrelated to the rivals' bids" if len(ends) > 1 else ""
+        return f"if your {policy.type_word} is {share}{spread}"
 
 
 class FieldCertifier(Certifier):
@@ -71,20 +73,31 @@ class FieldCertifier(Certifier):
         policy: The policy.
         held: Auctions that it was not learned on, with the bidder's types.
         pilot: Other auctions with types, which choose how to bet.
+        history: The log's timeline, and its auctions with the types that are known. None if the
+            rivals are known not to drift.
         limits: What the bound is limited to, as clauses.
         obstacle: Why there can be no bound, if that is already known.
         seed: The seed of the order in which the auctions are bet on.
     """
 
-    assumes = frozenset(FIELD_CHECKS)
+    assumes = OF_A_FIELD_LOG
     worst_case = False
     measure = "profit an auction"
+    takes_as_given = (
+        "An episode is an auction. Future contracts are taken to be like the logged ones, bids as "
+        "sealed, and your cost or value as what a win really costs or brings."
+    )
+    too_little = (
+        "The auctions that were set aside show too few sure wins to prove any profit: log more "
+        "auctions, with the best rival bid in each."
+    )
 
     def __init__(
         self,
         policy: BidFunction,
         held: FieldLog,
         pilot: FieldLog,
+        history: tuple[Timeline, FieldLog] | None,
         limits: Sequence[str],
         obstacle: str | None,
         seed: int,
@@ -92,6 +105,7 @@ class FieldCertifier(Certifier):
         self._policy = policy
         self._held = held
         self._pilot = pilot.take(np.arange(0, len(pilot), 1 + len(pilot) // PILOT_AUCTIONS))
+        self._history = history
         self._obstacle = obstacle
         self._seed = seed
         self.limits = tuple(limits)
@@ -110,6 +124,16 @@ class FieldCertifier(Certifier):
         replay = FieldReplay(log, self._policy.payments, log.contracts.types)
         return replay.sure_profits(self.bids(log))
 
+    def _latest_at_least(self, delta: float) -> float:
+        """What is left of the mean profit by the log's end, if the rivals drift unseen."""
+        if self._history is None:
+            return np.inf
+        timeline, log = self._history
+        sizes = np.exp(log_amount(log.contracts, self._policy.curve.covariates.reference))
+        known = np.isfinite(log.contracts.types) & np.isfinite(sizes)
+        profits = np.where(known, self._sure_profits(log), np.nan)
+        return latest_mean_at_least(timeline, profits, delta, sizes)
+
     def floor(self) -> float:
         return -self._cap if self._policy.payments.losers_pay else 0.0
 
@@ -124,6 +148,7 @@ class FieldCertifier(Certifier):
         bet = best_bet(self._sure_profits(self._pilot), floor, len(self._held), delta)
         profits = np.random.default_rng([self._seed, 3]).permutation(self._sure_profits(self._held))
         value = mean_at_least(profits, floor, delta, bet if bet.any() else BETS)
+        value = min(value, self._latest_at_least(delta))
         if value <= 0:  # which staying out earns, so it is no finding
             return Bounds(floor)
         basis = f"The bound comes from {len(self._held):,} auctions that the learner did not see."

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from ppenvs.core.checks import Array
 from ppenvs.core.sampling import Categorical, stream
@@ -17,6 +18,7 @@ from ppenvs.data.format import code_columns
 from pplearn.claims import Assumption, Bounds, Certifier, Estimate
 from pplearn.guarantees.assumptions import OF_EVERY_BOUND, OF_LOGGED_REWARDS
 from pplearn.guarantees.bounds.betting import mean_at_least
+from pplearn.guarantees.bounds.departures import after_departures
 from pplearn.guarantees.holdout import Holdout
 from pplearn.guarantees.review import Review
 
@@ -61,6 +63,17 @@ class MatchingCertifier(Certifier):
     def obstacle(self) -> str | None:
         return self.holdout.obstacle()
 
+    def _situations(self, rows: pa.Table) -> tuple[list[Array], list[Array]]:
+        """The codes ``[n]`` of each axis: as logged, and with an action that the policy draws."""
+        task, axes = self.review.task, self.review.task.spec.axes
+        logged = [np.asarray(rows[name]) for name in code_columns(task.spec)]
+        seen = tuple(logged[axis] for axis in axes.observation(task.player))
+        observations = np.ravel_multi_index(seen, self.table.shape[:2])
+        wanted = list(logged)
+        drawn = Categorical(self.table).draw(stream(task.seed, 1), len(rows), observations)
+        wanted[axes.action(task.player)] = drawn
+        return logged, wanted
+
     def _sequences(self) -> list[Array]:
         """Rewards that match the whole situation, rivals included, and only what the player saw.
 
@@ -68,20 +81,15 @@ class MatchingCertifier(Certifier):
         throughout, or else within each stage.
         """
         task, held = self.review.task, self.holdout.held
-        axes = task.spec.axes
-        logged = [np.asarray(held[name]) for name in code_columns(task.spec)]
+        logged, wanted = self._situations(held)
         rewards = np.asarray(held[f"reward_{task.player}"])
-        contexts, types = (logged[axis] for axis in axes.observation(task.player))
-        observations = np.ravel_multi_index((contexts, types), self.table.shape[:2])
-        drawn = Categorical(self.table).draw(stream(task.seed, 1), len(held), observations)
-        wanted = list(logged)
-        wanted[axes.action(task.player)] = drawn
         if task.spec.deterministic:
             counts = task.counts
             sequences = [_match(wanted, counts.codes, counts.mean(task.player), reuse=True)]
         else:
             sequences = [_match(wanted, logged, rewards, reuse=False)]
-        own_play, request = [logged[a] for a in axes.policy(task.player)], [contexts, types, drawn]
+        own_axes = task.spec.axes.policy(task.player)
+        own_play, request = ([codes[axis] for axis in own_axes] for codes in (logged, wanted))
         if self.review.actions_independent:
             sequences.append(_match(request, own_play, rewards, reuse=False))
         elif all(segment.profiles == 1 for segment in task.data.provenance.segments):
@@ -89,8 +97,28 @@ class MatchingCertifier(Certifier):
             sequences.append(_match([stages, *request], [stages, *own_play], rewards, reuse=False))
         return sequences
 
+    def _in_turn(self, rows: pa.Table, usual: float) -> Array:
+        """``[n]``: about what the policy earns in each of ``rows``, with the mean ``usual``.
+
+        It varies with the mean reward of the policy's cell, if that was logged, and with the luck
+        that the row itself had.
+        """
+        task, counts = self.review.task, self.review.task.counts
+        logged, wanted = self._situations(rows)
+        means = counts.mean(task.player)
+        luck = np.asarray(rows[f"reward_{task.player}"]) - _match(logged, counts.codes, means, True)
+        rewards = _match(wanted, counts.codes, means, reuse=True)
+        known = np.isfinite(rewards)
+        if known.any():
+            luck += np.where(known, rewards - rewards[known].mean(), 0)
+        return np.asarray(usual + luck - luck.mean())
+
     def bounds(self, delta: float) -> Bounds:
         floor, sequences = self.floor(), self._sequences()
         value = max(mean_at_least(rewards, floor, delta / len(sequences)) for rewards in sequences)
         # Lowering a bound keeps it valid, and this stops it from contradicting the estimate.
-        return Bounds(min(value, self.estimate().value), basis=self.holdout.basis())
+        usual, rows = self.estimate().value, self.review.untrusted
+        value = min(value, usual)
+        if rows is not None:
+            value = after_departures(self.review, value, self._in_turn(rows, usual), delta)
+        return Bounds(value, basis=self.holdout.basis())

@@ -8,6 +8,7 @@ from ppenvs.core.checks import Array
 from pplearn.claims import Assumption, Bounds, Certifier
 from pplearn.guarantees.assumptions import OF_EVERY_BOUND
 from pplearn.guarantees.bounds.betting import best_bet, mean_at_least
+from pplearn.guarantees.bounds.departures import after_departures
 from pplearn.guarantees.holdout import Holdout
 from pplearn.models.replay import Replay
 
@@ -47,4 +48,8 @@ class ReplayCertifier(Certifier):
         # Lowering a bound keeps it valid, and this stops a lucky holdout from outbidding the log.
         both = np.concatenate([pilot, held])
         cap = float(both.mean() - CAP_ERRORS * both.std() / np.sqrt(len(both)))
-        return Bounds(min(value, cap), basis=self.holdout.basis())
+        value, review = min(value, cap), self.holdout.review
+        if review.untrusted is not None:
+            in_turn = self.training.on(review.untrusted).rewards(self.table)
+            value = after_departures(review, value, in_turn, delta)
+        return Bounds(value, basis=self.holdout.basis())

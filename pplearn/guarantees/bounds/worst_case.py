@@ -9,6 +9,7 @@ from ppenvs.core.checks import Array
 from pplearn.claims import Assumption, Bounds, Certifier
 from pplearn.guarantees.assumptions import OF_EVERY_BOUND
 from pplearn.guarantees.bounds.betting import BETS, highest_refuted
+from pplearn.guarantees.bounds.departures import after_departures
 from pplearn.guarantees.columns import codes, groups
 from pplearn.guarantees.holdout import Holdout
 from pplearn.models.replay import MOST_REPLAYED, Replay
@@ -22,6 +23,7 @@ class RivalDeviations:
     Args:
         replay: Episodes in random order. Of very many, the first are used.
         table: The policy ``[C, X, A]``.
+        whole: Whether to use them all, however many. They may then be in any order.
 
     Attributes:
         floor: The least that the policy can earn in an episode.
@@ -29,9 +31,9 @@ class RivalDeviations:
         observations: ``[episodes]``: a code for what the rival saw.
     """
 
-    def __init__(self, replay: Replay, table: Array) -> None:
+    def __init__(self, replay: Replay, table: Array, whole: bool = False) -> None:
         pairs = np.count_nonzero(table, axis=2).max() * len(replay.actions)
-        rows = replay.rows.slice(0, MOST_REPLAYED // max(pairs, LEAST_WIDTH))
+        rows = replay.rows.slice(0, None if whole else MOST_REPLAYED // max(pairs, LEAST_WIDTH))
         replay = replace(replay, spec=replace(replay.spec, symmetric=False), rows=rows)
         self.floor = replay.floor(table)
         self.rewards = np.stack([replay.rewards(table, bid) for bid in replay.actions], axis=1)
@@ -61,6 +63,11 @@ class RivalDeviations:
 
         return self.floor + highest_refuted(log_wealth, float(excess.max()), delta)
 
+    def against_best_answers(self) -> Array:
+        """``[episodes]``: the rewards when the rival answers these very episodes."""
+        answers = self._totals(self.rewards).argmin(axis=1)[self.observations]
+        return np.asarray(self.rewards[np.arange(len(answers)), answers])
+
     def bracket(self) -> tuple[float, float, float]:
         """Estimate the worst case from both sides.
 
@@ -72,9 +79,8 @@ class RivalDeviations:
         episodes = np.arange(len(self.observations))
         halves = episodes % 2
         even, odd = (self._totals(self.rewards * (halves == half)[:, None]) for half in (0, 1))
-        answers = (even + odd).argmin(axis=1)[self.observations]
         blind_answers = np.argmin([even, odd], axis=2)[1 - halves, self.observations]
-        low = self.rewards[episodes, answers]
+        low = self.against_best_answers()
         high = self.rewards[episodes, blind_answers]
         return float(low.mean()), float(high.mean()), float(low.std() / np.sqrt(len(low)))
 
@@ -110,4 +116,9 @@ class WorstCaseCertifier(Certifier):
         theirs = RivalDeviations(replace(held, player=1 - player), self.tables[1 - player])
         value = ours.at_least(delta / 2)
         gap = max(-theirs.at_least(delta / 2) - value, 0.0)
+        # The game's value moves with the policy's, so a departure leaves the gap about the same.
+        review = self.holdout.review
+        if review.untrusted is not None:
+            in_turn = RivalDeviations(held.on(review.untrusted), self.tables[player], whole=True)
+            value = after_departures(review, value, in_turn.against_best_answers(), delta / 2)
         return Bounds(value, gap, self.holdout.basis())

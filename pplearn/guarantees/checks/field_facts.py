@@ -1,5 +1,6 @@
 """What a field log shows about itself. Each fact is worked out once, and only when asked for."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
@@ -11,20 +12,27 @@ from ppenvs.data.dataset import Dataset
 from ppenvs.data.field import FieldLog
 from ppenvs.mechanisms import make_mechanism
 from ppenvs.policies.best_bids import Payments
-from ppenvs.policies.covariates import log_amount
-from pplearn.guarantees.checks.order import Disorder, disorder
-from pplearn.guarantees.columns import groups, ranks
+from ppenvs.policies.covariates import column, log_amount, title
+from pplearn.guarantees.checks.field_order import EQUAL_DECIMALS, FieldTimeline
+from pplearn.guarantees.checks.order import tested_rows
+from pplearn.guarantees.columns import ranks
 from pplearn.limits import FEWEST_FIELD_AUCTIONS, MOST_FIELD_COVARIATES
 from pplearn.models.field.bidders import has_bidders_types, with_stand_ins
 from pplearn.models.field.evidence import Evidence, choose_reference, robust_spread
+from pplearn.models.field.hidden_size import size_is_hidden
 from pplearn.models.field.regression import PriceRegression, least_squares, regress
 
-RUNS = 20  # a long log is tested on this many runs of auctions, spread evenly over it
-RUN_AUCTIONS = 1000  # so that the tests take a few tenths of a second at any size
-EQUAL_DECIMALS = 9  # of a keenness, to which equal bids agree
 FEWEST_WINS = 20  # in a row, that show a selection: a bidder who wins 70% does so in 1 log of 1,000
 NEARLY_ALL = 0.97  # of a list of wins still read as wins, after its ties and void bids
 CLEAR = 3.5  # deviations, which a correlation passes by chance in 1 log of 4,000
+SAME_AMOUNT = 1e-3  # the relative difference that rounding leaves; no estimate is that close
+MOSTLY = 0.9  # of the auctions, which allows for void and withdrawn bids
+MOST_COPIED = 0.2  # of the auctions. Rivals who follow a discrete covariate repeat less than this
+LEAST_CENSORED = 0.1  # of the auctions, for one's own bids to matter to what is learned
+FEW_SEEN = 0.1  # of the auctions: with fewer prices, the curve comes from wins and losses
+LEAST_SHOWN = 2.0  # deviations by which keener bids must have won more often
+STRONG = 0.15  # a correlation that a misshapen regression does not give by itself
+LEAST_VARIATION = 0.15  # of the rivals' spread, by which one's own bids must vary on like contracts
 
 
 def field_payments(data: Dataset) -> Payments:
@@ -43,19 +51,14 @@ def field_payments(data: Dataset) -> Payments:
     return Payments(mechanism.sells(0), mechanism.truthful, mechanism.losers_pay)
 
 
-def _is_sorted(values: Array) -> bool:
-    steps = np.diff(values[np.isfinite(values)])
-    return bool((steps > 0).any() != (steps < 0).any())
-
-
-def correlation(first: Array, second: Array) -> float:
+def _correlation(first: Array, second: Array) -> float:
     """Pearson's correlation of ``first`` and ``second``, or 0 if either does not vary."""
     if len(first) < 2 or not first.std() or not second.std():
         return 0.0
     return float(np.corrcoef(first, second)[0, 1])
 
 
-def only_wins(won: Array) -> bool:
+def _only_wins(won: Array) -> bool:
     """Whether the outcomes ``won``, each 1 or 0, are those of auctions chosen for being wins."""
     return bool(len(won) >= FEWEST_WINS and won.mean() >= NEARLY_ALL)
 
@@ -66,8 +69,36 @@ def _types_follow_wins(log: FieldLog) -> bool:
     if typed.all():
         return False
     entered = settled & (typed | np.isfinite(log.own_bids))
-    together = abs(correlation(typed[entered] * 1.0, log.won[entered]))
-    return only_wins(log.won[typed & settled]) or together * np.sqrt(entered.sum()) > CLEAR
+    together = abs(_correlation(typed[entered] * 1.0, log.won[entered]))
+    return _only_wins(log.won[typed & settled]) or together * np.sqrt(entered.sum()) > CLEAR
+
+
+def _outcomes(log: FieldLog, sign: int) -> Iterator[Array]:
+    """``[n]`` each: the amounts that a tabulation works out from an auction's bids."""
+    prices = np.where(log.seen, log.rival_low, np.nan)
+    yield prices
+    yield sign * np.maximum(sign * prices, np.nan_to_num(sign * log.own_bids, nan=-np.inf))
+    if log.entries is not None:
+        bids = pd.Series(log.entries.bids).groupby(log.entries.auctions)
+        for summary in ("min", "max", "mean", "median"):
+            yield bids.agg(summary).reindex(range(len(log))).to_numpy()
+
+
+def _known_only_afterwards(log: FieldLog, payments: Payments) -> str | None:
+    """The key of a size or covariate that is the winning bid, or the like, if there is one."""
+    contracts = log.contracts
+    outcomes = list(_outcomes(log, payments.sign))
+    for key in ("size", *(f"number:{name}" for name in contracts.numbers)):
+        values = column(contracts, key)
+        # Rivals may well all bid at a limit, or at one of a few list prices.
+        at_limit = (values == contracts.least_bids) | (values == contracts.greatest_bids)
+        for outcome in outcomes:
+            known = np.isfinite(values) & np.isfinite(outcome) & ~at_limit
+            if len(np.unique(values[known])) < FEWEST_FIELD_AUCTIONS:
+                continue
+            if np.isclose(values[known], outcome[known], rtol=SAME_AMOUNT).mean() >= MOSTLY:
+                return key
+    return None
 
 
 def _untyped(log: FieldLog) -> FieldLog:
@@ -135,12 +166,26 @@ class FieldFacts:
                 f"a field log may have {MOST_FIELD_COVARIATES} covariates, and this has "
                 f"{covariates}: import it with those that the rivals' bids depend on"
             )
-        if len(self.evidence) >= FEWEST_FIELD_AUCTIONS:
-            return None
-        return (
-            f"advice needs at least {FEWEST_FIELD_AUCTIONS} auctions that show something of the "
-            f"rivals' bids, and this log has {len(self.evidence)}"
-        )
+        if len(self.evidence) < FEWEST_FIELD_AUCTIONS:
+            return (
+                f"advice needs at least {FEWEST_FIELD_AUCTIONS} auctions that show something of "
+                f"the rivals' bids, and this log has {len(self.evidence)}"
+            )
+        outcome = _known_only_afterwards(self.log.take(tested_rows(len(self.log))), self.payments)
+        if outcome:
+            return (
+                f"{title(terms, outcome)!r} follows from the bids, so nobody knows it before "
+                "bidding: import the log without it, with an estimate as scale, or with your own "
+                "costs or values as types"
+            )
+        if not self.payments.truthful and size_is_hidden(self.log, self.evidence, self.times):
+            return (
+                "the bids of one auction are far more alike than those of different ones, so the "
+                "contracts differ by a size that this log does not show, and one answer to them "
+                "all would lose: import it with that size as scale, with your own costs or values "
+                "as types, or with covariates that show it as context"
+            )
+        return None
 
     @cached_property
     def times(self) -> Array:
@@ -151,11 +196,7 @@ class FieldFacts:
     @cached_property
     def tested(self) -> Evidence:
         """The evidence that the checks look at: all, or long runs of it."""
-        count = len(self.evidence)
-        if count <= RUNS * RUN_AUCTIONS:
-            return self.evidence
-        firsts = np.linspace(0, count - RUN_AUCTIONS, RUNS).astype(int)
-        return self.evidence.take((firsts[:, None] + np.arange(RUN_AUCTIONS)).ravel())
+        return self.evidence.take(tested_rows(len(self.evidence)))
 
     @cached_property
     def regression(self) -> PriceRegression:
@@ -171,48 +212,14 @@ class FieldFacts:
         return np.sort(np.unique(clusters[self.tested.rows], return_index=True)[1])
 
     @cached_property
-    def _in_time_order(self) -> bool:
-        """Whether the rows are in order of time, and not sorted by an amount."""
-        log = self.log
-        if log.dates is not None:
-            return True
-        contracts = log.contracts
-        amounts = (contracts.sizes, contracts.types, log.own_bids, log.won, log.rival_low)
-        return not any(map(_is_sorted, (*amounts, self.evidence.ends)))
+    def timeline(self) -> FieldTimeline:
+        """The independent ones among the tested auctions, in their order."""
+        evidence = self.tested.take(self._independent)
+        surprises = self.regression.residuals(self.tested)[self._independent]
+        return FieldTimeline(self.log.take(evidence.rows), evidence, surprises, not self.stands_in)
 
-    def _disorder(self, columns: list[Array]) -> Disorder | None:
-        if not self._in_time_order:
-            return None
-        kept = self._independent
-        # Auctions that are listed by a label, such as the region, are compared within it.
-        strata = np.zeros(len(kept), np.int64)
-        for labels in self.tested.contracts.labels.values() if self.log.dates is None else ():
-            codes = pd.factorize(labels[kept])[0]
-            if _is_sorted(codes):
-                strata = groups(strata, codes)
-        series = []
-        for values in columns:
-            known = np.isfinite(values[kept])
-            filled = np.where(known, values[kept], 0).round(EQUAL_DECIMALS)
-            series.append((filled, groups(strata, known)))
-        return disorder(series, ranks(self.times[self.tested.rows[kept]]))
-
-    @cached_property
-    def rival_disorder(self) -> Disorder | None:
-        """How time matters to the best rival bid, given the contract, or None if it does not."""
-        return self._disorder([self.regression.residuals(self.tested)])
-
-    @cached_property
-    def contract_disorder(self) -> Disorder | None:
-        """How time matters to the contracts' sizes and one's own types, or None."""
-        tested = self.tested
-        sizes = log_amount(tested.contracts, tested.reference)
-        types = log_amount(tested.contracts, "type") - sizes
-        return self._disorder([sizes] if self.stands_in else [sizes, types])
-
-    @cached_property
-    def copied_share(self) -> float:
-        """The share of auctions that repeat another, beyond those that would by chance."""
+    def has_copies(self) -> bool:
+        """Whether many more auctions repeat another than would by chance."""
         tested = self.tested.take(self._independent)
         contracts, rows = tested.contracts, tested.rows
         known = [contracts.sizes, *contracts.numbers.values(), *contracts.labels.values()]
@@ -224,17 +231,41 @@ class FieldFacts:
         ends = np.where(tested.exact, ends, np.isinf(tested.low))
         shuffled = np.random.default_rng(self._seed).permutation(ends)
         repeats = [alike.assign(rival=each).duplicated().mean() for each in (ends, shuffled)]
-        return float(repeats[0] - repeats[1])
+        return bool(repeats[0] - repeats[1] > MOST_COPIED)
+
+    def lists_only_wins(self) -> bool:
+        """Whether the bidder bid in most of the auctions, and won nearly all of those."""
+        log = self.log
+        wins = log.won[np.isfinite(log.own_bids) & np.isfinite(log.won)]
+        return len(wins) >= len(log) / 2 and _only_wins(wins)
+
+    def bids_follow_rivals(self) -> bool:
+        """Whether prices are partly hidden, and one's own bids went with those that were not."""
+        if not self._rests_on_own_bids or self.tested.exact.mean() < FEW_SEEN:
+            return False
+        rows, own = self._own_keenness
+        together = abs(_correlation(own, self.regression.residuals(self.tested)[rows]))
+        return bool(together > max(STRONG, CLEAR / np.sqrt(len(rows))))
+
+    def bids_show_nothing(self) -> bool:
+        """Whether prices are hidden, and one's own bids hardly varied, or hardly mattered."""
+        if not self._rests_on_own_bids or self.tested.exact.mean() >= FEW_SEEN:
+            return False
+        rows, own = self._own_keenness
+        wins = np.isinf(self.tested.low[rows]).astype(float)
+        shown = _correlation(own, wins) * np.sqrt(len(rows))
+        return bool(shown <= LEAST_SHOWN or own.std() < LEAST_VARIATION * self.regression.spread)
 
     @cached_property
-    def censored(self) -> Array:
-        """``[tested]``: whether only one's own bid says where the best rival's was."""
-        log, rows = self.log, self.tested.rows
+    def _rests_on_own_bids(self) -> bool:
+        """Whether, in many auctions, only one's own bid says where the best rival's was."""
+        log = self.log
         at_own_bid = (log.rival_low == log.own_bids) | (log.rival_high == log.own_bids)
-        return np.asarray((at_own_bid & ~log.seen)[rows])
+        censored = (at_own_bid & ~log.seen)[self.tested.rows]
+        return bool(censored.mean() >= LEAST_CENSORED and len(self._own_keenness[0]))
 
     @cached_property
-    def own_keenness(self) -> tuple[Array, Array]:
+    def _own_keenness(self) -> tuple[Array, Array]:
         """The tested auctions with an own bid, and its keenness beyond the contract's usual."""
         tested = self.tested
         with np.errstate(divide="ignore", invalid="ignore"):

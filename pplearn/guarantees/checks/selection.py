@@ -1,6 +1,14 @@
-"""Signs that a log's episodes were copied, or chosen by how they went."""
+"""Signs that a log's episodes or seats were chosen by how they went.
 
-from math import isqrt, log
+A seat wins too often if some episodes list the winner there, or if some of its losses were left
+out. Either multiplies its odds of winning by one factor, however close the bids. A firm that is
+simply stronger also wins often, but two witnesses vouch for it: it wins only half of the closest
+calls, and its bids would win as often in other episodes. Each witness measures the factor.
+"""
+
+from dataclasses import dataclass
+from math import isqrt, log, sqrt
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -8,81 +16,22 @@ from scipy.special import expit
 
 from ppenvs.core.checks import Array
 from ppenvs.core.spec import Spec
-from ppenvs.data.dataset import Dataset
 from ppenvs.mechanisms import KnownRules
 from ppenvs.mechanisms.vectors import by_part
-from pplearn.guarantees.columns import codes, groups, ranks, raw
+from pplearn.guarantees.columns import codes, groups, shuffle_within
 from pplearn.models.replay import raw_values
 
-COINCIDENCE = 1e-3  # counts that share a factor less often than this by chance are copies
 MISSING_LOSSES = 10  # a log that should have this many has none about once in 20,000
 RANKED_LOSSES = 0.6  # of those expected; a winner listed first in 70% of rows has about this
-FEWEST_DEALS = 20  # equal deals in a row that no prior worth playing would give
-MOST_AFFILIATION = 0.9  # values more correlated than this may well recur together
-RECURRENCE = 5  # times chance; normal values with that correlation recur 2.3 times as often
-RECURRING_SHARE = 0.05  # equal pairs for each row, which add a tenth to a mean's variance
 FINE_BIDS = 30  # on a grid of fewer, no gap between two bids is close to nothing
 CLOSE_CALLS = 2500  # all of so few, and the geometric mean with a larger log's size
+FEWEST_CALLS = 60  # of which a third are still enough for a normal approximation
 WIDEST_GAPS = 0.1  # the share that is left out, so that a few cannot decide the fit
 JUMP = 2.7  # standard deviations, which one sound seat in 300 passes
 JUMP_UP_CLOSE = 1.5  # the same for the closest third, which a true jump passes nearly as often
 EXCESS_WINS = 2.5  # standard deviations of the second sign, which must show as well
-SHUFFLES = 40  # they give that deviation to about a tenth
+LEEWAY = 1.0  # a witness's standard errors; the slack of a bound covers about one more
 NEWTON_STEPS = 25  # far more than one slope needs, unless it is infinite
-
-
-def copies_of_each_row(data: Dataset) -> int:
-    """How many times over every row is in ``data``, where that is no coincidence, or else 1."""
-    visits = data.counts().visits
-    factorial_design = len(visits) == data.spec.cells and np.ptp(visits) == 0
-    if factorial_design or np.gcd.reduce(visits) == 1:
-        return 1
-    rows = data.to_arrow()
-    repeats = rows.group_by(rows.column_names).aggregate([([], "count_all")])["count_all"]
-    factor = int(np.gcd.reduce(np.asarray(repeats)))
-    # Given their total, all but one of the counts are each a multiple of it once in ``factor``.
-    return factor if (len(repeats) - 1) * log(factor) > -log(COINCIDENCE) else 1
-
-
-def one_deal(spec: Spec, rows: pa.Table) -> bool:
-    """Whether all ``rows`` have the same context and types, though the game has others."""
-    if len(rows) < FEWEST_DEALS or all(spec.shape[axis] == 1 for axis in spec.axes.state):
-        return False
-    names = ["context", *(f"type_{seat}" for seat in range(spec.players))]
-    return not any(np.ptp(codes(rows, name)) for name in names)
-
-
-def _shuffle_within_contexts(rows: pa.Table, seed: int = 0) -> Array:
-    """For each row, another of the same context, and each one once."""
-    contexts = codes(rows, "context")
-    ties = np.random.default_rng(seed).random(len(rows))
-    shuffled = np.empty(len(rows), np.int64)
-    shuffled[np.argsort(contexts, kind="stable")] = np.lexsort((ties, contexts))
-    return shuffled
-
-
-def _equal_pairs(first: Array, second: Array) -> int:
-    """The pairs of rows that agree in both columns. Rows with one common value do not count."""
-    differ = first != second
-    if not differ.any():
-        return 0
-    sizes = np.bincount(groups(first[differ], second[differ]))
-    return int(sizes @ (sizes - 1)) // 2
-
-
-def values_recur_together(rows: pa.Table) -> bool:
-    """Whether two seats' binned types come in the same exact pairs again and again.
-
-    That is a sign of sessions or copies wherever their ``rows`` stand in the log.
-    """
-    if not {"raw_type_0", "raw_type_1"} <= set(rows.column_names):
-        return False
-    first, second = raw(rows, "type_0"), raw(rows, "type_1")
-    seen = _equal_pairs(first, second)
-    by_chance = _equal_pairs(first, second[_shuffle_within_contexts(rows)])
-    if seen <= RECURRENCE * by_chance + max(RECURRING_SHARE * len(rows), FEWEST_DEALS):
-        return False
-    return abs(np.corrcoef(ranks(first), ranks(second))[0, 1]) < MOST_AFFILIATION
 
 
 def unbeaten_seat(spec: Spec, rules: KnownRules, rows: pa.Table, screened: bool) -> int | None:
@@ -98,7 +47,7 @@ def unbeaten_seat(spec: Spec, rules: KnownRules, rows: pa.Table, screened: bool)
     Returns:
         The first such seat, or None.
     """
-    shuffled = _shuffle_within_contexts(rows)
+    shuffled = shuffle_within(codes(rows, "context"))
     actions = raw_values(rows, "action", spec.actions)
 
     def losses(seat: int, bids: list[Array]) -> int:
@@ -118,11 +67,125 @@ def unbeaten_seat(spec: Spec, rules: KnownRules, rows: pa.Table, screened: bool)
     return None
 
 
+class Witness(NamedTuple):
+    """A score test of whether a seat's odds of winning were multiplied by some factor.
+
+    Attributes:
+        excess: The wins beyond those expected.
+        variance: Its variance. The logarithm of the factor is about their ratio.
+    """
+
+    excess: float
+    variance: float
+
+    @property
+    def deviations(self) -> float:
+        """The excess in standard deviations. One more in the variance keeps it finite."""
+        return self.excess / sqrt(self.variance + 1)
+
+    def log_factor(self, errors: float) -> float:
+        """The logarithm of the factor, moved by some standard ``errors``."""
+        return (self.deviations + errors) / sqrt(self.variance + 1)
+
+
+@dataclass(frozen=True)
+class Contest:
+    """One seat against the best of its rivals.
+
+    Attributes:
+        own: ``[n]``: the seat's bids or types, with the keener the greater.
+        rival: ``[n]``: the keenest rival's.
+        third: ``[n]``: the next keenest rival's, or minus infinity if there is none.
+    """
+
+    own: Array
+    rival: Array
+    third: Array
+
+    @classmethod
+    def of(cls, keenness: Array, seat: int) -> "Contest":
+        """The contest of ``seat``, from every seat's ``keenness`` ``[seats, n]``."""
+        others = keenness.copy()
+        others[seat] = -np.inf
+        third, rival = np.sort(others, axis=0)[-2:]
+        return cls(keenness[seat], rival, third)
+
+    def close_calls(self, share: float = 1.0) -> Witness | None:
+        """Test for an intercept in a logistic regression of the seat's wins on the gap.
+
+        Only episodes in which the seat came first or second count, since a seat like any other
+        wins half of those whatever the gap.
+
+        Args:
+            share: How many of the close calls to use, from the closest.
+
+        Returns:
+            The test, or None if there are too few calls.
+        """
+        duels = (self.own != self.rival) & (np.minimum(self.own, self.rival) > self.third)
+        own, rival = self.own[duels], self.rival[duels]
+        gaps = np.abs(own - rival)
+        if len(np.unique(np.append(own, rival))) >= FINE_BIDS:
+            gaps /= np.abs(own) + np.abs(rival)  # so that small contracts do not pass for close
+        count = min(int((1 - WIDEST_GAPS) * len(gaps)), isqrt(CLOSE_CALLS * len(gaps)))
+        if count < FEWEST_CALLS:
+            return None
+        close = np.argsort(gaps)[: int(share * count)]
+        gaps, leads = gaps[close] / gaps[close].mean(), (own > rival)[close]
+        slope = 0.0
+        for _ in range(NEWTON_STEPS):
+            chances = expit(slope * gaps)
+            weights = chances * (1 - chances)
+            curvature = weights @ gaps**2 + 1  # one more keeps it finite if one side always leads
+            slope += (leads - chances) @ gaps / curvature
+        variance = weights.sum() - (weights @ gaps) ** 2 / curvature
+        return Witness(float((leads - chances).sum()), float(variance))
+
+    def other_episodes(self, strata: Array) -> Witness:
+        """Compare the seat's wins with those after a shuffle of its bids within ``strata``."""
+        levels = groups(np.append(self.own, self.rival)).reshape(2, -1)
+        width = levels.max() + 1
+        own, rival = strata * width + levels
+        sizes = np.bincount(strata)
+        starts, size = (sizes.cumsum() - sizes)[strata], sizes[strata]
+
+        def leads(ours: Array, theirs: Array) -> tuple[Array, Array]:
+            """For each of ours, the share of theirs that it beats less loses to, and that tie."""
+            theirs = np.sort(theirs)
+            below = theirs.searchsorted(ours) - starts
+            at_most = theirs.searchsorted(ours, "right") - starts
+            return (below + at_most) / size - 1, (at_most - below) / size
+
+        (own_leads, ties), (rival_leads, _) = leads(own, rival), leads(rival, own)
+        usual = (np.bincount(strata, own_leads) / sizes)[strata]
+        # The variance of a permutation statistic (Hoeffding, 1951).
+        squares = 1 - ties - own_leads**2 - rival_leads**2 + usual**2
+        variance = max(squares @ (size / np.maximum(size - 1, 1)), 0.0)
+        return Witness(float((np.sign(own - rival) - own_leads).sum() / 2), float(variance / 4))
+
+    def favoured(self, contexts: Array) -> bool:
+        """Whether both witnesses speak clearly against the seat. ``contexts`` are from 0 on."""
+        close, closest = self.close_calls(), self.close_calls(1 / 3)
+        if close is None or closest is None or close.deviations < JUMP:
+            return False
+        # Where gaps have heavy tails, a stronger firm's odds level off, and look like a jump.
+        if closest.deviations < JUMP_UP_CLOSE:
+            return False
+        return self.other_episodes(contexts).deviations > EXCESS_WINS
+
+
+def _keenness(spec: Spec, rules: KnownRules, rows: pa.Table, role: str) -> Array | None:
+    """``[seats, n]``: the actions or types with the keener the greater, if seats compete alike."""
+    if not rules.mechanism.alike or spec.players < 2:
+        return None
+    columns = raw_values(rows, role, spec.actions if role == "action" else spec.types)
+    if any(column.ndim > 1 for column in columns):
+        return None
+    return -np.stack(columns) if rules.mechanism.sells(0) else np.stack(columns)
+
+
 def favoured_seat(spec: Spec, rules: KnownRules, rows: pa.Table, player: int) -> int | None:
     """Look for a seat that wins even the closest calls, and more than its bids would elsewhere.
-
-    A stronger firm wins half of the closest calls. A seat wins more of them if some of the
-    episodes list the winner there, or if some of its losses were left out.
 
     Args:
         spec: The log's spec.
@@ -133,50 +196,53 @@ def favoured_seat(spec: Spec, rules: KnownRules, rows: pa.Table, player: int) ->
     Returns:
         The first such seat, or None.
     """
-    if not rules.mechanism.alike or spec.players < 2:
+    keenness = _keenness(spec, rules, rows, "action")
+    if keenness is None or len(np.unique(keenness)) < FINE_BIDS:
         return None
-    bids = np.stack(raw_values(rows, "action", spec.actions))
-    if bids.ndim > 2 or len(np.unique(bids)) < FINE_BIDS:
-        return None
-    keenness = -bids if rules.mechanism.sells(0) else bids
     for seat in sorted({0, player, spec.players - 1}):
-        own = keenness[seat]
-        rivals = np.delete(keenness, seat, axis=0)
-        if not _wins_close_calls(own, rivals.max(axis=0)):
-            continue
-        shuffles = (_shuffle_within_contexts(rows, seed) for seed in range(SHUFFLES))
-        elsewhere = [np.sign(own[shuffled] - rivals).sum() for shuffled in shuffles]
-        excess = np.sign(own - rivals).sum() - np.mean(elsewhere)
-        if excess > EXCESS_WINS * np.std(elsewhere):
+        if Contest.of(keenness, seat).favoured(groups(codes(rows, "context"))):
             return seat
     return None
 
 
-def _wins_close_calls(own: Array, rival: Array) -> bool:
-    """Whether ``own`` leads more often than odds that are even at a tie allow."""
-    untied = own != rival
-    own, rival = own[untied], rival[untied]
-    gaps = np.abs(own - rival) / (np.abs(own) + np.abs(rival))
-    count = min(int((1 - WIDEST_GAPS) * len(gaps)), isqrt(CLOSE_CALLS * len(gaps)))
-    if count < 3 * FEWEST_DEALS:
-        return False
-    close = np.argsort(gaps)[:count]
-    closest = close[: count // 3]
-    leads = own > rival
-    if _intercept_score(gaps[close], leads[close]) < JUMP:
-        return False
-    # Where gaps have heavy tails, a stronger firm's odds level off and pass for a jump from afar.
-    return _intercept_score(gaps[closest], leads[closest]) >= JUMP_UP_CLOSE
+def _doubted_log_odds(keenness: Array, seat: int, rows: pa.Table) -> float:
+    """The seat's log odds of winning beyond its fair share, moved to where a witness allows."""
+    contest = Contest.of(keenness, seat)
+    at_top = keenness == keenness.max(axis=0)
+    outright = at_top[:, at_top.sum(axis=0) == 1].sum(axis=1) + 0.5
+    beyond_fair = log(outright[seat] / np.delete(outright, seat).mean())
+    contexts = groups(codes(rows, "context"))
+    own_types = groups(contexts, codes(rows, f"type_{seat}"))  # in case the types go together
+    shuffles = [contest.other_episodes(strata) for strata in (contexts, own_types)]
+    witnesses = filter(None, [contest.close_calls(), *shuffles])
+    return min(
+        float(np.clip(beyond_fair, witness.log_factor(-LEEWAY), witness.log_factor(LEEWAY)))
+        for witness in witnesses
+    )
 
 
-def _intercept_score(gaps: Array, leads: Array) -> float:
-    """The score test for an intercept in a logistic regression of ``leads`` on ``gaps``."""
-    gaps = gaps / gaps.mean()
-    slope = 0.0
-    for _ in range(NEWTON_STEPS):
-        chances = expit(slope * gaps)
-        weights = chances * (1 - chances)
-        curvature = weights @ gaps**2 + 1  # one more keeps it finite if one side always leads
-        slope += (leads - chances) @ gaps / curvature
-    variance = weights.sum() - (weights @ gaps) ** 2 / curvature
-    return float((leads - chances).sum() / np.sqrt(variance + 1))
+def fair_weights(
+    spec: Spec, rules: KnownRules, rows: pa.Table, player: int, role: str, dropped: float
+) -> Array:
+    """Weigh down a seat's wins by as much as they may be too many, though no check said so.
+
+    Args:
+        spec: The log's spec.
+        rules: The rules.
+        rows: The episodes.
+        player: The seat.
+        role: ``action`` or ``type``: a win is having the keenest of these.
+        dropped: The share of the episodes that were dropped, which a bound counts as losses.
+
+    Returns:
+        ``[n]``: the weights, which are all 1 if the wins are not in doubt.
+    """
+    keenness = _keenness(spec, rules, rows, role)
+    if keenness is None:
+        return np.ones(len(rows))
+    won = keenness[player] > np.delete(keenness, player, axis=0).max(axis=0)
+    if won.all():  # then no loss shows what the others would have paid
+        return np.ones(len(rows))
+    already_paid = np.log1p(dropped / (1 - dropped) / (1 - won.mean()))
+    doubted = max(_doubted_log_odds(keenness, player, rows) - already_paid, 0.0)
+    return np.where(won, np.exp(-doubted), 1.0)

@@ -1,4 +1,4 @@
-"""The tests of a log's order, for a log of several moves."""
+"""The columns whose order is tested, in a log of several moves."""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -11,7 +11,8 @@ from ppenvs.core.spec import Spec
 from ppenvs.data.dataset import Dataset
 from ppenvs.engine.stages.levels import Level
 from ppenvs.engine.stages.tree import Tree
-from pplearn.guarantees.checks.order import Disorder, Series, Timeline
+from pplearn.guarantees.checks.grid_order import GridTimeline
+from pplearn.guarantees.checks.order import Series
 from pplearn.guarantees.columns import codes, groups
 from pplearn.models.trees.visits import TreeLog
 
@@ -61,7 +62,7 @@ def _paths(tree: Tree, leaves: Array) -> list[tuple[Level, Array, Array]]:
     return steps[::-1]
 
 
-class TreeTimeline(Timeline):
+class TreeTimeline(GridTimeline):
     """Episodes of several moves, in the order in which they were logged.
 
     Args:
@@ -83,33 +84,23 @@ class TreeTimeline(Timeline):
         """Values at one step, compared within a situation. Episodes that are over form another."""
         columns = np.zeros((2, len(reached)), np.int64)
         columns[:, reached] = values, situations + 1
-        return columns[0], groups(self._unsorted, columns[1])
+        return columns[0], groups(self.runs, columns[1])
 
     def _outcomes(self) -> Iterator[Series]:
         for level, reached, edges in self._steps:
             if len(level.turn) > len(level.node):
                 yield self._series(reached, level.outcome[edges], level.turn[edges])
 
-    def of_actions(self, seats: Sequence[int], echoes: bool = True) -> Disorder | None:
-        """How the order matters to some seats' actions at each step, given their histories.
-
-        Args:
-            seats: The seats to test.
-            echoes: Whether to look for echoes as well as drift.
-
-        Returns:
-            What was found, or None.
-        """
+    def _actions(self, seats: Sequence[int]) -> list[Series]:
         series = []
         for level, reached, edges in self._steps:
             for seat in seats:
                 actions = level.actions[seat][level.turn[edges]]
                 histories = level.histories[seat][level.parent[edges]]
                 series.append(self._series(reached, actions, histories))
-        return self._disorder(series, echoes)
+        return series
 
-    def of_rewards(self) -> Disorder | None:
-        """How the order matters to chance's outcomes and to the player's total, given the play."""
-        paths = groups(self._unsorted, codes(self._rows, "leaf"))
+    def _rewards(self) -> list[Series]:
+        paths = groups(self.runs, codes(self._rows, "leaf"))
         totals = codes(self._rows, f"reward_{self._player}")
-        return self._disorder([(totals, paths), *self._outcomes()])
+        return [(totals, paths), *self._outcomes()]

@@ -1,14 +1,9 @@
 """The distribution of the best rival bid, fitted to a field log."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.special import expit
 
 from ppenvs.core.checks import Array
-from ppenvs.core.contracts import Contracts
-from ppenvs.payoffs import DensePayoff, Payoff
-from ppenvs.policies.best_bids import Payments, expected_profits
 from ppenvs.policies.win_curve import Bunch, Formula, WinCurve
 from pplearn.models.field import priors
 from pplearn.models.field.bunches import find_bunches, hidden_bunches
@@ -18,7 +13,6 @@ from pplearn.models.field.posterior import NormalPrior, climb
 from pplearn.models.field.regression import PriceRegression, regress
 from pplearn.models.field.shape import ShapeBasis
 from pplearn.models.field.terms import choose_terms
-from pplearn.models.interfaces import Model
 
 CELL = 0.25  # of the shape, in the warped score: about a third of a deviation at the middle
 PINNED_CELL = 0.12  # finer, since a pinned shape must follow an edge at the reserve or the ceiling
@@ -29,8 +23,6 @@ LEAST_WEIGHT = 0.03  # a formula with less is not worth its time when bidding
 MOST_FITTED = 150_000  # auctions. Those beyond would add under 0.01% to the profit
 USUAL_COLUMNS = 100  # of a design. Time grows with their square, so a wider one gets fewer auctions
 ALWAYS_FITTED = 30_000  # but no fewer than these, which is still some 200 for each label
-MARGINS = np.linspace(0, 1, 201)
-"""The actions of the model's payoff: the logarithm of the ratio between a type and its bid."""
 SHAPE_REACH = (3.0, 30.0)  # the least and the most standard score that the shape's cells cover
 EXTREME = 0.002  # share of the auctions at each end that do not count as the bids' range
 STEPS = 25  # of Newton's method. Most logs need under ten
@@ -152,29 +144,3 @@ def fit_curve(evidence: Evidence, times: Array | None = None) -> WinCurve:
     return WinCurve(
         evidence.sign, first.covariates, formulas, tuple(bunches), support, evidence.tie_share
     )
-
-
-@dataclass(frozen=True)
-class RivalModel(Model):
-    """A bidder's game against the fitted best rival, who has nothing to choose.
-
-    Attributes:
-        curve: The chance of winning.
-        payments: The rules.
-        contracts: The game's contexts, each with the bidder's one type.
-        seat: The bidder's seat.
-    """
-
-    curve: WinCurve
-    payments: Payments
-    contracts: Contracts
-    seat: int = 0
-
-    def payoff(self, contexts: Array | None = None) -> Payoff:
-        """The expected profit of each of ``MARGINS``, on the contracts at ``contexts``."""
-        contracts = self.contracts if contexts is None else self.contracts.take(contexts)
-        curves, types = self.curve.on(contracts), contracts.types[:, None]
-        bids = types * np.exp(-self.payments.sign * MARGINS)
-        profits = [expected_profits(curves, self.payments, types, bid[:, None]) for bid in bids.T]
-        table = np.hstack(profits)[:, :, None]
-        return DensePayoff(table, (len(contracts), 1, 1, len(MARGINS), 1))

@@ -1,0 +1,90 @@
+"""What a bound gives up for departures from its assumptions that are too weak for a check to see.
+
+A check withholds a claim only on strong evidence, or sound logs would lose theirs. Below that
+threshold, the departure is measured and paid for. That only ever lowers a bound, so its proof
+stands. ``docs/certificate.md`` says what each payment covers.
+"""
+
+from math import inf, sqrt
+
+import numpy as np
+from scipy.special import ndtri
+
+from ppenvs.core.checks import Array
+from pplearn.guarantees.checks.order import Timeline
+from pplearn.guarantees.checks.selection import fair_weights
+from pplearn.guarantees.columns import residuals
+from pplearn.guarantees.review import Review
+
+LEAST_ORDER = 1 / 24  # the variance of the times: half that of a log in its own order
+SEAT_ERRORS = 1.5  # of the mean's own: measuring what is owed to a seat adds about as much again
+
+
+def latest_mean_at_least(
+    timeline: Timeline, rewards: Array, delta: float, sizes: Array | None = None
+) -> float:
+    """A lower confidence limit for a straight line through some rewards, at the log's end.
+
+    Args:
+        timeline: The episodes.
+        rewards: ``[n]``: what a policy earns in each, or NaN where that is unknown.
+        delta: The chance that the limit is too high, by the normal approximation.
+        sizes: ``[n]``: amounts that the rewards grow with. They are taken out of the slope.
+
+    Returns:
+        The limit, or infinity if a sort has destroyed the order of time.
+    """
+    known = np.isfinite(rewards)
+    if not known.any():
+        return inf
+    rewards = rewards[known]
+    runs = np.unique(timeline.runs[known], return_inverse=True)[1]
+    times = residuals(timeline.times[known], runs)
+    if times.var() < LEAST_ORDER:
+        return inf
+    scaled = rewards if sizes is None else rewards / sizes[known] * sizes[known].mean()
+    # The line's rise from the middle to the end is the sum of these.
+    parts = residuals(scaled, runs) * times * times.max() / (times @ times)
+    error = sqrt(rewards.var() / len(rewards) + parts @ parts)
+    return float(rewards.mean() + parts.sum() + ndtri(delta) * error)
+
+
+def owed_to_seat(review: Review, rewards: Array) -> float:
+    """How much of a policy's mean reward may come from its seat's winning too often in the log.
+
+    Args:
+        review: The log's review.
+        rewards: ``[n]``: what the policy earns in each of the ``review.untrusted`` episodes.
+
+    Returns:
+        The amount, which is 0 unless the log was imported with rules and keeps its seats.
+    """
+    task, rules, rows = review.task, review.rules, review.untrusted
+    if rules is None or rows is None or task.spec.symmetric:
+        return 0.0
+    owed = 0.0
+    for role in ("action",) if review.unknown_types else ("action", "type"):
+        weights = fair_weights(task.spec, rules, rows, task.player, role, review.dropped_share)
+        owed = max(owed, float(rewards.mean() - np.average(rewards, weights=weights)))
+    return owed
+
+
+def after_departures(review: Review, value: float, rewards: Array, delta: float) -> float:
+    """Lower a bound for a weak drift and for a weak ranking of the seats.
+
+    Args:
+        review: The review of a log with untrusted rows.
+        value: A bound on a policy's mean reward over the log.
+        rewards: ``[n]``: what the policy earns in each of the ``review.untrusted`` episodes.
+        delta: The greatest chance that the bound is false.
+
+    Returns:
+        A bound that is no higher.
+    """
+    if review.timeline and not review.behaviors:  # a claim against a mixture has no latest rival
+        value = min(value, latest_mean_at_least(review.timeline, rewards, delta))
+    owed = owed_to_seat(review, rewards)
+    if not owed:
+        return value
+    error = rewards.std() / sqrt(len(rewards))
+    return min(value, float(rewards.mean() - owed + SEAT_ERRORS * ndtri(delta) * error))

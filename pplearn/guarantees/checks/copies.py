@@ -1,0 +1,117 @@
+"""Signs that a log's episodes, or a seat's types, are copies of a few draws."""
+
+from collections.abc import Sequence
+from math import log
+
+import numpy as np
+import pyarrow as pa
+
+from ppenvs.core.checks import Array
+from ppenvs.core.spec import Spec
+from ppenvs.data.dataset import Dataset
+from pplearn.guarantees.columns import codes, groups, ranks, raw, shuffle_within
+
+COINCIDENCE = 1e-3  # counts that share a factor less often than this by chance are copies
+FEWEST_DEALS = 20  # equal deals in a row that no prior worth playing would give
+MOST_AFFILIATION = 0.9  # values more correlated than this may well recur together
+RECURRENCE = 5  # times chance; normal values with that correlation recur 2.3 times as often
+RECURRING_SHARE = 0.05  # equal pairs for each row, which add a tenth to a mean's variance
+MANY_TIMES = 8  # a value that recurs less often has few copies among the held-out rows
+FEW_DRAWS_SHARE = 0.2  # of the rows: one rival of five, if the seats were dealt at random
+SPARSE = 4.0  # steps of their last digit between recurring values; a grid in full use has 1
+ROUND_LEVELS = 20  # values on a scale of no more steps are round, however few of them occur
+EVEN_GAPS = 0.5  # share of the neighbouring gaps that are alike on a grid; random values have 0.1
+ALIKE = 1.25  # the ratio of two gaps that are alike, which allows for rounding and for growth
+MORE_LEVELS = 4  # times as many types as a seat's, which show that the scale has others
+
+
+def copies_of_each_row(data: Dataset) -> int:
+    """How many times over every row is in ``data``, where that is no coincidence, or else 1."""
+    visits = data.counts().visits
+    factorial_design = len(visits) == data.spec.cells and np.ptp(visits) == 0
+    if factorial_design or np.gcd.reduce(visits) == 1:
+        return 1
+    rows = data.to_arrow()
+    repeats = rows.group_by(rows.column_names).aggregate([([], "count_all")])["count_all"]
+    factor = int(np.gcd.reduce(np.asarray(repeats)))
+    # Given their total, all but one of the counts are each a multiple of it once in ``factor``.
+    return factor if (len(repeats) - 1) * log(factor) > -log(COINCIDENCE) else 1
+
+
+def one_deal(spec: Spec, rows: pa.Table) -> bool:
+    """Whether all ``rows`` have the same context and types, though the game has others."""
+    if len(rows) < FEWEST_DEALS or all(spec.shape[axis] == 1 for axis in spec.axes.state):
+        return False
+    names = ["context", *(f"type_{seat}" for seat in range(spec.players))]
+    return not any(np.ptp(codes(rows, name)) for name in names)
+
+
+def _equal_pairs(first: Array, second: Array) -> int:
+    """The pairs of rows that agree in both columns. Rows with one common value do not count."""
+    differ = first != second
+    if not differ.any():
+        return 0
+    sizes = np.bincount(groups(first[differ], second[differ]))
+    return int(sizes @ (sizes - 1)) // 2
+
+
+def values_recur_together(rows: pa.Table) -> bool:
+    """Whether two seats' binned types come in the same exact pairs again and again.
+
+    That is a sign of sessions or copies wherever their ``rows`` stand in the log.
+    """
+    if not {"raw_type_0", "raw_type_1"} <= set(rows.column_names):
+        return False
+    first, second = raw(rows, "type_0"), raw(rows, "type_1")
+    seen = _equal_pairs(first, second)
+    by_chance = _equal_pairs(first, second[shuffle_within(codes(rows, "context"))])
+    if seen <= RECURRENCE * by_chance + max(RECURRING_SHARE * len(rows), FEWEST_DEALS):
+        return False
+    return abs(np.corrcoef(ranks(first), ranks(second))[0, 1]) < MOST_AFFILIATION
+
+
+def _look_drawn(levels: Array) -> bool:
+    """Whether sorted numbers look like random draws: neither round, nor spaced like a grid."""
+    millionths = np.round(levels / 10 ** np.floor(np.log10(np.abs(levels).max()) - 6))
+    gaps = np.diff(millionths).astype(np.int64)
+    if not gaps.all():
+        return False
+    step = np.gcd.reduce(np.append(gaps, int(millionths[0])))
+    if gaps.sum() <= ROUND_LEVELS * step or np.median(gaps) < SPARSE * step:
+        return False
+    alike = np.abs(np.diff(np.log(gaps))) < log(ALIKE)
+    return bool(len(alike) > 0 and alike.mean() < EVEN_GAPS)
+
+
+def types_are_few_draws(spec: Spec, rows: pa.Table, seats: Sequence[int]) -> bool:
+    """Look for a seat whose types are a few draws from a fine scale, each kept for many episodes.
+
+    That shows in any order of the rows. Round or evenly spaced values are taken to be the only
+    ones that there are, and so are those of a log in which no seat has many more.
+
+    Args:
+        spec: The log's spec.
+        rows: The episodes.
+        seats: The seats to test.
+
+    Returns:
+        Whether there is such a seat.
+    """
+    used = [len(np.unique(codes(rows, f"type_{seat}"))) for seat in range(spec.players)]
+    for seat in seats:
+        grid, name = spec.types[seat], f"type_{seat}"
+        if grid.edges is not None:
+            values = raw(rows, name)
+        elif grid.values.dtype.kind in "iuf" and MORE_LEVELS * used[seat] <= max(used):
+            values = grid.take(codes(rows, name))
+        else:
+            continue
+        if values.ndim > 1:
+            continue
+        levels, counts = np.unique(values.astype(float), return_counts=True)
+        recurring = counts >= MANY_TIMES
+        if recurring.sum() < 2 or counts[recurring].sum() < FEW_DRAWS_SHARE * len(rows):
+            continue
+        if _look_drawn(levels[recurring]):
+            return True
+    return False
