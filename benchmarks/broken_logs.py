@@ -275,6 +275,12 @@ def slight_drift_of_rivals_whose_costs_are_unknown(rng):
     return Case(load, partial(TENDER.earned, share=shares[-1]))
 
 
+def slight_fall_in_our_own_values(rng):
+    values = AUCTION.values(rng, (1000, 2))
+    values[:, 0] = 100 * (values[:, 0] / 100) ** np.linspace(0.75, 1, 1000)
+    return against_market(AUCTION, AUCTION.frame(values.round(2), AUCTION.bids(rng, values)))
+
+
 def slight_drift_without_rules(rng):
     """The rival's second action, which always costs us, creeps from 40% to 48% of its play."""
     rewards = np.array([[1.0, 0.0], [0.6, 0.0]])
@@ -406,6 +412,7 @@ KINDS = [
     slight_drift_in_a_short_log,
     slight_drift_in_a_long_log,
     slight_drift_of_rivals_whose_costs_are_unknown,
+    slight_fall_in_our_own_values,
     slight_drift_without_rules,
     a_change_in_the_last_twentieth,
     a_late_change_in_a_short_log,

@@ -1,7 +1,7 @@
 """A log's rows as arrays, and ways to group them, for the tests of its assumptions."""
 
 from collections.abc import Sequence
-from math import log, sqrt
+from math import isqrt, log, sqrt
 
 import numpy as np
 import pyarrow as pa
@@ -25,6 +25,12 @@ def ranks(values: Array) -> Array:
     """The share of ``values`` that lies below each, with ties counting half."""
     _, index, sizes = np.unique(values, return_inverse=True, return_counts=True)
     return (sizes.cumsum() - sizes / 2)[index] / len(values)
+
+
+def few_levels(values: Array) -> Array:
+    """Codes that cut n ``values`` by rank into at most √n / 2 levels."""
+    levels = max(isqrt(len(values)) // 2, 1)
+    return (ranks(values) * levels).astype(np.int64)
 
 
 def groups(*columns: Array) -> Array:

@@ -114,7 +114,7 @@ class Review:
     def timeline(self) -> Timeline | None:
         """The untrusted rows in their order, or None if there are none."""
         if self.field:
-            return self.field.timeline
+            return None if self.task.data.provenance.one_behavior else self.field.timeline
         if self.untrusted is None:
             return None
         task = self.task

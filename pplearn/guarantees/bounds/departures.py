@@ -13,7 +13,7 @@ from scipy.special import ndtri
 from ppenvs.core.checks import Array
 from pplearn.guarantees.checks.order import Timeline
 from pplearn.guarantees.checks.selection import fair_weights
-from pplearn.guarantees.columns import residuals
+from pplearn.guarantees.columns import few_levels, groups, ranks, residuals
 from pplearn.guarantees.review import Review
 
 LEAST_ORDER = 1 / 24  # the variance of the times: half that of a log in its own order
@@ -21,14 +21,24 @@ SEAT_ERRORS = 1.5  # of the mean's own: measuring what is owed to a seat adds ab
 
 
 def latest_mean_at_least(
-    timeline: Timeline, rewards: Array, delta: float, sizes: Array | None = None
+    timeline: Timeline,
+    rewards: Array,
+    delta: float,
+    best_rival: Array | None = None,
+    sizes: Array | None = None,
 ) -> float:
     """A lower confidence limit for a straight line through some rewards, at the log's end.
+
+    The slope has two parts: that among episodes in which the player saw the same, which is the
+    rivals' drift, and the rest, which is the drift of what it saw. Each gives a limit, since it is
+    measured more closely than their sum, and the lower one counts.
 
     Args:
         timeline: The episodes.
         rewards: ``[n]``: what a policy earns in each, or NaN where that is unknown.
         delta: The chance that the limit is too high, by the normal approximation.
+        best_rival: ``[n]``: the best rival bid, if nothing else of the rivals matters. Only what
+            follows from it then counts as their drift, which leaves out much of the noise.
         sizes: ``[n]``: amounts that the rewards grow with. They are taken out of the slope.
 
     Returns:
@@ -38,15 +48,24 @@ def latest_mean_at_least(
     if not known.any():
         return inf
     rewards = rewards[known]
-    runs = np.unique(timeline.runs[known], return_inverse=True)[1]
+    runs, situations = groups(timeline.runs[known]), groups(timeline.situations()[known])
     times = residuals(timeline.times[known], runs)
     if times.var() < LEAST_ORDER:
         return inf
     scaled = rewards if sizes is None else rewards / sizes[known] * sizes[known].mean()
-    # The line's rise from the middle to the end is the sum of these.
-    parts = residuals(scaled, runs) * times * times.max() / (times @ times)
-    error = sqrt(rewards.var() / len(rewards) + parts @ parts)
-    return float(rewards.mean() + parts.sum() + ndtri(delta) * error)
+    of_rivals = residuals(scaled, situations)
+    of_own = residuals(scaled - of_rivals, runs)
+    # Each situation's own mean takes up one row's worth of the rivals' drift.
+    of_rivals *= len(rewards) / max(len(rewards) - situations.max() - 1, 1)
+    if best_rival is not None:
+        keenness = few_levels(residuals(ranks(best_rival[known]), situations))
+        of_rivals -= residuals(of_rivals, groups(keenness))
+    limits = []
+    for part in (of_rivals, of_own):
+        rises = part * times * times.max() / (times @ times)  # they add up to the last half's rise
+        error = sqrt(rewards.var() / len(rewards) + rises @ rises)
+        limits.append(rewards.mean() + rises.sum() + ndtri(delta) * error)
+    return float(min(limits))
 
 
 def owed_to_seat(review: Review, rewards: Array) -> float:
@@ -69,7 +88,9 @@ def owed_to_seat(review: Review, rewards: Array) -> float:
     return owed
 
 
-def after_departures(review: Review, value: float, rewards: Array, delta: float) -> float:
+def after_departures(
+    review: Review, value: float, rewards: Array, delta: float, best_rival: Array | None = None
+) -> float:
     """Lower a bound for a weak drift and for a weak ranking of the seats.
 
     Args:
@@ -77,12 +98,13 @@ def after_departures(review: Review, value: float, rewards: Array, delta: float)
         value: A bound on a policy's mean reward over the log.
         rewards: ``[n]``: what the policy earns in each of the ``review.untrusted`` episodes.
         delta: The greatest chance that the bound is false.
+        best_rival: ``[n]``: the best rival bid, if nothing else of the rivals matters.
 
     Returns:
         A bound that is no higher.
     """
     if review.timeline and not review.behaviors:  # a claim against a mixture has no latest rival
-        value = min(value, latest_mean_at_least(review.timeline, rewards, delta))
+        value = min(value, latest_mean_at_least(review.timeline, rewards, delta, best_rival))
     owed = owed_to_seat(review, rewards)
     if not owed:
         return value

@@ -19,7 +19,7 @@ from pplearn.claims import Bounds, Certifier, amount
 from pplearn.guarantees.assumptions import OF_A_FIELD_LOG
 from pplearn.guarantees.bounds.betting import BETS, best_bet, mean_at_least
 from pplearn.guarantees.bounds.departures import latest_mean_at_least
-from pplearn.guarantees.checks.order import Timeline
+from pplearn.guarantees.checks.field_order import FieldTimeline
 from pplearn.models.field.replay import FieldReplay
 
 PILOT_AUCTIONS = 5000  # that choose the bet, which needs only a rough mean and deviation
@@ -97,7 +97,7 @@ class FieldCertifier(Certifier):
         policy: BidFunction,
         held: FieldLog,
         pilot: FieldLog,
-        history: tuple[Timeline, FieldLog] | None,
+        history: tuple[FieldTimeline, FieldLog] | None,
         limits: Sequence[str],
         obstacle: str | None,
         seed: int,
@@ -132,7 +132,7 @@ class FieldCertifier(Certifier):
         sizes = np.exp(log_amount(log.contracts, self._policy.curve.covariates.reference))
         known = np.isfinite(log.contracts.types) & np.isfinite(sizes)
         profits = np.where(known, self._sure_profits(log), np.nan)
-        return latest_mean_at_least(timeline, profits, delta, sizes)
+        return latest_mean_at_least(timeline, profits, delta, timeline.surprises, sizes)
 
     def floor(self) -> float:
         return -self._cap if self._policy.payments.losers_pay else 0.0

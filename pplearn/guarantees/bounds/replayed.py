@@ -9,6 +9,7 @@ from pplearn.claims import Assumption, Bounds, Certifier
 from pplearn.guarantees.assumptions import OF_EVERY_BOUND
 from pplearn.guarantees.bounds.betting import best_bet, mean_at_least
 from pplearn.guarantees.bounds.departures import after_departures
+from pplearn.guarantees.checks.selection import best_rival_bids
 from pplearn.guarantees.holdout import Holdout
 from pplearn.models.replay import Replay
 
@@ -50,6 +51,7 @@ class ReplayCertifier(Certifier):
         cap = float(both.mean() - CAP_ERRORS * both.std() / np.sqrt(len(both)))
         value, review = min(value, cap), self.holdout.review
         if review.untrusted is not None:
-            in_turn = self.training.on(review.untrusted).rewards(self.table)
-            value = after_departures(review, value, in_turn, delta)
+            in_turn = self.training.on(review.untrusted)
+            rival = best_rival_bids(in_turn.spec, in_turn.rules, in_turn.rows, in_turn.player)
+            value = after_departures(review, value, in_turn.rewards(self.table), delta, rival)
         return Bounds(value, basis=self.holdout.basis())

@@ -9,7 +9,7 @@ from ppenvs.core.checks import Array
 from ppenvs.data.field import FieldLog
 from ppenvs.policies.covariates import log_amount
 from pplearn.guarantees.checks.order import Series, Timeline, is_sorted
-from pplearn.guarantees.columns import groups
+from pplearn.guarantees.columns import few_levels, groups
 from pplearn.models.field.evidence import Evidence
 
 EQUAL_DECIMALS = 9  # of a keenness, to which equal bids agree
@@ -43,6 +43,7 @@ class FieldTimeline(Timeline):
 
     Attributes:
         log: The auctions.
+        surprises: Those of their best rival bids.
     """
 
     def __init__(
@@ -51,8 +52,9 @@ class FieldTimeline(Timeline):
         dates = None if log.dates is None else log.dates.astype(float)
         super().__init__(_unsorted_runs(log, evidence), dates)
         self.log = log
-        self._reference = evidence.reference
-        self._surprises = surprises
+        self._sizes = log_amount(log.contracts, evidence.reference)
+        self._relative_types = log_amount(log.contracts, "type") - self._sizes
+        self.surprises = surprises
         self._own_types = own_types
 
     def _series(self, values: Array) -> Series:
@@ -60,12 +62,12 @@ class FieldTimeline(Timeline):
         known = np.isfinite(values)
         return np.where(known, values, 0).round(EQUAL_DECIMALS), groups(self.runs, known)
 
+    def situations(self) -> Array:
+        return groups(self.runs, few_levels(self._series(self._relative_types)[0]))
+
     def _types(self) -> list[Series]:
-        sizes = log_amount(self.log.contracts, self._reference)
-        if not self._own_types:
-            return [self._series(sizes)]
-        types = log_amount(self.log.contracts, "type") - sizes
-        return [self._series(sizes), self._series(types)]
+        columns = [self._sizes, self._relative_types] if self._own_types else [self._sizes]
+        return [self._series(values) for values in columns]
 
     def _actions(self, seats: Sequence[int]) -> list[Series]:
-        return [self._series(self._surprises)]
+        return [self._series(self.surprises)]

@@ -1,7 +1,6 @@
 """The columns whose order is tested, in a log of one move on grids."""
 
 from collections.abc import Iterator, Sequence
-from math import isqrt
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +8,7 @@ import pyarrow as pa
 from ppenvs.core.checks import Array
 from ppenvs.core.spec import Spec
 from pplearn.guarantees.checks.order import Series, Timeline, equal_runs, is_sorted
-from pplearn.guarantees.columns import codes, groups, ranks, raw
+from pplearn.guarantees.columns import codes, few_levels, groups, raw
 
 MOST_SORT_KEYS = 3  # the most that a spreadsheet's sort offers by default
 
@@ -70,10 +69,11 @@ class GridTimeline(Timeline):
 
         A column of many values is cut into few, so that a group has rows to compare.
         """
-        levels = max(isqrt(len(self._rows)) // 2, 1)
-        columns = [codes(self._rows, name) for name in ("context", *names)]
-        coarse = [(ranks(column) * levels).astype(np.int64) for column in columns]
+        coarse = [few_levels(codes(self._rows, name)) for name in ("context", *names)]
         return groups(self.runs, *coarse)
+
+    def situations(self) -> Array:
+        return self._strata(f"type_{self._player}")
 
     def _types(self) -> list[Series]:
         strata = self._strata()

@@ -147,6 +147,10 @@ class Timeline(ABC):
             self.times = ranks(dates)
 
     @abstractmethod
+    def situations(self) -> Array:
+        """``[n]``: numbers the groups of a run's rows in which the player saw about the same."""
+
+    @abstractmethod
     def _types(self) -> list[Series]:
         """What chance dealt before anyone acted."""
 

@@ -184,6 +184,15 @@ def _keenness(spec: Spec, rules: KnownRules, rows: pa.Table, role: str) -> Array
     return -np.stack(columns) if rules.mechanism.sells(0) else np.stack(columns)
 
 
+def best_rival_bids(spec: Spec, rules: KnownRules, rows: pa.Table, seat: int) -> Array | None:
+    """``[n]``: the keenest bid against ``seat`` in ``rows``, if it alone settles its profit."""
+    keenness = _keenness(spec, rules, rows, "action")
+    by_best = rules.mechanism.rivals_count_by == "best" and rules.objective == "profit"
+    if keenness is None or spec.symmetric or not by_best:
+        return None
+    return Contest.of(keenness, seat).rival
+
+
 def favoured_seat(spec: Spec, rules: KnownRules, rows: pa.Table, player: int) -> int | None:
     """Look for a seat that wins even the closest calls, and more than its bids would elsewhere.
 
