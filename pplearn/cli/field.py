@@ -2,8 +2,7 @@
 
 from ppenvs.data.dataset import Dataset
 from pplearn.cli.output import Output, lines_of, listing
-from pplearn.guarantees.assumptions import refusal, violation
-from pplearn.guarantees.field_checks import FIELD_CHECKS
+from pplearn.guarantees.assumptions import findings, refusal
 from pplearn.guarantees.review import Review
 from pplearn.offline.fitting import Result
 from pplearn.report.field_summary import FieldSummary, describe_field
@@ -35,7 +34,7 @@ def inspect_field(data: Dataset) -> Output:
     if reason:
         text = f"{listing(facts)}\n\nNo policy can be learned: {reason}."
         return Output(facts | {"refusal": reason}, text)
-    findings = list(filter(None, (violation(review, {each}) for each in FIELD_CHECKS)))
+    found = findings(review)
     passed = "The log shows no copies, selection, drift or confounding."
-    text = "\n\n".join([listing(facts), *(findings or [passed])])
-    return Output(facts | {"findings": findings}, text)
+    text = "\n\n".join([listing(facts), *(found or [passed])])
+    return Output(facts | {"findings": found}, text)

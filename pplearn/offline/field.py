@@ -230,7 +230,7 @@ def bid_function(task: Task, cost_rule: float | tuple[float, float] | None = Non
     if len(priced) < len(held):
         limits.append(f"in auctions like those in which your {policy.type_word} is logged")
     pilot = setting.priced(training)
-    history = review.timeline and (facts.timeline, setting.typed(facts.timeline.log))
+    history = (facts.timeline, setting.typed(facts.timeline.log)) if review.timeline else None
     certifier = FieldCertifier(policy, priced, pilot, history, limits, obstacle, task.seed)
     estimate = None
     if not certifier.obstacle():
