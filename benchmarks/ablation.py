@@ -17,7 +17,6 @@ import ppenvs
 import pplearn
 from pplearn.models import beliefs
 from pplearn.models.rewards import accounts, extrapolation
-from pplearn.models.rewards import posterior as rewards
 from pplearn.models.zero_sum import posterior
 from pplearn.offline import auto
 
@@ -27,16 +26,16 @@ def unchanged(counts, rng):
 
 
 def mean_world(model, contexts):
-    worlds = model._tables(contexts, model.worlds, model.rng)
+    worlds = model._tables(contexts, model.worlds)
     return model._given_experts(contexts, worlds).mean(axis=0, keepdims=True)
 
 
 WITHOUT = {
-    "The Gaussian process": patch.object(accounts, "_suffices", lambda formula: True),
+    "The Gaussian process": patch.object(accounts, "_suffices", lambda *arguments: True),
     "Refuting a formula by the range": patch.object(accounts, "ALLOWED_OVERSHOOT", np.inf),
     "Contests": patch.object(accounts, "find_contests", lambda *arguments: []),
-    "Ordering codes": patch.object(rewards, "ordered", unchanged),
-    "Symmetry": patch.object(rewards, "symmetrised", unchanged),
+    "Ordering codes": patch.object(accounts, "ordered", unchanged),
+    "Symmetry": patch.object(accounts, "symmetrised", unchanged),
     "Corrections to the beliefs": patch.object(beliefs, "_concentration", lambda *counts: np.inf),
     "Competent players": patch.object(posterior, "ENSEMBLE_CELLS", 0),
     "A rival who knows the game": patch.object(posterior.TabledModel, "_worlds", mean_world),

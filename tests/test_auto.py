@@ -5,10 +5,11 @@ from oracles import following
 import ppenvs
 import pplearn
 from pplearn.models.beliefs import SmoothedBeliefs
+from pplearn.models.rewards.observations import Scale
 from pplearn.models.rewards.posterior import RewardPosterior
-from pplearn.models.rewards.regression import Regression, Scale
+from pplearn.models.rewards.regression import Regression
 from pplearn.models.rewards.smooth import sketch
-from pplearn.models.rewards.terms import Term
+from pplearn.models.rewards.terms import Points, Term
 
 
 def suite(name, **arguments):
@@ -93,21 +94,30 @@ def test_one_row_in_a_noisy_cell_is_not_taken_as_exact():
 def test_the_formula_is_the_gaussian_process_on_the_same_terms():
     game = suite("lottery", types=3, actions=4, noise=0.1)
     found = posterior(ppenvs.generate(game, episodes=5000)).formula
-    model = Regression(found.seen, found.variances | {Term(table=(2, 3)): 0.01}, found.noise, 0)
+    tables = dict.fromkeys([Term(table=(2, 3)), Term(table=(0, 2)), Term(table=(1,))], 0.01)
+    model = Regression(found.seen, found.variances | tables, found.noise, 0)
     design = model.design @ np.eye(len(model.mean))
     kernel = design * np.repeat(list(model.variances.values()), model.sizes) @ design.T
     gain = np.linalg.solve(kernel + np.diag(1 / model.weights), kernel).T
     np.testing.assert_allclose(design @ model.mean, gain @ model.seen.means, atol=1e-7)
     variances = np.diag(kernel - gain @ kernel)
     np.testing.assert_allclose(model.variance(model.seen.points), variances, atol=1e-8)
+    means, total = model.seen.means, kernel + np.diag(1 / model.weights)
+    exact = -(means @ np.linalg.solve(total, means) + np.linalg.slogdet(total)[1]) / 2
+    apart = -(model.weights @ means**2 - np.log(model.weights).sum()) / 2
+    gained = model.evidence + model.cost - model.seen.log_likelihood(means, model.noise)
+    assert gained == pytest.approx(exact - apart)
+    mesh = Points(model.seen.points.vocabulary, np.ix_(*map(np.arange, game.spec.shape)))
+    np.testing.assert_allclose(model.values(mesh, model.mean[:, None]).ravel(), design @ model.mean)
 
 
 def test_the_smooth_fit_is_the_gaussian_process_of_its_kernel():
     counts = ppenvs.generate(suite("lottery", types=3, actions=4, noise=0.3), episodes=200).counts()
     fit = sketch(counts, Scale.of(counts))
-    columns = fit.spectrum.columns(fit.seen.points, fit.features)
+    columns = fit.spectrum.columns(fit.features)(fit.seen.points)
     weights = fit.noise.weights(counts.visits)
-    prior = np.linalg.inv(np.linalg.inv(fit.covariance) - columns.T * weights @ columns)
+    root = fit.covariance.root
+    prior = np.linalg.inv(np.linalg.inv(root @ root.T) - columns.T * weights @ columns)
     np.testing.assert_allclose(prior, np.diag(prior.diagonal()), atol=1e-9)
     kernel = columns @ prior @ columns.T
     expected = kernel @ np.linalg.solve(kernel + np.diag(1 / weights), fit.seen.means)

@@ -6,7 +6,7 @@ actions, and the sums and differences that economic rules tend to turn on.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from math import inf, prod
 
 import numpy as np
@@ -135,6 +135,11 @@ class Variable:
         self.cuts = (self.levels[1:] + self.levels[:-1]) / 2
         is_difference = second is not None and weight == -1
         self.parity = float(self._scaled(np.zeros(()))) if is_difference else None
+
+    @cached_property
+    def step(self) -> float:
+        """The least distance between two levels."""
+        return float(np.diff(self.levels).min())
 
     @property
     def is_plain(self) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from math import prod
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from ppenvs.core.axes import Axes
 from ppenvs.core.checks import Array
 from ppenvs.core.grids import Grid
 from ppenvs.core.spec import Spec
-from ppenvs.data.counts import Counts
+from ppenvs.data.counts import Counts, flat_index
 
 AXES = Axes(players=2)
 CONTEXT = AXES.context
@@ -17,6 +18,7 @@ TYPES = OWN_TYPE, RIVAL_TYPE = AXES.type(0), AXES.type(1)
 ACTIONS = OWN_ACTION, RIVAL_ACTION = AXES.action(0), AXES.action(1)
 SWAPPED = (CONTEXT, RIVAL_TYPE, OWN_TYPE, RIVAL_ACTION, OWN_ACTION)
 """The order of the axes once the players have changed seats."""
+MARKED_CELLS = 16  # of a full table for each given cell, up to which marking them beats sorting
 
 
 def grids(spec: Spec) -> list[Grid]:
@@ -47,6 +49,18 @@ def by_rival_action(table: Array) -> Array:
 
 def group(codes: Sequence[Array]) -> tuple[tuple[Array, ...], Array]:
     """The distinct cells among some, in lexicographic order, and each given cell's place there."""
+    shape = [int(code.max(initial=0)) + 1 for code in codes]
+    if prod(shape) <= MARKED_CELLS * len(codes[0]):
+        keys = flat_index(codes, shape)
+        marked = np.zeros(prod(shape), bool)
+        marked[keys] = True
+        distinct = np.flatnonzero(marked)
+        places = np.empty(len(marked), np.int64)
+        places[distinct] = np.arange(len(distinct))
+        places = places[keys]
+        examples = np.empty(len(distinct), np.int64)
+        examples[places] = np.arange(len(keys))
+        return tuple(code[examples] for code in codes), places
     order = np.lexsort(codes[::-1])
     ordered = [code[order] for code in codes]
     starts = np.zeros(len(order), bool)
@@ -80,12 +94,17 @@ def recount(
     return Counts(spec, cells, rows, sums[None], None if spec.deterministic else squares[None])
 
 
+def busiest(visits: Array, count: int, rng: np.random.Generator) -> Array:
+    """The sorted places of ``count`` cells, each drawn with a chance that grows with its rows."""
+    waits = rng.standard_exponential(len(visits)) / visits
+    return np.sort(np.argpartition(waits, count)[:count])
+
+
 def thinned(counts: Counts, most: int, rng: np.random.Generator) -> Counts:
-    """At most ``most`` of a log's cells, each with a chance that grows with its rows."""
+    """At most ``most`` of a log's cells, chosen by ``busiest``."""
     if len(counts.visits) <= most:
         return counts
-    waits = rng.exponential(size=len(counts.visits)) / counts.visits
-    cells = np.sort(np.argpartition(waits, most)[:most])
+    cells = busiest(counts.visits, most, rng)
     codes = tuple(code[cells] for code in counts.codes)
     squares = None if counts.squares is None else counts.squares[:, cells]
     return Counts(counts.spec, codes, counts.visits[cells], counts.sums[:, cells], squares)

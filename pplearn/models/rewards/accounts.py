@@ -2,33 +2,33 @@
 
 from collections import defaultdict
 from math import exp
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from scipy.special import expit
 
 from ppenvs.core.checks import Array
+from ppenvs.core.progress import working
 from ppenvs.core.spec import Spec
 from ppenvs.data.counts import Counts
 from pplearn.models.rewards.contests import find_contests
 from pplearn.models.rewards.indices import find_indices
-from pplearn.models.rewards.regression import (
-    LEAST_VARIANCE,
-    LinearPosterior,
-    Observations,
-    Regression,
-    Scale,
-)
-from pplearn.models.rewards.search import Search
+from pplearn.models.rewards.observations import Observations, Scale
+from pplearn.models.rewards.ordering import ordered
+from pplearn.models.rewards.regression import LinearPosterior, Regression
+from pplearn.models.rewards.search import NEGLIGIBLE, find_formula, simplest_formula
 from pplearn.models.rewards.smooth import SKETCHED_CELLS, SmoothRegression
 from pplearn.models.rewards.spectrum import make_spectrum
+from pplearn.models.rewards.symmetry import symmetrised
 from pplearn.models.rewards.terms import STEPS, Factor, Points, Vocabulary
-from pplearn.models.views import every_code, thinned
+from pplearn.models.views import AXES, every_code, thinned
 
 SEARCHED_CELLS = 2**15  # choose the terms and the kernel, which more cells hardly change
 EXACT_SEARCHED_CELLS = 2**13  # since exact rewards show their structure sooner
 FITTED_CELLS = 2**17  # set the coefficients
+EXACT_FITTED_CELLS = 2**15  # give the largest table 32 for each entry
 MOST_TABLED_CELLS = 2**21  # of a table that is drawn whole: 16 MB for each draw
+MOST_ORDERED_CELLS = 2**24  # since ordering codes fills a dozen tables, one at a time
 MOST_TABLED_LEVELS = 512  # on one axis, whose waves take a time that is cubic in them
 SHORT = 40.0  # the cost of about ten plain terms, which the suite's auctions stay under
 MOST_GATES = 3  # that the Gaussian process takes from the formula; each adds all its features
@@ -74,6 +74,15 @@ def _is_complete(counts: Counts) -> bool:
     return counts.spec.deterministic and len(counts.visits) == counts.spec.cells
 
 
+def arranged(counts: Counts, rng: np.random.Generator) -> Counts:
+    """The log with its codes in order and with each row's mirror image, where it shows either."""
+    if max(counts.spec.shape) > MOST_TABLED_LEVELS or _is_complete(counts):
+        return counts
+    if counts.spec.cells <= MOST_ORDERED_CELLS:
+        counts = ordered(counts, rng)
+    return symmetrised(counts, rng)
+
+
 def is_tabled(counts: Counts) -> bool:
     """Whether a log gets the Gaussian process, which fills whole tables."""
     spec = counts.spec
@@ -95,12 +104,17 @@ def _gates(formula: Regression) -> list[Factor]:
     return list(dict.fromkeys([*list(largest.values())[:MOST_GATES], *higher]))
 
 
-def _suffices(formula: Regression) -> bool:
-    """Whether a short formula fits so many cells that the process would get no share."""
-    leaves_nothing = formula.noise.residual <= 3 * LEAST_VARIANCE
-    return leaves_nothing and formula.cost < SHORT and len(formula.errors) > SKETCHED_CELLS
+def _suffices(formula: Regression, counts: Counts) -> bool:
+    """Whether a formula leaves the process nothing to add, in the log or outside it."""
+    cells = len(formula.errors)
+    many = cells > SKETCHED_CELLS or cells == counts.spec.cells
+    if not many or formula.noise.residual > NEGLIGIBLE:
+        return False
+    broad = all(counts.total(AXES.policy(seat)).all() for seat in (0, 1))
+    return formula.cost < SHORT or (counts.spec.deterministic and broad)
 
 
+@working("fitting a Gaussian process to the rewards")
 def _with_process(formula: Regression, spec: Spec, scale: Scale) -> Accounts:
     """The formula beside the Gaussian process, each with the share that its evidence earns."""
     process = SmoothRegression(formula.seen, make_spectrum(spec, _gates(formula)))
@@ -139,19 +153,20 @@ def fit_accounts(
     sample = thinned(counts, EXACT_SEARCHED_CELLS if spec.deterministic else SEARCHED_CELLS, rng)
     contests = find_contests(sample, scale, rng) if is_tabled(counts) else []
     vocabulary = Vocabulary(spec, factored, contests=contests)
-    formula = Search(Observations.of(sample, vocabulary, scale)).run(_is_complete(counts))
+    search = simplest_formula if _is_complete(counts) else find_formula
+    formula = search(Observations.of(sample, vocabulary, scale))
     indices = find_indices(formula)
     if indices:
         vocabulary = Vocabulary(spec, factored, indices, contests)
-        formula = Search(Observations.of(sample, vocabulary, scale)).run()
+        formula = find_formula(Observations.of(sample, vocabulary, scale))
     accounts: Accounts = {formula: 1.0}
-    if is_tabled(counts) and not _suffices(formula):
+    if is_tabled(counts) and not _suffices(formula, counts):
         accounts = _with_process(formula, spec, scale)
     if sample is counts:
         return formula, accounts
 
-    seen = Observations.of(thinned(counts, FITTED_CELLS, rng), vocabulary, scale)
-    refitted = formula.refitted(seen)
-    return refitted, {
-        refitted if fit is formula else fit.refitted(seen): share for fit, share in accounts.items()
-    }
+    fitted = thinned(counts, EXACT_FITTED_CELLS if spec.deterministic else FITTED_CELLS, rng)
+    seen = Observations.of(fitted, vocabulary, scale)
+    refitted = {fit: fit.refitted(seen) for fit in accounts}
+    shares = {refitted[fit]: share for fit, share in accounts.items()}
+    return cast(Regression, refitted.get(formula, formula)), shares

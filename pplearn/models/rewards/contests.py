@@ -10,17 +10,18 @@ import numpy as np
 
 from ppenvs.core.checks import Array
 from ppenvs.data.counts import Counts
-from pplearn.models.rewards.regression import Observations, Scale
+from pplearn.models.rewards.observations import Observations, Scale
 from pplearn.models.rewards.smooth import SKETCH_FEATURES, SKETCHED_CELLS, SmoothRegression
 from pplearn.models.rewards.spectrum import make_spectrum
 from pplearn.models.rewards.terms import Factor, Vocabulary
-from pplearn.models.variables import DECIMALS, Contest, components, score_parts
+from pplearn.models.variables import Contest, components, score_parts
 from pplearn.models.views import ACTIONS, TYPES, grids, thinned
 
 # The weights of the type, and of the type times the action, beside the action's 1. Round steps
 # keep exact the ties of rules with round numbers.
 TYPE_WEIGHTS = np.linspace(-2, 2, 81)
 PRODUCT_WEIGHTS = np.linspace(-0.6, 0.6, 13)
+TIE = 1e-5  # a smaller lead comes from rounding in single precision
 MOST_CONTESTS = 2  # each takes a fit to find, and adds a variable to the search
 SHORTLIST = 32  # of the candidates that follow the errors best, which are then scored exactly
 DECISIVE = 20.0  # the evidence to gain: the 7 that choosing costs, and a margin for a rough fit
@@ -32,9 +33,10 @@ def _best(fit: SmoothRegression, values: list[Array]) -> tuple[Array, float]:
     own_type, rival_type, own_action, rival_action = values
     # A score is linear in these three, so the leads of all the candidates are one product.
     gaps = score_parts(own_type, own_action) - score_parts(rival_type, rival_action)
-    leads = weights @ gaps
-    signs = np.sign(leads, out=np.zeros(leads.shape), where=np.abs(leads) > 10.0**-DECIMALS)
-    pulls = signs @ (fit.noise.weights(fit.seen.visits) * fit.errors)
+    leads = weights.astype(np.float32) @ gaps.astype(np.float32)
+    signs = (leads > TIE).view(np.int8) - (leads < -TIE).view(np.int8)
+    leads[...] = signs
+    pulls = leads @ (fit.noise.weights(fit.seen.visits) * fit.errors).astype(np.float32)
     shortlist = np.argsort(-np.abs(pulls))[:SHORTLIST]
     gains = pulls[shortlist] ** 2 / (2 * fit.unexplained(signs[shortlist].T) + 1)
     return weights[shortlist[gains.argmax()]], float(gains.max())

@@ -16,14 +16,16 @@ from scipy.optimize import linear_sum_assignment
 
 from ppenvs.core.checks import Array
 from ppenvs.core.grids import Grid, ProductGrid
-from ppenvs.data.counts import Counts
-from pplearn.models.rewards.regression import Scale
+from ppenvs.data.counts import Counts, flat_index
+from pplearn.models.rewards.observations import Scale
 from pplearn.models.rewards.smooth import SmoothRegression, sketch
 from pplearn.models.variables import positions
 from pplearn.models.views import ACTIONS, AXES, OWN_TYPE, TYPES, grids, thinned
 
 MOST_LEVELS = 64  # a longer axis has too few rows at a level to place it
 COMPARED_CELLS = 2**14  # give each of 64 levels 250 cells
+PROFILED_CELLS = 2**16  # give each pair of such levels 16
+SIGNIFICANT = 3.0  # standard deviations of a pattern, as up to 15 are looked for
 SWEEPS = 4  # of backfitting, after which the profiles' order has settled
 PRIOR_ROWS = 3.0  # shrink an entry of a profile, which is about a third as large as a row's noise
 COMPONENTS = 3  # of the profiles that are kept; the rest is mostly noise
@@ -34,20 +36,44 @@ Ranks = dict[int, Array]
 """For some axes, each code's place on the line."""
 
 
+def _short_axes(counts: Counts) -> list[int]:
+    return [axis for axis, size in enumerate(counts.spec.shape) if 1 < size <= MOST_LEVELS]
+
+
+def _groups(axes: list[int]) -> list[tuple[int, ...]]:
+    return [*combinations(axes, 1), *combinations(axes, 2)]
+
+
+def _has_pattern(counts: Counts) -> bool:
+    """Whether the mean rewards vary by more than chance with some axis, or some pair of axes."""
+    deviations = counts.mean(0) - counts.mean(0).mean()
+    for axes in _groups(_short_axes(counts)):
+        cells = counts.total(axes, np.ones(len(deviations)))
+        squares = counts.total(axes, deviations)[cells > 0] ** 2 / cells[cells > 0]
+        freedom = len(squares) - 1
+        if squares.sum() > deviations.var() * (freedom + SIGNIFICANT * np.sqrt(2 * freedom)):
+            return True
+    return False
+
+
 def _profiles(counts: Counts) -> dict[int, Array]:
     """For each short axis, ``[levels, features]``: its part of a fit by tables of two axes."""
     shape = counts.spec.shape
-    axes = [axis for axis, size in enumerate(shape) if 1 < size <= MOST_LEVELS]
-    groups = [*combinations(axes, 1), *combinations(axes, 2)]
+    axes = _short_axes(counts)
+    groups = _groups(axes)
     effects = {each: np.zeros([shape[axis] for axis in each]) for each in groups}
     rows = {each: counts.total(each) + PRIOR_ROWS for each in groups}
     errors = counts.mean(0) - counts.sums[0].sum() / counts.rows
+    levels = {
+        each: flat_index([counts.codes[axis] for axis in each], effects[each].shape)
+        for each in groups
+    }
     for _ in range(SWEEPS):
         for each in groups:
-            levels = tuple(counts.codes[axis] for axis in each)
-            errors += effects[each][levels]
-            effects[each] = counts.total(each, counts.visits * errors) / rows[each]
-            errors -= effects[each][levels]
+            errors += effects[each].take(levels[each])
+            sums = np.bincount(levels[each], counts.visits * errors, rows[each].size)
+            effects[each] = sums.reshape(rows[each].shape) / rows[each]
+            errors -= effects[each].take(levels[each])
 
     profiles = {}
     for axis in axes:
@@ -198,17 +224,21 @@ def ordered(counts: Counts, rng: np.random.Generator) -> Counts:
     Returns:
         Counts with the same codes, or ``counts`` itself if no order is clearly better.
     """
-    ranks = _suspects(counts)
+    profiled = thinned(counts, PROFILED_CELLS, rng)
+    ranks = _suspects(profiled) if _has_pattern(profiled) else {}
     if not ranks:
         return counts
-    sample = thinned(counts, COMPARED_CELLS, rng)
+    sample = thinned(profiled, COMPARED_CELLS, rng)
     scale = Scale.of(sample)
     # Which way the actions run matters, as the reward may jump where they cross.
     turned = [_reversed(ranks, axis) for axis in ACTIONS if axis in ranks]
     starts = [ranks, *turned[:1]]
+    given = sketch(sample, scale).evidence
+    if all(sketch(_placed(sample, start), scale).evidence < given for start in starts):
+        return counts
     results = [_refined(sample, scale, start) for start in starts]
     evidence, ranks = max(results, key=lambda result: result[0])
     cost = sum(lgamma(len(places) + 1) for places in ranks.values())
-    if evidence - cost <= sketch(sample, scale).evidence:
+    if evidence - cost <= given:
         return counts
     return _placed(counts, _types_aligned(sample, scale, ranks))

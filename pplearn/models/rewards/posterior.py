@@ -14,10 +14,16 @@ from ppenvs.core.checks import Array
 from ppenvs.core.grids import spaced_codes
 from ppenvs.data.counts import Counts, flat_index
 from ppenvs.engine import blocks
-from pplearn.models.rewards.accounts import MeanRange, fit_accounts, is_tabled
-from pplearn.models.rewards.ordering import ordered
-from pplearn.models.rewards.regression import LinearPosterior, Scale
-from pplearn.models.rewards.symmetry import symmetrised
+from pplearn.models.rewards.accounts import (
+    MOST_TABLED_CELLS,
+    MeanRange,
+    arranged,
+    fit_accounts,
+    is_tabled,
+)
+from pplearn.models.rewards.observations import Scale
+from pplearn.models.rewards.regression import LinearPosterior
+from pplearn.models.rewards.search import NEGLIGIBLE
 from pplearn.models.rewards.terms import Points
 from pplearn.models.views import CONTEXT, every_code
 from pplearn.solvers.threads import one_blas_thread
@@ -36,16 +42,16 @@ class Prediction(NamedTuple):
 class Cells(NamedTuple):
     """Some cells, with each one's rows and its standardised mean reward, or 0 if it has none."""
 
-    points: Points
     visits: Array
     means: Array
 
-    def corrected(self, fit: LinearPosterior, residual: float) -> tuple[Array, Array]:
-        """A fit's mean once each cell's own rows correct it, and the share of doubt left."""
-        trend = fit.values(self.points, fit.mean[:, None])[0]
-        own = residual * self.visits
-        trust = own / np.maximum(own + fit.noise.row, 1e-300)
-        return trend + trust * (self.means - trend), 1 - trust
+
+def _places(codes: Sequence[Array], shape: Sequence[int]) -> Array:
+    """The flat indices of cells whose codes broadcast together."""
+    places = np.zeros((), np.int64)
+    for code, size in zip(codes, shape, strict=True):
+        places = places * size + code
+    return places
 
 
 class RewardPosterior:
@@ -67,9 +73,7 @@ class RewardPosterior:
     @one_blas_thread()
     def __init__(self, counts: Counts, rng: np.random.Generator, factored: bool = False) -> None:
         self._tabled = is_tabled(counts)
-        if self._tabled:
-            counts = symmetrised(ordered(counts, rng), rng)
-        self.counts = counts
+        self.counts = counts = arranged(counts, rng)
         self.scale = Scale.of(counts)
         self.formula, self.accounts = fit_accounts(counts, self.scale, rng, factored)
         self.vocabulary = self.formula.seen.points.vocabulary
@@ -99,25 +103,54 @@ class RewardPosterior:
         contexts, ranks = np.unique(context, return_inverse=True)
         return contexts, flat_index([ranks, *others], self.counts.spec.shape)
 
+    @cached_property
+    def _logged(self) -> Cells:
+        """The logged cells in order, or where the game is small, its whole table."""
+        counts = self.counts
+        logged = Cells(counts.visits, (counts.mean(0) - self.scale.centre) / self.scale.unit)
+        if counts.spec.cells > MOST_TABLED_CELLS:
+            return logged
+        tables = np.zeros((2, counts.spec.cells))
+        keys = flat_index(counts.codes, counts.spec.shape)
+        tables[0, keys], tables[1, keys] = logged
+        return Cells(*tables)
+
     def cells(self, codes: Sequence[Array]) -> Cells:
         """What the log has of the cells whose codes broadcast together."""
+        spec = self.counts.spec
+        if spec.cells <= MOST_TABLED_CELLS:
+            places = _places(codes, spec.shape)
+            return Cells(*(table.take(places) for table in self._logged))
         contexts, keys = self._index
         context, *others = codes
         ranks = contexts.searchsorted(context).clip(max=len(contexts) - 1)
         ranks = np.where(contexts[ranks] == context, ranks, -1)
-        wanted = flat_index(np.broadcast_arrays(ranks, *others), self.counts.spec.shape)
+        wanted = _places([ranks, *others], spec.shape)
         places = keys.searchsorted(wanted).clip(max=len(keys) - 1)
         found = keys[places] == wanted
-        visits = self.counts.visits[places]
-        means = (self.counts.sums[0][places] / visits - self.scale.centre) / self.scale.unit
-        return Cells(Points(self.vocabulary, codes), visits * found, means * found)
+        return Cells(*(column[places] * found for column in self._logged))
+
+    def _corrected(
+        self, fit: LinearPosterior, points: Points, trend: Array, residual: float
+    ) -> tuple[Array, Array]:
+        """A fit's ``trend`` once each cell's own rows correct it, and the share of doubt left."""
+        if not residual:
+            return trend, np.ones(())
+        visits, means = self.cells(points.codes)
+        own = residual * visits
+        trust = own / np.maximum(own + fit.noise.row, 1e-300)
+        return trend + trust * (means - trend), 1 - trust
+
+    def _mean(self, fit: LinearPosterior, points: Points) -> tuple[Array, Array]:
+        trend = fit.values(points, fit.mean[:, None])[0]
+        return self._corrected(fit, points, trend, fit.noise.residual)
 
     def _predict(self, codes: Sequence[Array]) -> Prediction:
-        cells = self.cells(codes)
-        mean, square = np.zeros((2, *cells.points.shape))
+        points = Points(self.vocabulary, codes)
+        mean, square = np.zeros((2, *points.shape))
         for fit, share in self.accounts.items():
-            own, doubt = cells.corrected(fit, fit.noise.residual)
-            variance = fit.variance(cells.points) * doubt**2 + fit.noise.residual * doubt
+            own, doubt = self._mean(fit, points)
+            variance = fit.variance(points) * doubt**2 + fit.noise.residual * doubt
             mean += share * own
             square += share * (own**2 + variance)
         deviation = np.sqrt((square - mean**2).clip(0))
@@ -142,9 +175,9 @@ class RewardPosterior:
         axes = every_code(self.counts.spec, contexts)
         table = np.zeros([len(axis) for axis in axes])
         for index, mesh in blocks(axes):
-            cells = self.cells(mesh)
+            points = Points(self.vocabulary, mesh)
             for fit, share in self.accounts.items():
-                table[index] += share * cells.corrected(fit, fit.noise.residual)[0]
+                table[index] += share * self._mean(fit, points)[0]
         return self.scale.centre + self.scale.unit * table
 
     def _largest_residual(self, fit: LinearPosterior) -> float:
@@ -155,6 +188,7 @@ class RewardPosterior:
         return max(fit.noise.plausible_residual, float(unknown**2))
 
     def _draws(self, axes: list[Array], count: int, seed: int, widened: bool) -> Array:
+        centre, unit = self.scale
         shared = np.random.default_rng(seed)
         local = np.random.default_rng([seed, int(axes[CONTEXT][0])])
         pairs = np.empty((count // 2, 2, *map(len, axes)))
@@ -162,20 +196,23 @@ class RewardPosterior:
         for fit, own in zip(self.accounts, np.split(pairs, ends[:-1]), strict=True):
             if not len(own):
                 continue
-            coefficients = fit.draws(len(own), shared)
+            coefficients = np.c_[fit.mean, fit.covariance.draws(len(own), shared)]
             largest = self._largest_residual(fit) if widened else fit.noise.residual
             steps = np.linspace(1, 0, len(own)).reshape(-1, *[1] * len(axes))
             residuals = fit.noise.residual + steps**2 * (largest - fit.noise.residual)
             for index, mesh in blocks(axes):
-                cells = self.cells(mesh)
-                mean, doubt = cells.corrected(fit, largest)
-                errors = fit.values(cells.points, coefficients) * doubt
-                if largest:
+                points = Points(self.vocabulary, mesh)
+                values = fit.values(points, coefficients)
+                mean, doubt = self._corrected(fit, points, values[0], largest)
+                errors = values[1:]
+                errors *= unit * doubt
+                if largest > NEGLIGIBLE:
                     normals = local.standard_normal(errors.shape, np.float32)
-                    errors += np.sqrt(residuals * doubt) * normals
-                own[:, :, *index] = np.stack([mean + errors, mean - errors], axis=1)
-        pairs *= self.scale.unit
-        pairs += self.scale.centre
+                    normals *= np.sqrt(residuals, dtype=np.float32)
+                    errors += unit * np.sqrt(doubt) * normals
+                mean = centre + unit * mean
+                np.add(mean, errors, out=own[:, 0, *index])
+                np.subtract(mean, errors, out=own[:, 1, *index])
         return pairs.reshape(count, *pairs.shape[2:])
 
     def draws(self, contexts: Array, count: int, seed: int, widened: bool = False) -> Array:
@@ -197,7 +234,7 @@ class RewardPosterior:
     def probed_codes(self) -> list[Array]:
         """A few evenly spaced codes on each axis, whose cells stand for the whole table."""
         _, *sizes = self.counts.spec.shape
-        logged, _ = self._index
+        logged = np.unique(self.counts.codes[CONTEXT])
         contexts = logged[spaced_codes(len(logged), PROBED_LEVELS)]
         return [contexts, *(spaced_codes(size, PROBED_LEVELS) for size in sizes)]
 

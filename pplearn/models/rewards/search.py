@@ -6,6 +6,7 @@ exactly. After Tipping and Faul (2003), a column's *quality* is its weighted pro
 errors, and its *sparsity* is the weighted square of the part of it that the model lacks.
 """
 
+from collections.abc import Sequence
 from itertools import combinations
 from typing import NamedTuple
 
@@ -13,20 +14,18 @@ import numpy as np
 from scipy import sparse
 
 from ppenvs.core.checks import Array
+from ppenvs.core.progress import working
 from ppenvs.payoffs import PAIRS
-from pplearn.models.rewards.regression import (
-    LEAST_VARIANCE,
-    MOST_VARIANCE,
-    Noise,
-    Observations,
-    Regression,
-)
-from pplearn.models.rewards.terms import FEW_LEVELS, REUSE_COST, Factor, Term, Vocabulary
+from pplearn.models.rewards.observations import Noise, Observations
+from pplearn.models.rewards.regression import MOST_VARIANCE, Regression
+from pplearn.models.rewards.terms import FEW_LEVELS, REUSE_COST, Factor, Points, Term, Vocabulary
 from pplearn.models.views import ACTIONS, CONTEXT, TYPES
 
-# These bound the time, which is about a second for a game of 8 types and 8 actions. The suite's
-# rules take at most half of the rounds, terms and factors.
+# These bound the time, to about half a second. The suite's rules take at most half of the rounds,
+# terms and factors.
 MOST_ROUNDS = 24
+EARLY_CELLS = 2**12  # on which a formula grows, before a few more rounds see all the cells
+MOST_LATE_ROUNDS = 5
 MOST_SINGLES = 96
 MOST_FACTORS = 5
 MOST_PARENTS = 96
@@ -34,8 +33,11 @@ MOST_TABLE_PARENTS = 24
 MOST_SEEDED_PAIRS = 15
 MOST_TABLE_VARIABLES = 8
 LARGEST_TABLE = 1024
-MOST_TABLE_ENTRIES = 1280
+MOST_OTHER_ENTRIES = 320  # in all the tables but the largest; a solve is cubic in them
 SHORTLIST = 96
+
+NEGLIGIBLE = 1e-6  # of the rewards' variance: averaged over cells, below the solver's tolerance
+LEAST_PROGRESS = 0.05  # of an exact log's errors, which each of two rounds running must remove
 
 PATIENCE = 5.0  # a term that costs this much more must gain e times as much to go first
 LEAST_SHARE = 0.05  # of a round's best gain; a smaller one may vanish once the noise is refitted
@@ -50,11 +52,28 @@ class Proposal(NamedTuple):
 
 
 class Parents(NamedTuple):
-    """Terms to extend, and each cell's part ``[cells, terms]`` in their quality and sparsity."""
+    """Terms to extend, with their values ``[cells, terms]`` in single precision."""
 
     terms: list[Term]
-    quality: Array
-    sparsity: Array
+    columns: Array
+
+
+class LevelSums:
+    """Adds cells up by their joint level, for several tables in one pass."""
+
+    def __init__(self, points: Points, tables: Sequence[tuple[int, ...]]) -> None:
+        self.sizes = np.array([points.vocabulary.size(Term(table=each)) for each in tables])
+        self.starts = self.sizes.cumsum() - self.sizes
+        places = np.array(list(map(points.level, tables))) + self.starts[:, None]
+        self._places = places.ravel("F").astype(np.int32)
+        self._ends = np.arange(0, places.size + 1, len(tables), dtype=np.int32)
+
+    def __call__(self, weights: Array, columns: Array) -> Array:
+        """``[levels of all the tables, K]``: the weighted sums of ``columns [cells, K]``."""
+        entries = np.repeat(weights.astype(columns.dtype), len(self.sizes))
+        shape = self.sizes.sum(), len(weights)
+        summing = sparse.csc_array((entries, self._places, self._ends), shape)
+        return np.asarray(summing @ columns, float)
 
 
 def _gain(quality: Array, sparsity: Array) -> Array:
@@ -103,32 +122,56 @@ def _seeds(vocabulary: Vocabulary) -> list[Term]:
     return list(seeds)[:MOST_PARENTS]
 
 
-class Search:
-    """The search for the terms that explain some cells' mean rewards."""
+class Factors(NamedTuple):
+    """All of one variable's factors, the powers first.
 
-    def __init__(self, seen: Observations) -> None:
+    Attributes:
+        factors: The factors.
+        costs: ``[factors]``: what each costs at first.
+        shapes: ``[factors, levels]``: their values.
+        powers: How many are powers.
+    """
+
+    factors: list[Factor]
+    costs: Array
+    shapes: Array
+    powers: int
+
+    @classmethod
+    def of(cls, vocabulary: Vocabulary, index: int) -> "Factors":
+        """Those of the variable at this place in the vocabulary."""
+        factors = vocabulary.factors(index)
+        costs = np.array([vocabulary.factor_cost(factor) for factor in factors])
+        shapes = np.array([factor(vocabulary.variables[index].levels) for factor in factors])
+        return cls(factors, costs, shapes, sum(factor.kind == "power" for factor in factors))
+
+    def screen(self, quality: Array, sparsity: Array, paid: set[Factor]) -> Array:
+        """``[factors, parents]``: rough gains less costs, from sums ``[levels, parents]``."""
+        total = sparsity.sum(axis=0) + 1e-12
+        overlap = (self.shapes @ sparsity) ** 2 / total
+        lacking = self.shapes**2 @ sparsity - PARENT_SHARE * overlap + 1e-6 * total
+        reused = np.array([factor in paid for factor in self.factors])
+        costs = np.where(reused, self.costs.clip(max=REUSE_COST), self.costs)
+        return _gain(self.shapes @ quality, lacking) - costs[:, None]
+
+
+class Search:
+    """Rounds of adding terms to a regression on some cells.
+
+    Args:
+        seen: The cells.
+        factors: Those of each variable.
+    """
+
+    def __init__(self, seen: Observations, factors: Sequence[Factors]) -> None:
         self.seen = seen
+        self.factors = factors
         self.points = seen.points
         self.vocabulary = vocabulary = seen.points.vocabulary
         self.tables = _tables(vocabulary, len(seen.means))
         self.seeds = _seeds(vocabulary)
-        # For each variable: its factors, their costs, and their values [factors, levels].
-        self.factors: list[list[Factor]] = []
-        self.costs: list[Array] = []
-        self.shapes: list[Array] = []
-        for index, variable in enumerate(vocabulary.variables):
-            factors = vocabulary.factors(index)
-            self.factors.append(factors)
-            self.costs.append(np.array([vocabulary.factor_cost(factor) for factor in factors]))
-            self.shapes.append(np.array([factor(variable.levels) for factor in factors]))
-        singles = [(index,) for index in range(len(vocabulary.variables))]
-        self._by_level = {table: self._summing(table) for table in {*self.tables, *singles}}
-
-    def _summing(self, table: tuple[int, ...]) -> sparse.csc_array:
-        """``[levels, cells]``: the matrix that sums the cells at each joint level."""
-        cells = len(self.seen.means)
-        entries = np.ones(cells), self.points.level(table), np.arange(cells + 1)
-        return sparse.csc_array(entries, (self.vocabulary.size(Term(table=table)), cells))
+        self._by_variable = LevelSums(self.points, [(index,) for index in range(len(factors))])
+        self._by_table = LevelSums(self.points, self.tables) if self.tables else None
 
     def _parents(self, model: Regression) -> Parents:
         """The model's products of factors, those less any one factor, and the seeds."""
@@ -139,21 +182,7 @@ class Search:
         cheapest = sorted(dict.fromkeys(products), key=self.vocabulary.cost)
         short = [term for term in cheapest if len(term.factors) < MOST_FACTORS]
         terms = list(dict.fromkeys(short[:MOST_PARENTS] + self.seeds))
-        columns = np.ascontiguousarray(self.points.columns(terms))
-        weighted = columns * model.weights[:, None]
-        return Parents(terms, weighted * model.errors[:, None], weighted * columns)
-
-    def _screen(self, index: int, parents: Parents, paid: set[Factor]) -> Array:
-        """``[factors, parents]``: rough gains of a variable's factors, less their own costs."""
-        shapes = self.shapes[index]
-        quality = shapes @ (self._by_level[index,] @ parents.quality)
-        by_level = self._by_level[index,] @ parents.sparsity
-        total = by_level.sum(axis=0) + 1e-12
-        overlap = (shapes @ by_level) ** 2 / total
-        sparsity = shapes**2 @ by_level - PARENT_SHARE * overlap + 1e-6 * total
-        reused = np.array([factor in paid for factor in self.factors[index]])
-        costs = np.where(reused, self.costs[index].clip(max=REUSE_COST), self.costs[index])
-        return _gain(quality, sparsity) - costs[:, None]
+        return Parents(terms, np.ascontiguousarray(self.points.columns(terms), np.float32))
 
     def _shortlist(self, model: Regression, parents: Parents) -> list[Term]:
         """The most promising single terms, each screened as if only its parent were in the model.
@@ -162,16 +191,22 @@ class Search:
         """
         paid = _factors_of(model)
         parent_costs = np.array([self.vocabulary.cost(term, paid) for term in parents.terms])
-        offers = []
-        for index, factors in enumerate(self.factors):
-            scores = self._screen(index, parents, paid) - parent_costs
-            powers = sum(factor.kind == "power" for factor in factors)
-            for rows in np.split(np.arange(len(factors)), [powers]):
-                if len(rows):
-                    for column, row in enumerate(rows[scores[rows].argmax(axis=0)]):
-                        offers.append((scores[row, column], column, factors[row]))
-        offers.sort(key=lambda offer: -offer[0])
-        best = [parents.terms[column].times(factor) for _, column, factor in offers[:SHORTLIST]]
+        sums = self._by_variable
+        qualities = np.split(sums(model.weights * model.errors, parents.columns), sums.starts[1:])
+        sparsities = np.split(sums(model.weights, parents.columns**2), sums.starts[1:])
+        offers: list[tuple[list[Factor], Array]] = []  # factors, and which one each parent offers
+        scores = []
+        for own, quality, sparsity in zip(self.factors, qualities, sparsities, strict=True):
+            gains = own.screen(quality, sparsity, paid)
+            for kind in (slice(own.powers), slice(own.powers, None)):
+                if own.factors[kind]:
+                    offers.append((own.factors[kind], gains[kind].argmax(axis=0)))
+                    scores.append(gains[kind].max(axis=0) - parent_costs)
+        best = []
+        for place in np.argsort(-np.ravel(scores), kind="stable")[:SHORTLIST].tolist():
+            offer, parent = divmod(place, len(parents.terms))
+            factors, chosen = offers[offer]
+            best.append(parents.terms[parent].times(factors[chosen[parent]]))
         return [term for term in dict.fromkeys(best + parents.terms) if term not in model.variances]
 
     def _singles(self, model: Regression, candidates: list[Term]) -> Proposal:
@@ -179,7 +214,7 @@ class Search:
         columns = self.points.columns(candidates)
         weighted = columns * model.weights[:, None]
         overlap = model.design.project(weighted)
-        explained = model.covariance @ overlap
+        explained = model.covariance.times(overlap)
         norms = np.einsum("ij,ij->j", columns, weighted)
         quality = weighted.T @ model.errors
         sparsity = norms - np.einsum("ij,ij->j", overlap, explained)
@@ -215,26 +250,29 @@ class Search:
 
     def _table(self, model: Regression, parents: Parents) -> Proposal:
         """The most promising table times one of the cheapest parents, and roughly its gain."""
-        costs = [self.vocabulary.cost(term) for term in parents.terms]
+        sums, best = self._by_table, Proposal({}, 0.0)
+        if sums is None:
+            return best
+        costs = np.array([self.vocabulary.cost(term) for term in parents.terms])
         cheapest = np.argsort(costs, kind="stable")[:MOST_TABLE_PARENTS]
-        cell_quality = parents.quality.take(cheapest, axis=1)
-        cell_sparsity = parents.sparsity.take(cheapest, axis=1)
-        room = MOST_TABLE_ENTRIES - (model.sizes.sum() - model.design.singles)
-        best = Proposal({}, 0.0)
-        for table in self.tables:
-            if self.vocabulary.size(Term(table=table)) > room:
-                continue
-            quality = self._by_level[table] @ cell_quality
-            sparsity = self._by_level[table] @ cell_sparsity
-            excess = (quality**2 - sparsity).sum(axis=0)
-            variances = (excess / ((sparsity**2).sum(axis=0) + 1e-300)).clip(0, MOST_VARIANCE)
-            signal = variances * sparsity
-            gains = (quality**2 * variances / (1 + signal) - np.log1p(signal)).sum(axis=0) / 2
-            for column in np.flatnonzero(gains > best.gain):
-                term = Term(parents.terms[cheapest[column]].factors, table)
-                gain = gains[column] - self.vocabulary.cost(term)
-                if gain > best.gain and term not in model.variances:
-                    best = Proposal({term: variances[column]}, gain)
+        columns = parents.columns.take(cheapest, axis=1)
+        squares = sums(model.weights * model.errors, columns) ** 2
+        sparsity = sums(model.weights, columns**2)
+        excess = np.add.reduceat(squares - sparsity, sums.starts)
+        variances = excess / (np.add.reduceat(sparsity**2, sums.starts) + 1e-300)
+        variances = variances.clip(0, MOST_VARIANCE)
+        by_level = np.repeat(variances, sums.sizes, axis=0)
+        signal = by_level * sparsity
+        gains = np.add.reduceat(squares * by_level / (1 + signal) - np.log1p(signal), sums.starts)
+
+        held = model.sizes[model.design.singles :]
+        others = held.sum() + sums.sizes - np.maximum(sums.sizes, held.max(initial=0))
+        gains[others > MOST_OTHER_ENTRIES] = 0
+        for row, column in np.argwhere(gains / 2 > costs[cheapest]):
+            term = Term(parents.terms[cheapest[column]].factors, self.tables[row])
+            gain = gains[row, column] / 2 - self.vocabulary.cost(term)
+            if gain > best.gain and term not in model.variances:
+                best = Proposal({term: variances[row, column]}, gain)
         return best
 
     def _additions(self, model: Regression) -> dict[Term, float]:
@@ -243,33 +281,53 @@ class Search:
         table = self._table(model, parents)
         return table.variances if table.gain > singles.gain else singles.variances
 
-    def _settled(self, variances: dict[Term, float], noise: Noise) -> Regression:
-        """The regression on those of these terms that earn their cost."""
-        model = Regression(self.seen, variances, noise)
-        kept = model.pruned()
-        if len(kept) == len(model.terms):
-            return model
-        return Regression(self.seen, kept, model.noise, passes=1)
-
-    def run(self, complete: bool = False) -> Regression:
-        """The regression that the search ends at.
-
-        Args:
-            complete: Whether every cell is known exactly. That leaves nothing to predict, so the
-                simplest terms will do.
-        """
-        start = dict.fromkeys(self.vocabulary.polynomials(1, contexts=False), 1.0)
-        model = self._settled(start, Noise.fit(self.seen, self.seen.means, freedom=1))
-        if complete or not self.vocabulary.variables:
-            return model
+    def grown(self, model: Regression, rounds: int) -> Regression:
+        """A regression on this search's cells, after at most so many rounds."""
         visited = set()
-        for _ in range(MOST_ROUNDS):
-            exact = model.noise.residual + model.noise.row <= 3 * LEAST_VARIANCE
-            if exact or frozenset(model.terms) in visited:
+        errors = [np.inf, np.inf]  # the residual's variance before each round
+        for _ in range(rounds):
+            residual = model.noise.residual
+            stalled = self.seen.deterministic and residual > (1 - LEAST_PROGRESS) ** 2 * errors[-2]
+            if stalled or _is_exact(model) or frozenset(model.terms) in visited:
                 break
             visited.add(frozenset(model.terms))
+            errors.append(residual)
             additions = self._additions(model)
             if not additions:
                 break
-            model = self._settled(model.variances | additions, model.noise)
+            model = _settled(self.seen, model.variances | additions, model.noise)
         return model
+
+
+def _is_exact(model: Regression) -> bool:
+    return model.noise.residual + model.noise.row <= NEGLIGIBLE
+
+
+def _settled(seen: Observations, variances: dict[Term, float], noise: Noise) -> Regression:
+    """The regression on those of these terms that earn their cost."""
+    model = Regression(seen, variances, noise)
+    kept = model.pruned()
+    if len(kept) == len(model.terms):
+        return model
+    return Regression(seen, kept, model.noise, passes=1)
+
+
+def simplest_formula(seen: Observations) -> Regression:
+    """The regression on the lines in the types and the actions that earn their cost."""
+    lines = seen.points.vocabulary.polynomials(1, contexts=False)
+    return _settled(seen, dict.fromkeys(lines, 1.0), Noise.fit(seen, seen.means, freedom=1))
+
+
+@working("finding a formula for the rewards")
+def find_formula(seen: Observations) -> Regression:
+    """The regression on some cells that the search ends at."""
+    vocabulary = seen.points.vocabulary
+    if not vocabulary.variables:
+        return simplest_formula(seen)
+    factors = [Factors.of(vocabulary, index) for index in range(len(vocabulary.variables))]
+    few = seen.thinned(EARLY_CELLS)
+    model = Search(few, factors).grown(simplest_formula(few), MOST_ROUNDS)
+    if few is seen:
+        return model
+    model = _settled(seen, model.variances, model.noise)
+    return model if _is_exact(model) else Search(seen, factors).grown(model, MOST_LATE_ROUNDS)

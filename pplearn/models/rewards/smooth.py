@@ -7,26 +7,36 @@ So the log decides which axes interact, how smooth the reward is along each, and
 
 import copy
 from collections.abc import Iterator
-from functools import cached_property
+from math import prod
 
 import numpy as np
 
 from ppenvs.core.checks import Array
 from ppenvs.data.counts import Counts
-from pplearn.models.rewards.regression import LinearPosterior, Noise, Observations, Scale, inverse
+from pplearn.models.rewards.design import Covariance, inverse_root
+from pplearn.models.rewards.observations import Noise, Observations, Scale
+from pplearn.models.rewards.regression import LinearPosterior
 from pplearn.models.rewards.spectrum import Spectrum, make_spectrum
 from pplearn.models.rewards.terms import Points, Vocabulary
 
 FEATURES = 500  # in a fit, whose time is cubic in them; 100,000 noisy rows determine about 250
 SKETCH_FEATURES = 160  # in a quick fit, which only has to tell two arrangements of a log apart
 SKETCHED_CELLS = 2**12  # for such a fit: 25 for each feature
-ROUNDS = 4  # of choosing the features and refitting the noise; the first two take half as many
+# Rounds of choosing the features and refitting the noise. Each has a share of the features and a
+# limit on the cells, as the first ones only have to find the kernel roughly.
+ROUNDS = ((0.5, 2**12), (0.5, 2**12), (1.0, 2**13), (1.0, 2**62))
 STEPS = 2  # of Fisher scoring in each round, after which the fit's error has settled
 LONGEST_STEP = 3.0  # in a log variance, beyond which the quadratic model of the evidence fails
 FELT = 0.05  # the share of a coefficient that the log must determine for that limit to apply
 LEAST_SIGNAL = 0.01  # a feature's variance over that of its estimate, below which it is left out
 LOG_VARIANCES = (-25.0, 4.0)  # about the range that a formula's coefficients have
-BLOCK_CELLS = 2**12  # whose features are held at once
+BLOCK_CELLS = 2**11  # whose features are held at once, in the cache
+# Single precision halves the time of a fit to many cells, and shrinks it by about 1 in 4,000. That
+# is far below the noise, unless the cells' total weight is very high.
+SINGLE_PRECISION_CELLS = 2**13
+SINGLE_PRECISION_WEIGHT = 1e7
+ROUNDINGS = 4  # a bound on the error of a product of two features, in units of the last place
+TABLE_WORK = 4  # the features at a cell that take as long as one cell of a whole table
 VARIANCE_DRAWS = 32  # give a deviation to about an eighth
 
 
@@ -44,18 +54,18 @@ class SmoothRegression(LinearPosterior):
     """
 
     def __init__(self, seen: Observations, spectrum: Spectrum, size: int = FEATURES) -> None:
-        self.seen = seen
         self.spectrum = spectrum
         self.noise = Noise.fit(seen, seen.means, freedom=1)
         self._effects: Array = np.zeros(spectrum.candidates.traits.shape[1])
-        for remaining in reversed(range(ROUNDS)):
-            self._choose(size if remaining < ROUNDS // 2 else size // 2)
+        for number, (share, cells) in enumerate(ROUNDS):
+            if number:
+                self.noise = Noise.fit(self.seen, self.errors, freedom=self._freedom)
+            self.seen: Observations = seen.thinned(cells)
+            self._choose(int(share * size))
             self._summarise()
             for _ in range(STEPS):
                 self._improve()
             self._measure()
-            if remaining:
-                self.noise = Noise.fit(seen, self.errors, freedom=self._determined.trace())
 
     def _choose(self, size: int) -> None:
         """Take the features with the largest prior variances."""
@@ -67,62 +77,77 @@ class SmoothRegression(LinearPosterior):
         self.features = largest[: max(1, (signal > LEAST_SIGNAL).sum())]
         self._traits = candidates.traits[self.features].astype(float)
 
-    def _blocks(self) -> Iterator[tuple[slice, Array]]:
+    def _blocks(self, dtype: type = float) -> Iterator[tuple[slice, Array]]:
         """Some of the cells at a time, with their features ``[cells, features]``."""
-        points = self.seen.points
+        columns = self.spectrum.columns(self.features, dtype)
         for start in range(0, len(self.seen.means), BLOCK_CELLS):
             cells = slice(start, start + BLOCK_CELLS)
-            block = Points(points.vocabulary, [code[cells] for code in points.codes])
-            yield cells, self.spectrum.columns(block, self.features)
+            yield cells, columns(self.seen.points.select(cells))
 
     def _summarise(self) -> None:
         """Reduce the cells to the features' weighted products with each other and the rewards."""
-        roots = np.sqrt(self.noise.weights(self.seen.visits))
+        weights = self.noise.weights(self.seen.visits)
+        rough = len(weights) > SINGLE_PRECISION_CELLS and weights.sum() < SINGLE_PRECISION_WEIGHT
+        dtype = np.float32 if rough else np.float64
+        roots = np.sqrt(weights).astype(dtype)
+        targets = roots * self.seen.means.astype(dtype)
         self._gram = np.zeros((len(self.features),) * 2)
         self._moments = np.zeros(len(self.features))
-        for cells, columns in self._blocks():
+        for cells, columns in self._blocks(dtype):
             columns *= roots[cells, None]
             self._gram += columns.T @ columns
-            self._moments += columns.T @ (roots[cells] * self.seen.means[cells])
+            self._moments += columns.T @ targets[cells]
+        # Rounding must not leave the products short of being positive definite.
+        slack = ROUNDINGS * len(self.features) * np.finfo(dtype).eps
+        self._gram += np.diag(slack * self._gram.diagonal())
         self._solve()
 
     def _solve(self) -> None:
         logs = self.spectrum.candidates.baseline[self.features] + self._traits @ self._effects
         deviations = np.exp(logs.clip(*LOG_VARIANCES) / 2)
-        scales = np.outer(deviations, deviations)
-        identity = np.eye(len(deviations))
         # In units of the prior's deviations, the precision is the identity plus the log's part.
-        self._precision = identity + self._gram * scales
-        remaining = inverse(self._precision)
-        self._scores = remaining @ (deviations * self._moments)
-        self._determined = identity - remaining
+        precision = self._gram * np.outer(deviations, deviations)
+        precision.flat[:: len(precision) + 1] += 1
+        self._root = inverse_root(precision)
+        self._scores = self._root @ (deviations * self._moments @ self._root)
         self.mean = deviations * self._scores
-        self.covariance = remaining * scales
+        self.covariance = Covariance(deviations[:, None] * self._root, np.zeros(len(deviations)))
 
     def _improve(self) -> None:
         """One step of Fisher scoring for the traits' effects."""
-        determined = self._determined.diagonal()
+        shares = np.eye(len(self._root)) - self._root @ self._root.T
+        determined = shares.diagonal()
         surplus = self._scores**2 - determined
         # A coefficient far above its prior bends the evidence more than is expected.
-        information = self._determined**2 / 2 + np.diag(surplus.clip(0) * determined / 4)
+        information = shares**2 / 2 + np.diag(surplus.clip(0) * determined / 4)
         self._curvature = self._traits.T @ information @ self._traits + np.eye(len(self._effects))
         step = np.linalg.solve(self._curvature, self._traits.T @ surplus / 2 - self._effects)
         longest = np.abs(self._traits @ step)[determined > FELT].max(initial=LONGEST_STEP)
         self._effects = self._effects + step * LONGEST_STEP / longest
         self._solve()
 
+    @property
+    def _freedom(self) -> float:
+        """The degrees of freedom that the fit uses."""
+        return float(len(self._root) - np.square(self._root).sum())
+
     def _measure(self) -> None:
-        self.errors = self.seen.means - self.table()[tuple(self.seen.points.codes)]
+        cells = len(self.seen.means)
+        if cells * len(self.features) < TABLE_WORK * prod(map(len, self.spectrum.waves)):
+            fitted = np.concatenate([columns @ self.mean for _, columns in self._blocks()])
+        else:
+            fitted = self.table()[tuple(self.seen.points.codes)]
+        self.errors = self.seen.means - fitted
 
     def table(self) -> Array:
         """``[C, X0, X1, A0, A1]``: the posterior mean in every cell."""
         mesh = np.ix_(*(np.arange(len(waves)) for waves in self.spectrum.waves))
         return self.values(Points(self.seen.points.vocabulary, mesh), self.mean[:, None])[0]
 
-    @cached_property
+    @property
     def evidence(self) -> float:
         """The log marginal likelihood, with the traits' effects integrated by Laplace's rule."""
-        complexity = self._scores @ self._scores + np.linalg.slogdet(self._precision)[1]
+        complexity = self._scores @ self._scores - 2 * np.log(self._root.diagonal()).sum()
         complexity += self._effects @ self._effects + np.linalg.slogdet(self._curvature)[1]
         return self.seen.log_likelihood(self.errors, self.noise) - float(complexity) / 2
 
@@ -130,7 +155,7 @@ class SmoothRegression(LinearPosterior):
         """The weighted square of what the fit cannot make of each column ``[cells, K]``."""
         weighted = columns * self.noise.weights(self.seen.visits)[:, None]
         overlap = sum(features.T @ weighted[cells] for cells, features in self._blocks())
-        explained = (overlap * (self.covariance @ overlap)).sum(axis=0)
+        explained = (overlap * self.covariance.times(overlap)).sum(axis=0)
         return (columns * weighted).sum(axis=0) - explained
 
     def values(self, points: Points, coefficients: Array) -> Array:
@@ -139,7 +164,7 @@ class SmoothRegression(LinearPosterior):
 
     def variance(self, points: Points) -> Array:
         """The function's posterior variance on an open mesh, as a fixed set of draws shows it."""
-        draws = self.draws(VARIANCE_DRAWS, np.random.default_rng(0))
+        draws = self.covariance.draws(VARIANCE_DRAWS, np.random.default_rng(0))
         return np.square(self.values(points, draws)).mean(axis=0)
 
     def refitted(self, seen: Observations) -> "SmoothRegression":

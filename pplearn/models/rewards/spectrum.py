@@ -5,7 +5,7 @@ A feature may also be signed by a gate, such as who has the higher action, which
 jump there. A spectrum gives each feature a prior variance, and so defines a Gaussian process.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import combinations, permutations
@@ -18,7 +18,7 @@ from ppenvs.core.grids import Grid
 from ppenvs.core.spec import Spec
 from pplearn.models.rewards.terms import Factor, Points
 from pplearn.models.variables import positions
-from pplearn.models.views import grids
+from pplearn.models.views import ACTIONS, AXES, OWN_ACTION, RIVAL_ACTION, grids, group
 
 MOST_WAVES = 12  # on an axis; finer shapes are left to the formula and the cells' residuals
 MOST_CANDIDATES = 3000  # for each gate: several times what a fit can hold
@@ -57,15 +57,27 @@ class Spectrum:
     def _signs(self, points: Points) -> list[Array]:
         return [np.ones(()), *(2 * points.factor(gate) - 1 for gate in self.gates)]
 
-    def columns(self, points: Points, features: Array) -> Array:
-        """``[cells, features]``: some of the candidates at a list of cells."""
-        signs = np.array([np.broadcast_to(sign, points.shape) for sign in self._signs(points)])
-        rows = signs[self.candidates.gates[features]]
+    def columns(self, features: Array, dtype: type = float) -> Callable[[Points], Array]:
+        """The function that gives some of the candidates ``[cells, features]`` at listed cells."""
+        # Many features share their part along the actions, and many share the rest.
         degrees = self.candidates.degrees[features].T
-        for waves, codes, degree in zip(self.waves, points.codes, degrees, strict=True):
-            if len(waves) > 1:
-                rows *= np.ascontiguousarray(waves[codes].T)[degree]
-        return rows.T
+        gates = self.candidates.gates[features]
+        (gate, *state_waves), state = group([gates, *degrees[list(AXES.state)]])
+        action_waves, action = group(list(degrees[list(ACTIONS)]))
+        chosen = zip(self.waves, [*state_waves, *action_waves], strict=True)
+        by_level = [waves.T[degree].astype(dtype) for waves, degree in chosen]
+
+        def at(points: Points) -> Array:
+            signs = [np.broadcast_to(sign, points.shape) for sign in self._signs(points)]
+            along = [each.take(code, 1) for each, code in zip(by_level, points.codes, strict=True)]
+            states: Array = np.array(signs, dtype)[gate]
+            for axis in AXES.state:
+                states *= along[axis]
+            rows = states[state]
+            rows *= (along[OWN_ACTION] * along[RIVAL_ACTION])[action]
+            return rows.T
+
+        return at
 
     def tables(self, points: Points, features: Array, coefficients: Array) -> Array:
         """``[count, ...]``: the sums with ``[features, count]`` coefficients, on an open mesh."""
@@ -81,7 +93,8 @@ class Spectrum:
             # Each product sums over the first axis, and puts that axis's levels last.
             for waves, codes in zip(self.waves, points.codes, strict=True):
                 table = np.tensordot(table, waves[codes.ravel(), : len(table)], (0, 1))
-            table *= sign
+            if gate:
+                table *= sign
             total += table
         return total
 
@@ -114,7 +127,7 @@ def _spline_waves(grid: Grid) -> Array:
     return np.c_[lines, curves[:, ::-1]][:, :size] * np.sqrt(size)
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=4)
 def _candidates(sizes: tuple[int, ...], gate_count: int) -> Candidates:
     simplest = _simplest(sizes)
     gates = np.repeat(np.arange(1 + gate_count), len(simplest))

@@ -1,20 +1,22 @@
 """Finds out whether a zero-sum game treats both seats alike, so that every row counts twice."""
 
+from itertools import combinations
+
 import numpy as np
 
 from ppenvs.core.checks import Array
 from ppenvs.core.grids import Grid
 from ppenvs.data.counts import Counts
-from pplearn.models.rewards.regression import Scale
-from pplearn.models.rewards.smooth import sketch
+from pplearn.models.rewards.observations import Scale
+from pplearn.models.rewards.smooth import SKETCHED_CELLS, sketch
 from pplearn.models.variables import positions
 from pplearn.models.views import ACTIONS, CONTEXT, SWAPPED, TYPES, grids, group, recount, thinned
 
 LEAST_PAIRS = 12  # of logged cells that mirror each other; fewer could agree by luck
-SIGNIFICANT = 3.5  # standard deviations by which pairs may disagree, over eight groupings
+MANY_PAIRS = 1500  # show by themselves what a fit would, if most logged cells are in one
+SIGNIFICANT = 3.5  # standard deviations by which pairs may disagree, over twelve groupings
 DECISIVE = 8.0  # the evidence to gain: what halving the cost of choosing a kernel gives anyway
 ROUNDING = 1e-6  # of the rewards' deviation: exact rewards may have been stored in single precision
-COMPARED_CELLS = 2**13  # whose fits take a tenth of a second
 
 
 def _counterparts(first: Grid, second: Grid) -> Array | None:
@@ -81,8 +83,9 @@ def _pairs_agree(counts: Counts, first: Array, second: Array, total: float) -> b
     scores = excess / np.sqrt(variances)
     # The pairs one by one, and then summed wherever an advantage of one seat would pile up.
     singles = [[axis] for axis in (CONTEXT, *TYPES, *ACTIONS)]
-    for axes in [SWAPPED, TYPES, ACTIONS, *singles]:
-        _, groups = group([counts.codes[axis][first] for axis in axes])
+    codes = [code[first] for code in counts.codes]
+    for axes in [SWAPPED, *combinations((*TYPES, *ACTIONS), 2), *singles]:
+        _, groups = group([codes[axis] for axis in axes])
         squares = np.bincount(groups, scores) ** 2 / np.bincount(groups)
         # Wilson and Hilferty's cube root makes a ratio of mean squares nearly normal.
         spread = np.sqrt(2 / 9 * (1 / len(squares) + 1 / repeats))
@@ -94,8 +97,8 @@ def _pairs_agree(counts: Counts, first: Array, second: Array, total: float) -> b
 def symmetrised(counts: Counts, rng: np.random.Generator) -> Counts:
     """The log with its mirror image, if it shows that the seats' rewards are alike.
 
-    Cells that mirror each other must agree. With noise, the Gaussian process must also find the
-    rows clearly likelier that way.
+    Cells that mirror each other must agree. With noise and few such cells, the Gaussian process
+    must also find the rows clearly likelier that way.
 
     Args:
         counts: A log of two players.
@@ -118,8 +121,9 @@ def symmetrised(counts: Counts, rng: np.random.Generator) -> Counts:
     agreeing = [total for total in totals if _pairs_agree(counts, first, second, total)]
     if not agreeing:
         return counts
-    if not spec.deterministic:
-        sample = thinned(counts, COMPARED_CELLS, rng)
+    well_paired = len(first) >= max(MANY_PAIRS, len(counts.visits) / 4)
+    if not (spec.deterministic or well_paired):
+        sample = thinned(counts, SKETCHED_CELLS, rng)
         scale = Scale.of(sample)
         alike = sketch(_mirrored(sample, agreeing[0]), scale).evidence / 2
         if alike < sketch(sample, scale).evidence + DECISIVE:

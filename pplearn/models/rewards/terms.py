@@ -4,6 +4,7 @@ A cost is minus the log of prior odds, so a term joins a model only if it adds t
 marginal likelihood. Each cost is about the log of the number of choices that were open.
 """
 
+from collections import defaultdict
 from collections.abc import Container, Sequence
 from functools import reduce
 from itertools import combinations_with_replacement
@@ -21,6 +22,7 @@ from pplearn.models.views import ACTIONS
 MOST_DEGREE = 7  # enough to pass through any values on eight levels
 FEW_LEVELS = 64  # up to here a level has enough rows for a coefficient of its own
 CACHED_ENTRIES = 2**23  # 64 MB of factors' values
+TERMS_A_SUM = 4  # with fewer for each sum, it is quicker to write every term out in full
 
 TERM_COST = 1.0  # having one more term at all
 VARIABLE_COST = 1.3  # choosing among about four variables
@@ -92,9 +94,15 @@ class Vocabulary:
         self.variables = [*variables(spec, factored, indices), *contests]
         self.factored = factored
         self._features = sum(variable.is_feature for variable in self.variables)
+        self._costs: dict[Factor, float] = {}
 
     def factor_cost(self, factor: Factor) -> float:
         """What a factor costs the first time that it is used."""
+        if factor not in self._costs:
+            self._costs[factor] = self._cost_of(factor)
+        return self._costs[factor]
+
+    def _cost_of(self, factor: Factor) -> float:
         variable = self.variables[factor.variable]
         cost = VARIABLE_COST
         if variable.is_feature:
@@ -104,14 +112,13 @@ class Vocabulary:
         if variable.parity is not None:
             if factor.at == variable.parity and factor.kind != "equal":
                 return cost
-            step = np.diff(variable.levels).min()
-            if abs(factor.at - variable.parity) < 0.505 * step:  # ties go to one side
+            if abs(factor.at - variable.parity) < 0.505 * variable.step:  # ties go to one side
                 return cost + 1
         return cost + STEP_COST + log(len(variable.levels))
 
     def cost(self, term: Term, paid: Container[Factor] = ()) -> float:
         """What a term costs, given the factors that other terms have ``paid`` for."""
-        if term == Term():
+        if not term.factors and not term.table:
             return 0.0
         total = TERM_COST + TABLE_COST * len(term.table)
         for factor in term.factors:
@@ -200,12 +207,63 @@ class Points:
             self._factors[factor] = factor(self.values(factor.variable))
         return self._factors[factor]
 
-    def columns(self, terms: Sequence[Term]) -> Array:
-        """``[cells, terms]``: the product of each term's factors."""
-        rows = np.empty((len(terms), *self.shape))
-        for row, term in zip(rows, terms, strict=True):
-            row[...] = reduce(np.multiply, map(self.factor, term.factors), np.ones(()))
-        return rows.reshape(len(terms), prod(self.shape)).T
+    def select(self, cells: Array | slice) -> "Points":
+        """Some of a list of cells."""
+        return Points(self.vocabulary, [code[cells] for code in self.codes])
+
+    def product(self, term: Term) -> Array:
+        """The product of a term's factors, which broadcasts to the cells."""
+        factors = sorted(map(self.factor, term.factors), key=np.size)
+        return reduce(np.multiply, factors) if factors else np.ones(())
+
+    def _extent(self, term: Term) -> tuple[int, ...]:
+        """The cells' shape, with 1 for the axes along which no factor of a term varies."""
+        shapes = [self.factor(factor).shape for factor in term.factors]
+        return np.broadcast_shapes((1,) * len(self.shape), *shapes)
+
+    def columns(self, terms: Sequence[Term], shape: tuple[int, ...] | None = None) -> Array:
+        """``[cells, terms]``: each term's ``product``, broadcast to the cells or to ``shape``."""
+        shape = self.shape if shape is None else shape
+        rows = np.empty((len(terms), *shape))
+        for place, term in enumerate(terms):
+            rows[place] = self.product(term)
+        return rows.reshape(len(terms), prod(shape)).T
+
+    def _halves(self, term: Term) -> tuple[Term, Term]:
+        """A term as the product of two that share no axis. The second may be the constant."""
+        axes = {factor: self.vocabulary.variables[factor.variable].axes for factor in term.factors}
+        joined = max(axes.values(), key=len, default=frozenset())
+        for _ in term.factors:
+            joined = joined.union(*(each for each in axes.values() if each & joined))
+        first = tuple(factor for factor in term.factors if axes[factor] <= joined)
+        second = tuple(factor for factor in term.factors if factor not in first)
+        return Term(first), Term(second)
+
+    def sums(self, terms: Sequence[Term], coefficients: Array) -> Array:
+        """``[count, ...]``: the sums of single terms, with coefficients ``[terms, count]``."""
+        count, rank = coefficients.shape[1], len(self.shape)
+        is_mesh = sum(np.size(code) for code in self.codes) < prod(self.shape)
+        if not is_mesh or len(terms) < TERMS_A_SUM * count:
+            return (coefficients.T @ self.columns(terms).T).reshape(count, *self.shape)
+
+        # Terms whose halves span the same axes add up in one matrix product of those halves.
+        halves = list(map(self._halves, terms))
+        groups = defaultdict(list)
+        for place, (first, second) in enumerate(halves):
+            groups[self._extent(first), self._extent(second)].append(place)
+        interleaved = 1 + np.arange(2 * rank).reshape(2, rank).T.ravel()
+        parts: dict[tuple[int, ...], Array] = defaultdict(lambda: np.zeros(()))
+        for (first_shape, second_shape), places in groups.items():
+            firsts = self.columns([halves[place][0] for place in places], first_shape)
+            seconds = self.columns([halves[place][1] for place in places], second_shape)
+            part = (coefficients[places].T[:, None] * seconds) @ firsts.T
+            part = part.reshape(count, *second_shape, *first_shape).transpose(0, *interleaved)
+            shape = np.broadcast_shapes(first_shape, second_shape)
+            parts[shape] = parts[shape] + part.reshape(count, *shape)
+        total = np.zeros((count, *self.shape))
+        for part in parts.values():
+            total += part
+        return total
 
     def level(self, table: Sequence[int]) -> Array:
         """Each cell's joint level of some variables."""

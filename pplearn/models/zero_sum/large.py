@@ -99,7 +99,7 @@ class FactoredModel(PosteriorModel):
         """Plausible games, which differ in their beliefs and their formula's coefficients."""
         formula = self.rewards.formula
         beliefs = self.beliefs.draws(contexts, count, rng, widened=True)
-        coefficients = formula.mean + formula.draws(count, rng).T
+        coefficients = formula.mean + formula.covariance.draws(count, rng).T
         return [self._payoff(contexts, *pair) for pair in zip(beliefs, coefficients, strict=True)]
 
     def _shifted(

@@ -83,10 +83,6 @@ def _weighted(beliefs: Array, rewards: Array) -> Array:
     return beliefs[..., None, None] * rewards
 
 
-def _payoff(weighted: Array) -> DensePayoff:
-    return DensePayoff.from_tables(np.ones(weighted.shape[: len(AXES.state)]), weighted)
-
-
 class TabledModel(PosteriorModel):
     """The posterior of a game in which a context's table is small enough to draw."""
 
@@ -96,13 +92,19 @@ class TabledModel(PosteriorModel):
         self.worlds = int(np.clip(2 * pairs, FEWEST_WORLDS, MOST_WORLDS))
         self._seed = int(rng.integers(2**62))
 
-    def _tables(
-        self, contexts: Array, count: int, rng: np.random.Generator, widened: bool = False
-    ) -> Array:
-        """``[count, n, X, X', A, A']``: draws of the rewards, each times a draw of the beliefs."""
+    def _drawn(
+        self, contexts: Array, count: int, rng: np.random.Generator, widened: bool
+    ) -> tuple[Array, Array]:
+        """Draws of the beliefs ``[count, n, X, X']``, and of the rewards in those states' cells."""
         rewards = self.rewards.draws(contexts, count, self._seed + widened, widened)
         rewards.clip(*self.counts.spec.reward_ranges[0], out=rewards)
-        return _weighted(self.beliefs.draws(contexts, count, rng, widened), rewards)
+        return self.beliefs.draws(contexts, count, rng, widened), rewards
+
+    def _tables(self, contexts: Array, count: int) -> Array:
+        """``[count, n, X, X', A, A']``: draws of the rewards, each times a draw of the beliefs."""
+        beliefs, rewards = self._drawn(contexts, count, self.rng, widened=False)
+        rewards *= beliefs[..., None, None]
+        return rewards
 
     def _given_experts(self, contexts: Array, worlds: Array) -> Array:
         """``worlds`` given that the logged play is near equilibrium, if the rewards bear it out."""
@@ -116,12 +118,12 @@ class TabledModel(PosteriorModel):
         experts = Experts(rows, self.rng)
         if not experts.worth_testing(worlds):
             return worlds
-        informed = experts.conditioned(self._tables(contexts, size, self.rng), len(worlds))
+        informed = experts.conditioned(self._tables(contexts, size), len(worlds))
         return worlds if informed is None else informed
 
     def _worlds(self, contexts: Array) -> Array:
         """The ``_tables`` to plan on."""
-        worlds = self._tables(contexts, self.worlds, self.rng)
+        worlds = self._tables(contexts, self.worlds)
         if self.worlds < MOST_WORLDS:  # too few to give each account its share
             mean = self.rewards.mean(contexts).clip(*self.counts.spec.reward_ranges[0])
             worlds += _weighted(self.beliefs(contexts), mean) - worlds.mean(axis=0)
@@ -137,13 +139,15 @@ class TabledModel(PosteriorModel):
             loss = loss + mean - self.risks.with_exceptions(mean, np.ix_(*axes))
         worlds = self._worlds(contexts)
         worlds -= _weighted(self.beliefs(contexts), loss)
-        worlds /= len(worlds)
         # The world is one more thing that the rival knows, so it joins the rival's type.
-        return _payoff(np.concatenate(worlds, axis=RIVAL_TYPE))
+        joined = np.concatenate(worlds, axis=RIVAL_TYPE)
+        shares = np.full(joined.shape[: len(AXES.state)], 1 / len(worlds))
+        return DensePayoff.from_tables(shares, joined)
 
     def draws(self, contexts: Array, count: int, rng: np.random.Generator) -> list[TwoPlayerPayoff]:
         """Plausible games, with the doubt that smoothing and choosing a model set aside."""
-        return [_payoff(world) for world in self._tables(contexts, count, rng, widened=True)]
+        beliefs, rewards = self._drawn(contexts, count, rng, widened=True)
+        return list(map(DensePayoff.from_tables, beliefs, rewards))
 
     def _shifted(
         self, contexts: Array, own: Array, rival: Array, lucky: bool | None
