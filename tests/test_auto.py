@@ -147,6 +147,12 @@ def test_a_contest_with_a_handicap_is_found():
     assert np.std(rewards.mean(np.arange(1)) - game.reward_table()) < 0.12
 
 
+def test_each_part_of_an_action_may_enter_a_contest():
+    game = ppenvs.make_game("blotto", types=5, actions=6)
+    rewards = posterior(ppenvs.generate(game, episodes=3000))
+    assert np.std(rewards.mean(np.arange(1)) - game.reward_table()) < 0.01
+
+
 @pytest.mark.parametrize("noise", [0.0, 0.3])
 @pytest.mark.parametrize("advantage", [0.0, 0.1])
 def test_rows_count_twice_only_in_a_symmetric_game(noise, advantage):

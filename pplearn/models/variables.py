@@ -184,7 +184,7 @@ class Contest(Variable):
         self.parity = 0.0
         self._components = parts
         self._weights = weights
-        codes = [spaced_codes(len(part.values), CONTEST_LEVELS) for part in parts]
+        codes = [part.stride * spaced_codes(len(part.values), CONTEST_LEVELS) for part in parts]
         values = np.unique(self(np.ix_(np.arange(1), *codes)))
         self.levels = np.union1d(_thinned(values, MOST_THRESHOLD_LEVELS), [self.parity])
         self.cuts = (self.levels[1:] + self.levels[:-1]) / 2

@@ -211,8 +211,9 @@ class RewardPosterior:
                     normals *= np.sqrt(residuals, dtype=np.float32)
                     errors += unit * np.sqrt(doubt) * normals
                 mean = centre + unit * mean
-                np.add(mean, errors, out=own[:, 0, *index])
-                np.subtract(mean, errors, out=own[:, 1, *index])
+                above, below = own.swapaxes(0, 1)[:, :, *index]
+                np.add(mean, errors, out=above)
+                np.subtract(mean, errors, out=below)
         return pairs.reshape(count, *pairs.shape[2:])
 
     def draws(self, contexts: Array, count: int, seed: int, widened: bool = False) -> Array:

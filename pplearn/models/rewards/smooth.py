@@ -154,7 +154,7 @@ class SmoothRegression(LinearPosterior):
     def unexplained(self, columns: Array) -> Array:
         """The weighted square of what the fit cannot make of each column ``[cells, K]``."""
         weighted = columns * self.noise.weights(self.seen.visits)[:, None]
-        overlap = sum(features.T @ weighted[cells] for cells, features in self._blocks())
+        overlap = np.sum([each.T @ weighted[cells] for cells, each in self._blocks()], axis=0)
         explained = (overlap * self.covariance.times(overlap)).sum(axis=0)
         return (columns * weighted).sum(axis=0) - explained
 

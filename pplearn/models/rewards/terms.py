@@ -231,8 +231,9 @@ class Points:
 
     def _halves(self, term: Term) -> tuple[Term, Term]:
         """A term as the product of two that share no axis. The second may be the constant."""
-        axes = {factor: self.vocabulary.variables[factor.variable].axes for factor in term.factors}
-        joined = max(axes.values(), key=len, default=frozenset())
+        extents = {factor: self._extent(Term((factor,))) for factor in term.factors}
+        axes = {factor: set(np.flatnonzero(np.greater(extents[factor], 1))) for factor in extents}
+        joined = max(axes.values(), key=len, default=set())
         for _ in term.factors:
             joined = joined.union(*(each for each in axes.values() if each & joined))
         first = tuple(factor for factor in term.factors if axes[factor] <= joined)

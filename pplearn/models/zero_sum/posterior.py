@@ -23,7 +23,8 @@ from pplearn.models.views import (
 )
 from pplearn.models.zero_sum.experts import Experts
 
-FEWEST_WORLDS, MOST_WORLDS = 2, 64  # one pair, and enough that more change nothing
+MOST_WORLDS = 64  # enough that more change nothing
+FEWEST_WORLDS = 8  # with fewer, their luck costs more than their caution earns: the mean is used
 WORLD_CELLS = 2**21  # over all the worlds and contexts, which are solved in about a second
 # The covariance of the players' advantages comes from an ensemble of draws. Opposite pairs count
 # once, so two draws for each advantage would only just give it full rank.
@@ -89,7 +90,7 @@ class TabledModel(PosteriorModel):
     def __init__(self, counts: Counts, rewards: RewardPosterior, rng: np.random.Generator) -> None:
         super().__init__(counts, rewards, rng)
         pairs = WORLD_CELLS // counts.spec.cells // 2
-        self.worlds = int(np.clip(2 * pairs, FEWEST_WORLDS, MOST_WORLDS))
+        self.worlds = min(2 * pairs, MOST_WORLDS) if 2 * pairs >= FEWEST_WORLDS else 1
         self._seed = int(rng.integers(2**62))
 
     def _drawn(
@@ -121,12 +122,17 @@ class TabledModel(PosteriorModel):
         informed = experts.conditioned(self._tables(contexts, size), len(worlds))
         return worlds if informed is None else informed
 
+    def _mean_table(self, contexts: Array) -> Array:
+        mean = self.rewards.mean(contexts).clip(*self.counts.spec.reward_ranges[0])
+        return _weighted(self.beliefs(contexts), mean)
+
     def _worlds(self, contexts: Array) -> Array:
         """The ``_tables`` to plan on."""
+        if self.worlds == 1:
+            return self._mean_table(contexts)[None]
         worlds = self._tables(contexts, self.worlds)
         if self.worlds < MOST_WORLDS:  # too few to give each account its share
-            mean = self.rewards.mean(contexts).clip(*self.counts.spec.reward_ranges[0])
-            worlds += _weighted(self.beliefs(contexts), mean) - worlds.mean(axis=0)
+            worlds += self._mean_table(contexts) - worlds.mean(axis=0)
         return self._given_experts(contexts, worlds)
 
     def payoff(self, contexts: Array | None = None) -> DensePayoff:
