@@ -1,11 +1,15 @@
 import subprocess
 import sys
+from unittest import mock
 
 import numpy as np
+import pandas as pd
 import pytest
+from report_logs import auction_table, auctions
 
 import ppenvs
 import pplearn
+from ppenvs.mechanisms import MECHANISMS
 from pplearn.cli import COMMANDS, main, options
 from pplearn.cli.targets import check_targets
 from pplearn.report.page import Page
@@ -149,3 +153,69 @@ def test_a_command_replaces_only_what_pplearn_wrote(command, duel, tmp_path, mon
 def test_false_on_the_command_line_is_false():
     parsed = options.settings(["a=False", "b=false", "c=None", "d=[1, 2]", "e=text"])
     assert parsed == {"a": False, "b": False, "c": None, "d": [1, 2], "e": "text"}
+
+
+ROLES = "--episode lot --player firm --types worth --actions offer"
+
+
+def test_a_repeated_option_of_import_loses_nothing(command, capsys):
+    table = auction_table(20)
+    table.assign(site=table.lot % 2, season=table.lot % 3).to_csv("bids.csv", index=False)
+    words = ["import", "bids.csv", *ROLES.split(), "--rules", "first_price"]
+    command(*words, "--bins", "worth=0,3e6,6e6", "--context", "site", "--context", "season")
+    assert len(ppenvs.load_dataset("bids-data").spec.contexts) == 6
+    with pytest.raises(SystemExit):
+        main([*words, "--me", "Alder", "--me", "Birch"])
+    assert "--me is given twice" in capsys.readouterr().err
+
+
+AVERAGE_PRICE = """
+from dataclasses import dataclass
+from ppenvs.mechanisms import Mechanism, Outcome
+
+@dataclass(frozen=True)
+class AveragePrice(Mechanism):
+    players = 2
+
+    def outcome(self, seat, bids):
+        own, other = bids[seat], bids[1 - seat]
+        return Outcome((own > other) + 0.5 * (own == other), (own + other) / 2)
+"""
+
+
+def test_the_commands_take_a_users_mechanism(command, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    (tmp_path / "my_rules.py").write_text(AVERAGE_PRICE)
+    auction_table(40).round(-6).assign(lot=np.arange(80) // 2).to_csv("bids.csv", index=False)
+    own = "my_rules:AveragePrice"
+    with mock.patch.dict(MECHANISMS):
+        command("import", "bids.csv", *ROLES.split(), "--keep-copies", "--rules", own)
+    with mock.patch.dict(MECHANISMS):
+        facts = command("fit", "bids-data", "--method", "cloning", "--mechanism", own, "--json")
+    assert facts["episodes"] == 40
+    assert "MODULE:CLASS" in command(
+        "fit", "bids-data", "--mechanism", "my_rules:Other", fails=True
+    )
+
+
+def test_bid_forgives_capitals_and_not_other_units(command):
+    table = auction_table(200)
+    table["region"] = np.where(table.lot % 2, "North", "South")
+    table["offer"] *= np.where(table.lot % 2, 0.7, 1)
+    data = auctions(table.assign(appraisal=3e6), scale="appraisal", context="region", me="Alder")
+    policy = pplearn.fit(data).policy
+    policy.save("policy")
+    lots = {"region": ["North", "NORTH", "South", "North"], "worth": [4e6, 4e6, 4e6, 4e9]}
+    lots = pd.DataFrame(lots).assign(appraisal=3e6)
+    lots.to_csv("lots.csv", index=False)
+    north, shouted, south, mistyped = command("bid", "policy", "lots.csv", "--json")["bids"]
+    assert north["bid"] == shouted["bid"] < south["bid"]
+    assert mistyped["bid"] is None and "other units" in mistyped["note"]
+    assert "nowhere: No such file" in command("bid", "nowhere", "lots.csv", fails=True)
+
+
+def test_what_only_holds_a_policy_is_told_apart(duel):
+    with pytest.raises(ValueError, match="load_policy"):
+        pplearn.evaluate(duel, "policy.npz")
+    with pytest.raises(ValueError, match=r"give its \.policies"):
+        pplearn.evaluate(duel, pplearn.solve(duel))

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from ppenvs.core.checks import Array
 from ppenvs.core.contracts import AuctionTerms, Contracts
 from ppenvs.core.grids import Grid
+from ppenvs.core.progress import counted
 from ppenvs.core.spec import Spec
 from ppenvs.policies.base import Policy
 from ppenvs.policies.best_bids import Payments, best_bids, expected_profits
@@ -21,6 +22,7 @@ from ppenvs.policies.win_curve import ContractCurves, WinCurve
 
 BLOCK_ROWS = 2048  # contracts at a time, whose trial bids stay in the processor's cache
 LONG_SHOT = 0.02  # a chance of winning so small that it may not pay for the work of bidding
+OTHER_UNITS = 50  # a type so many times above or below the going price is in cents or thousands
 
 
 class BidFunction(Policy):
@@ -124,6 +126,9 @@ class BidFunction(Policy):
     def advise(self, tenders: Tenders, type: str | ArrayLike | None = None) -> pd.DataFrame:
         """Say what to bid, with what to expect and what to beware of.
 
+        The bids are those of ``bid``, except that a type which seems to be in other units, such as
+        thousands, gets none.
+
         Args:
             tenders: As for ``bid``.
             type: As for ``bid``.
@@ -138,7 +143,8 @@ class BidFunction(Policy):
         """
         frame = as_frame(tenders)
         contracts = self._contracts(frame, type)
-        bids = self.bids_on(contracts)
+        mistyped = self._in_other_units(contracts)
+        bids = np.where(mistyped, np.nan, self.bids_on(contracts))
         chances = self.chances_on(contracts, bids)
         with np.errstate(divide="ignore", invalid="ignore"):
             markups = bids / np.where(contracts.types > 0, contracts.types, np.nan) - 1
@@ -147,7 +153,7 @@ class BidFunction(Policy):
             "markup": markups,
             "win_probability": chances,
             "expected_profit": self.profits_on(contracts, bids),
-            "note": self._notes(contracts, bids, chances),
+            "note": self._notes(contracts, bids, chances, mistyped),
         }
         return pd.DataFrame(columns, frame.index)
 
@@ -177,7 +183,7 @@ class BidFunction(Policy):
         self, contracts: Contracts, compute: Callable[[ContractCurves, slice], Array]
     ) -> Array:
         results = np.empty(len(contracts))
-        for start in range(0, len(contracts), BLOCK_ROWS):
+        for start in counted("pricing contracts", range(0, len(contracts), BLOCK_ROWS)):
             rows = slice(start, start + BLOCK_ROWS)
             with np.errstate(invalid="ignore"):  # a blank size or type runs through as NaN
                 results[rows] = compute(self.curve.on(contracts.take(rows)), rows)[:, 0]
@@ -190,7 +196,17 @@ class BidFunction(Policy):
             raise ValueError(f"say which column holds your {word}, as in type={word!r}")
         return read_contracts(frame, self.terms, type)
 
-    def _notes(self, contracts: Contracts, bids: Array, chances: Array) -> Array:
+    def _in_other_units(self, contracts: Contracts) -> Array:
+        """``[n]``: whether a type is unlike any logged, and nowhere near its contract's price."""
+        covariates = self.curve.covariates
+        if self.terms.scale is None:  # then only the type may tell how large a contract is
+            return np.zeros(len(contracts), bool)
+        prices = self._in_blocks(contracts, lambda curves, _: curves.money(curves.locations))
+        far = np.abs(log_amount(contracts, "type") - np.log(prices)) > np.log(OTHER_UNITS)
+        term = covariates.term("type")
+        return far if term is None else far & term.strange(contracts, covariates.reference)
+
+    def _notes(self, contracts: Contracts, bids: Array, chances: Array, mistyped: Array) -> Array:
         covariates, word = self.curve.covariates, self.type_word
         notes = np.full(len(contracts), "", object)
         for key, strange in covariates.strange(contracts).items():
@@ -208,6 +224,7 @@ class BidFunction(Policy):
         notes[no_room] = f"stay out: {title(self.terms, limit)} leaves no margin over your {word}"
         no_size = stays_out & np.isnan(log_amount(contracts, covariates.reference))
         notes[no_size] = f"no bid: {title(self.terms, covariates.reference)} must be above 0"
+        notes[mistyped] = f"no bid: your {word} seems to be in other units than the bids"
         notes[np.isnan(contracts.types)] = f"no bid: your {word} is blank"
         return np.array([note.removesuffix("; ") for note in notes], object)
 

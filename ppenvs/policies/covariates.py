@@ -122,7 +122,14 @@ class LabelTerm:
     complete: bool
 
     def _codes(self, contracts: Contracts) -> Array:
-        return pd.Index(self.levels).get_indexer(pd.Index(column(contracts, self.key)))
+        """``[n]``: each contract's level, or -1. Case counts only where levels differ in it."""
+        places, labels = pd.factorize(column(contracts, self.key))
+        exact = {level: code for code, level in enumerate(self.levels.tolist())}
+        folded: dict[str, int] = {}
+        for level, code in exact.items():
+            folded[level.casefold()] = -1 if level.casefold() in folded else code
+        codes = [exact.get(label, folded.get(label.casefold(), -1)) for label in labels]
+        return np.array(codes, int)[places]
 
     def columns(self, contracts: Contracts, reference: str) -> Array:
         """``[n, k]``, whatever the ``reference``."""

@@ -1,5 +1,6 @@
 """Puts what a user offers as a policy in a seat of a game, if it was made for that game."""
 
+import os
 from collections.abc import Sequence
 from numbers import Real
 from typing import cast
@@ -28,6 +29,17 @@ POLICY_DIMENSIONS = 3
 """A policy's table is ``[C, X, A]``."""
 
 
+def _refuse_holders(policy: object) -> None:
+    """Say what to give in place of a file, a fit or a solution, which only hold policies."""
+    if isinstance(policy, str | os.PathLike):
+        raise ValueError(f"{str(policy)!r} is not a policy; ppenvs.load_policy opens a saved one")
+    if isinstance(policy, Policy) or callable(policy):
+        return
+    for name in ("policy", "policies"):
+        if hasattr(policy, name):
+            raise ValueError(f"a {type(policy).__name__} is not a policy; give its .{name}")
+
+
 def as_policy(
     game: Game, policy: object, player: int, strict: bool = False, opponent: bool = False
 ) -> Policy:
@@ -53,6 +65,7 @@ def as_policy(
     """
     if isinstance(game, StagedGame):
         return as_staged_policy(game, policy, player, strict, opponent)
+    _refuse_holders(policy)
     spec = game.spec
     if isinstance(spec, ContinuousSpec):
         return as_bidder(game, policy, player, strict, opponent)
@@ -93,6 +106,7 @@ def as_staged_policy(
     game: StagedGame, policy: object, player: int, strict: bool = False, opponent: bool = False
 ) -> StagedPolicy:
     """``as_policy`` for a game of several moves. Only a table needs the game's tree."""
+    _refuse_holders(policy)
     spec = game.spec
     if policy is None:
         return StagedUniformPolicy(spec, player)

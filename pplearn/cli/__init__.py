@@ -55,6 +55,12 @@ def _say(kind: str, message: object) -> None:
     print(f"pplearn: {kind}: {one_line}", file=sys.stderr)
 
 
+def _cause(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename and error.strerror:
+        return f"{error.filename}: {error.strerror}"
+    return str(error) or type(error).__name__
+
+
 def _parse(words: list[str]) -> argparse.Namespace:
     """The arguments of the command that the words start with, and its function as ``run``."""
     if not words or words[0] not in COMMANDS:
@@ -103,7 +109,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return BROKEN_PIPE
     except (ValueError, OSError, ImportError, MemoryError) as error:
-        _say("error", str(error) or type(error).__name__)
+        _say("error", _cause(error))
         return 1
     except KeyboardInterrupt:
         _say("error", "interrupted")

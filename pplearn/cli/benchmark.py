@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from pplearn.cli import options
 from pplearn.cli.output import Output, table
-from pplearn.cli.scheduler import add_scheduler
 from pplearn.report.statistics import is_sampled
 from pplearn.report.sweep import difficulty_rows, exactness, leaderboard_rows
 from pplearn.report.text import counted
@@ -45,7 +44,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--workers", type=int, metavar="N", help="local processes (default: one for each core)"
     )
-    add_scheduler(parser)
+    options.add_scheduler(parser)
 
 
 def run(args: Namespace) -> Output:

@@ -13,6 +13,7 @@ from pplearn.claims import amount
 from pplearn.cli.output import Output, table
 from pplearn.cli.targets import check_targets
 from pplearn.report.bid_sheet import write_bid_sheet
+from pplearn.report.numbers import Format, chance, percent
 from pplearn.report.text import Row, counted
 
 PRINTED_ROWS = 24  # which fill a terminal
@@ -33,6 +34,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def _printed(cells: pd.DataFrame, types: pd.Series, advice: pd.DataFrame) -> list[Row]:
     """The first tenders, each under its first cell, which is usually its name."""
     rows: list[Row] = []
+    money = Format.for_amounts(advice["expected_profit"].head(PRINTED_ROWS))
     shown = zip(cells.iloc[:, 0], types, advice.head(PRINTED_ROWS).itertuples(), strict=False)
     for name, own, row in shown:
         bids = not np.isnan(row.bid)
@@ -42,9 +44,9 @@ def _printed(cells: pd.DataFrame, types: pd.Series, advice: pd.DataFrame) -> lis
         }
         advised = {
             "advised bid": f"{row.bid:,.10g}" if bids else None,
-            "markup": f"{row.markup:.1%}" if bids else None,
-            "chance of winning": f"{row.win_probability:.0%}" if bids else None,
-            "expected profit": amount(row.expected_profit) if bids else None,
+            "markup": percent(row.markup) if bids and own > 0 else None,
+            "chance of winning": chance(row.win_probability) if bids else None,
+            "expected profit": money(row.expected_profit) if bids else None,
             "note": row.note,
         }
         rows.append(known | advised)
@@ -78,8 +80,11 @@ def run(args: Namespace) -> Output:
     lines = [table(_printed(cells, tenders[column], advice))] if len(advice) else []
     lines.append(
         f"Bid on {bids:,} of {counted(len(advice), 'tender')}, for an expected profit of "
-        f"{amount(profit)}. That is the model's estimate, not a guarantee."
+        f"{Format.for_amounts(profit)(profit)}. That is the model's estimate, not a guarantee."
     )
+    unpriced = int(advice["note"].str.startswith("no bid").sum())
+    if unpriced:
+        lines.append(f"No bid could be worked out for {unpriced:,}; the notes say why.")
     if strange:
         lines.append(f"Check the bids on {counted(strange, 'contract')} unlike those logged.")
     lines.append(f"Wrote the bids to {target}")

@@ -5,8 +5,8 @@ from shlex import quote
 
 from pplearn.cli import options
 from pplearn.cli.field import field_findings
+from pplearn.cli.opening import add_dataset, counted_dataset
 from pplearn.cli.output import Output, lines_of
-from pplearn.cli.scheduler import add_scheduler, counted_dataset
 from pplearn.cli.targets import check_targets
 from pplearn.offline.advice import obstacle
 from pplearn.offline.fitting import Result, fit
@@ -27,7 +27,7 @@ def share(text: str) -> float:
 def add_arguments(parser: ArgumentParser) -> None:
     """Declare the command's arguments on ``parser``."""
     add = parser.add_argument
-    add("dataset", help="a dataset's folder or id")
+    add_dataset(parser)
     add("--method", default="auto", choices=method_names(), help="default: %(default)s")
     add("--player", type=int, default=0, help="the seat to learn for (default: %(default)s)")
     add("--delta", type=float, default=0.05, help="the certificate's risk (default: %(default)s)")
@@ -43,7 +43,6 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="your cost or value as a share of a field log's size, or the least and greatest",
     )
     options.add_seed(parser)
-    add_scheduler(parser)
     options.add_settings(parser, "--option", "an option of the method, such as iterations=500")
 
 

@@ -7,7 +7,6 @@ import ppenvs
 from ppenvs.policies.behavior_files import is_behavior_file, load_behavior
 from pplearn.cli import options
 from pplearn.cli.output import Output
-from pplearn.cli.scheduler import add_scheduler
 from pplearn.sweeps.cluster import cluster
 
 
@@ -26,7 +25,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="a policy file or 'uniform' for each player, or the file from pplearn inspect --out",
     )
     options.add_seed(parser)
-    add_scheduler(parser)
+    options.add_scheduler(parser)
     options.add_game_options(parser)
 
 

@@ -1,7 +1,7 @@
 """``pplearn import``."""
 
 import re
-from argparse import ArgumentParser, BooleanOptionalAction, Namespace
+from argparse import Action, ArgumentParser, BooleanOptionalAction, Namespace
 from pathlib import Path
 
 import ppenvs
@@ -38,8 +38,28 @@ AS_GIVEN = (
 """The options that ``import_log`` takes just as they are parsed."""
 
 
+class _KeepRepeats(Action):
+    """Stores an option, and loses nothing if it is repeated: lists join, and two values clash."""
+
+    def __call__(
+        self,
+        parser: ArgumentParser,
+        namespace: Namespace,
+        values: object,
+        option_string: str | None = None,
+    ) -> None:
+        earlier = getattr(namespace, self.dest, self.default)
+        if option_string and earlier is not self.default:
+            if self.nargs == "+":
+                values = earlier + values
+            elif values != earlier:
+                parser.error(f"{option_string} is given twice, as {earlier} and as {values}")
+        setattr(namespace, self.dest, values)
+
+
 def add_arguments(parser: ArgumentParser) -> None:
     """Add the command's arguments to ``parser``."""
+    parser.register("action", None, _KeepRepeats)
     parser.add_argument("file", help="a CSV, TSV, Excel, Stata or Parquet file")
     options.add_destination(parser, "the file's name and -data")
     _add_columns(parser)
@@ -80,8 +100,9 @@ def _add_rewards(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("rewards")
     group.add_argument(
         "--rules",
-        choices=[*MECHANISMS, OFFER_RULES],
-        help="work rewards out from these, in place of --reward",
+        metavar="NAME",
+        help=f"work rewards out from these, in place of --reward: {', '.join(MECHANISMS)}, "
+        f"{OFFER_RULES}, or MODULE:CLASS for your own",
     )
     options.add_settings(
         group, "--set", "a setting, such as reserve, budget or floor; it may be a column"
@@ -174,6 +195,8 @@ def run(args: Namespace) -> Output:
         raise ValueError("give --types or --no-types, not both")
     if args.no_types:
         arguments["types"] = []
+    if ":" in (args.rules or ""):
+        arguments["rules"] = options.own_mechanism(args.rules)
     path = options.destination(args, f"{Path(args.file).stem}-data")
     data = ppenvs.import_log(
         args.file,

@@ -5,9 +5,10 @@ from argparse import ArgumentParser, Namespace
 from ppenvs.data.dataset import Dataset
 from ppenvs.data.field_dataset import seat_dataset
 from ppenvs.data.format import CONTINUOUS
+from ppenvs.mechanisms.registry import MissingMechanismError
 from pplearn.cli.field import inspect_field
+from pplearn.cli.opening import add_dataset, counted_dataset
 from pplearn.cli.output import Output, lines_of, listing
-from pplearn.cli.scheduler import add_scheduler, counted_dataset
 from pplearn.cli.targets import check_targets
 from pplearn.guarantees.gaps import can_list
 from pplearn.offline.advice import obstacle_in_log
@@ -22,12 +23,11 @@ MOST_GENERAL_CELLS = 2**20  # of a general-sum log that is fitted unasked, in a 
 
 def add_arguments(parser: ArgumentParser) -> None:
     """Declare the command's arguments on ``parser``."""
-    parser.add_argument("dataset", help="a dataset's folder or id")
+    add_dataset(parser)
     parser.add_argument(
         "--player", type=int, default=0, help="whose policy to check (default: %(default)s)"
     )
     parser.add_argument("--out", metavar="FILE", help="save the behaviour to log next here")
-    add_scheduler(parser)
 
 
 def _without_advice(output: Output, reason: str, out: str | None) -> Output:
@@ -72,7 +72,10 @@ def run(args: Namespace) -> Output:
         data = seat_dataset(data, data.spec.seat(args.player))
     facts = {} if data.field is not None else describe_dataset(data)
     described = inspect_field(data) if data.field is not None else Output(facts, listing(facts))
-    reason = obstacle_in_log(Task(data, player=0, delta=0.05, seed=0))
+    try:
+        reason = obstacle_in_log(Task(data, player=0, delta=0.05, seed=0))
+    except MissingMechanismError as error:
+        reason = f"That depends on the rules, and {error}."
     if reason:
         return _without_advice(described, reason, args.out)
     if not args.out and not _is_quick_to_fit(data, facts):

@@ -5,11 +5,13 @@ import sys
 from argparse import ArgumentParser, Namespace, _ActionsContainer
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import ppenvs
 from ppenvs.engine import Game
 from ppenvs.games.registry import game_arguments, game_factory, in_suite
+from ppenvs.mechanisms import Mechanism
 from ppenvs.policies import Policy
 
 SIZES = ("types", "actions", "contexts", "features", "players")
@@ -86,6 +88,13 @@ def add_seed(parser: ArgumentParser) -> None:
     parser.add_argument("--seed", type=int, default=0, help="default: %(default)s")
 
 
+def add_scheduler(parser: ArgumentParser) -> None:
+    """Declare ``--scheduler``."""
+    parser.add_argument(
+        "--scheduler", metavar="ADDRESS", help="of a Dask cluster (default: this machine's cores)"
+    )
+
+
 def settings(pairs: list[str]) -> Settings:
     """Read ``NAME=VALUE`` pairs.
 
@@ -124,6 +133,33 @@ def names_dataset(text: str) -> bool:
     return "/" in text or Path(text).exists()
 
 
+def _own_module(name: str) -> ModuleType:
+    """A module that is installed or in the current folder."""
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    return import_module(name)
+
+
+def own_mechanism(text: str) -> type[Mechanism]:
+    """Import a user's mechanism.
+
+    Args:
+        text: ``module:Class``, for a module that is installed or in the current folder.
+
+    Returns:
+        The class.
+
+    Raises:
+        ImportError: If there is no such module.
+        ValueError: If the text names no subclass of ``Mechanism``.
+    """
+    module_name, _, name = text.rpartition(":")
+    kind = getattr(_own_module(module_name), name, None) if module_name else None
+    if not (isinstance(kind, type) and issubclass(kind, Mechanism)):
+        raise ValueError(f"{text} is not MODULE:CLASS for a subclass of ppenvs.Mechanism")
+    return kind
+
+
 def game_name(text: str) -> str:
     """The registered name of a game, after importing the module that registers it.
 
@@ -140,9 +176,7 @@ def game_name(text: str) -> str:
     module_name, _, name = text.rpartition(":")
     if not module_name:
         return name
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
-    module = import_module(module_name)
+    module = _own_module(module_name)
     if in_suite(name) and getattr(module, name, game_factory(name)) is not game_factory(name):
         raise ValueError(f"{name} is a game of the suite; register {text} under another name")
     return name

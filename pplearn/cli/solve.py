@@ -3,10 +3,14 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from ppenvs.games.continuous import ContinuousGame
 from pplearn.cli import options
-from pplearn.cli.output import Output, listing
+from pplearn.cli.output import Output, lines_of, listing
 from pplearn.cli.targets import check_targets
+from pplearn.report.labels import play_rows
 from pplearn.solvers.solving import solve
+
+PRINTED_SEATS = 2  # whose tables fill a terminal
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -38,4 +42,11 @@ def run(args: Namespace) -> Output:
     for seat, path in enumerate(paths):
         solution.policies[seat].save(path)
         facts[f"policy_{seat}"] = str(path)
-    return Output(facts, listing(facts))
+    lines = [listing(facts)]
+    if not isinstance(game, ContinuousGame):
+        seats = {f"player {policy.player} plays": policy for policy in solution.policies}
+        for title, policy in list(seats.items())[: 1 if game.spec.symmetric else PRINTED_SEATS]:
+            lines += lines_of([play_rows({title: policy})])
+    if not args.out:
+        lines.append("--out DIR saves every player's whole policy.")
+    return Output(facts, "\n\n".join(lines))

@@ -9,10 +9,10 @@ from pathlib import Path
 import pandas as pd
 
 from pplearn.report.authorship import write_csv, writing_table
+from pplearn.report.numbers import Format
 from pplearn.report.text import inert
 
-DECIMALS = {"markup": 4, "win_probability": 4, "expected_profit": 6}
-"""More than a model of a log can know, and enough for an ad auction's fractions of a cent."""
+DECIMALS = {"markup": 4, "win_probability": 4}  # more than a model of a log can know
 PLAIN_NUMBER = re.compile(r"[+-]?[\d.,]+")
 
 
@@ -73,7 +73,9 @@ def write_bid_sheet(
     """
     amounts = tenders.select_dtypes("number")
     columns = [amounts.get(str(title).strip(), column) for title, column in cells.items()]
-    table = pd.concat([*columns, advice.round(DECIMALS)], axis=1)
+    cents = Format.for_amounts(advice["bid"].min()).places + 2
+    rounded = advice.round(DECIMALS | {"expected_profit": cents})
+    table = pd.concat([*columns, rounded], axis=1)
     rows = chain([_titles(cells, advice)], _rows(table))
     if path.suffix.lower() == ".xlsx":
         _write_workbook(path, rows)

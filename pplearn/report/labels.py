@@ -1,18 +1,22 @@
 """A grid's values and a policy's choices, as text."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
 
 import numpy as np
 
 from ppenvs.core.checks import Array
-from ppenvs.core.grids import Grid
+from ppenvs.core.grids import Grid, spaced_codes
+from ppenvs.policies import Policy
 from pplearn.report.numbers import Format, chance
-from pplearn.report.text import in_words, plain
+from pplearn.report.text import Row, in_words, plain
 
 LEAST_SHOWN = 0.03  # a less likely action would only clutter a table or a figure
 MOST_SHOWN = 4  # actions that fit in one cell of a printed table
 EVEN = 1.5  # the greatest ratio between chances that are called about equal
+SHOWN_TYPES = 8  # of a policy, which are enough to read between
+MOST_ROWS = 24  # which fill a terminal
 PRICED_MOVE = re.compile(r"(offer|ask|bid) (-?(?:0|[1-9]\d*)(?:\.\d*[1-9])?(?:e[-+]\d+)?)")
 """An action of a game of several moves that names a price, which it does to ten digits."""
 
@@ -124,3 +128,36 @@ def choice(actions: Sequence[str], chances: Array) -> str:
     return (
         f"choose {texts[0]}." if len(texts) == 1 else f"choose at random among {in_words(texts)}."
     )
+
+
+def play_rows(
+    policies: Mapping[str, Policy], context_name: str = "context", type_name: str = "type"
+) -> list[Row]:
+    """Tabulate some policies of one seat side by side.
+
+    Args:
+        policies: Each policy, by the title of its column.
+        context_name: The title of the column of contexts.
+        type_name: The title of the column of types.
+
+    Returns:
+        A row for each context and each of a spread of types. There are none for several moves, or
+        where they would be too many.
+    """
+    first, *_ = policies.values()
+    spec, seat = first.spec, first.player
+    codes = spaced_codes(len(spec.types[seat]), SHOWN_TYPES)
+    if spec.stages or len(spec.contexts) * len(codes) > MOST_ROWS:
+        return []
+    types, actions = labels(spec.types[seat]), prices(spec.actions[seat])
+    rows: list[Row] = []
+    for context, code in product(range(len(spec.contexts)), codes):
+        row = {}
+        if len(spec.contexts) > 1:
+            row[context_name] = context_label(spec.contexts, context)
+        if len(types) > 1:
+            row[type_name] = types[code]
+        for title, policy in policies.items():
+            row[title] = likely_play(actions, policy.table[context, code])
+        rows.append(row)
+    return rows

@@ -1,21 +1,18 @@
 """What to log next, in words and tables, for a terminal or a page."""
 
-from collections.abc import Mapping
-from itertools import product
 from math import prod
 from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ppenvs.core.grids import Grid, spaced_codes
-from ppenvs.policies import Policy
+from ppenvs.core.grids import Grid
 from pplearn.guarantees.assumptions import violation
 from pplearn.guarantees.gaps import Cell, Gaps, can_list, find_gaps
 from pplearn.guarantees.review import Review
 from pplearn.offline.advice import NextBehavior, obstacle
 from pplearn.offline.fitting import Result
-from pplearn.report.labels import context_label, labels, likely_play, prices
+from pplearn.report.labels import play_rows
 from pplearn.report.names import Names, yours
 from pplearn.report.numbers import Format, percent
 from pplearn.report.page import Page
@@ -23,8 +20,6 @@ from pplearn.report.sections import is_small
 from pplearn.report.text import Block, Row
 
 MOST_LISTED = 2**16  # entries of one table in JSON, which take about a megabyte
-SHOWN_TYPES = 8  # of a policy, as many as the rows of each list of gaps
-MOST_ROWS = 24  # which fill a terminal
 FIGURES = {"rows": "times logged", "cost": "taken off the bound"}
 """The titles of a gap's figures."""
 
@@ -87,39 +82,6 @@ def gap_blocks(result: Result, gaps: Gaps) -> list[Block]:
         blocks.append("These cases take the most off the certified bound, so log them next:")
         blocks.append([_in_own_words(result, cell) for cell in gaps.costly])
     return blocks
-
-
-def play_rows(
-    policies: Mapping[str, Policy], context_name: str = "context", type_name: str = "type"
-) -> list[Row]:
-    """Tabulate some policies of one seat side by side.
-
-    Args:
-        policies: Each policy, by the title of its column.
-        context_name: The title of the column of contexts.
-        type_name: The title of the column of types.
-
-    Returns:
-        A row for each context and each of a spread of types. There are none for several moves, or
-        where they would be too many.
-    """
-    first, *_ = policies.values()
-    spec, seat = first.spec, first.player
-    codes = spaced_codes(len(spec.types[seat]), SHOWN_TYPES)
-    if spec.stages or len(spec.contexts) * len(codes) > MOST_ROWS:
-        return []
-    types, actions = labels(spec.types[seat]), prices(spec.actions[seat])
-    rows: list[Row] = []
-    for context, code in product(range(len(spec.contexts)), codes):
-        row = {}
-        if len(spec.contexts) > 1:
-            row[context_name] = context_label(spec.contexts, context)
-        if len(types) > 1:
-            row[type_name] = types[code]
-        for title, policy in policies.items():
-            row[title] = likely_play(actions, policy.table[context, code])
-        rows.append(row)
-    return rows
 
 
 def behavior_blocks(result: Result) -> list[Block]:

@@ -58,6 +58,9 @@ def usual_markup(names: Names, markups: Array) -> str:
     advice = f"Bid about {usual} {side} {yours(names.type)} in a usual auction."
     if low == high:
         return advice
+    if low.startswith("-"):
+        other_side = "below" if sign > 0 else "above"
+        low = f"{low.removeprefix('-')} {other_side}"
     return f"{advice} In half of all auctions the advice is {low} to {high} {side} it."
 
 
