@@ -123,13 +123,14 @@ class LabelTerm:
 
     def _codes(self, contracts: Contracts) -> Array:
         """``[n]``: each contract's level, or -1. Case counts only where levels differ in it."""
-        places, labels = pd.factorize(column(contracts, self.key))
-        exact = {level: code for code, level in enumerate(self.levels.tolist())}
-        folded: dict[str, int] = {}
-        for level, code in exact.items():
-            folded[level.casefold()] = -1 if level.casefold() in folded else code
-        codes = [exact.get(label, folded.get(label.casefold(), -1)) for label in labels]
-        return np.array(codes, int)[places]
+        values = column(contracts, self.key)
+        codes = pd.Index(self.levels).get_indexer(pd.Index(values))
+        if self.key.startswith("label:") and len(self.levels) and (codes < 0).any():
+            folded = pd.Series(range(len(self.levels)), pd.Index(self.levels).str.casefold())
+            distinct = folded[~folded.index.duplicated(keep=False)]
+            unknown = pd.Index(values[codes < 0]).str.casefold()
+            codes[codes < 0] = distinct.reindex(unknown, fill_value=-1)
+        return codes
 
     def columns(self, contracts: Contracts, reference: str) -> Array:
         """``[n, k]``, whatever the ``reference``."""
