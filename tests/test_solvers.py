@@ -9,9 +9,11 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import ppenvs
 import pplearn
+from ppenvs.engine.groups import seat_groups
 from ppenvs.payoffs import DensePayoff, FactoredPayoff, SparsePayoff, TablePayoff
 from pplearn.solvers import interior
-from pplearn.solvers.logit_path import follow_logit_path
+from pplearn.solvers.groups import Groups
+from pplearn.solvers.logit_path import LogitEquations, follow_logit_path
 from pplearn.solvers.minimax import minimax
 from pplearn.solvers.pivoting import unique_equilibria
 from pplearn.solvers.solving import ConvergenceWarning
@@ -233,17 +235,42 @@ def true_nash_conv(game, policies):
     return total
 
 
-def test_a_game_in_which_learning_cycles_is_solved():
-    game = ppenvs.make_game("random", players=3)
+@pytest.mark.parametrize(
+    "arguments", [{"players": 3}, {"zero_sum": False, "types": 8, "actions": 8}], ids=str
+)
+def test_a_game_in_which_learning_cycles_is_solved(arguments):
+    game = ppenvs.make_game("random", **arguments)
     solution = pplearn.solve(game)
     assert solution.converged
     assert solution.gap == pytest.approx(true_nash_conv(game, solution.policies))
 
 
+@pytest.mark.parametrize(
+    "name, arguments",
+    [
+        ("random", {"players": 4, "contexts": 2}),
+        ("random", {"zero_sum": False}),
+        ("all_pay", {"players": 3, "correlation": 0.5}),
+        ("all_pay", {"players": 3, "contexts": 2}),
+        ("llg", {}),
+        ("first_price", {}),
+    ],
+)
+def test_the_logit_jacobian_matches_differences(name, arguments):
+    game = ppenvs.make_game(name, types=2, actions=3, **arguments)
+    payoffs = [game.payoff(seat) for seat in range(game.players)]
+    equations = LogitEquations(payoffs, Groups(seat_groups(game)))
+    point, direction = np.random.default_rng(0).normal(size=(2, *equations.origin.shape))
+    ahead, behind = (equations.residual(point + step * direction) for step in (1e-6, -1e-6))
+    jacobian = equations.jacobian(point, np.arange(len(point)))
+    slopes = np.einsum("cij,cj->ci", jacobian, direction)
+    np.testing.assert_allclose(slopes, (ahead - behind) / 2e-6, atol=1e-6)
+
+
 def logit_path_from_uniform(game, tolerance):
     payoffs = [game.payoff(seat) for seat in range(game.players)]
     uniform = [game.decisions(seat).uniform() for seat in range(game.players)]
-    return follow_logit_path(payoffs, tolerance, uniform)
+    return follow_logit_path(payoffs, Groups(seat_groups(game)), tolerance, uniform)
 
 
 def test_the_logit_path_finds_the_only_equilibrium_of_unequal_pennies():

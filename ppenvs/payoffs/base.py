@@ -46,6 +46,46 @@ class Payoff(ABC):
             The Q-values ``[C, X, A]``, weighted by the probabilities of the observations.
         """
 
+    def shifts(self, seat: int, rival: int, policies: Profile, choices: Array) -> Array:
+        """How one seat's Q-values change if a rival plays a pure action at one of its types.
+
+        Args:
+            seat: Whose Q-values they are.
+            rival: The seat that changes its policy.
+            policies: Each seat's policy before the change.
+            choices: The rival's changes ``[n]``, each numbered type × A + action.
+
+        Returns:
+            ``[C, X, A, n]``.
+        """
+        policy = policies[rival]
+        contexts, _, actions = policy.shape
+        matrices = self.between(seat, rival, policies)
+        if matrices is not None:
+            by_type = matrices.reshape(contexts, -1, *policy.shape[1:])
+            means = np.einsum("cnxa,cxa->cnx", by_type, policy)
+            changes = matrices.take(choices, axis=-1) - means.take(choices // actions, axis=-1)
+            return changes.reshape(*self.policy_shape(seat), -1)
+        moved, shifted = list(policies), []
+        for rival_type, action in zip(*np.divmod(choices, actions), strict=True):
+            moved[rival] = policy.copy()
+            moved[rival][:, rival_type] = np.arange(actions) == action
+            shifted.append(self.q(seat, moved))
+        return np.stack(shifted, axis=-1) - self.q(seat, policies)[..., None]
+
+    def between(self, seat: int, rival: int, policies: Profile) -> Array | None:
+        """Each context's matrix between two seats' choices, when the rest keep to their policies.
+
+        Args:
+            seat: The seat of the rows.
+            rival: The seat of the columns.
+            policies: Each seat's policy.
+
+        Returns:
+            ``[C, X·A, X·A]``, or None if this form of payoff has no quick way to it.
+        """
+        return None
+
     @cached_property
     def axes(self) -> Axes:
         """The names of the positions in ``shape``."""
@@ -95,6 +135,10 @@ class TwoPlayerPayoff(Payoff):
     def q(self, seat: int, policies: Profile) -> Array:
         """The Q-values ``against`` the other seat's policy."""
         return self.against(seat, policies[1 - seat])
+
+    def between(self, seat: int, rival: int, policies: Profile) -> Array:
+        """The ``matrices``, with ``seat`` on the rows."""
+        return self.matrices().mT if seat else self.matrices()
 
     def matrices(self) -> Array:
         """Each context's matrix ``[C, X0·A0, X1·A1]``, or a ``TooLargeError``."""

@@ -1,5 +1,7 @@
 """Payoffs that hold the prior times the reward in every cell."""
 
+from math import prod
+
 import numpy as np
 
 from ppenvs.core.axes import Axes
@@ -95,3 +97,15 @@ class TensorPayoff(Payoff):
             column = policy.reshape(contexts, -1, 1)
             table = table.reshape(contexts, -1, column.shape[-2]) @ column
         return table.reshape(self.policy_shape(seat))
+
+    def between(self, seat: int, rival: int, policies: Profile) -> Array:
+        """Sums out the other seats, from the back."""
+        table = self._table
+        contexts = len(table)
+        for other in reversed(range(len(policies))):
+            if other not in (seat, rival):
+                before, after = table.shape[: other + 1], table.shape[other + 2 :]
+                row = policies[other].reshape(contexts, 1, 1, -1)
+                table = row @ table.reshape(contexts, -1, row.shape[-1], prod(after))
+                table = table.reshape(*before, *after)
+        return table if seat < rival else table.mT

@@ -101,6 +101,7 @@ def equilibrium(
     allowed: Sequence[Array] | None = None,
     decisions: Sequence[Decisions] | None = None,
     leaders: Sequence[int] | None = None,
+    turns: Sequence[int] = TURNS,
 ) -> tuple[list[Array], float]:
     """Searches for a profile from which nobody gains by deviating.
 
@@ -112,6 +113,7 @@ def equilibrium(
             its play and its deviations are kept.
         decisions: Each player's strategy set. By default each moves once.
         leaders: For each seat, the first that is interchangeable with it, where only some are.
+        turns: The checks that each rule gets in each of its turns.
 
     Returns:
         Each player's policy ``[C, X, A]``, and their total regret, which may miss the tolerance.
@@ -123,13 +125,17 @@ def equilibrium(
     groups = Groups([0] * players if symmetric else leaders or range(players))
     learning = [decisions[seat] for seat in groups.leaders]
     best = BestProfile(payoffs, learning, groups)
-    _take_turns(payoffs, learning, best, tolerance)
+    _take_turns(payoffs, learning, best, tolerance, turns)
     policies = [policy.copy() for policy in groups.seated(best.policies)]
     return policies, float(total_regret(payoffs, decisions, policies).sum())
 
 
 def _take_turns(
-    payoffs: Sequence[Payoff], decisions: Sequence[Decisions], best: BestProfile, tolerance: float
+    payoffs: Sequence[Payoff],
+    decisions: Sequence[Decisions],
+    best: BestProfile,
+    tolerance: float,
+    turns: Sequence[int],
 ) -> None:
     """Offers what each rule reaches to ``best``, until it meets the tolerance or turns run out."""
     teams: list[list[LearningRule]] = [[DiscountedRegretMatching(own) for own in decisions]]
@@ -137,7 +143,7 @@ def _take_turns(
         teams.append([OptimisticWeights(own, step) for own in decisions])
     runs = [self_play(payoffs, rules, best.groups) for rules in teams]
     aim = FIRST_TURN_AIM * tolerance
-    for checks, run in counted("learning rule", list(product(TURNS, runs))):
+    for checks, run in counted("learning rule", list(product(turns, runs))):
         for check, (latest, average) in enumerate(islice(run, checks), start=1):
             best.offer(latest)
             best.offer(average)

@@ -30,3 +30,7 @@ class Groups:
     def seated(self, items: Sequence[Item]) -> list[Item]:
         """One of ``items`` for each seat, given one for each group."""
         return [items[group] for group in self._group_of]
+
+    def members(self, group: int) -> list[int]:
+        """The seats of a ``group``."""
+        return [seat for seat, own in enumerate(self._group_of) if own == group]

@@ -1,4 +1,4 @@
-"""Follows the logit quantal response equilibria of a small game to a Bayes-Nash equilibrium.
+"""Follows the logit quantal response equilibria of a game to a Bayes-Nash equilibrium.
 
 At precision λ, each player's logits are λ times its advantages. The solutions form a path from
 uniform play at λ = 0 that, in almost every game, ends at an equilibrium (McKelvey and Palfrey,
@@ -8,25 +8,35 @@ uniform play at λ = 0 that, in almost every game, ends at an equilibrium (McKel
 A *point* ``[C, N + 1]`` holds, for each context, the logits of all ``N`` actions and then λ.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from math import prod
 
 import numpy as np
 
-from ppenvs.core.checks import Array
+from ppenvs.core.checks import Array, fits_in_memory
 from ppenvs.core.progress import working
-from ppenvs.payoffs import Payoff
+from ppenvs.payoffs import Payoff, TwoPlayerPayoff
+from ppenvs.payoffs.dense import TensorPayoff
 from pplearn.solvers.general import BestProfile
+from pplearn.solvers.groups import Groups
 from pplearn.solvers.hedge import softmax
-from pplearn.solvers.newton import times
 from pplearn.solvers.simplices import one_move_each
+from pplearn.solvers.threads import one_blas_thread
 
-CALL_CELLS = 30_000
-"""The overhead of a call of ``Payoff.q``, in cells of its table."""
-MOST_JACOBIAN_CELLS = 2 * 10**7
-"""Cells that one Jacobian may read, which takes about ten milliseconds."""
-MOST_STEPS = 1000
-"""Random games of the largest size take some hundreds."""
+MOST_CALLS = 300_000
+"""Of ``Payoff.q``, or the like, on a whole path: about four times what the learning rules make."""
+MOST_OPERATIONS = 2e12
+"""In all of a path's factorisations, which then take about a minute."""
+MOST_STEPS = 5000
+"""Auctions take under a hundred, and random tables some hundreds or thousands."""
+LEAST_STEPS = 50
+"""A path is not begun unless those limits allow so many steps."""
+QUICK_STEPS = 3000
+"""If they allow so many, a hundred steps cost less than the learning rules' later turns."""
+BYTES_PER_ENTRY = 32.0
+"""Four float64 arrays of the Jacobian's size are alive at the peak."""
+NEGLIGIBLE = 1e-8
+"""An action that is rarer moves nobody's Q-values, and is left out of the Jacobian."""
 CORRECTIONS = 4
 ON_PATH = 1e-3
 """A step stands if that many Newton corrections, with one Jacobian, end with a shorter one."""
@@ -39,36 +49,44 @@ SHORTEST_STEP = 1e-6
 """If the orientation flips even within this, the path really forks, and is followed straight on."""
 
 
-def is_affordable(payoffs: Sequence[Payoff]) -> bool:
-    """Whether the game with each player's ``payoffs`` is small enough for ``follow_logit_path``."""
-    players = len(payoffs)
-    shapes = [payoffs[seat].policy_shape(seat) for seat in range(players)]
-    calls = (players - 1) * sum(types * actions for _, types, actions in shapes)
-    return calls * max(prod(payoffs[0].shape), CALL_CELLS) <= MOST_JACOBIAN_CELLS
+def affordable_steps(payoffs: Sequence[Payoff], groups: Groups) -> int:
+    """The steps that the limits allow in a game with each player's ``payoffs``, or else 0."""
+    contexts, _, _ = payoffs[0].policy_shape(0)
+    size = sum(prod(payoffs[seat].policy_shape(seat)) for seat in groups.leaders) // contexts
+    steps = min(MOST_STEPS, MOST_OPERATIONS / (contexts * size**3))
+    if not all(isinstance(payoff, TwoPlayerPayoff | TensorPayoff) for payoff in payoffs):
+        steps = min(steps, MOST_CALLS / (len(groups.leaders) * size))
+    has_room = fits_in_memory(BYTES_PER_ENTRY * contexts * size**2)
+    return int(steps) if steps >= LEAST_STEPS and has_room else 0
 
 
 @working("following the logit path")
 def follow_logit_path(
-    payoffs: Sequence[Payoff], tolerance: float, known: Sequence[Array]
+    payoffs: Sequence[Payoff], groups: Groups, tolerance: float, known: Sequence[Array]
 ) -> tuple[list[Array], float]:
     """Improves on a profile in a game in which each player moves once.
 
     Args:
         payoffs: Each player's own.
+        groups: The seats that share a policy.
         tolerance: The total regret at which to stop, in the payoffs' units.
         known: Each player's policy ``[C, X, A]``, which is kept wherever the path does no better.
 
     Returns:
         Each player's policy ``[C, X, A]``, and their total regret, which may miss the tolerance.
     """
-    best = BestProfile(payoffs, one_move_each(payoffs[0], len(payoffs)))
-    best.offer(known)
-    equations = LogitEquations(payoffs)
-    for point in _trace(equations):
-        best.offer(equations.policies(point))
-        if best.gaps.sum() <= tolerance:
-            break
-    return best.policies, float(best.gaps.sum())
+    decisions = one_move_each(payoffs[0], len(payoffs))
+    best = BestProfile(payoffs, [decisions[seat] for seat in groups.leaders], groups)
+    best.offer([known[seat] for seat in groups.leaders])
+    equations = LogitEquations(payoffs, groups)
+    path = Path(equations)
+    with one_blas_thread():
+        for _ in range(affordable_steps(payoffs, groups)):
+            if best.gaps.sum() <= tolerance:
+                break
+            path.step(np.flatnonzero(best.gaps > tolerance / len(best.gaps)))
+            best.offer(equations.policies(path.point))
+    return [policy.copy() for policy in groups.seated(best.policies)], float(best.gaps.sum())
 
 
 class LogitEquations:
@@ -79,14 +97,16 @@ class LogitEquations:
 
     Args:
         payoffs: Each player's own.
+        groups: The seats that share a policy, and so their logits.
 
     Attributes:
         origin: The point at λ = 0.
     """
 
-    def __init__(self, payoffs: Sequence[Payoff]) -> None:
+    def __init__(self, payoffs: Sequence[Payoff], groups: Groups) -> None:
         self._payoffs = payoffs
-        self._shapes = [payoff.policy_shape(seat) for seat, payoff in enumerate(payoffs)]
+        self._groups = groups
+        self._shapes = [payoffs[seat].policy_shape(seat) for seat in groups.leaders]
         sizes = [types * actions for _, types, actions in self._shapes]
         ends = np.cumsum(sizes)
         self._places = [slice(end - size, end) for size, end in zip(sizes, ends, strict=True)]
@@ -94,92 +114,130 @@ class LogitEquations:
         self.origin = np.zeros((contexts, sum(sizes) + 1))
 
         rng = np.random.default_rng(0)
-        arbitrary = self.policies(rng.normal(size=self.origin.shape))
+        arbitrary = groups.seated(self.policies(rng.normal(size=self.origin.shape)))
         self._spreads = []
-        for seat, payoff in enumerate(payoffs):
-            spread = np.ptp(payoff.q(seat, arbitrary), axis=-1, keepdims=True)
-            self._spreads.append(np.where(spread > 0, spread, 1.0))
+        for seat in groups.leaders:
+            spread = np.ptp(payoffs[seat].q(seat, arbitrary), axis=-1, keepdims=True)
+            self._spreads.append(np.where(spread > 0, spread, 1.0)[..., None])
 
     def policies(self, point: Array) -> list[Array]:
-        """Each player's policy ``[C, X, A]`` at a ``point``."""
+        """Each group's policy ``[C, X, A]`` at a ``point``."""
         places = zip(self._places, self._shapes, strict=True)
         return [softmax(point[:, place].reshape(shape)) for place, shape in places]
 
-    def _advantages(self, seat: int, policies: Sequence[Array]) -> Array:
-        q = self._payoffs[seat].q(seat, policies)
-        centred = q - q.mean(axis=-1, keepdims=True)
-        return (centred / self._spreads[seat]).reshape(len(q), -1)
+    def _scaled(self, group: int, q: Array) -> Array:
+        """The advantages ``[C, X·A, n]`` for each of n sets of Q-values ``[C, X, A, n]``."""
+        centred = q - q.mean(axis=-2, keepdims=True)
+        return (centred / self._spreads[group]).reshape(len(q), -1, q.shape[-1])
 
-    def _all_advantages(self, policies: Sequence[Array]) -> Array:
-        by_seat = [self._advantages(seat, policies) for seat in range(len(policies))]
-        return np.concatenate(by_seat, axis=-1)
+    def advantages(self, point: Array) -> Array:
+        """Those ``[C, N]`` of all the actions at a ``point``."""
+        profile = self._groups.seated(self.policies(point))
+        parts = []
+        for group, seat in enumerate(self._groups.leaders):
+            parts.append(self._scaled(group, self._payoffs[seat].q(seat, profile)[..., None]))
+        return np.concatenate(parts, axis=1)[..., 0]
 
     def residual(self, point: Array) -> Array:
         """How far ``[C, N]`` the equations are from holding at a ``point``."""
         logits, precision = point[:, :-1], point[:, -1:]
-        return logits - precision * self._all_advantages(self.policies(point))
+        return logits - precision * self.advantages(point)
 
-    def jacobian(self, point: Array) -> Array:
-        """The derivatives ``[C, N, N + 1]`` of the residual at a ``point``."""
+    def jacobian(self, point: Array, contexts: Array) -> Array:
+        """The derivatives ``[c, N, N + 1]`` of the residual at a ``point``, in some ``contexts``.
+
+        Raising a logit moves its row of the policy towards the pure action, at the rate of the
+        action's probability.
+        """
         policies = self.policies(point)
-        advantages = self._all_advantages(policies)
-        contexts, size = advantages.shape
-        slopes = np.zeros((contexts, size, size))
-        # Raising a logit moves its row of the policy towards the pure action, at the rate of the
-        # action's probability. Q-values are linear in a rival's policy, so a difference is exact.
-        for mover, (_, types, actions) in enumerate(self._shapes):
-            columns = enumerate(np.ndindex(types, actions), start=self._places[mover].start)
-            for column, (own_type, action) in columns:
-                rate = policies[mover][:, own_type, action, None]
-                pure = policies[mover].copy()
-                pure[:, own_type] = np.arange(actions) == action
-                moved = [*policies[:mover], pure, *policies[mover + 1 :]]
-                for seat, place in enumerate(self._places):
-                    if seat != mover:
-                        change = self._advantages(seat, moved) - advantages[:, place]
-                        slopes[:, place, column] = rate * change
-        by_logit = np.eye(size) - point[:, -1, None, None] * slopes
-        return np.concatenate([by_logit, -advantages[:, :, None]], axis=-1)
+        profile = self._groups.seated(policies)
+        size = point.shape[-1] - 1
+        jacobian = np.tile(np.eye(size, size + 1), (len(contexts), 1, 1))
+        jacobian[..., -1] = -self.advantages(point)[contexts]
+        for moving, policy in enumerate(policies):
+            probabilities = policy[contexts].reshape(len(contexts), -1)
+            choices = np.flatnonzero(probabilities.max(axis=0) > NEGLIGIBLE)
+            rates = point[contexts, -1, None, None] * probabilities[:, None, choices]
+            columns = self._places[moving].start + choices
+            for group, seat in enumerate(self._groups.leaders):
+                rivals = [other for other in self._groups.members(moving) if other != seat]
+                if rivals:
+                    shifts = self._payoffs[seat].shifts(seat, rivals[0], profile, choices)
+                    slopes = len(rivals) * rates * self._scaled(group, shifts)[contexts]
+                    jacobian[:, self._places[group], columns] -= slopes
+        return jacobian
 
 
-def _trace(equations: LogitEquations) -> Iterator[Array]:
-    """Yields points along the path. Each context has its own step length."""
-    point = equations.origin.copy()
-    tangent = np.zeros_like(point)
-    tangent[:, -1] = 1
-    _, tangent, orientation = _linearise(equations, point, tangent)
-    lengths = np.ones(len(point))
-    for _ in range(MOST_STEPS):
-        trial = point + lengths[:, None] * tangent
-        inverse, _, _ = _linearise(equations, trial, tangent)
-        for _ in range(CORRECTIONS):
-            correction = times(inverse, equations.residual(trial))
-            trial -= correction
+class Path:
+    """Where each context stands on its path. Each has its own step length.
+
+    Args:
+        equations: What holds along it.
+
+    Attributes:
+        point: The latest that was reached.
+    """
+
+    def __init__(self, equations: LogitEquations) -> None:
+        self._equations = equations
+        self.point = equations.origin.copy()
+        self._lengths = np.ones(len(self.point))
+        self._orientations = np.ones(len(self.point))
+        tangents = np.column_stack([equations.advantages(self.point), np.ones(len(self.point))])
+        self._tangents = _unit(tangents)
+
+    def step(self, contexts: Array) -> None:
+        """Tries a step in these ``contexts``, and takes it where it stands."""
+        lengths, headings = self._lengths[contexts], self._tangents[contexts]
+        trial = self.point.copy()
+        trial[contexts] += lengths[:, None] * headings
+        system = Linearisation(self._equations.jacobian(trial, contexts), headings)
+        with np.errstate(all="ignore"):  # a step through a singular system will not stand
+            for _ in range(CORRECTIONS):
+                correction = system.solve(self._equations.residual(trial)[contexts], along=0)
+                trial[contexts] -= correction
+            tangents = _unit(system.solve(np.zeros_like(headings[:, :-1]), along=1))
 
         stands = np.abs(correction).max(axis=-1) < ON_PATH
-        _, next_tangent, next_orientation = _linearise(equations, trial, tangent)
-        stands &= np.vecdot(tangent, next_tangent) > LEAST_COSINE
-        stands &= (next_orientation == orientation) | (lengths < SHORTEST_STEP)
-        point[stands] = trial[stands]
-        tangent[stands] = next_tangent[stands]
-        orientation[stands] = next_orientation[stands]
-        lengths *= np.where(stands, GROWTH, SHRINKAGE)
-        yield point
+        stands &= np.vecdot(headings, tangents) > LEAST_COSINE
+        stands &= (system.orientations == self._orientations[contexts]) | (lengths < SHORTEST_STEP)
+        moved = contexts[stands]
+        self.point[moved] = trial[moved]
+        self._tangents[moved] = tangents[stands]
+        self._orientations[moved] = system.orientations[stands]
+        self._lengths[contexts] *= np.where(stands, GROWTH, SHRINKAGE)
 
 
-def _linearise(
-    equations: LogitEquations, point: Array, heading: Array
-) -> tuple[Array, Array, Array]:
-    """Inverts the Jacobian, with one more row that keeps corrections square to ``heading``.
+class Linearisation:
+    """Each context's Jacobian, with one more row for the way along the path, in factors.
 
-    Returns the map ``[C, N + 1, N]`` from a residual to its correction, the unit tangent
-    ``[C, N + 1]`` on the side of ``heading``, and the sign ``[C]`` of the determinant, which stays
-    the same along a branch.
+    Args:
+        jacobians: ``[c, N, N + 1]``.
+        headings: ``[c, N + 1]``: the last tangents.
+
+    Attributes:
+        orientations: The sign ``[c]`` of each determinant, which stays the same along a branch.
     """
-    bordered = np.concatenate([equations.jacobian(point), heading[:, None]], axis=-2)
-    orientation, _ = np.linalg.slogdet(bordered)
-    bordered[orientation == 0] = np.eye(point.shape[-1])  # singular, so the step will not stand
-    inverse = np.linalg.inv(bordered)
-    tangent = inverse[:, :, -1]
-    tangent = tangent / np.linalg.norm(tangent, axis=-1, keepdims=True)
-    return inverse[:, :, :-1], tangent, orientation
+
+    def __init__(self, jacobians: Array, headings: Array) -> None:
+        from scipy.linalg.lapack import dgetrf, dgetrs  # slow to import
+
+        self._substitute = dgetrs
+        bordered = np.concatenate([jacobians, headings[:, None]], axis=-2)
+        # The transposes are in Fortran's order, which LAPACK factors in place.
+        self._factors = [dgetrf(matrix, overwrite_a=True)[:2] for matrix in bordered.mT]
+        signs = []
+        for factors, pivots in self._factors:
+            swaps = np.count_nonzero(pivots != np.arange(len(pivots)))
+            signs.append((-1) ** swaps * np.sign(factors.diagonal()).prod())
+        self.orientations = np.array(signs)
+
+    def solve(self, residuals: Array, along: float) -> Array:
+        """The moves ``[c, N + 1]`` that add ``residuals`` and go so far ``along`` the headings."""
+        sides = np.column_stack([residuals, np.full(len(residuals), along)])
+        pairs = zip(self._factors, sides, strict=True)
+        return np.array([self._substitute(*factors, side, trans=1)[0] for factors, side in pairs])
+
+
+def _unit(vectors: Array) -> Array:
+    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)

@@ -1,6 +1,7 @@
 """``solve``: the equilibrium of a known game."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, cast
 from weakref import WeakKeyDictionary
@@ -17,11 +18,11 @@ from ppenvs.payoffs import TwoPlayerPayoff
 from ppenvs.policies import TablePolicy, TreePolicy
 from ppenvs.policies.bid_schedule import BidSchedule
 from pplearn.solvers.continuous.equilibrium import continuous_equilibrium, usual_gap
-from pplearn.solvers.general import equilibrium, total_regret
-from pplearn.solvers.logit_path import follow_logit_path, is_affordable
+from pplearn.solvers.general import TURNS, equilibrium, total_regret
+from pplearn.solvers.groups import Groups
+from pplearn.solvers.logit_path import QUICK_STEPS, affordable_steps, follow_logit_path
 from pplearn.solvers.minimax import default_tolerance, minimax, tree_tolerance
 from pplearn.solvers.saddle import Saddle
-from pplearn.solvers.simplices import are_free_simplices
 from pplearn.solvers.tree_equilibrium import tree_equilibrium
 
 GENERAL_TOLERANCE = 1e-4
@@ -146,20 +147,27 @@ def game_value(game: Game) -> GameValue:
 
 
 def _solve_general_sum(game: Game, tolerance: float) -> tuple[list[Array], float]:
-    """Learning rules first. Where they miss in a small game, the logit path."""
+    """Learning rules first, and then the logit path. If that is quick, the rules wait for it."""
     payoffs = [game.payoff(seat) for seat in range(game.players)]
     if isinstance(game, StagedGame):
         return tree_equilibrium(payoffs, game.tree.decisions, tolerance)
     decisions = all_decisions(game)
-    symmetric = game.spec.symmetric
     allowed, leaders = undominated_actions(game), seat_groups(game)
-    tables, gap = equilibrium(payoffs, tolerance, symmetric, allowed, decisions, leaders)
-    if allowed:  # the gap takes no declaration on trust
-        gap = float(total_regret(payoffs, decisions, tables).sum())
-    # Rounding could give the seats of a symmetric game different policies along the path.
-    has_path = not symmetric and are_free_simplices(decisions)
-    if gap > tolerance and has_path and is_affordable(payoffs):
-        return follow_logit_path(payoffs, tolerance, tables)
+    groups = Groups(leaders)
+
+    def learn(turns: Sequence[int]) -> tuple[list[Array], float]:
+        tables, gap = equilibrium(payoffs, tolerance, False, allowed, decisions, leaders, turns)
+        if allowed:  # the gap takes no declaration on trust
+            gap = float(total_regret(payoffs, decisions, tables).sum())
+        return tables, gap
+
+    steps = affordable_steps(payoffs, groups)
+    path_is_quick = steps >= QUICK_STEPS
+    tables, gap = learn(TURNS[:1] if path_is_quick else TURNS)
+    if gap > tolerance and steps:
+        tables, gap = follow_logit_path(payoffs, groups, tolerance, tables)
+    if gap > tolerance and path_is_quick:
+        return min((tables, gap), learn(TURNS), key=lambda found: found[1])
     return tables, gap
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -46,12 +47,14 @@ def _shares(scores: Array, rivals: Sequence[Scores]) -> Array:
     that is a polynomial in it, which Gauss and Legendre's rule integrates exactly.
     """
     draws, weights = np.polynomial.legendre.leggauss(len(rivals) // 2 + 1)
-    draws = (draws[:, None] + 1) / 2
-    chances = np.ones((len(weights), len(scores)))
+    groups = []
     for rival, count in Counter(rivals).items():
         below = rival.below(scores)
-        chances *= (below + draws * (rival.at_most(scores) - below)) ** count
-    return weights @ chances / 2
+        groups.append((below, rival.at_most(scores) - below, count))
+    shares = np.zeros(len(scores))
+    for draw, weight in zip((draws + 1) / 2, weights / 2, strict=True):
+        shares += weight * prod((below + draw * tied) ** count for below, tied, count in groups)
+    return shares
 
 
 def _second_prices(scores: Array, shares: Array, best: Scores, floor: float) -> Array:
