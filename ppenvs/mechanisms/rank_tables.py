@@ -94,10 +94,11 @@ class _Rises:
             if not possible.any() or (risen is not None and not split[risen]):
                 continue
             added = terms([self.own, *starts.repeat(split, axis=0)])
+            rounding = ROUNDING * np.abs(added[:, possible]).max()
             if risen is not None:
                 added -= terms([self.own, *earlier.repeat(split, axis=0)])
             added = finite("a share or a payment", added) * possible
-            if added.any():
+            if np.abs(added).max() > rounding:
                 self.added[tuple(split.tolist())] = added
 
     def expected(self, rivals: Sequence[Array]) -> Array:

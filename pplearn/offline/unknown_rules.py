@@ -32,20 +32,23 @@ DRAWS = 32  # come in pairs, and give a deviation to about a sixth
 BLOCK_CELLS = 2**17  # of the reward that are drawn at once
 MOST_TABLED = 2**20  # cells of a table over every player: in a context of two players, or in all
 FEW_SEEN = 2**11  # logged cells, up to which a fit is quick with every context kept apart
+NEGLIGIBLE_VARIANCE = 1e-3  # of the reward's; a tenth of common value gives over ten times this
 PRIOR_ROWS = 10  # for each state, that the copula counts as beside the types' frequencies
 
 
 def _rivals(counts: Counts, seat: int) -> Rivals:
-    """A lone rival's type is kept, unless that makes the table large and changes no reward."""
+    """A lone rival's type is kept, unless that makes the table too large."""
     spec = counts.spec
     if spec.players > 2:
         return most_telling(counts, seat)
-    if spec.cells <= MOST_TABLED:
-        return Rivals(spec, seat, with_type=True)
-    if spec.cells > min(MOST_TABLED * len(spec.contexts), MOST_PROFIT_CELLS):
-        return Rivals(spec, seat)
-    seen = (Rivals(spec, each, with_type=True).view(counts) for each in (0, 1))
-    return Rivals(spec, seat, with_type=any(matters(view, views.RIVAL_TYPE) for view in seen))
+    most = min(MOST_TABLED * len(spec.contexts), MOST_PROFIT_CELLS)
+    return Rivals(spec, seat, with_type=spec.cells <= most)
+
+
+def _follows_rival_type(rewards: RewardPosterior) -> bool:
+    """Whether a fitted reward changes with the rival's type, by enough to matter."""
+    mean, _ = rewards.predict(np.ix_(*rewards.probed_codes))
+    return bool(mean.var(axis=views.RIVAL_TYPE).mean() > NEGLIGIBLE_VARIANCE * mean.var())
 
 
 class Outlook(NamedTuple):
@@ -94,19 +97,28 @@ class ProfitModel(Model):
                 f"{MOST_PROFIT_CELLS:,}; use fewer contexts, types or actions "
                 "(bins does that on import)"
             )
-        self.view = self.rivals.view(counts)
         self.contexts = np.arange(len(spec.contexts))
-
-        seen = self.rivals.view(counts, pooled=True) if spec.symmetric else self.view
-        many = len(spec.contexts) > 1 and len(seen.visits) > FEW_SEEN
-        self._pooled = many and not matters(seen, views.CONTEXT)
-        fitted = views.without_contexts(seen) if self._pooled else seen
-        self.rewards = RewardPosterior(fitted, np.random.default_rng([seed, seat]))
+        seen = self._fit()
+        is_large = self.rivals.with_type and spec.cells > MOST_TABLED
+        if is_large and not _follows_rival_type(self.rewards):
+            self.rivals = Rivals(spec, seat)
+            seen = self._fit()
+        self.view = self.rivals.view(counts) if spec.symmetric else seen
         self.risks = Extrapolation(seen, self.rewards)
 
         rows = self.view.total(views.AXES.policy(0))
         least = np.minimum(WELL_TRIED, rows.max(axis=2, keepdims=True))
         self.allowed = rows >= (least if stay_close or hardly_varied(seen, 0) else 0)
+
+    def _fit(self) -> Counts:
+        """Fit the rewards, and return what they were fitted to: the rows of all like seats."""
+        spec = self.counts.spec
+        seen = self.rivals.view(self.counts, pooled=spec.symmetric)
+        many = len(spec.contexts) > 1 and len(seen.visits) > FEW_SEEN
+        self._pooled = many and not matters(seen, views.CONTEXT)
+        fitted = views.without_contexts(seen) if self._pooled else seen
+        self.rewards = RewardPosterior(fitted, np.random.default_rng([self.seed, self.seat]))
+        return seen
 
     def _blocks(self) -> Iterator[tuple[Array, tuple[Array, ...]]]:
         """A few of the fitted contexts at a time: their codes, and those of all their cells."""

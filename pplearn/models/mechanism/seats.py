@@ -17,6 +17,10 @@ from pplearn.models.mechanism.tree import EXACT, Branches, Node, Rows, chance_ga
 
 MOST_ROWS = 400_000
 """Rows of a fit. They show a tie of three among 64 levels about a hundred times."""
+PILOT_ROWS = 5000
+PILOT_WORTH = 10
+"""A log with that many times these rows is first tried on them, which soon shows that it is of
+another kind of game."""
 CHECKED_SHARE = 0.2
 """Of the rows, to test the fit. It is then made again from them all."""
 LEAST_PAID = 8
@@ -239,6 +243,10 @@ def fit_seats(
         return None
     noise_allowed = noise_allowed and counts.rows >= LEAST_NOISY_ROWS
     branches = views[0].branches(scored)
+    pilot = fitted[: PILOT_ROWS // len(views)]
+    tries_pilot = not noise_allowed and len(fitted) > PILOT_WORTH * len(pilot)
+    if tries_pilot and not grow(_pooled(counts, views, pilot, unit), branches, True, rng):
+        return None
     rows = _pooled(counts, views, fitted, unit)
     tree = grow(rows, branches, not noise_allowed, rng)
     if tree is None:
