@@ -10,7 +10,7 @@ import pytest
 import ppenvs
 import pplearn
 from pplearn.cli import main
-from pplearn.models.type_priors import vector_prior
+from pplearn.models.profit.type_priors import vector_prior
 
 BIDS = ["bid1_a", "bid2_a", "bid1_b", "bid2_b"]
 VALUES = ["value1_a", "value2_a", "value1_b", "value2_b"]

@@ -11,8 +11,8 @@ from ppenvs.games.setting import Setting
 from ppenvs.mechanisms import Mechanism, Outcome, others
 from ppenvs.mechanisms.one_item import winning_share
 from ppenvs.mechanisms.position import PositionAuction
-from pplearn.models.avoidance import avoided_actions
 from pplearn.models.mechanism.model import learn_mechanism
+from pplearn.models.profit.avoidance import avoided_actions
 from pplearn.report.logged_play import learned_over_logged
 
 
@@ -80,7 +80,7 @@ def test_a_mechanism_outside_the_suite_is_recovered(mechanism):
     game = mechanism_game(mechanism, Setting(players=3, types=8, actions=16))
     model = learn_mechanism(ppenvs.generate(game, episodes=20_000).counts(), 0, seed=0)
     rivals = [following(game, lambda cost: 0.3 + 0.6 * cost)] * 3
-    learned, true = model.payoff().q(0, rivals), game.payoff(0).q(0, rivals)
+    learned, true = model.payoff(0).q(0, rivals), game.payoff(0).q(0, rivals)
     assert model.exact
     np.testing.assert_allclose(learned, true, atol=0.002)
 

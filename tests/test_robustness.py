@@ -8,8 +8,8 @@ import pytest
 
 import ppenvs
 import pplearn
+from pplearn.models.profit.rivals import Rivals
 from pplearn.models.rewards.relevance import matters
-from pplearn.models.rivals import Rivals
 
 BIDS = {"actions": ["a", "b"], "types": ["x", "y"]}
 

@@ -6,7 +6,7 @@ import pytest
 
 import ppenvs
 import pplearn
-from pplearn.offline.unknown_rules import ProfitModel
+from pplearn.models.profit.regression import RegressionModel
 
 TYPES, ACTIONS = np.linspace(0, 1, 4), np.linspace(0, 1, 6)
 
@@ -66,7 +66,7 @@ def test_a_best_response_prefers_what_was_tried_more_to_what_looks_as_good():
     game = ppenvs.Game.from_tables(np.full((1, 40, 1), 1 / 40), tuple(rewards), noise=2.0)
     habit = np.tile([0.3, 0.03, 0.3, 0.03, 0.3, 0.04], (1, 40, 1))
     counts = ppenvs.generate(game, episodes=10_000, behavior=(habit, None)).counts()
-    model = ProfitModel(counts, seat=0, seed=0, stay_close=False)
+    model = RegressionModel(counts, seat=0, seed=0, stay_close=False)
     mean, _, penalty = model.outlook
     bold, cautious = (mean - penalty).argmax(axis=2), model.best_response().argmax(axis=2)
     assert np.mean(cautious % 2) < np.mean(bold % 2)  # the odd actions are the rare ones

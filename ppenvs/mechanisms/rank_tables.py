@@ -12,6 +12,7 @@ sum over pairs of levels and over those counts, whose distribution is multinomia
 """
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from math import comb, factorial, prod
 
 import numpy as np
@@ -23,6 +24,8 @@ from ppenvs.mechanisms.base import ROUNDING
 from ppenvs.mechanisms.bid_tables import BidTable, Terms
 
 INTERVALS = 4
+NEGLIGIBLE = 1e-7
+"""Of the largest term: a smaller rise is the rounding of a mechanism that was fitted to a log."""
 PROFILES_TRIED = 2**13
 """Profiles on which additivity must hold. A fault in 0.2% of them shows all but once in 10⁷."""
 
@@ -73,6 +76,7 @@ class _Rises:
         edges: ``[5, N]``: where each interval starts, and then the number of levels.
         tied: Which interval is the seat's own bid.
         risen: Which interval's rivals have just risen to its start. None gives the whole terms.
+        negligible: The most that a split may add and be left out.
 
     Attributes:
         own: The seat's bid ``[N]`` at each cut.
@@ -80,7 +84,13 @@ class _Rises:
     """
 
     def __init__(
-        self, terms: Terms, rivals: int, edges: Array, tied: int, risen: int | None
+        self,
+        terms: Terms,
+        rivals: int,
+        edges: Array,
+        tied: int,
+        risen: int | None,
+        negligible: float = 0.0,
     ) -> None:
         self.own = edges[tied]
         self.tied = tied
@@ -94,11 +104,10 @@ class _Rises:
             if not possible.any() or (risen is not None and not split[risen]):
                 continue
             added = terms([self.own, *starts.repeat(split, axis=0)])
-            rounding = ROUNDING * np.abs(added[:, possible]).max()
             if risen is not None:
                 added -= terms([self.own, *earlier.repeat(split, axis=0)])
             added = finite("a share or a payment", added) * possible
-            if np.abs(added).max() > rounding:
+            if np.abs(added).max() > negligible:
                 self.added[tuple(split.tolist())] = added
 
     def expected(self, rivals: Sequence[Array]) -> Array:
@@ -156,13 +165,15 @@ class RankTable(BidTable):
 
         own = np.arange(levels)
         self._start = _Rises(terms, rivals, edges(own, own + 1, own + 1), tied=1, risen=None)
+        largest = max((np.abs(added).max() for added in self._start.added.values()), default=0.0)
+        rises = partial(_Rises, terms, rivals, negligible=NEGLIGIBLE * largest)
         own, level = np.tril_indices(levels, -1)
         own, level = own[level > 0], level[level > 0]
-        lower = _Rises(terms, rivals, edges(level, own, own + 1), tied=2, risen=1)
+        lower = rises(edges(level, own, own + 1), tied=2, risen=1)
         own, level = np.triu_indices(levels, 2)
-        higher = _Rises(terms, rivals, edges(own, own + 1, level), tied=1, risen=3)
-        self._rises = [rises for rises in (self._start, lower, higher) if rises.added]
-        self.size = sum(each.nbytes for rises in self._rises for each in rises.added.values())
+        higher = rises(edges(own, own + 1, level), tied=1, risen=3)
+        self._rises = [each for each in (self._start, lower, higher) if each.added]
+        self.size = sum(added.nbytes for each in self._rises for added in each.added.values())
 
     def _by_own_bid(self, rises: _Rises, amounts: Array) -> Array:
         """Sums ``[..., N]`` over the cuts of each own bid, to ``[..., A]``."""

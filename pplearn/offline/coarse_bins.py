@@ -7,7 +7,7 @@ import numpy as np
 from ppenvs.core.checks import Array
 from ppenvs.mechanisms import KnownRules
 from ppenvs.mechanisms.rounding import rounding_loss
-from pplearn.models.replay import Replay
+from pplearn.models.profit.replay import Replay
 from pplearn.task import NoAdviceError, Task
 
 RUINOUS_LOSS = 0.1

@@ -18,8 +18,8 @@ from ppenvs.mechanisms.known import type_ends
 from ppenvs.payoffs import TwoPlayerPayoff
 from pplearn.limits import MOST_EQUILIBRIUM_ENTRIES
 from pplearn.models.beliefs import SmoothedBeliefs
-from pplearn.models.markups import Markups
-from pplearn.models.type_priors import type_prior, types_alike, vector_prior
+from pplearn.models.profit.markups import Markups
+from pplearn.models.profit.type_priors import type_prior, types_alike, vector_prior
 from pplearn.solvers.general import equilibrium
 from pplearn.solvers.minimax import minimax
 

@@ -19,14 +19,12 @@ from pplearn.guarantees.bounds.replayed import ReplayCertifier
 from pplearn.guarantees.bounds.worst_case import WorstCaseCertifier
 from pplearn.guarantees.holdout import Holdout
 from pplearn.guarantees.review import Review
-from pplearn.models.mechanism.model import MechanismModel, learn_mechanism
-from pplearn.models.replay import Replay, TruthfulReplay
-from pplearn.models.vector_replay import VectorReplay
+from pplearn.models.profit.replay import Replay, TruthfulReplay
+from pplearn.models.profit.vector_replay import VectorReplay
 from pplearn.offline import profit_estimates
 from pplearn.offline.coarse_bins import require_fine_grids, require_no_ruin
 from pplearn.offline.known_rules import shares_a_size, solve_markups, solve_rules
-from pplearn.offline.learned_mechanism import solve_learned
-from pplearn.offline.unknown_rules import ProfitModel, solve_estimated
+from pplearn.offline.unknown_rules import fit_profits, solve_model
 from pplearn.solvers.solving import GENERAL_TOLERANCE, warn_if_missed
 from pplearn.task import Learned, Task
 
@@ -101,20 +99,12 @@ def _without_rules(review: Review, respond: bool) -> Learned:
     task = review.task
     holdout = Holdout(review, MatchingCertifier.assumes)
     stay_close = violation(review, UNCONFOUNDED) is not None
-    counts = holdout.counts()
-    mechanism = None if stay_close else learn_mechanism(counts, task.player, task.seed)
-    model: MechanismModel | ProfitModel
-    if mechanism:
-        model = mechanism
-        solver = partial(solve_learned, model)
-    else:
-        model = ProfitModel(counts, task.player, task.seed, stay_close)
-        solver = partial(solve_estimated, model)
+    model = fit_profits(holdout.counts(), task.player, task.seed, stay_close)
     details: dict[str, float | str]
     if respond:
         table, details = model.best_response(), {"solution": "best_response"}
     else:
-        tables, details = _solve(task, solver)
+        tables, details = _solve(task, partial(solve_model, model))
         table = tables[task.player]
     require_no_ruin(task, table)
     details |= model.details(table)

@@ -12,9 +12,9 @@ from pplearn.guarantees.bounds.worst_case import RivalDeviations
 from pplearn.guarantees.columns import groups
 from pplearn.guarantees.review import Review
 from pplearn.guarantees.wording import AGAINST_LOGGED, WORST_CASE
-from pplearn.models.mechanism.model import MechanismModel, learn_mechanism
-from pplearn.models.replay import Replay
-from pplearn.offline.unknown_rules import ProfitModel
+from pplearn.models.profit.interface import ProfitModel
+from pplearn.models.profit.replay import Replay
+from pplearn.offline.unknown_rules import fit_profits
 from pplearn.task import Task
 
 FOLDS = 5  # each refit sees 80% of the log, near the learner's own 70%
@@ -112,9 +112,7 @@ def _share_never_met(task: Task, table: Array) -> float:
     return float(max(shares))
 
 
-def regression_estimate(
-    review: Review, model: ProfitModel | MechanismModel, table: Array
-) -> Estimate:
+def regression_estimate(review: Review, model: ProfitModel, table: Array) -> Estimate:
     """Estimate a policy's mean reward against the logged rivals, without the rules.
 
     Args:
@@ -127,8 +125,7 @@ def regression_estimate(
     """
     task = review.representative
     if review.clustered:  # the learner's model took every episode for an independent one
-        learned = learn_mechanism(task.counts, task.player, task.seed)
-        model = learned or ProfitModel(task.counts, task.player, task.seed, stay_close=False)
+        model = fit_profits(task.counts, task.player, task.seed)
     value, error = model.value(table, len(task.data))
     estimate = interval(review, value, error, "a regression on the logged rewards")
     if review.actions_independent:

@@ -10,7 +10,7 @@ from ppenvs.mechanisms import MechanismRules
 from ppenvs.mechanisms.double_auction import DoubleAuction
 from ppenvs.mechanisms.one_item import OneItem
 from pplearn.guarantees.review import Review
-from pplearn.models.replay import Replay, raw_values
+from pplearn.models.profit.replay import Replay, raw_values
 from pplearn.offline.fitting import Result
 from pplearn.report.logged import own_seats
 from pplearn.report.names import is_built_in_auction

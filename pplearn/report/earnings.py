@@ -6,7 +6,7 @@ import numpy as np
 
 from pplearn.claims import Estimate
 from pplearn.guarantees.review import Review
-from pplearn.models.replay import raw_values
+from pplearn.models.profit.replay import raw_values
 from pplearn.offline.fitting import Result, fit
 from pplearn.offline.profit import replay_class
 from pplearn.report.logged import SAMPLED_ROWS

@@ -11,7 +11,7 @@ from pplearn.guarantees.bounds.betting import best_bet, mean_at_least
 from pplearn.guarantees.bounds.departures import after_departures
 from pplearn.guarantees.checks.selection import best_rival_bids
 from pplearn.guarantees.holdout import Holdout
-from pplearn.models.replay import Replay
+from pplearn.models.profit.replay import Replay
 
 PILOT_ROWS = 50_000  # training rows that choose the bet; more would not change it
 CAP_ERRORS = 3  # about the bound's own margin on 30% of the rows, so the cap binds only on luck

@@ -12,7 +12,7 @@ from pplearn.guarantees.bounds.betting import BETS, highest_refuted
 from pplearn.guarantees.bounds.departures import after_departures
 from pplearn.guarantees.columns import codes, groups
 from pplearn.guarantees.holdout import Holdout
-from pplearn.models.replay import MOST_REPLAYED, Replay
+from pplearn.models.profit.replay import MOST_REPLAYED, Replay
 
 LEAST_WIDTH = 1000  # caps the rows at 50,000, since the bound passes over them 160 times
 

@@ -19,7 +19,7 @@ from ppenvs.core.spec import Spec
 from ppenvs.mechanisms import KnownRules
 from ppenvs.mechanisms.vectors import by_part
 from pplearn.guarantees.columns import codes, groups, shuffle_within
-from pplearn.models.replay import raw_values
+from pplearn.models.profit.replay import raw_values
 
 MISSING_LOSSES = 10  # a log that should have this many has none about once in 20,000
 RANKED_LOSSES = 0.6  # of those expected; a winner listed first in 70% of rows has about this

@@ -17,7 +17,7 @@ from pplearn.models.features.coarse import MOST_ACTIONS, Coarsening, Levels
 from pplearn.models.features.replay import rewards_by_summary
 from pplearn.models.features.rewards import FittedRewards, MeanRewards
 from pplearn.models.features.sample import LoggedPlay, Sample
-from pplearn.models.rivals import Rivals, SummaryPayoff
+from pplearn.models.profit.rivals import Rivals, SummaryPayoff
 from pplearn.models.views import RIVAL_TYPE, SWAPPED
 
 BLOCK_CONTEXTS = 64  # whose rewards against every summary are held at once

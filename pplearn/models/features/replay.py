@@ -15,9 +15,9 @@ from ppenvs.mechanisms import KnownRules
 from ppenvs.mechanisms.vectors import by_part
 from ppenvs.policies.features import FeaturePolicy
 from pplearn.models.features.coarse import Coarsening
-from pplearn.models.replay import Replay, raw_values
-from pplearn.models.rivals import Rivals
-from pplearn.models.vector_replay import VectorReplay
+from pplearn.models.profit.replay import Replay, raw_values
+from pplearn.models.profit.rivals import Rivals
+from pplearn.models.profit.vector_replay import VectorReplay
 
 NO_TABLE = np.zeros(0)  # for a replay that ignores its table
 REPLAYED_ENTRIES = 2**20  # rows times actions whose probabilities are held at once

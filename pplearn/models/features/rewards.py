@@ -11,10 +11,10 @@ from ppenvs.data.counts import Counts
 from ppenvs.policies.features import Encoding
 from pplearn.models.features.sample import Sample
 from pplearn.models.features.slopes import fit_slopes
+from pplearn.models.profit.rivals import Rivals
 from pplearn.models.rewards.posterior import RewardPosterior
 from pplearn.models.rewards.regression import Regression
 from pplearn.models.rewards.terms import Points
-from pplearn.models.rivals import Rivals
 from pplearn.models.views import RIVAL_TYPE, every_code, thinned
 
 BLOCK_CELLS = 2**18  # that are evaluated at once, and stay in the cache

@@ -11,11 +11,11 @@ from ppenvs.core.grids import Grid
 from ppenvs.core.priors import MixturePrior
 from ppenvs.data.counts import Counts
 from ppenvs.policies.features import Encoding
-from pplearn.models.avoidance import avoided_actions
 from pplearn.models.behavior import Support
 from pplearn.models.features.distributions import Conditional
-from pplearn.models.rivals import Rivals, most_telling
-from pplearn.models.type_priors import correlation
+from pplearn.models.profit.avoidance import avoided_actions
+from pplearn.models.profit.rivals import Rivals, most_telling
+from pplearn.models.profit.type_priors import correlation
 from pplearn.models.views import AXES
 
 MOST_ROWS = 2**17  # which is about what the steps of a distribution's training can visit

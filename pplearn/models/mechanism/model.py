@@ -19,13 +19,13 @@ from ppenvs.mechanisms.bid_tables import BidTable
 from ppenvs.mechanisms.rank_tables import rank_entries
 from ppenvs.payoffs import Payoff
 from ppenvs.payoffs.relabelled import relabelled, spread
-from pplearn.models.avoidance import avoided_actions
 from pplearn.models.behavior import Support
-from pplearn.models.interfaces import Model
 from pplearn.models.mechanism.placing import Placing, placings
 from pplearn.models.mechanism.priors import drawn_alike, learned_prior
 from pplearn.models.mechanism.reach import spans_the_range
 from pplearn.models.mechanism.seats import FEW_PARTS, FEW_PROFILES, SeatFit, SeatRows, fit_seats
+from pplearn.models.profit.avoidance import avoided_actions
+from pplearn.models.profit.interface import ProfitModel
 from pplearn.models.rewards.extrapolation import HIDDEN_FINE
 from pplearn.models.smoothing import smooth
 
@@ -42,7 +42,7 @@ SPARSE = 0.02
 Turing). Above it, gaps among the logged actions are chance, and no sign that they were avoided."""
 
 
-class MechanismModel(Model):
+class MechanismModel(ProfitModel):
     """Every seat's learned allocation and payment, with the log's distribution of types.
 
     Args:
@@ -167,17 +167,11 @@ class MechanismModel(Model):
             self._tables[owner] = [tabulate(partial(fit.terms, code), *grids) for code in contexts]
         return self._tables[owner]
 
-    def payoff_of(self, seat: int) -> Payoff:
+    def payoff(self, seat: int) -> Payoff:
         """The payoff of any ``seat`` in the learned game."""
         shape, rates = self._counts.spec.shape, self._fits[seat].rates
         payoff = BidderPayoff(shape, self._prior, seat, self._tables_of(seat), rates[None])
         return payoff if self._placing.plain else relabelled(payoff, self._placing.effects)
-
-    def payoff(self, contexts: Array | None = None) -> Payoff:
-        """The learner's own payoff, which covers all the ``contexts`` or none."""
-        if contexts is not None and len(contexts) < len(self._counts.spec.contexts):
-            raise ValueError("a learned mechanism's payoff covers every context")
-        return self.payoff_of(self.seat)
 
     def best_response(self) -> Array:
         """The policy ``[C, X, A]`` that earns the most against the logged rivals."""
@@ -212,16 +206,7 @@ class MechanismModel(Model):
         return np.einsum("xt,xta->xa", fit.rates, means.reshape(type_count, -1, action_count))
 
     def value(self, table: Array, units: int) -> tuple[float, float]:
-        """Replay a policy in the logged episodes.
-
-        Args:
-            table: The policy ``[C, X, A]``.
-            units: The number of independent rows in the log.
-
-        Returns:
-            Its mean reward against the logged rivals, and the standard error of that, which allows
-            for surprises from untried actions.
-        """
+        """Replays the policy in the logged episodes."""
         counts, fit = self._counts, self._fits[self.seat]
         low, high = counts.spec.reward_ranges[self.seat]
         untried = self._supports[self.seat].outside(table.__getitem__)

@@ -9,7 +9,7 @@ from ppenvs.core.checks import Array, normalize
 from ppenvs.core.priors import MixturePrior
 from ppenvs.data.counts import Counts
 from pplearn.models.mechanism.tree import chance_gain
-from pplearn.models.type_priors import smoothed_marginals, type_prior
+from pplearn.models.profit.type_priors import smoothed_marginals, type_prior
 
 BANDS = 6
 """Types are merged into this many bands for a test, so that a small log fills every cell."""

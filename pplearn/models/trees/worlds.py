@@ -9,7 +9,6 @@ from ppenvs.core.checks import Array
 from ppenvs.engine.stages.tree import Tree
 from ppenvs.payoffs import Payoff
 from ppenvs.payoffs.sequence import SequencePayoff
-from pplearn.models.interfaces import BayesianModel
 from pplearn.models.trees.chance import ChanceModel
 from pplearn.models.trees.features import EdgeFacts
 from pplearn.models.trees.rewards import DRAWS, LoggedCells, RewardModel
@@ -139,7 +138,7 @@ class ReturnModel:
         return returns.clip(lows[:, None], highs[:, None])
 
 
-class TreeModel(BayesianModel):
+class TreeModel:
     """The odds and rewards of a game of several moves, with strength shared across histories.
 
     The fit does not depend on ``seat``, so the seats' learners plan in the same game.
@@ -206,14 +205,3 @@ class TreeModel(BayesianModel):
         count = int(np.clip(DRAWN_LEAVES // self.log.tree.leaves, FEWEST_WORLDS, DRAWS))
         rng = np.random.default_rng([self._seed, 1])
         return [self._draw(index, rng) for index in range(count)]
-
-    def _for_solvers(self, world: World) -> Payoff:
-        """The seat's own payoff in a world, as seat 0 sees it if the game is zero-sum."""
-        sign = -1 if self.log.spec.zero_sum and self.seat else 1
-        return world.tree.payoff(sign * world.reach * world.returns[self.seat])
-
-    def payoff(self, contexts: Array | None = None) -> Payoff:
-        return self._for_solvers(self.cautious)
-
-    def draws(self, contexts: Array, count: int, rng: np.random.Generator) -> Sequence[Payoff]:
-        return [self._for_solvers(self._draw(index, rng)) for index in range(count)]

@@ -14,8 +14,8 @@ from pplearn.guarantees.holdout import Holdout
 from pplearn.guarantees.review import Review
 from pplearn.models.features.games import FittedGame
 from pplearn.models.features.replay import NO_TABLE, row_codes
-from pplearn.models.replay import Replay
-from pplearn.models.rivals import Rivals
+from pplearn.models.profit.replay import Replay
+from pplearn.models.profit.rivals import Rivals
 from pplearn.models.views import ACTIONS
 from pplearn.offline.profit_estimates import interval
 

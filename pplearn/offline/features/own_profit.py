@@ -23,7 +23,7 @@ from pplearn.guarantees.review import Review
 from pplearn.limits import MOST_FEATURE_CELLS, MOST_FEATURE_LOGITS
 from pplearn.models.features.games import FeatureGame, FittedGame, RuledGame
 from pplearn.models.features.replay import NO_TABLE, PolicyReplay, in_one_context
-from pplearn.models.replay import Replay
+from pplearn.models.profit.replay import Replay
 from pplearn.models.rewards.extrapolation import HIDDEN_FINE
 from pplearn.offline.coarse_bins import require_fine_grids, require_no_ruin
 from pplearn.offline.features import claims

@@ -15,8 +15,8 @@ from ppenvs.mechanisms import KnownRules
 from ppenvs.mechanisms.known import type_ends
 from ppenvs.policies import CappedPolicy, Policy, TablePolicy
 from ppenvs.policies.truthful import TruthfulPolicy, nearest
-from pplearn.models.caution import CAUTION, standard_errors
-from pplearn.models.markups import Markups
+from pplearn.models.profit.caution import CAUTION, standard_errors
+from pplearn.models.profit.markups import Markups
 from pplearn.models.smoothing import across_actions, smooth, totals
 
 TIE = 1e-9  # where the log cannot decide, the action nearest to the value is played

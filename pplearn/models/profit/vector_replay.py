@@ -7,8 +7,8 @@ import numpy as np
 from ppenvs.core.checks import Array, require_memory
 from ppenvs.mechanisms.base import others
 from ppenvs.mechanisms.vectors import by_part, rates, terms_against
-from pplearn.models.caution import CAUTION, standard_errors
-from pplearn.models.replay import BLOCK_CELLS, MOST_REPLAYED, TIE, Block, Replay
+from pplearn.models.profit.caution import CAUTION, standard_errors
+from pplearn.models.profit.replay import BLOCK_CELLS, MOST_REPLAYED, TIE, Block, Replay
 from pplearn.models.smoothing import smooth
 
 MOMENT_BYTES = 130.0  # of working memory for each moment of each entry of the policy's table

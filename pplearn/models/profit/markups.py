@@ -13,7 +13,7 @@ from ppenvs.core.checks import Array
 from ppenvs.core.spec import Spec
 from ppenvs.mechanisms import KnownRules, others
 from ppenvs.mechanisms.known import type_ends
-from pplearn.models.caution import CAUTION, standard_errors
+from pplearn.models.profit.caution import CAUTION, standard_errors
 from pplearn.models.smoothing import across_actions, smooth, totals
 
 MULTIPLES = 48  # that are replayed, whose steps cost under 0.1% of the profit
