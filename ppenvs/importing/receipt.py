@@ -1,13 +1,14 @@
 """What an import read, kept and dropped. It is stored in the dataset's header."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ppenvs.core.checks import printable
+from ppenvs.core.checks import Json, printable
+from ppenvs.core.grids import Grid
 from ppenvs.importing.words import listed
 
 MOST_STORED_RUNS = 1000
@@ -67,17 +68,34 @@ class Ledger:
             kept &= ~np.asarray(marked)
         self.frame = self.frame[kept]
 
-    def receipt(self) -> dict[str, Any]:
-        """The numbers of rows read and kept, and the dropped ones by reason, ready for JSON."""
-        dropped = []
-        for reason, parts in self._dropped.items():
-            rows = np.sort(np.concatenate(parts))
-            breaks = np.diff(rows) > 1
-            firsts = rows[np.append(True, breaks)]
-            lasts = rows[np.append(breaks, True)]
-            runs = np.stack([firsts, lasts], axis=1)[:MOST_STORED_RUNS]
-            dropped.append({"reason": reason, "count": len(rows), "rows": runs.tolist()})
-        return {"rows_read": self._read, "rows_kept": len(self.frame), "dropped": dropped}
+    def receipt(self, episodes: int, seats: Sequence[str], bins: Mapping[str, Grid]) -> Json:
+        """What was read, kept, dropped and put right, as a header stores it.
+
+        Args:
+            episodes: How many the kept rows make.
+            seats: Who sits in each seat.
+            bins: Grids by their columns' names. Those that have no edges are passed over.
+        """
+        edges = {name: grid.edges.tolist() for name, grid in bins.items() if grid.edges is not None}
+        return {
+            "rows_read": self._read,
+            "rows_kept": len(self.frame),
+            "dropped": [_entry(reason, parts) for reason, parts in self._dropped.items()],
+            "episodes": episodes,
+            "seats": list(seats),
+            "bins": edges,
+            "notes": self.notes,
+        }
+
+
+def _entry(reason: str, parts: Sequence[ArrayLike]) -> Json:
+    """The rows that were dropped for one reason, as runs of a first and a last number."""
+    rows = np.sort(np.concatenate(parts))
+    breaks = np.diff(rows) > 1
+    firsts = rows[np.append(True, breaks)]
+    lasts = rows[np.append(breaks, True)]
+    runs = np.stack([firsts, lasts], axis=1)[:MOST_STORED_RUNS]
+    return {"reason": reason, "count": len(rows), "rows": runs.tolist()}
 
 
 def dropped_rows(drop: Mapping[str, Any]) -> str:

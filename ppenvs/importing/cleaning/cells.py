@@ -304,3 +304,25 @@ def _floats(column: pd.Series, values: Array) -> pd.Series:
             f"in row {column.index[first]}; correct or empty it"
         )
     return _like(column, values)
+
+
+def as_amounts(column: pd.Series) -> pd.Series:
+    """A clean column that must hold numbers, or a ``ValueError`` if it holds labels."""
+    if is_numeric(column):
+        return column
+    if column.count():
+        row = column.first_valid_index()
+        raise ValueError(f"{column.name!r} must hold amounts, but row {row} has {column[row]!r}")
+    return pd.Series(np.nan, column.index, name=column.name)
+
+
+def as_words(column: pd.Series) -> Array:
+    """A clean column as ``str`` objects, with ``""`` for an empty cell."""
+    codes, labels = distinct_values(column)
+    if column.dtype.kind == "i":
+        labels = pd.Index(pa.array(labels).cast(pa.string()))
+    elif is_numeric(column):
+        labels = labels.astype(str).str.removesuffix(".0")
+    else:
+        labels = labels.where(~labels.str.lower().isin(TRUTHS), labels.str.capitalize())
+    return np.asarray(np.append(labels.to_numpy(object), "")[codes])

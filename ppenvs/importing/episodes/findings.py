@@ -1,12 +1,15 @@
 """What a log shows about itself that the checks of a bound need to know."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
 
 import numpy as np
 import pandas as pd
 
+from ppenvs.core.checks import Json
 from ppenvs.core.spec import Spec
-from ppenvs.data.import_record import TypeStatus
+from ppenvs.data.import_record import DeclaredRules, TypeStatus
+from ppenvs.importing.arguments import Columns
 from ppenvs.importing.cleaning.cells import comparable, is_numeric
 from ppenvs.importing.episodes.log import Log
 from ppenvs.importing.words import words_of
@@ -24,13 +27,23 @@ LEAST_SORTED = 20
 class Findings:
     """The part of a header that fills the attributes of ``ImportRecord`` with these names."""
 
-    types: list[TypeStatus]
-    actions_declared: bool
-    binned: list[str]
-    ranked_seats: bool
-    suspected_copies: bool
-    sorted_by: str | None
-    filters: list[str]
+    types: Sequence[TypeStatus]
+    filters: Sequence[str]
+    actions_declared: bool = False
+    binned: list[str] = field(default_factory=list)
+    ranked_seats: bool = False
+    suspected_copies: bool = False
+    sorted_by: str | None = None
+
+
+def header_details(
+    receipt: Json, columns: Columns, found: Findings, rules: DeclaredRules | None
+) -> Json:
+    """The ``details`` of an import's header, from which ``ImportRecord`` is read."""
+    details = {"receipt": receipt, "columns": asdict(columns), "findings": asdict(found)}
+    if rules is not None:
+        details["rules"] = asdict(rules)
+    return details
 
 
 def binned_roles(spec: Spec) -> list[str]:

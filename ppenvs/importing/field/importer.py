@@ -1,19 +1,23 @@
 """Imports a field log: real auctions with any number of bidders, in continuous money."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from ppenvs.core.checks import Array, Json
 from ppenvs.core.contracts import AuctionTerms, Contracts
 from ppenvs.data.dataset import Dataset
 from ppenvs.data.field import FieldLog
 from ppenvs.data.field_dataset import field_dataset
-from ppenvs.data.import_record import COPY_REASON
+from ppenvs.data.import_record import COPY_REASON, DeclaredRules
 from ppenvs.importing.arguments import CellOptions
-from ppenvs.importing.cleaning.cells import TRUTHS, distinct_values, is_numeric, key_codes
+from ppenvs.importing.cleaning.cells import (
+    as_amounts,
+    as_words,
+    is_numeric,
+    key_codes,
+)
 from ppenvs.importing.cleaning.rows import Cleaning, clean_rows
 from ppenvs.importing.episodes import copies, findings
 from ppenvs.importing.episodes.log import Log
@@ -97,9 +101,6 @@ def import_field(
     )
     found = findings.Findings(
         types=["unknown" if np.isnan(faced.types).all() else "logged", "unknown"],
-        actions_declared=False,
-        binned=[],
-        ranked_seats=False,
         suspected_copies=suspected_copies,
         sorted_by=sorted_by,
         filters=list(cleaning.where),
@@ -131,28 +132,6 @@ def _clean(
         for name in roles.columns.player:
             drop_non_bidders(ledger, name)
     return ledger, marks
-
-
-def as_amounts(column: pd.Series) -> pd.Series:
-    """A clean column that must hold numbers, or a ``ValueError`` if it holds labels."""
-    if is_numeric(column):
-        return column
-    if column.count():
-        row = column.first_valid_index()
-        raise ValueError(f"{column.name!r} must hold amounts, but row {row} has {column[row]!r}")
-    return pd.Series(np.nan, column.index, name=column.name)
-
-
-def as_words(column: pd.Series) -> Array:
-    """A clean column as ``str`` objects, with ``""`` for an empty cell."""
-    codes, labels = distinct_values(column)
-    if column.dtype.kind == "i":
-        labels = pd.Index(pa.array(labels).cast(pa.string()))
-    elif is_numeric(column):
-        labels = labels.astype(str).str.removesuffix(".0")
-    else:
-        labels = labels.where(~labels.str.lower().isin(TRUTHS), labels.str.capitalize())
-    return np.asarray(np.append(labels.to_numpy(object), "")[codes])
 
 
 def _outline(frame: pd.DataFrame, auctions: Array, roles: FieldRoles) -> Log:
@@ -258,24 +237,16 @@ def _terms(roles: FieldRoles, contracts: Contracts, me: str | None) -> AuctionTe
 
 
 def _details(log: FieldLog, ledger: Ledger, roles: FieldRoles, found: findings.Findings) -> Json:
-    """The ``details`` of the header, from which ``ImportRecord`` is read."""
+    """The ``details`` of the header."""
     takes_part = not np.isnan(log.own_bids).all()
     bidder = log.terms.me or ("you" if takes_part else "one more bidder")
-    receipt = ledger.receipt() | {
-        "episodes": len(log),
-        "seats": [bidder, "the best rival"],
-        "bins": {},
-        "notes": ledger.notes + _notes(log, roles),
-    }
+    ledger.notes += _notes(log, roles)
+    receipt = ledger.receipt(len(log), [bidder, "the best rival"], bins={})
     limits = {roles.least_name: roles.least_bid, "budget": roles.greatest_bid}
     settings = {name: limit for name, limit in limits.items() if limit is not None}
     outcomes = [name for name in (roles.options.won, roles.options.price) if name]
-    return {
-        "receipt": receipt,
-        "columns": asdict(replace(roles.columns, reward=outcomes)),
-        "findings": asdict(found),
-        "rules": {"name": roles.rules, "settings": settings},
-    }
+    columns = replace(roles.columns, reward=outcomes)
+    return findings.header_details(receipt, columns, found, DeclaredRules(roles.rules, settings))
 
 
 def _notes(log: FieldLog, roles: FieldRoles) -> list[str]:

@@ -7,8 +7,8 @@ import pandas as pd
 
 from ppenvs.core.contracts import AuctionTerms
 from ppenvs.core.files import PathLike
+from ppenvs.importing.cleaning.cells import as_amounts, as_words
 from ppenvs.importing.cleaning.rows import Cleaning, clean_rows
-from ppenvs.importing.field.importer import as_amounts, as_words
 from ppenvs.importing.reading.files import read_table
 from ppenvs.importing.reading.numerals import Convention
 from ppenvs.importing.reading.table import Request

@@ -107,13 +107,16 @@ def exact_grid(values: Array) -> Grid:
     return Grid(values.astype(np.int64) if _all_whole(values) else values)
 
 
-def on_grid(columns: Sequence[pd.Series], grid: Grid) -> list[Coded]:
-    """Code columns of numbers by the bins of ``grid``, or else by its values, which hold theirs."""
-    arrays = [column.to_numpy() for column in columns]
+def grid_codes(grid: Grid, values: Array) -> Array:
+    """Code numbers by the bins of ``grid``, or else by its values, which hold them all."""
     if grid.edges is not None:
-        return [Coded(grid, bin_codes(grid.edges, values)) for values in arrays]
-    points = pd.Index(grid.values)
-    return [Coded(grid, points.get_indexer(values)) for values in arrays]
+        return bin_codes(grid.edges, values).astype(np.int32)
+    return np.asarray(pd.Index(grid.values).get_indexer(values))
+
+
+def on_grid(columns: Sequence[pd.Series], grid: Grid) -> list[Coded]:
+    """Some columns of numbers, coded on one grid."""
+    return [Coded(grid, grid_codes(grid, column.to_numpy())) for column in columns]
 
 
 def encode_allowed(column: pd.Series, allowed: Sequence[object]) -> Coded:

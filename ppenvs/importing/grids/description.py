@@ -1,16 +1,15 @@
 """What is stored beside an import's codes: its raw values, its receipt and its findings."""
 
-from dataclasses import asdict
-
 import numpy as np
 import pandas as pd
 
-from ppenvs.core.checks import Array
+from ppenvs.core.checks import Array, Json
 from ppenvs.core.grids import Grid
 from ppenvs.core.spec import Spec
-from ppenvs.importing.arguments import Columns
+from ppenvs.data.import_record import DeclaredRules
+from ppenvs.importing.arguments import Columns, suits_field
 from ppenvs.importing.cleaning.cells import key_codes
-from ppenvs.importing.episodes.findings import Findings
+from ppenvs.importing.episodes.findings import Findings, header_details
 from ppenvs.importing.episodes.log import Log
 from ppenvs.importing.receipt import REPLAYED_NOTE, Ledger
 from ppenvs.importing.words import listed
@@ -20,15 +19,15 @@ MOST_LISTED_ACTIONS = 24
 """Actions that the receipt spells out, which fill two lines."""
 
 
-def header_details(
+def grid_details(
     log: Log,
     spec: Spec,
     ledger: Ledger,
     columns: Columns,
     rules: KnownRules | None,
     found: Findings,
-) -> dict[str, object]:
-    """The ``details`` of an import's header, from which ``ImportRecord`` is read.
+) -> Json:
+    """The ``details`` of the header.
 
     Args:
         log: The episodes.
@@ -38,24 +37,15 @@ def header_details(
         rules: The declared rules, if any.
         found: What the import found.
     """
-    receipt = ledger.receipt() | {
-        "episodes": len(log),
-        "seats": [name or "anyone" for name in log.seats],
-        "bins": _bin_edges(log, spec, with_actions=rules is None),
-        "notes": ledger.notes + _notes(spec, rules, found),
-    }
-    details: dict[str, object] = {
-        "receipt": receipt,
-        "columns": asdict(columns),
-        "findings": asdict(found),
-    }
-    if rules:
-        details["rules"] = {"name": rules.name, "settings": rules.stored_settings}
-    return details
+    ledger.notes += _notes(spec, columns, rules, found)
+    seats = [name or "anyone" for name in log.seats]
+    receipt = ledger.receipt(len(log), seats, _named_grids(log, spec, with_actions=rules is None))
+    declared = DeclaredRules(rules.name, rules.stored_settings) if rules else None
+    return header_details(receipt, columns, found, declared)
 
 
-def _bin_edges(log: Log, spec: Spec, with_actions: bool) -> dict[str, list[float]]:
-    """The edges of the binned columns. Where one column's differ by seat, each has an entry."""
+def _named_grids(log: Log, spec: Spec, with_actions: bool) -> dict[str, Grid]:
+    """The grids by their columns' names. Where one column's differ by seat, each has an entry."""
     named: dict[str, Grid] = dict(spec.contexts.parts)
     if len(log.context) == 1:
         named[str(log.context[0].name)] = spec.contexts
@@ -64,7 +54,7 @@ def _bin_edges(log: Log, spec: Spec, with_actions: bool) -> dict[str, list[float
         for seat, column in enumerate(columns):
             split = column.name == columns[seat - 1].name and grids[seat] is not grids[seat - 1]
             named[f"{column.name} of seat {seat}" if split else str(column.name)] = grids[seat]
-    return {name: grid.edges.tolist() for name, grid in named.items() if grid.edges is not None}
+    return named
 
 
 def optional_columns(log: Log, spec: Spec) -> dict[str, Array]:
@@ -87,7 +77,7 @@ def _amount(parts: Array) -> str:
     return f"({text})" if len(parts) > 1 else text
 
 
-def _notes(spec: Spec, rules: KnownRules | None, found: Findings) -> list[str]:
+def _notes(spec: Spec, columns: Columns, rules: KnownRules | None, found: Findings) -> list[str]:
     """The receipt's sentences on how the log will be read."""
     sentences = []
     unknown = [str(seat) for seat, status in enumerate(found.types) if status == "unknown"]
@@ -104,16 +94,26 @@ def _notes(spec: Spec, rules: KnownRules | None, found: Findings) -> list[str]:
         sentences.append(
             f"{REPLAYED_NOTE} the {rules.name} rules, and a policy may choose among {choices}."
         )
+    elif columns.one_reward:
+        sentences.append(
+            "With one reward column, what the first player gains the second is taken to lose, so "
+            "the log is zero-sum."
+        )
     elif spec.zero_sum:
         sentences.append(
             f"The two rewards always add up to {spec.constant_sum:g}, so the log is zero-sum."
         )
     if spec.symmetric:
         sentences.append("The seats are treated as interchangeable.")
+    if spec.symmetric and columns.player and rules and suits_field(rules):
+        sentences.append("A policy is for any bidder. For one firm against the others, give me.")
     if "absent" in found.types:
         sentences.append("As declared, the players knew only the context, and so does a policy.")
     if not rules and not found.actions_declared:
-        sentences.append("No action_values were given, so a fit covers only the logged actions.")
+        sentences.append(
+            "The allowed actions were not listed (action_values), so a fit covers only the "
+            "logged ones."
+        )
     if not spec.range_declared:
         sentences.append(
             "No reward_range was given, so a fit gives estimates but no certified bound."

@@ -128,7 +128,7 @@ def import_on_grids(
         sorted_by=next(filter(None, map(findings.sorted_by, views[::-1])), None),
         filters=list(cleaning.where),
     )
-    details = description.header_details(log, spec, ledger, columns, known, found)
+    details = description.grid_details(log, spec, ledger, columns, known, found)
     rows = to_table(spec, coded.codes + rewards)
     for name, values in description.optional_columns(log, spec).items():
         rows = rows.append_column(name, [values])
@@ -140,9 +140,9 @@ def _views(log: Log, packing: Packing | None) -> list[Log]:
     return [packing.totals(log), *packing.by_part(log)] if packing else [log]
 
 
-def _whole(table: Table, columns: Columns, packing: Packing | None) -> pd.DataFrame | None:
+def _whole(table: Table, columns: Columns, packing: Packing | None) -> pd.DataFrame:
     """The table's columns, less the packed ones, which must not pass for an episode's name."""
-    if packing is None or table.whole is None:
+    if packing is None:
         return table.whole
     packed = set(map(plain_title, columns.by_seat))
     return table.whole.loc[:, [plain_title(title) not in packed for title in table.whole.columns]]

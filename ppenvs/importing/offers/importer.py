@@ -1,24 +1,27 @@
 """A table of offers as a log of ``bargaining``, which ``import_log(rules="bargaining")`` gives."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from ppenvs.core import limits
-from ppenvs.core.checks import Array, choice, number, whole_number
+from ppenvs.core.checks import Array, Json, choice, number, whole_number
 from ppenvs.core.grids import Grid
 from ppenvs.core.spec import Spec
 from ppenvs.data.dataset import Dataset
 from ppenvs.data.format import STEPS, Header
+from ppenvs.data.import_record import DeclaredRules
 from ppenvs.data.step_rows import StepRows
 from ppenvs.data.stored_stages import describe_protocol
 from ppenvs.games.bargaining import SIDES, Bargaining
 from ppenvs.importing.arguments import Bins, CellOptions, Columns, Cuts, FieldOptions, GridOptions
 from ppenvs.importing.cleaning.rows import Cleaning, clean_rows
-from ppenvs.importing.episodes.findings import Findings
-from ppenvs.importing.grids.bins import bid_points, bin_codes, binned_grid, nearest_grid
+from ppenvs.importing.episodes.findings import Findings, header_details
+from ppenvs.importing.grids.bins import bid_points, binned_grid, nearest_grid
+from ppenvs.importing.grids.coding import cuts_for, encode, grid_codes
 from ppenvs.importing.offers.talks import OfferColumns, Talks, arrange_talks, type_columns
 from ppenvs.importing.reading.table import Table
 from ppenvs.importing.receipt import Ledger
@@ -157,7 +160,7 @@ def import_offers(
     titles = type_columns(columns.types)
     grids = [_type_grid(title, own, bins) for title, own in zip(titles, talks.types, strict=True)]
     rounds = settled.rounds or 1
-    prices = _price_grid(talks, _cuts(columns.price, bins), rounds, grids)
+    prices = _price_grid(talks, cuts_for(ledger.frame[columns.price], bins), rounds, grids)
     costs, values = grids
     protocol = Bargaining(
         costs, values, prices.values, rounds, str(settled.offers), SIDES[talks.first]
@@ -166,11 +169,7 @@ def import_offers(
     rewards = _rewards(talks, settled.discount, objective)
     rows = _rows(protocol, StepRows(spec), talks, prices, rewards)
 
-    binned = {
-        f"{title} of the {side}": grid
-        for title, side, grid in zip(titles, SIDES, grids, strict=True)
-    }
-    details = _details(ledger, columns, talks, terms, binned, prices, list(cleaning.where))
+    details = _details(ledger, columns, talks, terms, grids, prices, list(cleaning.where))
     return Dataset(Header(spec, None, details, STEPS, describe_protocol(protocol)), [rows])
 
 
@@ -189,20 +188,11 @@ def _require_right_way_round(talks: Talks) -> None:
         )
 
 
-def _cuts(name: str, bins: Bins) -> Cuts | None:
-    return bins.get(name) if isinstance(bins, Mapping) else bins
-
-
 def _type_grid(name: str, amounts: Array, bins: Bins) -> Grid:
     """The distinct amounts if they are few, and otherwise bins."""
-    cuts = _cuts(name, bins)
-    if cuts is None:
-        cuts = TYPE_LEVELS
-    if isinstance(cuts, int | np.integer):
-        distinct = np.unique(amounts)
-        if len(distinct) <= whole_number("bins", cuts, 1, limits.MOST_DISTINCT_VALUES):
-            return Grid(distinct)
-    return binned_grid(name, np.sort(amounts), cuts, money=True)
+    column = pd.Series(amounts, name=name)
+    cuts = cuts_for(column, bins)
+    return encode([column], TYPE_LEVELS if cuts is None else cuts, money=True)[0].grid
 
 
 def _price_grid(talks: Talks, cuts: Cuts | None, rounds: int, types: list[Grid]) -> Grid:
@@ -218,12 +208,6 @@ def _price_grid(talks: Talks, cuts: Cuts | None, rounds: int, types: list[Grid])
     if len(distinct) <= whole_number("bins", cuts, 2, limits.MOST_DISTINCT_VALUES):
         return Grid(distinct)
     return nearest_grid(bid_points(offered, int(cuts), offered))
-
-
-def _codes(grid: Grid, amounts: Array) -> Array:
-    if grid.edges is None:
-        return grid.values.searchsorted(amounts)
-    return bin_codes(grid.edges, amounts).astype(np.int64)
 
 
 def _ends(grid: Grid) -> Array:
@@ -265,12 +249,12 @@ def _rows(
     stride = 1 if protocol.alternating else 2  # steps from one offer to the next
     script = np.full((protocol.sizes.steps, count), protocol.passes)
     offered = ~np.isnan(talks.prices.T)
-    script[::stride][:most][offered] = _codes(prices, talks.prices.T[offered])
+    script[::stride][:most][offered] = grid_codes(prices, talks.prices.T[offered])
     deals = np.flatnonzero(talks.accepted)
     script[stride * (talks.offers[deals] - 1) + 1, deals] = protocol.accepts
 
     pairs = zip(protocol.spec.types, talks.types, strict=True)
-    at = protocol.start([_codes(grid, amounts) for grid, amounts in pairs])
+    at = protocol.start([grid_codes(grid, amounts) for grid, amounts in pairs])
     episodes = np.arange(count)
     steps = []
     while at.size:
@@ -294,51 +278,40 @@ def _details(
     columns: OfferColumns,
     talks: Talks,
     terms: Terms,
-    types: Mapping[str, Grid],
+    types: Sequence[Grid],
     prices: Grid,
     filters: list[str],
-) -> dict[str, object]:
-    """The header's ``details``, from which ``ImportRecord`` is read."""
+) -> Json:
+    """The ``details`` of the header."""
     settled = terms.settled(talks)
-    who = (
-        "The sides take turns" if settled.offers == "alternating" else "One side makes every offer"
-    )
-    notes = [
+    alternating = settled.offers == "alternating"
+    who = "The sides take turns" if alternating else "One side makes every offer"
+    ledger.notes += [
         f"{who}, and the {settled.first} opens. {int(talks.accepted.sum()):,} negotiations end in "
         f"a deal, which pays each side its profit times {settled.discount:g} for each "
         "earlier offer.",
         f"An offer counts as the nearest of {listed(f'{price:.10g}' for price in prices.values)}.",
     ]
     if terms.rounds is None:
-        notes.append(
+        ledger.notes.append(
             f"The deadline is taken to be {settled.rounds} offer(s), the most that were made; "
             "the setting rounds gives the real one."
         )
-    edges = {name: grid.edges.tolist() for name, grid in types.items() if grid.edges is not None}
-    receipt = ledger.receipt() | {
-        "episodes": len(talks.prices),
-        "seats": [f"the {side}" for side in SIDES],
-        "bins": edges,
-        "notes": ledger.notes + notes,
-    }
-    roles = {
-        "context": [],
-        "types": type_columns(columns.types),
-        "actions": [columns.price, columns.answer],
-        "reward": [],
-        "episode": columns.episode,
-        "player": [columns.side],
-        "cluster": columns.cluster,
-    }
-    is_binned = {"types": bool(edges), "actions": prices.edges is not None}
-    found = Findings(
-        types=["logged"] * len(SIDES),
-        actions_declared=False,
-        binned=[role for role, binned in is_binned.items() if binned],
-        ranked_seats=False,
-        suspected_copies=False,
-        sorted_by=None,
-        filters=filters,
+    titles = type_columns(columns.types)
+    seats = [f"the {side}" for side in SIDES]
+    names = [f"{title} of {seat}" for title, seat in zip(titles, seats, strict=True)]
+    receipt = ledger.receipt(len(talks.prices), seats, dict(zip(names, types, strict=True)))
+    roles = Columns(
+        context=[],
+        types=titles,
+        actions=[columns.price, columns.answer],
+        reward=[],
+        episode=columns.episode,
+        player=[columns.side],
+        cluster=columns.cluster,
+        group_size=None,
     )
-    rules = {"name": OFFER_RULES, "settings": asdict(settled)}
-    return {"receipt": receipt, "columns": roles, "findings": asdict(found), "rules": rules}
+    is_binned = {"types": bool(receipt["bins"]), "actions": prices.edges is not None}
+    binned = [role for role, has_bins in is_binned.items() if has_bins]
+    found = Findings(["logged"] * len(SIDES), filters, binned=binned)
+    return header_details(receipt, roles, found, DeclaredRules(OFFER_RULES, asdict(settled)))

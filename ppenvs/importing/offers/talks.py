@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NoReturn
 
 import numpy as np
@@ -11,7 +12,7 @@ from ppenvs.core.checks import Array, whole_number
 from ppenvs.core.limits import MOST_STEPS
 from ppenvs.data.import_record import GAP_REASON
 from ppenvs.games.bargaining import SIDES
-from ppenvs.importing.cleaning.cells import comparable, is_numeric, key_codes
+from ppenvs.importing.cleaning.cells import as_amounts, comparable, key_codes
 from ppenvs.importing.receipt import Ledger
 from ppenvs.importing.words import listed, words_of
 
@@ -97,7 +98,7 @@ class Talks:
     alternating: bool
     clusters: Array | None
 
-    @property
+    @cached_property
     def offers(self) -> Array:
         """``[N]``: how many offers each has."""
         return np.count_nonzero(~np.isnan(self.prices), axis=1)
@@ -114,7 +115,7 @@ class _Rows:
         self.talks = talks[order]
         self.count = int(self.talks[-1]) + 1
         self.sides = _sides(frame[columns.side], buyer)
-        self.prices = _amounts(frame[columns.price])
+        self.prices = as_amounts(frame[columns.price]).to_numpy(np.float64)
         words = _answers(frame[columns.answer])
         self.accepts = words.isin(ACCEPTING).to_numpy()
         self.offers = ~np.isnan(self.prices)
@@ -150,14 +151,6 @@ def _in_order(column: pd.Series) -> Array:
     return column.to_numpy()
 
 
-def _amounts(column: pd.Series) -> Array:
-    if not is_numeric(column) and column.notna().any():
-        raise ValueError(
-            f"column {column.name!r} must hold amounts, not {column.dropna().iloc[0]!r}"
-        )
-    return column.to_numpy(np.float64) if is_numeric(column) else np.full(len(column), np.nan)
-
-
 def _answers(column: pd.Series) -> pd.Series:
     """Each cell in lower-case words, and an empty one as a refusal."""
     known = ACCEPTING | REFUSING | LEAVING | COUNTERING | OFFERING
@@ -168,7 +161,8 @@ def _answers(column: pd.Series) -> pd.Series:
                 f"column {column.name!r} has {label!r} in row {(column == label).idxmax()}; it "
                 "must say accept or reject, yes or no, or 1 or 0"
             )
-    return column.astype(object).map(spellings).fillna("no")
+    kinds, words = pd.factorize(np.array([*spellings.values(), "no"], object))
+    return pd.Series(pd.Categorical.from_codes(kinds[comparable(column)], words))
 
 
 def _sides(column: pd.Series, buyer: str | None) -> Array:
@@ -212,7 +206,7 @@ def _types(rows: _Rows, names: Sequence[str]) -> Array:
     """``[2, N]``: each side's type, which is NaN where no row gives it."""
     types = np.full((len(SIDES), rows.count), np.nan)
     for side, name in enumerate(type_columns(names)):
-        amounts = _amounts(rows.frame[name])
+        amounts = as_amounts(rows.frame[name]).to_numpy(np.float64)
         given = ~np.isnan(amounts)
         if len(names) == 1:
             given &= rows.sides == side

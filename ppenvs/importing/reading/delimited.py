@@ -33,6 +33,9 @@ BLOCK_BYTES = 2**17
 NO_MARK = "\x01"
 """A decimal mark that no file has, so that pandas reads whole numbers and leaves the rest alone."""
 
+WORD = re.compile(r"[^-+.,eE\d\s]|\d-")
+PARSED_WORD = re.compile(r"\W*(true|false|inf|infinity|nan)\s*", re.IGNORECASE)
+
 Rows = Sequence[Sequence[str]]
 
 
@@ -74,30 +77,25 @@ def read_delimited(path: Path, request: Request) -> Table:
             names=range(max(map(len, rows[top:]))),
             skiprows=top + 1,
             skip_blank_lines=False,
-            dtype=dict.fromkeys(as_text, str) | dict.fromkeys(words, "category"),
+            dtype=dict.fromkeys(as_text, str),
             skipinitialspace=f"{separator} " in head,
             keep_default_na=False,
             na_values=[""],
             low_memory=False,
         )
 
-    # Words are quickest to read as categories, which pandas turns into numbers where it can. So
-    # keys are read as text, lest 007 become 7, unless they are plain numbers, which lose nothing.
     keys = {place for name, place in positions.items() if name not in request.numeric}
-    words = {place for place in positions.values() if _all_match(sample[:1], place, "[A-Za-z].*")}
-    counters = {place for place in keys if _all_match(sample, place, "0|[1-9][0-9]{0,14}")}
-    measures = {positions[name] for name in request.covariates}
-    measures = {place for place in measures if _all_match(sample, place, "[-+.,0-9]*")} - counters
-    if (counters or measures) and _has_leading_zero(content):
-        counters = measures = set()
-    keys -= measures
+    counters, measures = _numbers_among(keys, sample, positions, request, content)
     if request.as_written:
-        keys, words, counters = set(range(len(header))), set(), set()
+        keys, counters, measures = set(range(len(header))), set(), set()
+    # Keys are read as text, lest 007 become 7. A column with a word is text without being asked
+    # for as such, and that is several times quicker.
+    keys = {place for place in keys - measures if not _has_word(sample, place)}
     body = parse(keys - counters)
     if any(body[place].dtype != np.int64 for place in counters):
         body = parse(keys)
     table = select(body, header, replace(request, convention=convention), top + 2)
-    if b'"' in content:
+    if b'"' in content and _count_lines(content) > top + 1 + len(body):
         _require_closed_quotes(table.whole, separator, sample)
     overflowing = body.iloc[:, len(header) :].notna().any(axis=1)
     if overflowing.any():
@@ -106,6 +104,24 @@ def read_delimited(path: Path, request: Request) -> Table:
             f"put quotes around cells that hold {separator!r}"
         )
     return table
+
+
+def _numbers_among(
+    keys: set[int], sample: Rows, positions: Mapping[str, int], request: Request, content: bytes
+) -> tuple[set[int], set[int]]:
+    """The places of the keys that lose nothing as numbers: counters, and measured covariates."""
+    counters = {place for place in keys if _all_match(sample, place, "0|[1-9][0-9]{0,14}")}
+    covariates = {positions[name] for name in request.covariates} - counters
+    measures = {place for place in covariates if _all_match(sample, place, "[-+.,0-9]*")}
+    if (counters or measures) and _has_leading_zero(content):
+        return set(), set()
+    return counters, measures
+
+
+def _has_word(rows: Rows, place: int) -> bool:
+    """Whether a column has a cell that pandas takes for neither a number nor a truth value."""
+    cells = [row[place] for row in rows if place < len(row)]
+    return any(WORD.search(cell) and not PARSED_WORD.fullmatch(cell) for cell in cells)
 
 
 def _all_match(rows: Rows, place: int, pattern: str) -> bool:
@@ -164,6 +180,14 @@ def _convention(
     if not cells:
         return convention
     return replace(convention, hint=Convention().learn({"": numerals(cells)}).mark)
+
+
+def _count_lines(content: bytes) -> int:
+    """The lines of a file. If they are no more than its rows, no cell holds a line's end."""
+    ends = content.count(b"\n")
+    if b"\r" in content:
+        ends += content.count(b"\r") - content.count(b"\r\n")
+    return ends + (not content.endswith((b"\n", b"\r")))
 
 
 def _count_numbers(cells: Sequence[str]) -> int:

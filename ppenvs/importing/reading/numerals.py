@@ -15,6 +15,9 @@ EMPTY_WORDS = ("na", "n/a", "#n/a", "nan", "null", "none", "-", "--", "–", "�
 """Cells that count as empty among numbers. Among labels they are labels."""
 CURRENCIES = {"$": "usd", "€": "eur", "£": "gbp", "¥": "jpy", "₹": "inr"}
 CURRENCY = "|".join([r"US\$", *map(re.escape, CURRENCIES), *map(str.upper, CURRENCIES.values())])
+BARE = "[-+.,0-9]*"
+SPACES = "[ \t\u00a0\u202f\u2009]*"
+"""Spelled out, since pandas matches ``\\s`` in Python, ten times more slowly."""
 THOUSANDS_SPACES = "[ '’\u00a0\u202f\u2009]"
 
 
@@ -40,12 +43,16 @@ class Numerals:
     @cached_property
     def bare(self) -> pd.Series:
         """The cells with only their sign, digits, points and commas."""
-        if self.text.str.fullmatch("[-+.,0-9]*").all():
+        if self.text.str.fullmatch(BARE).all():
             return self.text
-        bare = self.text.str.replace(rf"\s*(?:{CURRENCY})\s*", "", regex=True)
-        bare = bare.str.replace("−", "-")
-        bare = bare.str.replace(r"^\((.*)\)$", r"-\1", regex=True)  # an accountant's negative
-        return bare.str.replace(rf"{THOUSANDS_SPACES}(\d{{3}})\b", r"\1", regex=True)
+        bare = self.text.str.replace(f"{SPACES}(?:{CURRENCY}){SPACES}", "", regex=True)
+        odd = bare[~bare.str.fullmatch(BARE).astype(bool)]
+        if odd.empty:
+            return bare
+        odd = odd.str.replace("−", "-")
+        odd = odd.str.replace(r"^\((.*)\)$", r"-\1", regex=True)  # an accountant's negative
+        odd = odd.str.replace(rf"{THOUSANDS_SPACES}(\d{{3}})\b", r"\1", regex=True)
+        return bare.mask(bare.index.isin(odd.index), odd)
 
     @cached_property
     def fits(self) -> dict[str, pd.Series]:
