@@ -542,3 +542,79 @@ def test_a_code_for_no_bid_is_an_outlier_even_twice_in_an_auction():
     coded = table.assign(bid=table.bid.mask(out, 999_999_999))
     data = ppenvs.import_log(coded, **TENDERS | {"rules": "first_price"}, scale="estimate")
     assert_seen(data, best_rivals(table[~out], best=max))
+
+
+def test_rules_the_wrong_way_round_stop_the_import(bids):
+    sale = {"rules": "first_price"}
+    with pytest.raises(ValueError, match=r"above 'cost'.*the rules are procurement"):
+        ppenvs.import_log(bids, **OURS | sale)
+    assert len(ppenvs.import_log(bids, **OURS | sale, missing={"cost": []})) == 120
+    ranked = bids.assign(Rank=bids.groupby("tender").bid.rank())
+    with pytest.raises(ValueError, match="'Rank' marks the lowest bid"):
+        ppenvs.import_log(ranked, **TENDERS | sale)
+    assert_seen(ppenvs.import_log(ranked, **TENDERS), best_rivals(bids))
+    pairs = tabulation(sizes=(2, 3)).eval("cost = 0.9 * bid")
+    with pytest.raises(ValueError, match="the rules are procurement"):
+        ppenvs.import_log(pairs, **TENDERS | sale, types="cost")
+
+
+@pytest.mark.parametrize(
+    ("other", "options", "is_ours"),
+    [
+        ("Acme Contr.", {"types": None}, True),
+        ("Acme Contr.", {"me": None}, True),
+        ("Old name", {}, True),
+        ("Old name", {"types": None, "me": ["Acme Contracting", "Old name"]}, True),
+        ("Acme Contrakting", {"types": None}, False),
+    ],
+)
+def test_ones_own_firm_under_another_name(bids, other, options, is_ours):
+    renamed = np.where(bids.tender % 3, "Acme Contracting", other)
+    table = bids.assign(firm=bids.firm.mask(bids.firm == "Acme", renamed))
+    data = ppenvs.import_log(table, **OURS | {"me": "Acme Contracting"} | options)
+    assert data.field.terms.me == "Acme Contracting"
+    assert_seen(
+        data, best_rivals(bids, "Acme") if is_ours else best_rivals(table, "Acme Contracting")
+    )
+    assert other in data.header.details["receipt"]["notes"][0]
+
+
+def test_a_namesake_that_bids_against_us_is_a_rival(bids):
+    table = bids.replace({"firm": {"Acme": "Acme Contracting", "Birch": "Acme Contr."}})
+    data = ppenvs.import_log(table, **OURS | {"me": "Acme Contracting"})
+    assert_seen(data, best_rivals(bids, "Acme"))
+
+
+def test_spellings_of_a_covariate_are_one_label(bids):
+    table = bids.assign(region=bids.region.mask(bids.index % 9 == 0, bids.region.str.upper()))
+    data = ppenvs.import_log(table, **OURS, context="region")
+    regions = bids.drop_duplicates("tender").region.tolist()
+    assert data.field.contracts.labels["region"].tolist() == regions
+    assert "'EAST' as 'east'" in data.header.details["receipt"]["notes"][0]
+
+
+def test_a_key_that_joins_named_auctions_stops_the_import(bids):
+    table = bids.assign(week=bids.tender // 4).rename(columns={"tender": "Project No."})
+    with pytest.raises(ValueError, match=r"'Project No\.' differs within an episode"):
+        ppenvs.import_log(table, **TENDERS | {"episode": "week"})
+
+
+def test_sheets_are_joined_without_their_footers(bids, tmp_path):
+    with pd.ExcelWriter(tmp_path / "years.xlsx") as book:
+        for year, rows in bids.groupby(2020 + (bids.tender - 100) // 40):
+            footer = pd.DataFrame({"tender": ["Total", "Ask Bob"], "bid": [rows.bid.sum(), None]})
+            pd.concat([rows, footer]).to_excel(book, sheet_name=str(year), index=False)
+    with pytest.raises(ValueError, match="'2020', '2021' and '2022' all have"):
+        ppenvs.import_log(tmp_path / "years.xlsx", **OURS)
+    data = ppenvs.import_log(tmp_path / "years.xlsx", **OURS, sheet="*", context="sheet")
+    assert_seen(data, best_rivals(bids, "Acme"))
+    assert data.field.contracts.numbers["sheet"].tolist() == [2020] * 40 + [2021] * 40 + [2022] * 40
+    assert dropped(data) == {"totals or means of other rows": 3, "notes below the table": 3}
+
+
+def test_a_tender_whose_cost_is_a_remark_has_none(bids):
+    terms = ppenvs.import_log(bids, **OURS).field.terms
+    new = pd.DataFrame({"estimate": [100, 200], "cost": ["$90", "TBD"]})
+    np.testing.assert_array_equal(read_tenders(new, terms, "cost")[1].cost, [90, np.nan])
+    with pytest.raises(ValueError, match="no column 'cost' or 'estimate'"):
+        read_tenders(pd.DataFrame({"name": ["a"]}), terms, "cost")

@@ -1,5 +1,6 @@
 """Writes shards so that a crash, a full disk or another writer never leaves a wrong dataset."""
 
+import os
 import secrets
 import shutil
 from collections.abc import Callable, Iterator
@@ -71,6 +72,8 @@ class Writer:
     ) -> None:
         if append and overwrite:
             raise ValueError("pass append=True or overwrite=True, not both")
+        if not isinstance(path, str | os.PathLike):
+            raise ValueError(f"path must be a folder's name, not {path!r}")
         location = Path(path).absolute()
         self.folder = Folder.resume(location) if append else Folder(location)
         self.header = header

@@ -1,5 +1,6 @@
 """The PettingZoo view: every player is an agent."""
 
+from collections.abc import Mapping
 from typing import Any, cast
 
 import numpy as np
@@ -61,6 +62,8 @@ class GameEnv(ParallelEnv[str, Array, int]):
             raise ValueError("no episode is under way; call reset() first")
         count = self._count
         codes = []
+        if type(actions) is not dict and not isinstance(actions, Mapping):
+            raise ValueError(f"actions must be a dict with an entry for each of {agents}")
         for agent in agents:
             action = actions.get(agent)
             if count is None:

@@ -105,10 +105,13 @@ class Columns:
 
 def require_one_reward(columns: Columns, has_rules: bool, has_settings: bool) -> None:
     """Refuse arguments unless they give reward columns or rules, and not both."""
-    if bool(columns.reward) == has_rules:
+    if columns.reward and has_rules:
+        raise ValueError("say what was earned with either reward (columns) or rules, not both")
+    if not columns.reward and not has_rules:
         raise ValueError(
-            "say what was earned with either reward (columns) or rules (such as first_price), "
-            "not both"
+            "say what was earned with either reward (columns) or rules: procurement if the lowest "
+            "bid wins, first_price if the highest wins and pays its bid. A table with a row for "
+            "each bid also needs actions (the bids' column) and episode (the contracts')"
         )
     if has_settings and not has_rules:
         raise ValueError("settings belong to rules, so give rules or leave them out")
@@ -180,7 +183,7 @@ class FieldOptions:
     """The arguments of ``import_log`` with these names, which only a field log has."""
 
     scale: str | None
-    me: str | None
+    me: Sequence[str] | None
     won: str | None
     price: str | None
     date: str | None

@@ -7,6 +7,7 @@ its rows allow that, and is otherwise a field log.
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
 from ppenvs.core.checks import choice
@@ -60,7 +61,7 @@ def import_log(
     cluster: Names = None,
     step: str | None = None,
     scale: str | None = None,
-    me: str | int | None = None,
+    me: str | int | Sequence[str | int] | None = None,
     won: str | None = None,
     price: str | None = None,
     date: str | None = None,
@@ -121,8 +122,9 @@ def import_log(
         step: In a table of offers, the column that numbers a negotiation's rows. By default they
             are in the order of ``date``, or else of the file.
         scale: The column of each contract's size, such as an estimate or an appraisal.
-        me: The user's own firm in the ``player`` column, or its column among ``actions``. Without
-            it, a field log's policy is for one more bidder, who faces every logged bid.
+        me: The user's own firm in the ``player`` column, or its column among ``actions``. A list
+            gives all its names. Without it, a field log's policy is for one more bidder, who faces
+            every logged bid.
         won: The column that says whether a row's bid won, or who did.
         price: The column of the best rival bid, which may be blank, or of the winning price.
         date: The column of dates, which put the auctions in order.
@@ -137,7 +139,8 @@ def import_log(
         drop_incomplete: Whether to drop the episodes that have an empty cell.
         keep_copies: Declares that equal rows are all real, so that none is taken for a copy.
         labels: The columns to take as text, even where they look like numbers.
-        sheet: The sheet of a workbook. By default, the one that has the columns.
+        sheet: The sheet of a workbook. By default, the one that has the columns. ``"*"`` joins
+            all that have them, and their names are then the column ``sheet``.
         decimal: The decimal mark, ``"."`` or ``","``. By default, the cells show it.
         encoding: The encoding of a text file that has no byte-order mark.
         date_format: How dates are written, such as ``"%d/%m/%Y"``. By default, the cells show it.
@@ -170,7 +173,7 @@ def import_log(
     )
     field = FieldOptions(
         scale=arguments.one_column("scale", scale),
-        me=None if me is None else str(me),
+        me=None if me is None else [str(name) for name in np.ravel(me)] or None,
         won=arguments.one_column("won", won),
         price=arguments.one_column("price", price),
         date=arguments.one_column("date", date),

@@ -20,6 +20,12 @@ STATUS_TITLE = re.compile(
 """The titles, as ``words_of`` gives them, of the columns that are searched for void bids."""
 LOT_TITLE = re.compile(r"(lot|package)( (no|nr|number|id))?")
 """Those of the columns that split a tender into auctions."""
+AUCTION_TITLE = re.compile(
+    r"(project|contract|tender|auction|sale|job|solicitation|proposal)( (no|nr|number|id|name))?"
+)
+"""Those of the columns that may name an auction."""
+AWARD_TITLE = re.compile(r"(is |bid |bidder )?(awarded|award|won|winner|rank)( y n)?")
+"""Those of the columns that may mark the winner, as "Yes" or as 1."""
 MOST_PRINTED = 12
 """Items of a list that are printed, which fill about a line."""
 

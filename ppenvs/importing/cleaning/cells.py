@@ -23,6 +23,8 @@ LARGEST_EXACT = 2**53
 """Whole numbers from this size on may share a float."""
 MOSTLY_NUMBERS = 0.9
 """A covariate of which this share of distinct cells are numbers is one, with slips among them."""
+SHORTEST_WORD = 3
+"""Letters in a word. In shorter codes, such as ``a`` and ``A``, the letter case may matter."""
 FIRST_LOOK = 100
 """Rows for each label in which all labels usually show, which saves counting the rest."""
 
@@ -191,11 +193,25 @@ class DistinctCells:
             return _like(self.column, values.astype(np.int64)[self.codes])
         return _floats(self.column, np.append(values, np.nan)[self.codes])
 
+    def _folded(self) -> pd.Series:
+        """Each distinct cell without its letter case, its spaces and a final full stop."""
+        return _normalized(self.text, "NFKC").str.lower().str.replace(" ", "").str.rstrip(".")
+
+    def usual_spellings(self) -> pd.Series:
+        """For each distinct cell, the commonest spelling of its word. Short codes keep theirs."""
+        folded = self._folded()
+        is_word = folded.str.contains(rf"[^\W\d_]{{{SHORTEST_WORD}}}", na=False)
+        if not folded[is_word].duplicated().any():
+            return self.text
+        uses = np.bincount(self.codes + 1, minlength=len(self.text) + 1)[1:]
+        words = self.text.iloc[np.argsort(-uses, kind="stable")][is_word]
+        return self.text.mask(is_word, words.groupby(folded).transform("first"))
+
     def _as_names(self) -> pd.Series:
         """Labels that differ only in letter case, spacing or a full stop may be one or two."""
         if self.text.dropna().str.lower().isin(TRUTHS).all():
             self.text = self.text.str.capitalize()
-        folded = _normalized(self.text, "NFKC").str.lower().str.replace(" ", "").str.rstrip(".")
+        folded = self._folded()
         if folded.nunique() < self.text.nunique():
             folded = folded[~self.text.duplicated()]
             second = folded.duplicated().idxmax()

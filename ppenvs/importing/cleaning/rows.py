@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -25,6 +26,7 @@ from ppenvs.importing.receipt import Ledger
 from ppenvs.importing.words import listed, plain_title
 
 TOTALS_REASON = "totals or means of other rows"
+NOTES_REASON = "notes below the table"
 
 
 @dataclass(frozen=True)
@@ -76,9 +78,10 @@ def clean_rows(table: Table, cleaning: Cleaning) -> Ledger:
     ledger = Ledger(table.frame)
     ledger.notes += table.notes
     _drop_filler(ledger)
-    footer = footer_rows(table.whole)
-    if footer:
-        ledger.drop(ledger.frame.index.isin(footer), TOTALS_REASON)
+    for part in table.parts:
+        for footer, reason in zip(footer_rows(part), (TOTALS_REASON, NOTES_REASON), strict=True):
+            if footer:
+                ledger.drop(ledger.frame.index.isin(footer), reason)
 
     # Filters come first, since the rows that they leave out may hold anything.
     for name, wanted in cleaning.where.items():
@@ -96,10 +99,8 @@ def clean_rows(table: Table, cleaning: Cleaning) -> Ledger:
     _require_one_currency(currencies)
     ledger.replace(cleaned)
 
-    totals = np.zeros(len(ledger.frame), bool)
-    amounts = [column.to_numpy() for column in cleaned.values() if is_numeric(column)]
-    totals[total_rows(amounts)] = cleaning.sums_are_totals
-    ledger.drop(totals, TOTALS_REASON)
+    if cleaning.sums_are_totals:
+        _drop_totals(ledger, list(cleaned.values()), table.ends)
 
     for name, column in ledger.frame.items():
         if name == cleaning.date:
@@ -107,10 +108,37 @@ def clean_rows(table: Table, cleaning: Cleaning) -> Ledger:
         elif name in cleaning.labels:
             ledger.replace({name: DistinctCells(column).as_labels()})
         elif name in cleaning.covariates and name not in cleaned:
-            ledger.replace({name: clean_covariate(column, convention)})
+            ledger.replace({name: clean_covariate(_spelled_alike(column, ledger), convention)})
         elif name not in cleaned:
             ledger.replace({name: clean_key(column, convention)})
     return ledger
+
+
+def _drop_totals(ledger: Ledger, quantities: Sequence[pd.Series], ends: Sequence[int]) -> None:
+    """Drop the rows that sum up others. Each sheet, which ends at one of ``ends``, has its own."""
+    amounts = [column.to_numpy() for column in quantities if is_numeric(column)]
+    totals = np.zeros(len(ledger.frame), bool)
+    stops = ledger.frame.index.searchsorted(ends, "right") if ends else [len(totals)]
+    for start, stop in pairwise([0, *stops]):
+        if stop > start:
+            totals[start:stop][total_rows([column[start:stop] for column in amounts])] = True
+    ledger.drop(totals, TOTALS_REASON)
+
+
+def _spelled_alike(column: pd.Series, ledger: Ledger) -> pd.Series:
+    """A column in which each word has its commonest spelling, and a note of the others."""
+    if is_numeric(column):
+        return column
+    cells = DistinctCells(column)
+    spellings = cells.usual_spellings()
+    changed = cells.text.notna() & (spellings != cells.text)
+    if not changed.any():
+        return column
+    pairs = zip(cells.text[changed], spellings[changed], strict=True)
+    readings = dict.fromkeys(f"{written!r} as {usual!r}" for written, usual in pairs)
+    ledger.notes.append(f"In {column.name!r}, the import read {listed(readings, 5)}.")
+    respelled = spellings.array.take(cells.codes, allow_fill=True)
+    return pd.Series(respelled, column.index, name=column.name)
 
 
 def _drop_filler(ledger: Ledger) -> None:

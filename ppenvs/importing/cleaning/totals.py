@@ -15,6 +15,10 @@ SUMMARY_WORD = re.compile(
     r"|合計|合计|总计|平均",
     re.IGNORECASE,
 )
+NOTE_OPENING = re.compile(
+    r"[*†©]|(sources?|notes?|printed|exported|generated|prepared|quelle|fuente)\b\W", re.IGNORECASE
+)
+"""How a line begins that is a note, even with no total above it."""
 FOOTER_ROWS = 50
 """The last rows, which are searched for a footer. Blank ones may lie between and below."""
 ROUNDING = 1e-3
@@ -34,25 +38,35 @@ MOST_DECIMALS = 9
 """A cell with more decimals was not rounded, and differs from a statistic only by float error."""
 
 
-def footer_rows(whole: pd.DataFrame) -> list[int]:
-    """The numbers of the last rows that begin with a word such as "Total" or "Average".
+def footer_rows(whole: pd.DataFrame) -> tuple[list[int], list[int]]:
+    """Find the footer of a table.
 
     Args:
         whole: Every column of the table. A word that its column holds twice is a label.
+
+    Returns:
+        The numbers of the last rows that begin with a word such as "Total" or "Average", and of
+        the notes among them, which are rows with one cell of text.
     """
-    footer = []
+    totals: list[int] = []
+    notes: list[int] = []
+    lone_cells: list[int] = []
     for row in whole.index[::-1][:FOOTER_ROWS]:
         cells = whole.loc[row]
         filled = [place for place, cell in enumerate(cells) if _is_filled(cell)]
         if not filled:
             continue
-        word = cells.iloc[filled[0]]
-        if not isinstance(word, str) or not SUMMARY_WORD.fullmatch(word.strip()):
+        text = cells.iloc[filled[0]]
+        if not isinstance(text, str):
             break
-        if (whole.iloc[:, filled[0]] == word).sum() > 1:
+        is_total = SUMMARY_WORD.fullmatch(text.strip())
+        is_alone = len(filled) == 1 and len(cells) > 1
+        if not (is_total or is_alone) or (whole.iloc[:, filled[0]] == text).sum() > 1:
             break
-        footer.append(row)
-    return footer
+        (totals if is_total else lone_cells).append(row)
+        if is_total or NOTE_OPENING.match(text.strip()):
+            notes = list(lone_cells)
+    return totals, notes
 
 
 def _is_filled(cell: object) -> bool:

@@ -13,7 +13,7 @@ from ppenvs.importing.episodes import copies, grouping
 from ppenvs.importing.episodes.log import SAMPLE_EPISODES
 from ppenvs.importing.field.roles import FieldRoles
 from ppenvs.importing.receipt import Ledger
-from ppenvs.importing.words import LOT_TITLE, STATUS_TITLE, plain_title, words_of
+from ppenvs.importing.words import AUCTION_TITLE, LOT_TITLE, STATUS_TITLE, plain_title, words_of
 
 MOST_CONFLICTING = 0.02
 """The share of auctions whose rows may disagree about the contract, as slips of typing do. More
@@ -191,10 +191,17 @@ def _as_labels(others: pd.DataFrame, roles: FieldRoles) -> Iterator[pd.Series]:
 
 
 def _in_lots(others: pd.DataFrame, auctions: Array, roles: FieldRoles) -> str | None:
-    titled = [bool(LOT_TITLE.fullmatch(words_of(title))) for title in others.columns]
-    for column in _as_labels(others.loc[:, titled], roles):
+    """The sign that a key joins the lots of a tender, or auctions that another column names."""
+    titles = [words_of(title) for title in others.columns]
+    telling = [bool(LOT_TITLE.fullmatch(t) or AUCTION_TITLE.fullmatch(t)) for t in titles]
+    for column in _as_labels(others.loc[:, telling], roles):
         differing = _differing(column, auctions)
-        if differing.any():
+        if not differing.any():
+            continue
+        is_lot = LOT_TITLE.fullmatch(words_of(str(column.name)))
+        splits_most = len(np.unique(auctions[differing])) > (auctions.max() + 1) / 2
+        names_groups = column.nunique() < column.count() / 2  # and not single bids
+        if is_lot or (splits_most and names_groups):
             return _conflict(column, auctions, differing)
     return None
 

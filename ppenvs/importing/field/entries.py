@@ -8,7 +8,13 @@ import pandas as pd
 from ppenvs.core.checks import Array
 from ppenvs.importing.field.auctions import first_rows
 from ppenvs.importing.field.bids import Entries
-from ppenvs.importing.field.firms import firm_codes, own_firms, plain_names
+from ppenvs.importing.field.firms import (
+    abbreviations,
+    firm_codes,
+    look_alikes,
+    own_firms,
+    plain_names,
+)
 from ppenvs.importing.field.marks import read_won
 from ppenvs.importing.field.rivals import NEARLY_ALL
 from ppenvs.importing.field.roles import FieldRoles
@@ -134,7 +140,8 @@ def require_one_unit(bids: Array, amounts: Array, name: str) -> None:
     both = (amounts > 0) & (bids > 0)
     ratio = np.median(bids[both] / amounts[both]) if both.any() else 1
     if not 1 / MOST_MARKUP < ratio < MOST_MARKUP:
-        raise ValueError(f"the bids are about {ratio:.3g} times {name!r}; give both in one unit")
+        times = f"{ratio:,.0f}" if ratio > 1 else f"1/{1 / ratio:,.0f}"
+        raise ValueError(f"the bids are about {times} times {name!r}; give both in one unit")
 
 
 def _own_column(roles: FieldRoles) -> int | None:
@@ -183,7 +190,7 @@ def own_entries(
     """
     me, player = roles.options.me, roles.columns.player
     if own_view:
-        return np.ones(len(entries.bids), bool), me
+        return np.ones(len(entries.bids), bool), me[0] if me else None
     column = _own_column(roles) if roles.wide else None
     if column is not None:
         if me is None:
@@ -192,13 +199,36 @@ def own_entries(
     if me is not None and not player:
         raise ValueError("me is a bidder's name, so give player, the column of those names")
     if me is not None:
-        firms = own_firms(me, entries.names, repr(player[0]))
-        if firms.sum() > 1:
-            notes.append(f"{listed(map(repr, entries.names[firms]))} all count as your firm.")
-        ours = np.append(firms, False)[entries.firms]
-        entries.firms = np.where(ours, firms.argmax(), entries.firms)
-        return ours, str(entries.names[firms.argmax()])
+        return _entries_of(own_firms(me, entries.names, repr(player[0])), entries, notes)
     return _entries_with_types(entries, frame, roles, notes)
+
+
+def _entries_of(firms: Array, entries: Entries, notes: list[str]) -> tuple[Array, str]:
+    """The entries of the user's ``firms`` and of its other names, and its commonest name.
+
+    Another name never meets these in an auction. It is an abbreviation, or it has the cost or value
+    that no rival has.
+    """
+    named = np.append(firms, False)[entries.firms]
+    slots = len(firms) + 1  # the first is for entries without a name
+    uses = np.bincount(entries.firms + 1, minlength=slots)[1:]
+    main = int((uses * firms).argmax())
+    beside_us = (entries.tally(named) > 0)[entries.auctions]
+    apart = np.bincount(entries.firms[beside_us] + 1, minlength=slots)[1:] == 0
+    typed = np.bincount(entries.firms[entries.types > 0] + 1, minlength=slots)[1:] > 0
+    only_ours_typed = not (typed & ~apart & ~firms).any()
+
+    mistyped = look_alikes(entries.names, main) & apart
+    firms = firms | (abbreviations(entries.names, main) & apart)
+    if only_ours_typed and (~apart & ~firms).any():
+        firms |= typed & apart
+    if firms.sum() > 1:
+        notes.append(f"{listed(map(repr, entries.names[firms]))} all count as your firm.")
+    for name in entries.names[mistyped & ~firms]:
+        notes.append(f"{name!r} counts as a rival. If it is your firm, list it in me too.")
+    ours = np.append(firms, False)[entries.firms]
+    entries.firms = np.where(ours, main, entries.firms)
+    return ours, str(entries.names[main])
 
 
 def _entries_with_types(
@@ -213,11 +243,16 @@ def _entries_with_types(
     name = roles.columns.types[0]
     if len(entries.names):
         firms = np.bincount(entries.firms[typed] + 1)
-        if firms.argmax() == 0 or firms.max() < NEARLY_ALL * firms.sum():
+        if firms.argmax() == 0:
             return nobody, None
-        me = str(entries.names[firms.argmax() - 1])
+        main = int(firms.argmax()) - 1
+        own = own_firms([entries.names[main]], entries.names, "the log")
+        typed_as_main = own | abbreviations(entries.names, main)
+        if np.append(typed_as_main, False)[entries.firms[typed]].mean() < NEARLY_ALL:
+            return nobody, None
+        ours, me = _entries_of(own, entries, notes)
         notes.append(f"Only {me} has a {name!r}, so it is taken for your firm.")
-        return entries.firms == firms.argmax() - 1, me
+        return ours, me
     merged = any(
         frame[other].notna().to_numpy().tolist() == typed.tolist() for other in roles.shared
     )

@@ -1,15 +1,16 @@
 """The bidders' names in a tabulation, and which of them is the user's own."""
 
 import re
+from collections.abc import Sequence
 from difflib import get_close_matches
 
 import numpy as np
 import pandas as pd
 
 from ppenvs.core.checks import Array
-from ppenvs.importing.cleaning.cells import DistinctCells, distinct_values
+from ppenvs.importing.cleaning.cells import SHORTEST_WORD, DistinctCells, distinct_values
 from ppenvs.importing.receipt import Ledger
-from ppenvs.importing.words import listed
+from ppenvs.importing.words import listed, words_of
 
 LEGAL_FORM = re.compile(
     r"(?:[\s,]+(?:inc|incorporated|llc|l\.l\.c|ltd|limited|co|corp|corporation|company|plc|gmbh"
@@ -25,6 +26,10 @@ NAMELESS = (
     r"|(other|rival|competitor)(s|bidder)?"
 )
 """What stands for any bidder whose name is not given, as ``plain_names`` spells it."""
+SHORTEST_MISTYPED = 8
+"""Shorter names, such as "Firm A" and "Firm B", are close to each other without any slip."""
+LEAST_LIKENESS = 0.9
+"""The share of their letters that two names have in common after one slip in ten letters."""
 
 
 def plain_names(names: pd.Index) -> pd.Index:
@@ -34,14 +39,15 @@ def plain_names(names: pd.Index) -> pd.Index:
 
 
 def firm_codes(column: pd.Series) -> tuple[Array, pd.Index]:
-    """Each row's firm (-1 if it has no name), and each firm's name in one of its spellings."""
+    """Each row's firm (-1 if it has no name), and each firm's name in its commonest spelling."""
     codes, spellings = distinct_values(column)
     if spellings.empty:
         return codes.astype(np.int64), spellings
     plain = plain_names(spellings)
     firms = pd.factorize(plain.where(~plain.str.fullmatch(NAMELESS)))[0]
-    numbers, firsts = np.unique(firms, return_index=True)
-    return np.append(firms, -1)[codes], spellings[firsts[numbers >= 0]]
+    commonest_first = np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")
+    numbers, firsts = np.unique(firms[commonest_first], return_index=True)
+    return np.append(firms, -1)[codes], spellings[commonest_first[firsts[numbers >= 0]]]
 
 
 def drop_non_bidders(ledger: Ledger, player: str) -> None:
@@ -52,11 +58,11 @@ def drop_non_bidders(ledger: Ledger, player: str) -> None:
         ledger.drop(np.append(found, False)[codes], f"not bids but {listed(names[found], 3)}")
 
 
-def own_firms(me: str, names: pd.Index, where: str) -> Array:
+def own_firms(me: Sequence[str], names: pd.Index, where: str) -> Array:
     """Find the user's firm.
 
     Args:
-        me: Its name. Letter case, spacing and a legal form such as "Inc." may differ.
+        me: Its names. Letter case, spacing and a legal form such as "Inc." may differ.
         names: The firms' names.
         where: Where the names come from, for the message.
 
@@ -64,17 +70,50 @@ def own_firms(me: str, names: pd.Index, where: str) -> Array:
         For each name, whether it is that firm's.
 
     Raises:
-        ValueError: If none is.
+        ValueError: If one of its names is absent.
     """
-    everyone = names.astype(object).append(
-        pd.Index([DistinctCells(pd.Series([me])).text.get(0, "")])
-    )
-    without_form = everyone.str.casefold().str.replace(LEGAL_FORM, "", regex=True)
-    plain = plain_names(without_form)
-    found = np.asarray(plain[:-1] == plain[-1])
     if names.empty:
-        raise ValueError(f"me is {me!r}, but {where} names nobody")
-    if not found.any():
-        closest = ", ".join(map(repr, get_close_matches(me, list(names), n=5, cutoff=0)))
-        raise ValueError(f"me is {me!r}, who is not in {where}; the closest are {closest}")
+        raise ValueError(f"me is {me[0]!r}, but {where} names nobody")
+    plain = plain_names(_without_form(names))
+    found = np.zeros(len(names), bool)
+    for name in me:
+        spelled = pd.Index([DistinctCells(pd.Series([name])).text.get(0, "")])
+        same = np.asarray(plain == plain_names(_without_form(spelled))[0])
+        if not same.any():
+            closest = ", ".join(map(repr, get_close_matches(name, list(names), n=5, cutoff=0)))
+            raise ValueError(f"me is {name!r}, who is not in {where}; the closest are {closest}")
+        found |= same
     return found
+
+
+def _without_form(names: pd.Index) -> pd.Index:
+    return names.astype(object).str.casefold().str.replace(LEGAL_FORM, "", regex=True)
+
+
+def abbreviations(names: pd.Index, firm: int) -> Array:
+    """For each name, whether it differs from that of ``firm`` only by shortened words."""
+    words = [words_of(name).split() for name in _without_form(names)]
+    alike = np.zeros(len(names), bool)
+    for place, other in enumerate(words):
+        if len(other) == len(words[firm]) > 1 and other[0] == words[firm][0]:
+            alike[place] = all(map(_is_short_for, other, words[firm]))
+    return alike
+
+
+def _is_short_for(word: str, other: str) -> bool:
+    """Whether two words are equal, or one is the other cut short or with letters left out."""
+    short, long = sorted([word, other], key=len)
+    if len(short) < SHORTEST_WORD or not long.isalpha():
+        return short == long
+    return re.match(".*".join(short), long) is not None
+
+
+def look_alikes(names: pd.Index, firm: int) -> Array:
+    """For each name, whether it is so close to that of ``firm`` that it may be a slip of typing."""
+    plain = plain_names(_without_form(names))
+    own = plain[firm]
+    if len(own) < SHORTEST_MISTYPED:
+        return np.zeros(len(names), bool)
+    same_digits = plain.str.replace(r"\D", "", regex=True) == re.sub(r"\D", "", own)
+    close = get_close_matches(own, list(plain[same_digits]), cutoff=LEAST_LIKENESS)
+    return np.asarray(plain.isin(close))

@@ -12,23 +12,20 @@ from ppenvs.data.field import FieldLog
 from ppenvs.data.field_dataset import field_dataset
 from ppenvs.data.import_record import COPY_REASON, DeclaredRules
 from ppenvs.importing.arguments import CellOptions
-from ppenvs.importing.cleaning.cells import (
-    as_amounts,
-    as_words,
-    is_numeric,
-    key_codes,
-)
+from ppenvs.importing.cleaning.cells import as_amounts, as_words, is_numeric, key_codes
 from ppenvs.importing.cleaning.rows import Cleaning, clean_rows
 from ppenvs.importing.episodes import copies, findings
-from ppenvs.importing.episodes.log import Log
+from ppenvs.importing.episodes.direction import require_best_marked, require_no_costs_in_sale
+from ppenvs.importing.episodes.log import SAMPLE_EPISODES, Log
 from ppenvs.importing.field.auctions import first_filled, first_rows, group_auctions
 from ppenvs.importing.field.firms import drop_non_bidders
-from ppenvs.importing.field.marks import says_no_bid, void_rows
+from ppenvs.importing.field.marks import says_no_bid, says_won, void_rows
 from ppenvs.importing.field.merged_cells import unmerge
 from ppenvs.importing.field.roles import FieldRoles
 from ppenvs.importing.field.views import face_auctions
 from ppenvs.importing.reading.table import Table
 from ppenvs.importing.receipt import Ledger
+from ppenvs.importing.words import AWARD_TITLE, words_of
 
 LEAST_ALL_WON = 20
 """Auctions below which a bidder may have won them all by chance."""
@@ -82,6 +79,7 @@ def import_field(
     contracts = _contracts(frame, auctions, roles)
     all_real = any(cleaning.missing.get(name) == [] for name in roles.money)
     faced = face_auctions(ledger, auctions, contracts, roles, marks, all_real)
+    _require_right_way_round(frame, table.whole, auctions, roles, cleaning)
     rival_low, rival_high = faced.view.bounds(roles.sign)
     if (np.isneginf(rival_low) & np.isposinf(rival_high)).all():
         raise ValueError("no auction shows a rival's bid or whether yours won; check the columns")
@@ -132,6 +130,24 @@ def _clean(
         for name in roles.columns.player:
             drop_non_bidders(ledger, name)
     return ledger, marks
+
+
+def _require_right_way_round(
+    frame: pd.DataFrame, whole: pd.DataFrame, auctions: Array, roles: FieldRoles, cleaning: Cleaning
+) -> None:
+    """Check the rules against the bidders' types, and against any column that marks winners."""
+    if len(roles.columns.actions) != 1:
+        return
+    first = np.flatnonzero(auctions < SAMPLE_EPISODES)
+    bids = frame[roles.columns.actions[0]].to_numpy(np.float64)[first]
+    for name in roles.columns.types:
+        if cleaning.missing.get(name) != [] and not roles.named_as_price:
+            types = frame[name].to_numpy(np.float64)[first]
+            require_no_costs_in_sale(types, bids, name, roles.mechanism)
+    for title, column in whole.items() if roles.options.won is None else ():
+        if AWARD_TITLE.fullmatch(words_of(str(title))):
+            marked = says_won(column.loc[frame.index[first]])
+            require_best_marked(marked, bids, auctions[first], str(title), roles.mechanism)
 
 
 def _outline(frame: pd.DataFrame, auctions: Array, roles: FieldRoles) -> Log:

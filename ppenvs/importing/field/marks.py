@@ -80,6 +80,11 @@ def _marked(title: str, column: pd.Series) -> Array:
     return says_no_bid(column) | (rejected & (rejected.mean() <= MOST_REJECTED))
 
 
+def says_won(column: pd.Series) -> Array:
+    """Whether each cell says something like "Yes", "Awarded" or 1."""
+    return _matching(column, WON)
+
+
 def read_won(column: pd.Series) -> Array:
     """Read a column that says whether a bid won.
 
@@ -92,7 +97,7 @@ def read_won(column: pd.Series) -> Array:
     Raises:
         ValueError: If a cell says neither.
     """
-    won = _matching(column, WON)
+    won = says_won(column)
     lost = _matching(column, LOST)
     blank = column.isna().to_numpy() | _matching(column, "|".join(map(re.escape, EMPTY_WORDS)))
     void = says_no_bid(column)

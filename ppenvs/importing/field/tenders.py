@@ -51,9 +51,17 @@ def read_tenders(
     # A contract whose needed cells are all empty still has its row in the answer.
     filled = pd.Series(np.where(table.whole.notna().any(axis=1), 1, np.nan), table.whole.index)
     titles = table.frame.astype("string").eq(names).fillna(False).all(axis=1)
-    marked = replace(table, frame=table.frame.assign(**{"": filled.mask(titles)}))
+    frame = table.frame.assign(**{"": filled.mask(titles)})
+    if type is not None:  # such as "TBD", which leaves that one contract without a bid
+        frame[type] = frame[type].mask(_is_remark(frame[type]) & ~titles)
     cleaning = Cleaning(amounts, money, terms.labels, {}, {}, sums_are_totals=False)
-    frame = clean_rows(marked, cleaning).frame
+    frame = clean_rows(replace(table, frame=frame), cleaning).frame
     columns = {name: as_amounts(frame[name]).to_numpy(np.float64) for name in amounts}
     columns |= {name: as_words(frame[name]) for name in terms.labels}
     return table.whole.loc[frame.index], pd.DataFrame(columns, frame.index)
+
+
+def _is_remark(column: pd.Series) -> pd.Series:
+    """Whether each cell is text without a digit, in a column that has some amounts."""
+    has_digit = column.astype("string").str.contains("[0-9]").fillna(False).astype(bool)
+    return column.notna() & ~has_digit & has_digit.any()

@@ -4,6 +4,7 @@ The steps are to clean the rows, arrange them into episodes, put right or refuse
 a learner, put the columns on grids, and work out the rewards.
 """
 
+import numpy as np
 import pandas as pd
 
 from ppenvs.data.dataset import Dataset
@@ -18,6 +19,7 @@ from ppenvs.importing.arguments import (
 from ppenvs.importing.cleaning.rows import Cleaning, clean_rows
 from ppenvs.importing.episodes import findings
 from ppenvs.importing.episodes.copies import without_copies
+from ppenvs.importing.episodes.direction import require_no_costs_in_sale
 from ppenvs.importing.episodes.grouping import arrange
 from ppenvs.importing.episodes.log import Log
 from ppenvs.importing.grids import description, screening, suitability
@@ -85,6 +87,10 @@ def import_on_grids(
         declared = columns.actions if options.action_values is not None else []
         for part in packing.by_part(log) if packing else [log]:
             screening.require_no_placeholders(part, known, all_real + declared)
+        if suits_field(known) and not any(column.name in all_real for column in log.types):
+            sample = log.sample()
+            types, bids = np.concatenate(sample.types), np.concatenate(sample.actions)
+            require_no_costs_in_sale(types, bids, columns.types[0], known.mechanism)
     if packing:
         allowed = suitability.allowed_actions(options.action_values, packing.bids.width, "parts")
     else:

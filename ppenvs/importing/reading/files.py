@@ -6,7 +6,6 @@ import struct
 import zipfile
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -17,16 +16,14 @@ from ppenvs.core.files import PathLike
 from ppenvs.importing.reading import lab_tables
 from ppenvs.importing.reading.delimited import read_delimited
 from ppenvs.importing.reading.table import (
-    TITLE_ROWS,
     Request,
     Table,
     count_found,
-    find_columns,
-    header_row,
     require_at_most,
     select,
 )
-from ppenvs.importing.words import LOT_TITLE, STATUS_TITLE, words_of
+from ppenvs.importing.reading.workbooks import read_workbook
+from ppenvs.importing.words import AUCTION_TITLE, AWARD_TITLE, LOT_TITLE, STATUS_TITLE, words_of
 
 UNREADABLE_SUFFIXES = (".ods", ".numbers", ".gz", ".zip")
 BINARY_SIGNATURES = (b"\xd0\xcf\x11\xe0", b"PK\x03\x04")
@@ -59,7 +56,7 @@ def read_table(source: pd.DataFrame | PathLike, request: Request) -> Table:
         raise ValueError(f"cannot read {suffix} files; save {path.name} as .xlsx or .csv")
     try:
         if suffix in (".xlsx", ".xlsm"):
-            return _read_workbook(path, request)
+            return read_workbook(path, request)
         if suffix in (".parquet", ".pq", ".dta"):
             return _from_frame(_read_columnar(path, request), request)
         return read_delimited(path, request)
@@ -88,51 +85,6 @@ def _from_frame(frame: pd.DataFrame, request: Request) -> Table:
     return select(frame, list(frame.columns), request, first_row=1)
 
 
-def _read_workbook(path: Path, request: Request) -> Table:
-    with zipfile.ZipFile(path) as archive:
-        size = sum(member.file_size for member in archive.infolist())
-    require_at_most(size, limits.MOST_WORKBOOK_BYTES, f"bytes in {path} once unzipped")
-    with pd.ExcelFile(path, engine="openpyxl") as book:
-        sheet = _choose_sheet(book, request) if request.sheet is None else request.sheet
-        cells = _read_sheet(book, sheet)
-        first_row = cells.iloc[:1].to_numpy().tolist()
-        if lab_tables.is_ztree(first_row):
-            return lab_tables.from_ztree(cells.fillna("").to_numpy().tolist(), request)
-        if first_row and lab_tables.is_otree(first_row[0], request.names):
-            return lab_tables.from_otree(cells.iloc[1:].set_axis(first_row[0], axis=1), request)
-        top = header_row(cells.iloc[:TITLE_ROWS].to_numpy().tolist(), request.names)
-        header = cells.iloc[top].tolist()
-        worksheet = book.book.worksheets[sheet] if isinstance(sheet, int) else book.book[sheet]
-        first_cells = next(worksheet.iter_rows(min_row=top + 2, max_row=top + 2), ())
-        formats = {}
-        for name, place in find_columns(header, request.names).items():
-            if place < len(first_cells):
-                formats[name] = first_cells[place].number_format or ""
-    table = select(cells.iloc[top + 1 :], header, request, first_row=top + 2)
-    return replace(table, formats=formats)
-
-
-def _read_sheet(book: pd.ExcelFile, sheet: str, rows: int | None = None) -> pd.DataFrame:
-    """Each cell keeps its own type."""
-    return pd.read_excel(
-        book, sheet, nrows=rows, header=None, dtype=object, keep_default_na=False, na_values=[""]
-    )
-
-
-def _choose_sheet(book: pd.ExcelFile, request: Request) -> str:
-    """The sheet with the most of the wanted columns."""
-    found = {}
-    for sheet in book.sheet_names:
-        rows = _read_sheet(book, sheet, TITLE_ROWS).to_numpy()
-        found[sheet] = max((count_found(row, request.names) for row in rows), default=0)
-    best = [sheet for sheet, count in found.items() if count == max(found.values())]
-    if len(best) > 1 and found[best[0]] == len(request.names):
-        raise ValueError(
-            f"the sheets {best[0]!r} and {best[1]!r} both have these columns; choose one with sheet"
-        )
-    return str(best[0])
-
-
 def _read_columnar(path: Path, request: Request) -> pd.DataFrame:
     """Only the wanted columns of a Stata or Parquet file, so that no other can stop the import."""
     try:
@@ -157,7 +109,9 @@ def _wanted(header: Iterable[str], request: Request) -> list[str] | None:
 
 
 def _qualifies_bids(title: str) -> bool:
-    return bool(STATUS_TITLE.search(words_of(title)) or LOT_TITLE.fullmatch(words_of(title)))
+    words = words_of(title)
+    telling = (LOT_TITLE, AUCTION_TITLE, AWARD_TITLE)
+    return bool(STATUS_TITLE.search(words) or any(kind.fullmatch(words) for kind in telling))
 
 
 def _read_parquet(path: Path, request: Request) -> pd.DataFrame:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from itertools import pairwise
 
 import pandas as pd
 
@@ -51,6 +52,7 @@ class Table:
         implied_key: Columns of the frame within which the layout numbers its episodes, such as a
             lab's session. They belong to any episode key.
         notes: Sentences for the receipt about the layout.
+        ends: Where several sheets were joined, the last row of each.
     """
 
     frame: pd.DataFrame
@@ -59,6 +61,14 @@ class Table:
     formats: Mapping[str, str] = field(default_factory=dict)
     implied_key: Sequence[str] = ()
     notes: Sequence[str] = ()
+    ends: Sequence[int] = ()
+
+    @property
+    def parts(self) -> list[pd.DataFrame]:
+        """``whole``, cut into the sheets that were joined."""
+        if not self.ends:
+            return [self.whole]
+        return [self.whole.loc[start + 1 : end] for start, end in pairwise([0, *self.ends])]
 
 
 def require_at_most(size: int, limit: int, what: str) -> None:
@@ -99,7 +109,10 @@ def find_columns(header: Iterable[object], names: Sequence[str]) -> dict[str, in
         places = exact or alike
         if not places:
             closest = ", ".join(map(repr, get_close_matches(name, titles, n=8, cutoff=0)))
-            raise ValueError(f"there is no column {name!r}; the closest are {closest}")
+            absent = [other for other in names if plain_title(other) not in plain_titles]
+            raise ValueError(
+                f"there is no column {' or '.join(map(repr, absent))}; the closest are {closest}"
+            )
         if len(places) > 1:
             raise ValueError(
                 f"columns {places[0] + 1} and {places[1] + 1} are both called {name!r}; rename one"
