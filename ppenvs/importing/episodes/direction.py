@@ -33,7 +33,7 @@ def require_no_costs_in_sale(types: Array, bids: Array, name: str, mechanism: Me
     Raises:
         ValueError: If so many do that the rules are more likely the wrong way round.
     """
-    if mechanism.sells(0) or not COST_WORDS & set(words_of(name).split()):
+    if mechanism.sells(0) or mechanism.losers_pay or not COST_WORDS & set(words_of(name).split()):
         return
     above = (bids > types)[(bids > 0) & (types > 0)]
     if len(above) >= LEAST_BIDS and above.mean() >= NEARLY_ALL:
