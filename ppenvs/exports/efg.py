@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache, partial
-from itertools import chain, compress, count, islice, starmap
-from math import prod
+from itertools import accumulate, chain, compress, count, islice, starmap
+from typing import Any
 
 import numpy as np
 
@@ -14,10 +14,14 @@ from ppenvs.core.limits import MOST_EFG_LEAVES
 from ppenvs.core.progress import working
 from ppenvs.engine import Game
 from ppenvs.engine.stages import StagedGame
+from ppenvs.engine.stages.levels import Level
 from ppenvs.games.registry import as_game
 
 DIGITS = 20
 """Decimals in a chance probability: more than a float has, so that rounding loses nothing."""
+
+_Line = str | tuple[int, int]
+"""A line of the file, or the step and the number of a node whose lines go in its place."""
 
 
 @working("writing the game")
@@ -88,12 +92,17 @@ def _moves(values: Array) -> list[str]:
 
 
 @lru_cache(2**16)
+def _payoffs(rewards: tuple[float, ...]) -> str:
+    return _braced(map(_decimal, rewards))
+
+
+@lru_cache(2**16)
 def _decimal(reward: float) -> str:
     return np.format_float_positional(reward + 0.0, trim="0")
 
 
 def _leaf(numbers: Iterator[int], *rewards: float) -> str:
-    return f't "" {next(numbers)} "" {_braced(map(_decimal, rewards))}\n'
+    return f't "" {next(numbers)} "" {_payoffs(rewards)}\n'
 
 
 def _subtree(nodes: list[str], branches: Sequence[int], leaves: Iterator[str]) -> Iterator[str]:
@@ -128,66 +137,98 @@ def _one_move_lines(game: Game) -> Iterator[str]:
         yield from _subtree(nodes, action_counts, map(leaf, *by_seat))
 
 
+class _Step:
+    """One level of a tree, in views that give Python's numbers quickly and copy nothing.
+
+    Args:
+        game: The game.
+        level: The level.
+        earlier_leaves: How many leaves the levels before it have.
+    """
+
+    def __init__(self, game: StagedGame, level: Level, earlier_leaves: int) -> None:
+        def view(values: Array) -> "memoryview[Any]":
+            return np.ascontiguousarray(values).data
+
+        pairs = zip(game.tree.information, level.histories, strict=True)
+        self.states = [view(own.rows[histories]) for own, histories in pairs]
+        self.first_turns = view(level.node.searchsorted(np.arange(level.at.size + 1)))
+        self.first_edges = view(level.turn.searchsorted(np.arange(len(level.node) + 1)))
+        self.odds = view(game.edge_odds(level))
+        self.outcomes = view(level.outcome)
+        self.children = view(level.child)
+        self.leaves = view(earlier_leaves + np.cumsum(level.done) - 1)
+
+
 class _TreeLines:
     """Writes a game of several moves depth first, on a stack, as a clock may be very long."""
 
     def __init__(self, game: StagedGame) -> None:
-        self.game = game
-        self.levels = game.tree.levels
-        self.odds = list(map(game.edge_odds, self.levels))
-        self.moves = list(map(_moves, game.action_values))
-        self.chance_numbers = count(2)
-        self.leaf_numbers = count(1)
-        self.set_numbers: list[dict[int, int]] = [{} for _ in self.moves]
-        ends = np.cumsum([level.done.sum() for level in self.levels])
-        # Each edge's leaf, each node's first turn and each turn's first edge, a level at a time.
-        self.leaves, self.first_turns, self.first_edges = [], [], []
-        for level, end in zip(self.levels, ends, strict=True):
-            self.leaves.append(end - np.cumsum(level.done[::-1])[::-1])
-            self.first_turns.append(level.node.searchsorted(np.arange(level.at.size + 1)))
-            self.first_edges.append(level.turn.searchsorted(np.arange(len(level.node) + 1)))
+        self._game = game
+        levels = game.tree.levels
+        earlier_leaves = accumulate((int(level.done.sum()) for level in levels), initial=0)
+        self._steps = list(map(partial(_Step, game), levels, earlier_leaves))
+        self._returns = [np.ascontiguousarray(own).data for own in game.returns]
+        self._moves = list(map(_moves, game.action_values))
+        self._chance_numbers = count(2)
+        self._leaf_numbers = count(1)
+        self._choices: list[dict[int, tuple[str, int]]] = [{} for _ in self._moves]
 
     def lines(self) -> Iterator[str]:
-        deals = self.levels[0].at.types
-        prior = self.game.prior[0][deals]
+        """Every node's line."""
+        deals = self._game.tree.levels[0].at.types
+        prior = self._game.prior[0][deals]
         roots = np.flatnonzero(prior)
         labels = [_deal(0, *types) for types in np.transpose(deals)[roots].tolist()]
         yield _chance_node(1, labels, prior[roots])
-        stack = [self._node(0, root) for root in reversed(roots)]
+        stack: list[_Line] = [(0, root) for root in reversed(roots.tolist())]
         while stack:
-            item = next(stack[-1], None)
-            if item is None:
-                stack.pop()
-            elif isinstance(item, str):
+            item = stack.pop()
+            if isinstance(item, str):
                 yield item
             else:
-                stack.append(self._node(*item))
+                stack += reversed(self._node(*item))
 
-    def _node(self, step: int, node: int) -> Iterator[str | tuple[int, int]]:
-        """A node's lines, with the step and the number of each child in its place."""
-        level = self.levels[step]
-        lines, branches = [], []
-        for seat, own in enumerate(self.game.tree.information):
-            state = int(own.rows[level.histories[seat][node]])
-            if state:
-                numbers = self.set_numbers[seat]
-                number = numbers.setdefault(state, len(numbers) + 1)
-                moves = list(compress(self.moves[seat], own.legal[state]))
-                lines.append(f'p "" {seat + 1} {number} "c0 x{state}" {_braced(moves)} 0\n')
-                branches.append(len(moves))
+    def _choice(self, seat: int, state: int) -> tuple[str, int]:
+        """The line of a seat's information state, and how many actions it has."""
+        known = self._choices[seat]
+        if state not in known:
+            legal = self._game.tree.information[seat].legal[state]
+            moves = list(compress(self._moves[seat], legal))
+            line = f'p "" {seat + 1} {len(known) + 1} "c0 x{state}" {_braced(moves)} 0\n'
+            known[state] = line, len(moves)
+        return known[state]
+
+    def _node(self, step: int, node: int) -> list[_Line]:
+        """A node's lines, with each child in its place."""
+        level = self._steps[step]
+        turns = range(level.first_turns[node], level.first_turns[node + 1])
 
         # A seat's line comes before each run of turns that fixes the earlier seats' actions.
-        runs = [prod(branches[index:]) for index in range(len(branches))]
-        for place, turn in enumerate(range(*self.first_turns[step][node : node + 2])):
-            yield from (line for line, run in zip(lines, runs, strict=True) if place % run == 0)
-            edges = np.arange(*self.first_edges[step][turn : turn + 2])
-            edges = edges[self.odds[step][edges] > 0]
+        headings = []
+        run = len(turns)
+        for seat, states in enumerate(level.states):
+            if states[node]:
+                line, branches = self._choice(seat, states[node])
+                headings.append((line, run))
+                run //= branches
+
+        lines: list[_Line] = []
+        for place, turn in enumerate(turns):
+            for line, run in headings:
+                if place % run == 0:
+                    lines.append(line)
+            edges: Sequence[int] = range(level.first_edges[turn], level.first_edges[turn + 1])
             if len(edges) > 1:
-                labels = map(str, level.outcome[edges])
-                yield _chance_node(next(self.chance_numbers), labels, self.odds[step][edges])
+                edges = [edge for edge in edges if level.odds[edge] > 0]
+            if len(edges) > 1:
+                labels = [str(level.outcomes[edge]) for edge in edges]
+                odds = np.array([level.odds[edge] for edge in edges])
+                lines.append(_chance_node(next(self._chance_numbers), labels, odds))
             for edge in edges:
-                if level.done[edge]:
-                    rewards = self.game.returns[:, self.leaves[step][edge]]
-                    yield _leaf(self.leaf_numbers, *rewards.tolist())
-                else:
-                    yield step + 1, level.child[edge]
+                child = level.children[edge]
+                lines.append((step + 1, child) if child >= 0 else self._leaf(level.leaves[edge]))
+        return lines
+
+    def _leaf(self, leaf: int) -> str:
+        return _leaf(self._leaf_numbers, *[own[leaf] for own in self._returns])

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -57,7 +58,13 @@ def to_openspiel(game: Game | str, policies: Sequence[object]) -> "pyspiel.Tabul
         """A policy for OpenSpiel's Python tools and for its C++ ones."""
 
     profile = Profile.__new__(Profile)  # each base is set up in turn
-    TabularPolicy.__init__(profile, pyspiel.convert_to_turn_based(source) if at_once else source)
+    if states is None:
+        TabularPolicy.__init__(profile, _WithoutTensors(source))
+        profile.game, profile.game_type = source, kind
+    else:
+        TabularPolicy.__init__(
+            profile, pyspiel.convert_to_turn_based(source) if at_once else source
+        )
     for row, state in enumerate(profile.states):
         seat, actions = state.current_player(), state.legal_actions()
         original = _replayed(source, state.history()) if at_once else state
@@ -75,6 +82,27 @@ def to_openspiel(game: Game | str, policies: Sequence[object]) -> "pyspiel.Tabul
         listed[name] = [(action, chances[action]) for action in profile.states[row].legal_actions()]
     pyspiel.TabularPolicy.__init__(profile, listed)
     return profile
+
+
+class _WithoutTensors:
+    """A game read from a file, which keeps ``TabularPolicy`` from listing its states' tensors.
+
+    Each has an entry for every information set, so together they take gigabytes and say nothing.
+    """
+
+    def __init__(self, game: "pyspiel.Game") -> None:
+        self._game = game
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(self._game, name)
+
+    def get_type(self) -> SimpleNamespace:
+        """What ``TabularPolicy`` asks of a game's type."""
+        return SimpleNamespace(
+            provides_information_state_string=True,
+            provides_information_state_tensor=False,
+            provides_observation_tensor=False,
+        )
 
 
 def _original(game: Game) -> tuple["pyspiel.Game", States] | None:
