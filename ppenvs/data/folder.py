@@ -33,9 +33,9 @@ from ppenvs.data.manifest import MANIFEST, Manifest
 from ppenvs.data.provenance import Provenance
 from ppenvs.data.shards import (
     Shard,
+    is_shard_name,
     read_shard,
     shard_name,
-    shard_names,
     shard_number,
     shard_paths,
     shard_token,
@@ -106,6 +106,7 @@ class Folder:
         self._footers: dict[tuple[Path, int, int, int], Shard] = {}
         self._contents = Contents()
         self._contents_edition = b""
+        self._just_listed = False  # a writer lists the files once, and then follows the manifest
 
     @classmethod
     def resume(cls, path: Path) -> "Folder":
@@ -118,6 +119,7 @@ class Folder:
 
     def set_down(self) -> None:
         """Keep what was read for ``resume``, so that a series of appends reads each shard once."""
+        self._just_listed = False
         _THIS_THREAD.set_down = self, self.manifest.stamp()
 
     def successor(self, run: str) -> Path:
@@ -216,14 +218,21 @@ class Folder:
         self.manifest.refresh()
         if self.manifest.edition != self._contents_edition:
             return None
-        if self.manifest.rows.keys() != set(shard_names(self.path)):
+        if not (self._just_listed or self._holds_only_the_listed()):
             return None
+        self._just_listed = True
         last, *names = self.manifest.names[len(known) - 1 :] or [""]
         if last != known[-1].path.name or any(name < last for name in names):
             return None
         added = [self.shard(self.path / name) for name in names]
         fitting = all(known[0].header.matches(shard.header) for shard in added)
         return added if fitting and all(shard.provenance for shard in added) else None
+
+    def _holds_only_the_listed(self) -> bool:
+        names = set(os.listdir(self.path))
+        others = names.difference(self.manifest.rows)
+        all_there = len(names) - len(others) == len(self.manifest.rows)
+        return all_there and not any(map(is_shard_name, others))
 
     def shard(self, path: Path) -> Shard:
         """A shard's footer, which is read again only if the file has changed."""

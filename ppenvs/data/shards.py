@@ -23,15 +23,23 @@ WRITE_BATCH_ROWS = 2**14
 """Rows that Parquet encodes at a time. Its default of 1,024 spends longer between batches."""
 
 
-def shard_names(folder: Path) -> list[str]:
-    """The names of the files that count as data, in no order."""
-    names = os.listdir(folder) if folder.is_dir() else []
-    return [name for name in names if name.endswith(".parquet") and name[0] not in "_."]
+def is_shard_name(name: str) -> bool:
+    """Whether a file of this name counts as data."""
+    return name.endswith(".parquet") and name[0] not in "_."
+
+
+def has_shards(folder: Path) -> bool:
+    """Whether a folder exists, and has a file that counts as data."""
+    if not folder.is_dir():
+        return False
+    with os.scandir(folder) as entries:
+        return any(is_shard_name(entry.name) for entry in entries)
 
 
 def shard_paths(folder: Path) -> list[Path]:
     """The files that count as data, in the order in which pandas reads them."""
-    return [folder / name for name in sorted(shard_names(folder))]
+    names = os.listdir(folder) if folder.is_dir() else []
+    return [folder / name for name in sorted(filter(is_shard_name, names))]
 
 
 def shard_name(number: int, token: str) -> str:

@@ -17,7 +17,7 @@ from ppenvs.data.contents import Contents
 from ppenvs.data.folder import Folder, renumber, stage
 from ppenvs.data.format import DatasetError, Header
 from ppenvs.data.provenance import Provenance
-from ppenvs.data.shards import Shard, shard_names, shard_paths
+from ppenvs.data.shards import Shard, has_shards, shard_paths
 from ppenvs.data.stored_game import store_game
 from ppenvs.data.stored_stages import store_protocol
 from ppenvs.engine import Game
@@ -93,7 +93,7 @@ class Writer:
 
         if self.folder.path.exists() and not self.folder.path.is_dir():
             raise DatasetError(f"{path} is a file, but a dataset is a folder")
-        if shard_names(self.folder.path):
+        if has_shards(self.folder.path):
             self._meet_dataset(overwrite)
         else:
             self._require_own_folder()
@@ -310,7 +310,7 @@ class Writer:
             return None
         with self.folder.locked():
             self._notice_replacement()
-            if not (self.successor and shard_paths(self.successor.path)):
+            if not (self.successor and has_shards(self.successor.path)):
                 return None
             self.folder.replace(self._run, keep_old)
             self.successor = None

@@ -11,6 +11,7 @@ import threading
 from pathlib import Path
 from types import FrameType
 
+from ppenvs.data.shards import has_shards
 from ppenvs.data.writer import Writer
 
 _LOG = logging.getLogger("ppenvs")
@@ -78,7 +79,7 @@ def _outermost_frame() -> FrameType | None:
 
 def report_unfinished(writer: Writer) -> None:
     """Say where the rows of a writer are, if they were to replace a dataset and did not."""
-    if writer.successor is not None and any(writer.successor.path.glob("*.parquet")):
+    if writer.successor is not None and has_shards(writer.successor.path):
         _LOG.warning(
             "%s keeps its old rows, because the logger that was to overwrite them did not finish. "
             "Its own rows are a dataset in %s",
