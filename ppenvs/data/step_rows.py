@@ -68,10 +68,11 @@ class StepRows(PlayedRows):
         codes = ["i" if code_dtype(size) is np.int32 else "q" for size in self.sizes.values()]
         return "".join(codes) + "d" * self.spec.players
 
-    def codes(self, move: Move) -> list[Array]:
+    @staticmethod
+    def codes(move: Move) -> list[Array]:
         """The columns ``[n]`` of ``sizes``, for one step of n episodes."""
         at = move.at
-        state = [at.state[name] for name in self.state_columns]
+        state = at.state.values()  # which the protocol keeps in the order of their declaration
         return [np.full(at.size, at.step), *at.types, *state, *move.actions, move.outcome]
 
     def table(self, columns: Sequence[Array], first: int = 0) -> pa.Table:

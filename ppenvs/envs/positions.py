@@ -2,12 +2,14 @@
 
 A call of the vectorised rules takes about a hundred times as long as a look-up. So the first time
 that an episode reaches a step, all that step's moves are worked out together, for as many steps as
-fit in a budget. Past it, the rules are called for the one move that is made.
+fit in a budget. Past it, the rules are called for the one move that is made, and the latest such
+moves are remembered.
 
 Histories that lead to one position share its moves. An observation is a sum of parts for the
 position and for each event, so a move changes it by the same vector whatever came before.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -23,6 +25,8 @@ MOST_LISTED_MOVES = 2**17
 """Moves that one environment lists: about 60 megabytes, and half a second's work."""
 MOST_LISTED_NUMBERS = 2**24
 """Numbers in the listed moves' changes of the observations: 64 megabytes."""
+MOST_REMEMBERED_MOVES = 2**12
+"""Moves past the budget that are kept, with their arrays: about 40 megabytes."""
 
 
 class Positions:
@@ -64,7 +68,9 @@ class Positions:
             key = (position, seat, action)
             if key not in self._nearest:
                 legal = self.cohort.legal[seat][position]
-                self._nearest[key] = nearest_legal(legal[None], np.array([action])).item()
+                is_legal = action < len(legal) and legal[action]
+                nearest = action if is_legal else nearest_legal(legal[None], np.array([action]))[0]
+                self._nearest[key] = int(nearest)
             played.append(self._nearest[key])
         return played
 
@@ -83,14 +89,16 @@ class Positions:
             return None
         odds = self.game.odds(cohort.at.take(origins), actions)
         left = self._budget - int(np.count_nonzero(odds))
-        return JointMoves(self, origins, actions, odds, left) if left >= 0 else None
+        return ListedMoves(self, origins, actions, odds, left) if left >= 0 else None
 
     def moves_of(self, position: int, actions: Sequence[int]) -> "JointMoves":
         """The moves of one joint action, which must be legal, in one of these positions."""
-        origins = np.array([position])
-        columns = tuple(np.array([action]) for action in actions)
-        odds = self.game.odds(self.cohort.at.take(origins), columns)
-        return JointMoves(self, origins, columns, odds, budget=0)
+        cohort = self.cohort if len(self.done) == 1 else self.cohort.take(np.array([position]))
+        columns = tuple(np.array([actions]).T)
+        odds = self.game.odds(cohort.at, columns)
+        if np.count_nonzero(odds) == 1:
+            return SingleMove(self, position, cohort, columns, odds.argmax(axis=1))
+        return ListedMoves(self, np.array([position]), columns, odds, budget=0)
 
     def alone(self, position: int) -> "Positions":
         """One of these positions, with nothing listed."""
@@ -106,15 +114,14 @@ class Positions:
         return True
 
 
-class JointMoves:
+class JointMoves(ABC):
     """Joint actions in some positions, and a move for each outcome of chance that may follow.
 
     Args:
-        positions: Where they are made.
-        origins: ``[turns]``: each joint action's position.
-        actions: For each seat, ``[turns]``: its action.
-        odds: ``[turns, outcomes]``.
-        budget: How many moves may be listed after these.
+        game: The game.
+        before: For each move, an episode that is about to make it.
+        actions: For each seat, its action in each move.
+        outcomes: Chance's in each.
 
     Attributes:
         spans: From a position and each seat's action to the first and the last of their moves.
@@ -125,6 +132,41 @@ class JointMoves:
         targets: For each move, its position among them.
     """
 
+    spans: dict[tuple[int, ...], tuple[int, ...]]
+    thresholds: list[float]
+    following: Positions
+    targets: list[int]
+
+    def __init__(
+        self, game: StagedGame, before: Cohort, actions: Sequence[Array], outcomes: Array
+    ) -> None:
+        move = game.protocol.apply(before.at, actions, outcomes)
+        self._after = before.after(move)
+        self.codes = _tuples(StepRows.codes(move))
+        self.rewards = _tuples(game.step_rewards(move))
+
+    @property
+    @abstractmethod
+    def changes(self) -> Array:
+        """``[moves, seats, size]``: what each move adds to the observations."""
+
+    @cached_property
+    def events(self) -> list[tuple[int, ...]]:
+        """For each move, what each seat did and was told."""
+        return _tuples([own[:, -1] for own in self._after.events])
+
+
+class ListedMoves(JointMoves):
+    """Any number of moves. Those that lead to one position share it.
+
+    Args:
+        positions: Where they are made.
+        origins: ``[turns]``: each joint action's position.
+        actions: For each seat, ``[turns]``: its action.
+        odds: ``[turns, outcomes]``.
+        budget: How many moves may be listed after these.
+    """
+
     def __init__(
         self,
         positions: Positions,
@@ -133,34 +175,55 @@ class JointMoves:
         odds: Array,
         budget: int,
     ) -> None:
-        game = positions.game
         turns, outcomes = np.nonzero(odds)
-        before = positions.cohort.take(origins[turns])
-        move = game.protocol.apply(before.at, tuple(own[turns] for own in actions), outcomes)
-        self._before = before
-        self._after = before.after(move)
+        self._before = positions.cohort.take(origins[turns])
+        super().__init__(positions.game, self._before, [own[turns] for own in actions], outcomes)
 
         counts = np.count_nonzero(odds, axis=1)
         ends = counts.cumsum()
         keys = _tuples([origins, *actions])
         self.spans = dict(zip(keys, _tuples([ends - counts, ends - 1]), strict=True))
-        self.thresholds: list[float] = odds.cumsum(axis=1)[turns, outcomes].tolist()
-        self.codes = _tuples(StepRows(game.spec).codes(move))
-        self.rewards = _tuples(game.step_rewards(move))
+        self.thresholds = odds.cumsum(axis=1)[turns, outcomes].tolist()
 
         kept, targets = _distinct(self._after)
-        self.following = Positions(game, self._after.take(kept), budget)
-        self.targets: list[int] = targets.tolist()
+        self.following = Positions(positions.game, self._after.take(kept), budget)
+        self.targets = targets.tolist()
 
     @cached_property
     def changes(self) -> Array:
-        """``[moves, seats, size]``: what each move adds to the observations."""
         return _observations(self._after) - _observations(self._before)
 
+
+class SingleMove(JointMoves):
+    """One joint action that leaves nothing to chance, without the work of listing.
+
+    Args:
+        positions: Where it is made.
+        position: Its place among them.
+        before: The one episode there.
+        actions: For each seat, ``[1]``: its action.
+        outcome: ``[1]``: chance's only outcome.
+    """
+
+    def __init__(
+        self,
+        positions: Positions,
+        position: int,
+        before: Cohort,
+        actions: tuple[Array, ...],
+        outcome: Array,
+    ) -> None:
+        super().__init__(positions.game, before, actions, outcome)
+        self._positions = positions
+        self._position = position
+        self.spans = {(position, *(own.item() for own in actions)): (0, 0)}
+        self.thresholds = [1.0]
+        self.following = Positions(positions.game, self._after, budget=0)
+        self.targets = [0]
+
     @cached_property
-    def events(self) -> list[tuple[int, ...]]:
-        """For each move, what each seat did and was told."""
-        return _tuples([own[:, -1] for own in self._after.events])
+    def changes(self) -> Array:
+        return self.following.observations - self._positions.observations[self._position]
 
 
 class Openings:
@@ -180,6 +243,7 @@ class Openings:
         numbers = game.layout.size if observed else game.layout.actions
         budget = min(MOST_LISTED_MOVES, MOST_LISTED_NUMBERS // (game.players * numbers))
         self._shape = [len(grid) for grid in game.spec.types]
+        self._remembered: dict[tuple[Positions, int, tuple[int, ...]], JointMoves] = {}
         self.listed = None
         if np.prod(self._shape, dtype=float) <= budget:
             (prior,) = game.state_prior.table()
@@ -195,6 +259,16 @@ class Openings:
         cells = np.ravel_multi_index(tuple(types), self._shape)
         return self.listed, self._dealt.searchsorted(cells).tolist()
 
+    def moves_of(self, positions: Positions, position: int, actions: Sequence[int]) -> JointMoves:
+        """``positions.moves_of``, which is looked up if the same move was made lately."""
+        key = positions, position, tuple(actions)
+        moves = self._remembered.get(key)
+        if moves is None:
+            if len(self._remembered) >= MOST_REMEMBERED_MOVES:
+                self._remembered.clear()
+            moves = self._remembered[key] = positions.moves_of(position, actions)
+        return moves
+
     def __reduce__(self) -> tuple[type["Openings"], tuple[StagedGame, bool]]:
         return Openings, (self.game, self.observed)  # a copy lists its own moves
 
@@ -204,7 +278,7 @@ def _observations(cohort: Cohort) -> Array:
 
 
 def _tuples(columns: Sequence[Array]) -> list[tuple]:
-    return list(zip(*(column.tolist() for column in columns), strict=True))
+    return list(zip(*[column.tolist() for column in columns], strict=True))
 
 
 def _joint_actions(legal: Sequence[Array], origins: Array) -> tuple[Array, tuple[Array, ...]]:
@@ -219,8 +293,6 @@ def _joint_actions(legal: Sequence[Array], origins: Array) -> tuple[Array, tuple
 
 def _distinct(cohort: Cohort) -> tuple[Array, Array]:
     """One episode for each distinct position, and the place of each episode's among them."""
-    if len(cohort) == 1:
-        return np.zeros(1, np.intp), np.zeros(1, np.intp)
     columns = [cohort.done, *cohort.at.types, *cohort.at.state.values()]
     rows = np.ascontiguousarray(np.column_stack(columns), np.int64)
     keys = rows.view(f"V{rows.itemsize * len(columns)}").ravel()

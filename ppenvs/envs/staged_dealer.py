@@ -181,7 +181,7 @@ class StagedDealer(DrawsAhead):
         span = None if moves is None else moves.spans.get((index, *actions))
         if moves is None or span is None:
             actions = positions.played_as(index, actions)
-            moves = moves or positions.moves_of(index, actions)
+            moves = moves or self._openings.moves_of(positions, index, actions)
             span = moves.spans[index, *actions]
         first, last = span
         move = bisect_right(moves.thresholds, self._points.pop(), first, last)
