@@ -553,9 +553,9 @@ def test_rules_the_wrong_way_round_stop_the_import(bids):
     with pytest.raises(ValueError, match="'Rank' marks the lowest bid"):
         ppenvs.import_log(ranked, **TENDERS | sale)
     assert_seen(ppenvs.import_log(ranked, **TENDERS), best_rivals(bids))
-    pairs = tabulation(sizes=(2, 3)).eval("cost = 0.9 * bid")
+    own = own_view().eval("cost = 0.9 * bid")
     with pytest.raises(ValueError, match="the rules are procurement"):
-        ppenvs.import_log(pairs, **TENDERS | sale, types="cost")
+        ppenvs.import_log(own, ["bid", "rival"], ["cost", "cost"], **sale)
 
 
 @pytest.mark.parametrize(

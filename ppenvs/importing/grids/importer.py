@@ -4,7 +4,6 @@ The steps are to clean the rows, arrange them into episodes, put right or refuse
 a learner, put the columns on grids, and work out the rewards.
 """
 
-import numpy as np
 import pandas as pd
 
 from ppenvs.data.dataset import Dataset
@@ -87,10 +86,8 @@ def import_on_grids(
         declared = columns.actions if options.action_values is not None else []
         for part in packing.by_part(log) if packing else [log]:
             screening.require_no_placeholders(part, known, all_real + declared)
-        if suits_field(known) and not any(column.name in all_real for column in log.types):
-            sample = log.sample()
-            types, bids = np.concatenate(sample.types), np.concatenate(sample.actions)
-            require_no_costs_in_sale(types, bids, columns.types[0], known.mechanism)
+        if suits_field(known) and columns.types[0] not in all_real:
+            _require_right_way_round(log.sample(), known)
     if packing:
         allowed = suitability.allowed_actions(options.action_values, packing.bids.width, "parts")
     else:
@@ -158,3 +155,12 @@ def _require_one_size(log: Log) -> None:
     """Contracts of many sizes make a field log, unless every bidder's own type is known."""
     if screening.sizes_differ(log) and "unknown" in findings.type_statuses(log, under_rules=True):
         raise IrregularLogError("the contracts differ too much in size to share a grid")
+
+
+def _require_right_way_round(log: Log, known: KnownRules) -> None:
+    """A bidder who knows only its own cost may take a tender for a first-price auction."""
+    statuses = findings.type_statuses(log, under_rules=True)
+    if "unknown" in statuses and "logged" in statuses:
+        seat = statuses.index("logged")
+        costs, bids = log.types[seat], log.actions[seat]
+        require_no_costs_in_sale(costs.to_numpy(), bids.to_numpy(), costs.name, known.mechanism)
