@@ -79,6 +79,7 @@ nav:
       - docs/tree-learning.md
       - docs/field-method.md
       - docs/mechanisms-method.md
+      - docs/solving-method.md
       - docs/continuous-method.md
       - docs/online-method.md
       - docs/features.md
