@@ -6,7 +6,7 @@ import pytest
 
 import ppenvs
 import pplearn
-from ppenvs.data.import_record import ImportRecord
+from ppenvs.data.import_record import COPY_REASON, Dropped, ImportRecord
 
 TENDERS = {"actions": "bid", "types": "cost", "episode": "tender", "rules": "procurement"}
 BINNED = TENDERS | {"bins": 12}
@@ -183,7 +183,7 @@ def test_copies_count_once(copies):
         rows = COPIES[copies](np.random.default_rng(0), len(table))
         data = ppenvs.import_log(table.iloc[rows], **options)
         assert counted(data).equals(counted(ppenvs.import_log(table, **options)))
-        assert record(data).copies_removed == len(rows) - len(table)
+        assert record(data).dropped == (Dropped(COPY_REASON, len(rows) - len(table)),)
 
 
 @pytest.mark.parametrize("grouping", [{}, {"episode": None, "group_size": 3}])
@@ -253,7 +253,7 @@ def test_a_number_that_means_none_stops_the_import(column, code, spread):
     with pytest.raises(ValueError, match=f"'{column}' is {code} in {absent.sum()} row"):
         ppenvs.import_log(table, **BINNED)
     complete = ppenvs.import_log(table, **BINNED, missing={column: code}, drop_incomplete=True)
-    assert record(complete).episodes_dropped == table.tender[absent].nunique()
+    assert record(complete).gaps == {"bid": 3 * table.tender[absent].nunique()}
     assert complete.to_pandas().reward_0.min() == 0
     assert len(ppenvs.import_log(table, **BINNED, missing={column: []})) == 300
 

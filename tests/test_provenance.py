@@ -51,7 +51,7 @@ def test_stages_survive_every_view(tmp_path):
         assert (first.rows, second.rows, third.rows) == (200, 100, 100)
         assert first.played_by == third.played_by != second.played_by
         assert not view.provenance.one_behavior
-        assert view.head(200).provenance.one_profile
+        assert view.head(200).provenance.one_behavior
         assert view.provenance.repeated_rows == 0
     sampled = data.sample(40)
     by_reverse = sampled.to_pandas().eval("type_0 != action_0").sum()

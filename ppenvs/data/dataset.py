@@ -2,40 +2,38 @@
 
 import copy
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
 from functools import cached_property, partial
-from math import gcd
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike
 
-from ppenvs.core.checks import Array, TooLargeError, require_memory, whole_number
+from ppenvs.core.checks import Array, Json, TooLargeError, require_memory, whole_number
 from ppenvs.core.files import PathLike
+from ppenvs.core.progress import working
 from ppenvs.core.spec import Described
-from ppenvs.data import appending, counts, inference, propensities
+from ppenvs.data import counts, inference, propensities, subsets
 from ppenvs.data.behaviors import Behaviors, HiddenBehaviors
+from ppenvs.data.clusters import cluster_numbers
 from ppenvs.data.contents import Contents
 from ppenvs.data.continuous_rows import ContinuousRows
 from ppenvs.data.field import FieldLog
-from ppenvs.data.field_overlap import refuse_shared_auctions
 from ppenvs.data.field_rows import FieldSpec, read_field
-from ppenvs.data.folder import Folder, Listing
+from ppenvs.data.folder import read_listing
 from ppenvs.data.format import (
     ONE_MOVE,
-    SHARD_ROWS,
     STEPS,
-    DatasetError,
     Header,
     reward_columns,
     row_format_class,
 )
 from ppenvs.data.provenance import Provenance
-from ppenvs.data.shards import read_shard
+from ppenvs.data.saving import save_rows
 from ppenvs.data.sources import Source, hide, source_batches, tally_source
 from ppenvs.data.step_rows import StepRows
 from ppenvs.data.stored_game import rebuild_game
@@ -49,11 +47,6 @@ from ppenvs.policies.seating import Behavior, fixed_behavior
 
 if TYPE_CHECKING:
     import pandas as pd
-
-GOLDEN = (5**0.5 - 1) / 2
-"""Steps of this share of a circle spread the most evenly around it."""
-STRIDES_AT_ONCE = 2**16
-"""Strides that are multiplied out in int64, which holds this many of any log's length."""
 
 
 class Dataset(Described):
@@ -90,10 +83,9 @@ class Dataset(Described):
         self.header = header
         self.spec = header.spec
         self.sources = list(sources)
-        tables = [source for source in sources if isinstance(source, pa.Table)]
-        self.provenance = provenance or inference.of_tables(header, tables)
+        self.provenance = provenance or inference.of_tables(header, sources)
         self.path = sources[0].parent if isinstance(sources[0], Path) else None
-        self._sizes = list(sizes or map(header.row_format.episodes, tables))
+        self._sizes = list(sizes or map(header.row_format.episodes, sources))
         self._episodes = sum(self._sizes)
         self._game = game
         self._played_by = behaviors or Behaviors.stored((), [header])
@@ -114,7 +106,7 @@ class Dataset(Described):
         return self._episodes
 
     @property
-    def metadata(self) -> dict[str, Any]:
+    def metadata(self) -> Json:
         """The header as it is stored."""
         return self.header.to_json()
 
@@ -210,6 +202,7 @@ class Dataset(Described):
         for source, episodes in zip(self.sources, self._sizes, strict=True):
             yield from source_batches(self.header.row_format, source, episodes, columns)
 
+    @working("reading rows")
     def to_arrow(self, columns: Sequence[str] | None = None) -> pa.Table:
         """Read all the rows.
 
@@ -223,7 +216,7 @@ class Dataset(Described):
             TooLargeError: If they do not fit in memory.
         """
         self._require_memory(len(self), columns)
-        return _table(self.batches(columns))
+        return subsets.as_table(self.batches(columns))
 
     def _require_memory(self, episodes: int, columns: Sequence[str] | None = None) -> None:
         row_format = self.header.row_format
@@ -237,6 +230,7 @@ class Dataset(Described):
         """The rows, with integer codes. ``context_values`` and its kin say what the codes mean."""
         return self.to_arrow().to_pandas()
 
+    @working("making transitions")
     def to_arrays(self, player: int | None = None) -> dict[str, Array]:
         """A transition for each row, encoded as the environments encode it.
 
@@ -263,6 +257,7 @@ class Dataset(Described):
     def _rules_to_replay(self) -> Stages:
         return self._stored_protocol() or cast(StagedGame, self.game()).protocol
 
+    @working("finding the behaviour's probabilities")
     def behavior_probabilities(
         self, player: int | Sequence[int] | None = None, behavior: object = None
     ) -> Array:
@@ -315,14 +310,7 @@ class Dataset(Described):
             self.require_kind(ONE_MOVE, "behavior()")
         if isinstance(self._played_by, HiddenBehaviors):
             raise ValueError("anonymous rows hide their behaviour; use behavior_probabilities()")
-        behaviors = propensities.known_behaviors(self.provenance, self._played_by)
-        shares = dict.fromkeys(behaviors, 0.0)
-        for segment in self.provenance.segments:
-            shares[segment.played_by] += segment.rows / len(self)
-        mixture = []
-        for label, share in shares.items():
-            mixture += [(share * weight, list(profile)) for weight, profile in behaviors[label]]
-        return mixture
+        return propensities.overall_behavior(self.provenance, self._played_by)
 
     def head(self, rows: int) -> "Dataset":
         """The first episodes, in memory.
@@ -334,15 +322,8 @@ class Dataset(Described):
             A dataset of those episodes.
         """
         rows = whole_number("rows", rows, 1, len(self))
-        row_format = self.header.row_format
-        kept = []
-        missing = rows
-        for batch in self.batches():
-            kept.append(row_format.head(batch, missing))
-            missing -= row_format.episodes(kept[-1])
-            if not missing:
-                break
-        return self._in_memory(_table(kept), self.provenance.slice(0, rows))
+        table = subsets.first_episodes(self.header.row_format, self.batches(), rows)
+        return self._in_memory(table, self.provenance.slice(0, rows))
 
     def sample(self, rows: int, seed: int = 0) -> "Dataset":
         """Distinct episodes spread over the whole log, in memory and in the log's order.
@@ -358,8 +339,9 @@ class Dataset(Described):
         rows = whole_number("rows", rows, 1, len(self))
         first = whole_number("seed", seed, 0) * rows
         self._require_memory(rows)
-        return self.take(_shuffled(len(self), first, rows))
+        return self.take(subsets.shuffled(len(self), first, rows))
 
+    @working("choosing episodes")
     def take(self, rows: ArrayLike) -> "Dataset":
         """Chosen episodes, in memory and in the log's order.
 
@@ -378,16 +360,7 @@ class Dataset(Described):
             raise ValueError(f"rows must be one or more whole numbers from 0 to {len(self) - 1}")
         chosen = chosen.astype(np.int64, copy=False)
         self._require_memory(len(chosen))
-
-        row_format = self.header.row_format
-        kept = []
-        start = 0
-        for batch in self.batches():
-            stop = start + row_format.episodes(batch)
-            low, high = chosen.searchsorted([start, stop])
-            kept.append(row_format.take(batch, chosen[low:high] - start))
-            start = stop
-        table = _table(kept).combine_chunks()
+        table = subsets.chosen_episodes(self.header.row_format, self.batches(), chosen)
         return self._in_memory(table, self.provenance.take(chosen))
 
     def without_repeats(self) -> "Dataset":
@@ -403,18 +376,11 @@ class Dataset(Described):
         """
         if not self.provenance.clustered:
             return np.arange(len(self))
-        segments = self.provenance.segments
-        sources = np.unique([segment.source or "" for segment in segments], return_inverse=True)[1]
-        row_sources = np.repeat(sources, [segment.rows for segment in segments])
-
-        everywhere = all(segment.clustered for segment in segments)
         row_format = self.header.row_format
+        everywhere = all(segment.clustered for segment in self.provenance.segments)
         rows = self.to_arrow(row_format.to_read(["cluster"]) if everywhere else None)
-        numbers = np.array(rows["cluster"], np.float64)[row_format.first_rows(rows)]
-        alone = np.isnan(numbers)
-        numbers[alone] = np.nanmax(numbers) + 1 + np.arange(alone.sum())
-        ranks = np.unique(numbers, return_inverse=True)[1]
-        return np.unique(row_sources * len(self) + ranks, return_inverse=True)[1]
+        stored = np.array(rows["cluster"], np.float64)[row_format.first_rows(rows)]
+        return cluster_numbers(self.provenance, stored)
 
     def _in_memory(self, table: pa.Table, provenance: Provenance) -> "Dataset":
         game = self.game() if self.header.stores_tables else self._game
@@ -458,7 +424,9 @@ class Dataset(Described):
             sized = list(zip(self.sources, self._sizes, strict=True))
             tally = partial(tally_source, self.header.row_format)
             tallies = ordered_map(tally, sized, executor)
-            self._counted.append(counts.to_counts(self.spec, counts.merge(self.spec, tallies)))
+            with working("counting rows"):
+                total = counts.merge(self.spec, tallies)
+            self._counted.append(counts.to_counts(self.spec, total))
         return self._counted[0]
 
     def save(self, path: PathLike, *, append: bool = False, overwrite: bool = False) -> "Dataset":
@@ -479,46 +447,11 @@ class Dataset(Described):
         game = self.game() if self.header.stores_tables else None
         protocol = self._stored_protocol()
         writer = Writer(path, self.header, game, append, overwrite, protocol, self._played_by)
-        if isinstance(self.spec, FieldSpec):
-            refuse_shared_auctions(self.batches(), writer.earlier.shards)
-        shift = appending.cluster_shift(self.provenance, writer.earlier)
-        guard = partial(appending.refuse_repeats, self.provenance)
-        with writer.writing(len(self)):
-            for rows, provenance in self._shards():
-                rows, provenance = appending.shift_clusters(rows, provenance, shift)
-                writer.publish(writer.stage(rows, provenance), guard)
+        save_rows(writer, self.provenance, self.batches)
         return Dataset.of_contents(writer.written())
-
-    def _shards(self) -> Iterator[tuple[pa.Table, Provenance]]:
-        held = []
-        start = stop = 0
-        for batch in self.batches():
-            held.append(batch)
-            stop += self.header.row_format.episodes(batch)
-            is_full = sum(map(len, held)) >= SHARD_ROWS
-            if stop > start and (is_full or stop == len(self)):
-                yield _table(held), self.provenance.slice(start, stop)
-                held = []
-                start = stop
 
     def __repr__(self) -> str:
         return f"<Dataset of {len(self):,} episodes: {self.spec.describe()}>"
-
-
-def _table(batches: Iterable[pa.RecordBatch]) -> pa.Table:
-    """One table with no metadata. A column that only some shards have is blank in the others."""
-    tables = [pa.Table.from_batches([batch]) for batch in batches]
-    return pa.concat_tables(tables, promote_options="default").replace_schema_metadata()
-
-
-def _shuffled(total: int, first: int, count: int) -> Array:
-    """``count`` entries from ``first`` on of a fixed, evenly spread shuffle of ``range(total)``."""
-    stride = int(GOLDEN * total)
-    while gcd(stride, total) != 1:
-        stride += 1
-    leaps = [(first + done) * stride % total for done in range(0, count, STRIDES_AT_ONCE)]
-    steps = np.arange(min(count, STRIDES_AT_ONCE)) * stride
-    return np.add.outer(leaps, steps).ravel()[:count] % total
 
 
 def open_dataset(path: PathLike) -> Dataset:
@@ -529,21 +462,9 @@ def open_dataset(path: PathLike) -> Dataset:
         DatasetError: If a shard is missing, damaged, foreign or of a newer format.
     """
     location = Path(path).absolute()
-    if not location.exists():
-        raise FileNotFoundError(f"there is no dataset at {path}")
-    if location.is_dir():
-        listing = Folder(location).read()
-    elif location.suffix == ".parquet":
-        listing = Listing([read_shard(location)], [])
-    else:
-        raise DatasetError(
-            f"{path} is a file, but a dataset is a folder; "
-            "pplearn import or import_log reads a table"
-        )
-    if not any(shard.rows for shard in listing.shards):
-        raise DatasetError(f"{path} holds no rows: it has no *.parquet shard, or only empty ones")
+    listing = read_listing(path)
     for note in listing.notes:
-        warnings.warn(note, stacklevel=3)
+        warnings.warn(note, stacklevel=4)
 
     data = Dataset.of_contents(Contents().extended(listing.shards))
     if location.is_dir():

@@ -24,7 +24,7 @@ from pathlib import Path
 import pyarrow as pa
 from filelock import FileLock
 
-from ppenvs.core.files import replacing, staging
+from ppenvs.core.files import PathLike, replacing, staging
 from ppenvs.data import inference
 from ppenvs.data.archives import TABLES_PATTERN
 from ppenvs.data.contents import Contents
@@ -400,6 +400,30 @@ class Folder:
             shutil.rmtree(self.successor(run), ignore_errors=True)
         for retired in self.path.glob("_replaced-*"):
             shutil.rmtree(retired, ignore_errors=True)
+
+
+def read_listing(path: PathLike) -> Listing:
+    """The shards of a dataset's folder, or the one shard that ``path`` names.
+
+    Raises:
+        FileNotFoundError: If there is nothing at the path.
+        DatasetError: If it holds no rows, or a shard is missing, damaged or foreign.
+    """
+    location = Path(path).absolute()
+    if not location.exists():
+        raise FileNotFoundError(f"there is no dataset at {path}")
+    if location.is_dir():
+        listing = Folder(location).read()
+    elif location.suffix == ".parquet":
+        listing = Listing([read_shard(location)], [])
+    else:
+        raise DatasetError(
+            f"{path} is a file, but a dataset is a folder; "
+            "pplearn import or import_log reads a table"
+        )
+    if not any(shard.rows for shard in listing.shards):
+        raise DatasetError(f"{path} holds no rows: it has no *.parquet shard, or only empty ones")
+    return listing
 
 
 def _overlaps(shards: Sequence[Shard]) -> list[str]:

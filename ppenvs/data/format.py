@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pkgutil import resolve_name
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -58,7 +57,7 @@ class Header:
 
     spec: Spec
     game: GameRecord | None = None
-    details: dict[str, Any] = field(default_factory=dict)
+    details: Json = field(default_factory=dict)
     kind: str = ONE_MOVE
     protocol: Json | None = None
 
@@ -87,7 +86,7 @@ class Header:
         same_game = tables_label(self.game) == tables_label(other.game)
         return same_rules and same_game and self.spec == other.spec
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> Json:
         """The header as it is stored, without its checksum."""
         kind = {} if self.kind == ONE_MOVE else {"kind": self.kind}  # format 1 has no such key
         return {
@@ -141,7 +140,7 @@ def reward_columns(spec: Spec) -> list[str]:
     return [f"reward_{seat}" for seat in range(spec.players)]
 
 
-def code_dtype(size: int) -> type[np.signedinteger[Any]]:
+def code_dtype(size: int) -> type[np.signedinteger]:
     """The type of the codes of a grid with ``size`` points."""
     return np.int32 if size < 2**31 else np.int64
 

@@ -79,8 +79,11 @@ def generate(
     if path is None:
         size = float(episodes) * simulator.most_rows * simulator.row_bytes
         require_memory(size, f"a log of {episodes:,} episodes", "give a path")
-        with working("generating", show=progress):
-            tables = list(ordered_map(simulator.play, jobs, executor))
+        tables = []
+        with working("generating shards", len(jobs), show=progress) as work:
+            for table in ordered_map(simulator.play, jobs, executor):
+                tables.append(table)
+                work.done += 1
         provenance = Provenance.join([simulator.provenance(job) for job in jobs])
         return Dataset(header, tables, provenance=provenance, game=game, behaviors=behaviors)
 

@@ -1,9 +1,10 @@
 """What an import observed, was told, dropped, binned and repaired, as its rows' header has it."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
+
+from ppenvs.core.checks import Json
 
 TypeStatus = Literal["logged", "absent", "unknown"]
 """A seat's private information: in the log, declared not to exist, or neither."""
@@ -26,7 +27,7 @@ class DeclaredRules:
     """
 
     name: str
-    settings: Mapping[str, Any]
+    settings: Json
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,7 @@ class ImportRecord:
     suspected_copies: bool
     sorted_by: str | None
     filters: tuple[str, ...]
-    receipt: Mapping[str, Any]
+    receipt: Json
 
     @property
     def screened(self) -> bool:
@@ -103,25 +104,8 @@ class ImportRecord:
         """For each column whose empty cells dropped episodes, the number of rows that went."""
         return {drop.gap: drop.count for drop in self.dropped if drop.gap is not None}
 
-    @property
-    def episodes_dropped(self) -> int:
-        """How many episodes of the kept size the rows that went for a gap or a size would fill."""
-        rows = sum(drop.count for drop in self.dropped if drop.selective)
-        rows_in_episode = self.receipt["rows_kept"] / self.receipt["episodes"]
-        return math.ceil(rows / rows_in_episode)
-
-    @property
-    def copies_removed(self) -> int:
-        """The number of rows that were dropped as copies of others."""
-        return sum(drop.count for drop in self.dropped if drop.reason == COPY_REASON)
-
-    @property
-    def time_ordered(self) -> bool:
-        """Whether the episodes, which keep the file's order, may be taken to be in time order."""
-        return self.sorted_by is None
-
     @classmethod
-    def from_details(cls, details: Mapping[str, Any]) -> "ImportRecord | None":
+    def from_details(cls, details: Json) -> "ImportRecord | None":
         """Read the record from a header.
 
         Args:
@@ -162,6 +146,6 @@ def _types_by_name(names: Sequence[str], players: int) -> list[TypeStatus]:
     return ["unknown" if name in names[:seat] else "logged" for seat, name in enumerate(names)]
 
 
-def _binned_by_name(columns: Mapping[str, Sequence[str]], bins: Mapping[str, Any]) -> list[str]:
+def _binned_by_name(columns: Mapping[str, Sequence[str]], bins: Json) -> list[str]:
     names = {title.split(" of seat ")[0] for title in bins}
     return [role for role in ("context", "types", "actions") if names & set(columns[role])]

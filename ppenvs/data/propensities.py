@@ -143,3 +143,20 @@ def _chance_of(actions: Array, policy: Policy, answer: Callable[[], Array]) -> A
     """The entries ``[n]`` of a policy's answer ``[n, A]`` at these actions."""
     table = settled(answer)[0] if policy.kind == "function" else answer()
     return table[np.arange(len(actions)), actions]
+
+
+def overall_behavior(provenance: Provenance, behaviors: Behaviors) -> Behavior:
+    """The behaviours of all a log's rows as one mixture, weighted by their shares of the rows.
+
+    Raises:
+        ValueError: If one is not known.
+    """
+    known = known_behaviors(provenance, behaviors)
+    rows = dict.fromkeys(known, 0)
+    for segment in provenance.segments:
+        rows[segment.played_by] += segment.rows
+    mixture = []
+    for label, count in rows.items():
+        share = count / provenance.rows
+        mixture += [(share * weight, list(profile)) for weight, profile in known[label]]
+    return mixture

@@ -2,14 +2,14 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
-from ppenvs.core.checks import Array
+from ppenvs.core.checks import Array, Json
 from ppenvs.data.import_record import DeclaredRules, ImportRecord
 from ppenvs.data.streams import Streams, fresh_id
 
@@ -53,7 +53,7 @@ class Segment:
     source: str | None = None
     clustered: bool = False
     first_cluster: int = 0
-    declared: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    declared: Json = field(default_factory=dict, repr=False)
     cut_short: bool = False
 
     @cached_property
@@ -61,7 +61,7 @@ class Segment:
         """The import that made the rows, if one did."""
         return ImportRecord.from_details(self.declared)
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> Json:
         """The fields, as a shard stores them."""
         return {each.name: getattr(self, each.name) for each in fields(self)}
 
@@ -108,11 +108,6 @@ class Provenance:
     def one_behavior(self) -> bool:
         """Whether one fixed behaviour is known to have played every row."""
         return len(self.behaviors) == 1 and None not in self.behaviors
-
-    @property
-    def one_profile(self) -> bool:
-        """Whether that behaviour is one policy a seat, so that the seats acted independently."""
-        return self.one_behavior and self.segments[0].profiles == 1
 
     @property
     def imports(self) -> tuple[ImportRecord, ...]:
@@ -195,12 +190,12 @@ class Provenance:
         return cls(segments, Streams.decode(stored["streams"]))
 
 
-def with_checksum(body: dict[str, Any]) -> bytes:
+def with_checksum(body: Json) -> bytes:
     """JSON with a checksum of its own, because Parquet checks pages but not metadata."""
     return json.dumps(body | {"checksum": short_digest(json.dumps(body))}).encode()
 
 
-def checked(stored: dict[str, Any], what: str) -> dict[str, Any]:
+def checked(stored: Json, what: str) -> Json:
     """The body that ``with_checksum`` wrote, or a ValueError that says that ``what`` is damaged."""
     if stored.pop("checksum") != short_digest(json.dumps(stored)):
         raise ValueError(f"its {what} is damaged")

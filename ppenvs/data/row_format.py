@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -65,7 +65,7 @@ class RowFormat(ABC):
             if limits is not None and rows.num_rows:
                 _check_column(name, np.asarray(rows[name]), *limits)
 
-    def parquet_options(self) -> dict[str, Any]:
+    def parquet_options(self) -> dict[str, object]:
         """Arguments for Parquet's writer that suit these columns."""
         return {}
 

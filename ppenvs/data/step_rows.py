@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -126,7 +125,7 @@ class StepRows(PlayedRows):
                         f"outside its range [{low:g}, {high:g}]"
                     )
 
-    def parquet_options(self) -> dict[str, Any]:
+    def parquet_options(self) -> dict[str, object]:
         # Differences of small codes pack into a few bits, in half the time that a dictionary takes.
         encodings = dict.fromkeys(["episode", *self.sizes], "DELTA_BINARY_PACKED")
         return {"use_dictionary": self.reward_columns, "column_encoding": encodings}

@@ -2,9 +2,8 @@
 
 import json
 from pathlib import Path
-from typing import Any
 
-from ppenvs.core.checks import Array
+from ppenvs.core.checks import Array, Json
 from ppenvs.core.priors import TablePrior
 from ppenvs.core.spec import Spec
 from ppenvs.data.archives import read_arrays, write_arrays
@@ -20,7 +19,7 @@ from ppenvs.policies import Behavior, Policy, TablePolicy
 MOST_INLINE_CELLS = 2**12
 """Entries of a behaviour's table that every shard's header repeats: under 100 kilobytes."""
 
-GameRecord = dict[str, Any]
+GameRecord = Json
 """A header's ``game``: a ``fingerprint``; the ``name``, ``version`` and ``arguments`` of a
 registered game; ``tables`` and ``noise`` where its tables are stored; and with several moves,
 the ``digest`` of those tables and the ``agents``."""
@@ -61,7 +60,7 @@ def describe_game(game: Game) -> GameRecord:
     return identity | {"fingerprint": game.fingerprints.sampled}
 
 
-def describe_behavior(behavior: Behavior) -> list[dict[str, Any]]:
+def describe_behavior(behavior: Behavior) -> list[Json]:
     """Each profile's weight and policies: a small table in full, and else the kind of policy."""
     return [
         {"weight": weight, "policies": [_describe_policy(policy) for policy in profile]}
@@ -75,7 +74,7 @@ def _describe_policy(policy: Policy) -> object:
     return policy.kind
 
 
-def is_described_in_full(profiles: list[dict[str, Any]]) -> bool:
+def is_described_in_full(profiles: list[Json]) -> bool:
     """Whether what ``describe_behavior`` gave tells the behaviour from every other."""
     policies = [policy for profile in profiles for policy in profile["policies"]]
     return all(policy == "uniform" or isinstance(policy, list) for policy in policies)

@@ -1,6 +1,6 @@
 """A log as the arrays that offline reinforcement learning libraries take."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -9,11 +9,13 @@ from ppenvs.core.checks import Array, require_memory
 from ppenvs.core.continuous import ContinuousSpec, layout_of
 from ppenvs.core.spec import Spec
 from ppenvs.data.format import code_columns, reward_columns
-from ppenvs.data.replay import replay
+from ppenvs.data.replay import Replayed, replay
 from ppenvs.data.step_rows import StepRows
 from ppenvs.engine.stages import Stages
 
 ADVICE = "take a sample() or the head() of the dataset"
+BLOCK_ROWS = 2**14
+"""Steps that are replayed together, so that their observations stay in the processor's cache."""
 
 
 def transitions(
@@ -79,7 +81,7 @@ def step_transitions(
     }
     states = np.empty((len(table), layout.state_size), np.float32)
     next_states = np.empty_like(states)
-    for rows, before, move, after in replay(protocol, row_format, table):
+    for rows, before, move, after in _replay_in_blocks(protocol, row_format, table):
         states[rows] = layout.states(before.at)
         next_states[rows] = layout.states(after.at)
         by_seat["terminals"][rows] = move.done[:, None]
@@ -95,3 +97,13 @@ def step_transitions(
     if player is not None:
         by_seat = {name: array[:, 0] for name, array in by_seat.items()}
     return by_seat | {"states": states, "next_states": next_states}
+
+
+def _replay_in_blocks(
+    protocol: Stages, row_format: StepRows, table: pa.Table
+) -> Iterator[Replayed]:
+    start = 0
+    for batch in row_format.whole_episodes(table.to_batches(BLOCK_ROWS)):
+        for step in replay(protocol, row_format, pa.Table.from_batches([batch])):
+            yield step._replace(rows=step.rows + start)
+        start += len(batch)

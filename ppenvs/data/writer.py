@@ -6,7 +6,6 @@ import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 
@@ -322,7 +321,7 @@ class Writer:
         self.folder.set_down()
         return contents
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         """A copy belongs to the same run, and reads the folder afresh."""
         return vars(self) | {
             "folder": Folder(self.folder.path),

@@ -1,7 +1,7 @@
 """What the vector environments share: their spaces, their seeds and the checks of their input."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from math import prod
 from numbers import Integral
 from typing import Any
@@ -20,7 +20,7 @@ from ppenvs.data.streams import seeded_id
 from ppenvs.engine import Game
 from ppenvs.envs import rendering
 from ppenvs.envs.seat import generator_stream
-from ppenvs.envs.spaces import action_space, observation_space
+from ppenvs.envs.spaces import Info, action_space, observation_space
 from ppenvs.envs.statistics import mend_episode_statistics
 
 EPISODES_AHEAD = 2**18
@@ -79,7 +79,7 @@ class SeatCopies(VectorEnv[Array, Array, Array], ABC):
         """The spaces of one copy's observations and actions."""
         return observation_space(self.layout), action_space(self.layout)
 
-    def _mask_info(self, masks: Array) -> dict[str, Any]:
+    def _mask_info(self, masks: Array) -> Info:
         """An info with a copy of ``masks``, which broadcast to a row for each action of a step."""
         rows = np.broadcast_to(masks, (*self._shape, self.layout.actions))
         return {"action_mask": rows.copy(), "_action_mask": np.ones(self.num_envs, bool)}
@@ -105,7 +105,7 @@ class SeatCopies(VectorEnv[Array, Array, Array], ABC):
         """Make every copy draw from the shared stream."""
 
     @abstractmethod
-    def _restart(self, mask: Array | None) -> tuple[Array, dict[str, Any]]:
+    def _restart(self, mask: Array | None) -> tuple[Array, Info]:
         """Deal to the copies of ``mask``, or to all, and return what ``reset`` does."""
 
     def _seed(self, seed: Seeds, mask: Array | None) -> None:
@@ -125,9 +125,7 @@ class SeatCopies(VectorEnv[Array, Array, Array], ABC):
             if own_seed is not None and (mask is None or mask[copy]):
                 self._seed_copy(copy, own_seed)
 
-    def reset(
-        self, *, seed: Seeds = None, options: dict[str, Any] | None = None
-    ) -> tuple[Array, dict[str, Any]]:
+    def reset(self, *, seed: Seeds = None, options: Info | None = None) -> tuple[Array, Info]:
         """Deal new episodes.
 
         Args:
@@ -148,7 +146,7 @@ class SeatCopies(VectorEnv[Array, Array, Array], ABC):
         self._started = True
         return self._restart(mask)
 
-    def _reset_mask(self, options: Mapping[str, Any]) -> Array | None:
+    def _reset_mask(self, options: Info) -> Array | None:
         """The copies to reset, or None for all."""
         if "reset_mask" not in options:
             return None
@@ -178,6 +176,6 @@ class SeatCopies(VectorEnv[Array, Array, Array], ABC):
         if not self._started:
             raise ValueError("no episode is under way; call reset() first")
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         """A copy keeps the current episodes, and draws its own stream after them."""
         return vars(self) | {"_np_random": None, "_np_random_seed": None, "_generator": None}

@@ -70,7 +70,7 @@ class DrawsAhead:
         self._drawn += count
         return count, zip(repeat(self._stream_id), positions)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         """A copy keeps the current episode, and draws its own stream after it."""
         return vars(self) | {"_bits": None, "_ahead": iter(()), "_block": 1, "_drawn": 0}
 

@@ -15,6 +15,7 @@ from ppenvs.envs.continuous_dealer import new_dealer
 from ppenvs.envs.copies import EPISODES_AHEAD, SeatCopies
 from ppenvs.envs.dealer import Dealer
 from ppenvs.envs.seat import rival_samplers
+from ppenvs.envs.spaces import Info, VectorStep
 
 TABLE_ENTRIES = 2**20
 """Up to this many numbers, which stay in the cache, observations are copied from a table of all."""
@@ -70,7 +71,7 @@ class OneMoveCopies(SeatCopies):
     def _share_stream(self) -> None:
         self._dealers = {}
 
-    def _restart(self, mask: Array | None) -> tuple[Array, dict[str, Any]]:
+    def _restart(self, mask: Array | None) -> tuple[Array, Info]:
         self._deal(mask)
         self._shown = self._state
         return self._masked_observations(), self._info()
@@ -79,7 +80,7 @@ class OneMoveCopies(SeatCopies):
         """The agent's part of what there is for each seat, as a new array."""
         return by_seat[self.player].copy()
 
-    def _info(self) -> dict[str, Any]:
+    def _info(self) -> Info:
         return {} if self._padding is None else self._mask_info(self._own(self._padding))
 
     def _deal(self, mask: Array | None = None) -> None:
@@ -139,7 +140,7 @@ class OneMoveCopies(SeatCopies):
         self._shown = self.record[: -len(self._draws)]
         return self._own(rewards)
 
-    def step(self, actions: Array) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
+    def step(self, actions: Array) -> VectorStep:
         """Play one move in every copy.
 
         Args:

@@ -16,12 +16,19 @@ from ppenvs.envs import rendering
 from ppenvs.envs.continuous_dealer import new_dealer
 from ppenvs.envs.dealer import Dealer
 from ppenvs.envs.positions import Openings
-from ppenvs.envs.spaces import action_bid, action_code, action_space, observation_space, state_space
+from ppenvs.envs.spaces import (
+    Info,
+    action_bid,
+    action_code,
+    action_space,
+    observation_space,
+    state_space,
+)
 from ppenvs.envs.staged_dealer import StagedDealer
 from ppenvs.games.continuous import ContinuousGame
 from ppenvs.games.registry import as_game
 
-Infos = dict[str, dict[str, Any]]
+Infos = dict[str, Info]
 
 
 class GameEnv(ParallelEnv[str, Array, int]):
@@ -91,7 +98,7 @@ class OneMoveEnv(GameEnv):
         self._blank = np.zeros(self.layout.size, np.float32)
 
     def reset(
-        self, seed: int | None = None, options: dict[str, Any] | None = None
+        self, seed: int | None = None, options: Info | None = None
     ) -> tuple[dict[str, Array], Infos]:
         """Deal an episode.
 
@@ -158,7 +165,7 @@ class PaddedEnv(OneMoveEnv):
     """
 
     def reset(
-        self, seed: int | None = None, options: dict[str, Any] | None = None
+        self, seed: int | None = None, options: Info | None = None
     ) -> tuple[dict[str, Array], Infos]:
         observations, _ = super().reset(seed, options)
         return observations, self._infos()
@@ -198,7 +205,7 @@ class StagedEnv(GameEnv):
         return observations, infos
 
     def reset(
-        self, seed: int | None = None, options: dict[str, Any] | None = None
+        self, seed: int | None = None, options: Info | None = None
     ) -> tuple[dict[str, Array], Infos]:
         """Deal an episode.
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import gymnasium
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ppenvs.core.checks import Array
 from ppenvs.core.sampling import set_apart
@@ -15,7 +16,13 @@ from ppenvs.envs.continuous_dealer import ContinuousDealer, new_dealer
 from ppenvs.envs.dealer import Dealer
 from ppenvs.envs.positions import Openings
 from ppenvs.envs.seat import generator_stream, rival_samplers
-from ppenvs.envs.spaces import action_bid, action_code, action_space, observation_space
+from ppenvs.envs.spaces import (
+    Info,
+    action_bid,
+    action_code,
+    action_space,
+    observation_space,
+)
 from ppenvs.envs.staged_dealer import StagedDealer, staged_rivals
 from ppenvs.games.registry import as_game
 
@@ -67,7 +74,7 @@ class SingleSeatEnv(gymnasium.Env[Array, Any]):
             return StagedDealer(Openings(game), staged_rivals(game, self.player, opponent))
         return new_dealer(game, rival_samplers(game, self.player, opponent))
 
-    def _seen(self, dealer: StagedDealer) -> tuple[Array, dict[str, Any]]:
+    def _seen(self, dealer: StagedDealer) -> tuple[Array, Info]:
         """The seat's observation and info, in a game of several moves."""
         info = {"action_mask": dealer.masks[self.player].copy()}
         return dealer.observations[self.player].copy(), info
@@ -84,9 +91,7 @@ class SingleSeatEnv(gymnasium.Env[Array, Any]):
         bits, stream_id = generator_stream(generator)
         self.dealer.restart(set_apart(bits), stream_id)
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Array, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Array, Info]:
         """Deal an episode.
 
         Args:
@@ -107,7 +112,7 @@ class SingleSeatEnv(gymnasium.Env[Array, Any]):
         dealer.deal()
         return self._seen(dealer)
 
-    def step(self, action: Any) -> tuple[Array, float, bool, bool, dict[str, Any]]:
+    def step(self, action: ArrayLike) -> tuple[Array, float, bool, bool, Info]:
         """Play one step.
 
         Args:

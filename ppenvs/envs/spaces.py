@@ -7,11 +7,16 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from ppenvs.core.checks import Array
 from ppenvs.core.continuous import ContinuousLayout, checked_bids
 from ppenvs.core.observations import Layout
 from ppenvs.core.views import StagedLayout
 
 AnyLayout = Layout | StagedLayout
+Info = dict[str, Any]
+"""An info or the options of a reset, as Gymnasium and PettingZoo type them."""
+VectorStep = tuple[Array, Array, Array, Array, Info]
+"""The observations, rewards, terminations, truncations and info of a vector environment."""
 
 
 def vector_space(size: int, high: float = 1.0) -> spaces.Box:

@@ -13,6 +13,7 @@ from ppenvs.envs.batch_dealer import BatchDealer
 from ppenvs.envs.copies import EPISODES_AHEAD, SeatCopies
 from ppenvs.envs.positions import Openings
 from ppenvs.envs.seat import may_change
+from ppenvs.envs.spaces import Info, VectorStep
 from ppenvs.envs.staged_dealer import Row, StagedDealer, staged_rivals
 
 MOST_COPIES_IN_TURN = 128
@@ -91,7 +92,7 @@ class StagedCopies(SeatCopies):
                 self.abandoned += bool(dealer.rows)
                 dealer.playing = False
 
-    def _restart(self, mask: Array | None) -> tuple[Array, dict[str, Any]]:
+    def _restart(self, mask: Array | None) -> tuple[Array, Info]:
         if mask is None:
             mask = np.ones(self.num_envs, bool)
         self._give_up(mask)
@@ -161,7 +162,7 @@ class StagedCopies(SeatCopies):
             rows += [(*row, *draw) for row in dealer.rows]
         return rows
 
-    def step(self, actions: Array) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
+    def step(self, actions: Array) -> VectorStep:
         """Play one step in every copy.
 
         Args:
@@ -180,7 +181,7 @@ class StagedCopies(SeatCopies):
         self._ended[waiting] = False
         terminated = self._ended.copy()
 
-        final: dict[str, Any] = {}
+        final: Info = {}
         if self.autoreset_mode is AutoresetMode.NEXT_STEP:
             self._deal(waiting)
         else:

@@ -213,7 +213,7 @@ class StagedDealer(DrawsAhead):
             raise ValueError("there is no state before reset()")
         return self._positions.states[self._index].copy()
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         state = super().__getstate__()
         if self.types:
             state |= {"_positions": self._positions.alone(self._index), "_index": 0}

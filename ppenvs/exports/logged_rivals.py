@@ -6,12 +6,14 @@ from typing import Any
 
 import gymnasium
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ppenvs.core.checks import Array
 from ppenvs.core.files import PathLike
 from ppenvs.data.dataset import Dataset, open_dataset
 from ppenvs.engine import Game
 from ppenvs.envs.single import SingleSeatEnv
+from ppenvs.envs.spaces import Info
 from ppenvs.policies import Behavior, Policy, policy_table
 from ppenvs.policies.behavior_files import load_behavior, save_behavior
 
@@ -45,9 +47,7 @@ class LoggedRivalsEnv(gymnasium.Env[Array, Any]):
         self.action_space = self._current.action_space
         self.render_mode = render_mode
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Array, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Array, Info]:
         """Draw the rivals' profile, and deal an episode as ``SingleSeatEnv`` does."""
         if seed is not None:
             super().reset(seed=seed)
@@ -57,7 +57,7 @@ class LoggedRivalsEnv(gymnasium.Env[Array, Any]):
         self._current = self._seats[self.np_random.choice(len(self._seats), p=self._weights)]
         return self._current.reset()
 
-    def step(self, action: Any) -> tuple[Array, float, bool, bool, dict[str, Any]]:
+    def step(self, action: ArrayLike) -> tuple[Array, float, bool, bool, Info]:
         """Play one step, as ``SingleSeatEnv`` does."""
         return self._current.step(action)
 

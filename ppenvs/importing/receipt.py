@@ -1,7 +1,6 @@
 """What an import read, kept and dropped. It is stored in the dataset's header."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -98,17 +97,17 @@ def _entry(reason: str, parts: Sequence[ArrayLike]) -> Json:
     return {"reason": reason, "count": len(rows), "rows": runs.tolist()}
 
 
-def dropped_rows(drop: Mapping[str, Any]) -> str:
+def dropped_rows(drop: Json) -> str:
     """The numbers of the first rows in one of a receipt's entries for dropped rows, ``drop``."""
     return listed(first if first == last else f"{first}-{last}" for first, last in drop["rows"])
 
 
-def seats_line(receipt: Mapping[str, Any]) -> str:
+def seats_line(receipt: Json) -> str:
     """Who sits in each seat of a ``receipt``."""
     return "Seats: " + ", ".join(f"{seat} is {name}" for seat, name in enumerate(receipt["seats"]))
 
 
-def receipt_lines(receipt: Mapping[str, Any]) -> list[str]:
+def receipt_lines(receipt: Json) -> list[str]:
     """Put a receipt in words.
 
     Args:

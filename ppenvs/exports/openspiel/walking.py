@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from ppenvs.core.checks import TooLargeError
 from ppenvs.core.limits import MOST_OPENSPIEL_HISTORIES
+from ppenvs.core.progress import working
 
 if TYPE_CHECKING:
     import pyspiel
@@ -69,6 +70,7 @@ def _hides_nothing(game: "pyspiel.Game") -> bool:
     return bool(kind.information == kind.Information.PERFECT_INFORMATION)
 
 
+@working("listing the histories")
 def walk_game(game: "pyspiel.Game") -> "Walk":
     """Walk a game by its own names for information sets or else by what its players have seen.
 

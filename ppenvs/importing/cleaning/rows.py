@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from ppenvs.core.progress import working
 from ppenvs.importing.arguments import CellOptions, is_range
 from ppenvs.importing.cleaning import ranges
 from ppenvs.importing.cleaning.cells import (
@@ -62,6 +63,7 @@ class Cleaning:
         return cls(numeric, money, cells.labels, *filters, date_format=cells.date_format)
 
 
+@working("reading the cells")
 def clean_rows(table: Table, cleaning: Cleaning) -> Ledger:
     """Drop the rows that are not data or not wanted, and read the cells of the rest.
 

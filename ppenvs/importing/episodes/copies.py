@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ppenvs.core.checks import Array
+from ppenvs.core.progress import working
 from ppenvs.data.import_record import COPY_REASON
 from ppenvs.importing.cleaning.cells import (
     comparable,
@@ -397,6 +398,7 @@ class _Tally:
         return len(lengths) >= LEAST_RUNS
 
 
+@working("looking for copies")
 def without_copies(log: Log, ledger: Ledger, whole: pd.DataFrame | None) -> tuple[Log, bool]:
     """Drop the episodes that are known to be copies.
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from ppenvs.core.checks import Array
 from ppenvs.core.contracts import Contracts
+from ppenvs.core.progress import working
 from ppenvs.data.field import LoggedBids
 from ppenvs.importing.field import bids as field_bids
 from ppenvs.importing.field import entries as field_entries
@@ -40,6 +41,7 @@ class Faced:
     entries: LoggedBids | None
 
 
+@working("finding the best rival bids")
 def face_auctions(
     ledger: Ledger,
     auctions: Array,

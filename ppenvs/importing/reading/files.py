@@ -13,6 +13,7 @@ import pandas as pd
 from ppenvs.core import limits
 from ppenvs.core.checks import TooLargeError
 from ppenvs.core.files import PathLike
+from ppenvs.core.progress import working
 from ppenvs.importing.reading import lab_tables
 from ppenvs.importing.reading.delimited import read_delimited
 from ppenvs.importing.reading.table import (
@@ -31,6 +32,7 @@ BINARY_SIGNATURES = (b"\xd0\xcf\x11\xe0", b"PK\x03\x04")
 PARSE_ERRORS = (LookupError, csv.Error, pd.errors.ParserError, zipfile.BadZipFile, SyntaxError)
 
 
+@working("reading the table")
 def read_table(source: pd.DataFrame | PathLike, request: Request) -> Table:
     """Read a table.
 

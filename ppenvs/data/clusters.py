@@ -1,33 +1,30 @@
-"""What must hold when rows that already exist are saved beside other rows."""
+"""Numbers the clusters of a log, so that only the episodes of one import share one."""
 
 from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 
+from ppenvs.core.checks import Array
 from ppenvs.data.contents import Contents
-from ppenvs.data.format import DatasetError
 from ppenvs.data.provenance import Provenance
 from ppenvs.data.sources import source_batches
-from ppenvs.data.streams import Streams
 
 
-def refuse_repeats(new: Provenance, others: Contents) -> None:
-    """Raise a DatasetError if ``others`` already hold some of the rows that ``new`` describes.
+def cluster_numbers(provenance: Provenance, stored: Array) -> Array:
+    """Each episode's cluster, numbered from 0.
 
-    The same draws under a new behaviour are other rows. They are let in, and the dataset's
-    provenance counts them as repeats.
+    Args:
+        provenance: The origin of the episodes.
+        stored: ``[episodes]``: the column ``cluster``, with NaN where a shard has none.
     """
-    old = others.provenance
-    if old is None:
-        return
-    _, lengths = Streams.join([old.streams, new.streams]).repeats()
-    shared = int(lengths.sum()) - old.repeated_rows - new.repeated_rows
-    if shared and new.behaviors & old.behaviors:
-        raise DatasetError(
-            f"{others.shards[0].path.parent} already holds {shared:,} of these episodes, which "
-            "would then count twice; save only new ones, or draw them under another seed"
-        )
+    segments = provenance.segments
+    sources = np.unique([segment.source or "" for segment in segments], return_inverse=True)[1]
+    row_sources = np.repeat(sources, [segment.rows for segment in segments])
+    alone = np.isnan(stored)
+    numbers = np.where(alone, np.nanmax(stored) + alone.cumsum(), stored)
+    ranks = np.unique(numbers, return_inverse=True)[1]
+    return np.unique(row_sources * len(stored) + ranks, return_inverse=True)[1]
 
 
 def cluster_shift(new: Provenance, earlier: Contents) -> int:
