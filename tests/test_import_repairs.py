@@ -253,7 +253,7 @@ def test_a_number_that_means_none_stops_the_import(column, code, spread):
     with pytest.raises(ValueError, match=f"'{column}' is {code} in {absent.sum()} row"):
         ppenvs.import_log(table, **BINNED)
     complete = ppenvs.import_log(table, **BINNED, missing={column: code}, drop_incomplete=True)
-    assert record(complete).gaps == {"bid": 3 * table.tender[absent].nunique()}
+    assert record(complete).gaps == {column: 3 * table.tender[absent].nunique()}
     assert complete.to_pandas().reward_0.min() == 0
     assert len(ppenvs.import_log(table, **BINNED, missing={column: []})) == 300
 

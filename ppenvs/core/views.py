@@ -166,6 +166,7 @@ class StagedLayout:
         self._signals = spec.stages.signals
         self._fields = spec.stages.state
         self._event_sizes = (self.actions, *self._signals.values())
+        self._event_columns = _slices(self._event_sizes)
         self.event_count = prod(self._event_sizes)
 
         history = self.steps * sum(self._event_sizes)
@@ -207,9 +208,34 @@ class StagedLayout:
         episodes, steps = np.nonzero(played)
         parts = np.unravel_index(view.events[episodes, steps], self._event_sizes)
         starts = self.history_columns.start + steps * sum(self._event_sizes)
-        for codes, columns in zip(parts, _slices(self._event_sizes), strict=True):
+        for codes, columns in zip(parts, self._event_columns, strict=True):
             vectors[episodes, starts + columns.start + codes] = 1
         return vectors
+
+    def changes(self, move: Move, before: Sequence[Array], after: Sequence[Array]) -> Array:
+        """What a move adds to the observations, whatever the history before it.
+
+        Args:
+            move: One step of n episodes.
+            before: Each seat's legal actions ``[n, A]`` as the step begins.
+            after: The same once it is over.
+
+        Returns:
+            ``[n, seats, size]``.
+        """
+        step = move.at.step
+        changes = np.zeros((move.at.size, len(before), self.size), np.float32)
+        changes[:, :, self.step_columns.start + step] = -1
+        changes[:, :, self.step_columns.start + step + 1] = 1
+        rows = np.arange(len(changes))
+        block = self.history_columns.start + step * sum(self._event_sizes)
+        for seat, told in enumerate(move.signals):
+            legal = changes[:, seat, self.legal_columns][:, : before[seat].shape[1]]
+            np.subtract(after[seat], before[seat], out=legal, dtype=np.float32)
+            parts = [move.actions[seat], *(told[name] for name in self._signals)]
+            for codes, columns in zip(parts, self._event_columns, strict=True):
+                changes[:, seat, block + columns.start :][rows, codes] = 1
+        return changes
 
     def states(self, at: Position) -> Array:
         """The full states ``[n, state_size]`` of a position."""
@@ -250,7 +276,7 @@ class StagedLayout:
         legal = vectors[:, self.legal_columns][:, : len(self.spec.actions[seat])] > 0
 
         blocks = vectors[:, self.history_columns].reshape(len(vectors), self.steps, -1)
-        parts = [blocks[..., columns].argmax(axis=-1) for columns in _slices(self._event_sizes)]
+        parts = [blocks[..., columns].argmax(axis=-1) for columns in self._event_columns]
         events = np.ravel_multi_index(parts, self._event_sizes)
         played = vectors[:, self.step_columns].argmax(axis=1)
         events[np.arange(self.steps) >= played[:, None]] = NO_EVENT

@@ -9,7 +9,6 @@ Histories that lead to one position share its moves. An observation is a sum of 
 position and for each event, so a move changes it by the same vector whatever came before.
 """
 
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -54,7 +53,8 @@ class Positions:
     @cached_property
     def observations(self) -> Array:
         """``[positions, seats, size]``: the observations after this object's own histories."""
-        return _observations(self.cohort)
+        seats = range(self.game.players)
+        return np.stack([self.cohort.observations(seat) for seat in seats], axis=1)
 
     @cached_property
     def states(self) -> Array:
@@ -97,7 +97,7 @@ class Positions:
         columns = tuple(np.array([actions]).T)
         odds = self.game.odds(cohort.at, columns)
         if np.count_nonzero(odds) == 1:
-            return SingleMove(self, position, cohort, columns, odds.argmax(axis=1))
+            return SingleMove(self.game, position, cohort, columns, odds.argmax(axis=1))
         return ListedMoves(self, np.array([position]), columns, odds, budget=0)
 
     def alone(self, position: int) -> "Positions":
@@ -114,7 +114,7 @@ class Positions:
         return True
 
 
-class JointMoves(ABC):
+class JointMoves:
     """Joint actions in some positions, and a move for each outcome of chance that may follow.
 
     Args:
@@ -140,15 +140,17 @@ class JointMoves(ABC):
     def __init__(
         self, game: StagedGame, before: Cohort, actions: Sequence[Array], outcomes: Array
     ) -> None:
-        move = game.protocol.apply(before.at, actions, outcomes)
+        self._move = move = game.protocol.apply(before.at, actions, outcomes)
+        self._before = before
         self._after = before.after(move)
         self.codes = _tuples(StepRows.codes(move))
         self.rewards = _tuples(game.step_rewards(move))
 
-    @property
-    @abstractmethod
+    @cached_property
     def changes(self) -> Array:
         """``[moves, seats, size]``: what each move adds to the observations."""
+        layout = self._before.protocol.layout
+        return layout.changes(self._move, self._before.legal, self._after.legal)
 
     @cached_property
     def events(self) -> list[tuple[int, ...]]:
@@ -176,8 +178,8 @@ class ListedMoves(JointMoves):
         budget: int,
     ) -> None:
         turns, outcomes = np.nonzero(odds)
-        self._before = positions.cohort.take(origins[turns])
-        super().__init__(positions.game, self._before, [own[turns] for own in actions], outcomes)
+        before = positions.cohort.take(origins[turns])
+        super().__init__(positions.game, before, [own[turns] for own in actions], outcomes)
 
         counts = np.count_nonzero(odds, axis=1)
         ends = counts.cumsum()
@@ -189,17 +191,13 @@ class ListedMoves(JointMoves):
         self.following = Positions(positions.game, self._after.take(kept), budget)
         self.targets = targets.tolist()
 
-    @cached_property
-    def changes(self) -> Array:
-        return _observations(self._after) - _observations(self._before)
-
 
 class SingleMove(JointMoves):
     """One joint action that leaves nothing to chance, without the work of listing.
 
     Args:
-        positions: Where it is made.
-        position: Its place among them.
+        game: The game.
+        position: The place of its position among those of the step.
         before: The one episode there.
         actions: For each seat, ``[1]``: its action.
         outcome: ``[1]``: chance's only outcome.
@@ -207,23 +205,17 @@ class SingleMove(JointMoves):
 
     def __init__(
         self,
-        positions: Positions,
+        game: StagedGame,
         position: int,
         before: Cohort,
         actions: tuple[Array, ...],
         outcome: Array,
     ) -> None:
-        super().__init__(positions.game, before, actions, outcome)
-        self._positions = positions
-        self._position = position
+        super().__init__(game, before, actions, outcome)
         self.spans = {(position, *(own.item() for own in actions)): (0, 0)}
         self.thresholds = [1.0]
-        self.following = Positions(positions.game, self._after, budget=0)
+        self.following = Positions(game, self._after, budget=0)
         self.targets = [0]
-
-    @cached_property
-    def changes(self) -> Array:
-        return self.following.observations - self._positions.observations[self._position]
 
 
 class Openings:
@@ -271,10 +263,6 @@ class Openings:
 
     def __reduce__(self) -> tuple[type["Openings"], tuple[StagedGame, bool]]:
         return Openings, (self.game, self.observed)  # a copy lists its own moves
-
-
-def _observations(cohort: Cohort) -> Array:
-    return np.stack([cohort.observations(seat) for seat in range(len(cohort.legal))], axis=1)
 
 
 def _tuples(columns: Sequence[Array]) -> list[tuple]:
