@@ -1,5 +1,7 @@
 """Logs with rules in which a coarse grid would lose money: mixed sizes, and thin margins."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,8 +9,6 @@ import pytest
 import ppenvs
 import pplearn
 from ppenvs.mechanisms import KnownRules
-from pplearn.guarantees.checks.field_facts import FieldFacts
-from pplearn.models.field.hidden_size import size_is_hidden
 
 
 def tenders(rng, count, spread=1.5):
@@ -117,5 +117,6 @@ def test_a_size_that_no_column_shows_is_found(spread, options, hidden):
     costs, bids = tenders(np.random.default_rng(0), 200, spread)
     table = pd.DataFrame({"bid": bids.ravel(), "area": costs.mean(axis=1).repeat(4) / 70})
     data = ppenvs.import_log(table, "bid", group_size=4, rules="procurement", **options)
-    facts = FieldFacts(data, 0)
-    assert size_is_hidden(facts.log, facts.evidence, facts.times) == hidden
+    refused = pytest.raises(pplearn.NoAdviceError, match="a size that this log does not show")
+    with refused if hidden else nullcontext():
+        assert pplearn.fit(data).policy.bid(table.head(1), costs[0, 0]) < 1.3 * costs[0, 0]

@@ -93,7 +93,7 @@ class RegressionModel(ProfitModel):
         self.counts = counts
         self.seat = seat
         self.seed = seed
-        self._seats = {seat: self}
+        self._others: dict[int, RegressionModel] = {}
         self.stay_close = stay_close
         self.rivals = _rivals(counts, seat, seed)
         cells = prod(spec.policy_shape(seat)) * len(self.rivals.grid)
@@ -239,6 +239,7 @@ class RegressionModel(ProfitModel):
         states = counts.total(spec.axes.state) + PRIOR_ROWS * smoothed.size * smoothed
         return dense_payoff(states / states.sum(), table)
 
+    @cached_property
     def _own_payoff(self) -> Payoff:
         if self.rivals.with_type:
             return self._pair_payoff()
@@ -247,15 +248,23 @@ class RegressionModel(ProfitModel):
             return self._full_payoff(by_summary)
         return SummaryPayoff(self.rivals, self._prior, by_summary, self._penalty)
 
+    def _in_seat(self, seat: int) -> "RegressionModel":
+        """The same fit for an interchangeable seat, with all the work that a payoff needs done."""
+        self.payoff(self.seat)
+        other = copy.copy(self)
+        other.seat, other.rivals, other._others = seat, replace(self.rivals, seat=seat), {}
+        del other._own_payoff
+        return other
+
     def _of_seat(self, seat: int) -> "RegressionModel":
-        """The model of any seat. Interchangeable seats share one fit, and the work done on it."""
-        if seat not in self._seats and self.counts.spec.symmetric:
-            other = copy.copy([*self._seats.values()][-1])
-            other.seat, other.rivals = seat, replace(self.rivals, seat=seat)
-            self._seats[seat] = other
-        elif seat not in self._seats:
-            self._seats[seat] = RegressionModel(self.counts, seat, self.seed, self.stay_close)
-        return self._seats[seat]
+        """The model of any seat."""
+        if seat == self.seat:
+            return self
+        if seat not in self._others and self.counts.spec.symmetric:
+            self._others[seat] = self._in_seat(seat)
+        elif seat not in self._others:
+            self._others[seat] = RegressionModel(self.counts, seat, self.seed, self.stay_close)
+        return self._others[seat]
 
     @property
     def leaders(self) -> list[int]:
@@ -263,7 +272,7 @@ class RegressionModel(ProfitModel):
         return [0] * spec.players if spec.symmetric else list(range(spec.players))
 
     def payoff(self, seat: int) -> Payoff:
-        return self._of_seat(seat)._own_payoff()
+        return self._of_seat(seat)._own_payoff
 
     def allowed(self, seat: int) -> Array:
         return self._of_seat(seat)._allowed
