@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import cast
 
 from ppenvs.core.checks import Array
 from ppenvs.core.spec import Spec
@@ -37,6 +38,11 @@ class Task:
     def spec(self) -> Spec:
         """The grids, the reward ranges and whatever else is public."""
         return self.data.spec
+
+    @property
+    def for_all_seats(self) -> dict[str, object]:
+        """Work that does not depend on the seat, by name, which ``Result.for_player`` reuses."""
+        return cast(dict[str, object], self.shared.setdefault("all seats", {}))
 
     @property
     def counts(self) -> Counts:

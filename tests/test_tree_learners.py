@@ -164,8 +164,17 @@ def test_doubt_counts_against_a_lucky_action_that_was_seldom_logged():
         noise=1.0,
     )
     data = ppenvs.generate(game, episodes=1000, behavior=[lambda _: [0.47, 0.47, *[0.003] * 20]])
-    model = TreeModel(TreeLog.read(data), 0, 0)
+    model = TreeModel(TreeLog.read(data), seed=0)
     doubts = (model.expected.returns - model.cautious.returns)[0]
     assert 0 < 2 * doubts[1] < doubts[2:].mean()
     assert pplearn.fit(data).policy.table[0, 1, 1] == 1
     assert pplearn.fit(data, "plug_in").policy.table[0, 1, 1] == 0
+
+
+def test_another_seat_reuses_the_fitted_game_and_gets_what_its_own_fit_would(monkeypatch):
+    data = ppenvs.generate(ppenvs.make_game("bargaining", types=2, actions=2), episodes=500)
+    first, alone = pplearn.fit(data), pplearn.fit(data, player=1)
+    monkeypatch.delattr("pplearn.offline.trees.answers.TreeModel.__init__")
+    second = first.for_player(1)
+    np.testing.assert_array_equal(second.policy.table, alone.policy.table)
+    assert second.estimate == alone.estimate

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
-from typing import Any
 
 import numpy as np
 
@@ -54,7 +53,7 @@ class KnownRules:
     """
 
     name: str
-    settings: Mapping[str, Any]
+    settings: Mapping[str, Choice]
     objective: str = "profit"
     mechanism: Mechanism = field(init=False, repr=False)
     rules: MechanismRules = field(init=False, repr=False)

@@ -75,7 +75,8 @@ class Result:
     def for_player(self, player: int) -> "Result":
         """The same learner's result for another seat.
 
-        A learner that returned every seat's policy is not run again. Any other is.
+        A learner that returned every seat's policy is not run again, and a game of several
+        moves is not fitted again.
 
         Args:
             player: The seat.
@@ -217,6 +218,7 @@ class _Fitting:
 
     Attributes:
         profile: Every seat's policy, once a user's learner has returned them together.
+        for_all_seats: The work that every seat's task shares.
     """
 
     data: Dataset
@@ -225,12 +227,14 @@ class _Fitting:
     seed: int
     options: dict[str, object]
     profile: list[object] = field(default_factory=list)
+    for_all_seats: dict[str, object] = field(default_factory=dict)
 
     @working("learning")
     def result(self, player: int) -> Result:
         data, method = self.data, self.method
         seat = data.spec.seat(player)
         task = self._task(seat)
+        task.shared["all seats"] = self.for_all_seats
         reason = refusal(Review.of(task))
         if reason:
             raise NoAdviceError(reason)

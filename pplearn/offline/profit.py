@@ -11,6 +11,8 @@ import numpy as np
 import pyarrow as pa
 
 from ppenvs.core.checks import Array, normalize
+from ppenvs.core.progress import working
+from ppenvs.data.counts import Counts
 from ppenvs.mechanisms import KnownRules
 from pplearn.claims import Assumption, Certifier
 from pplearn.guarantees.assumptions import violation
@@ -49,20 +51,28 @@ def replay_class(rules: KnownRules) -> type[Replay]:
     return TruthfulReplay if rules.truthful else Replay
 
 
-def _solve(task: Task, solver: Solver) -> tuple[Sequence[Array], dict[str, float | str]]:
-    """Every seat's equilibrium policy, and the details to report."""
+def _tolerance(task: Task) -> float:
+    """The total regret at which an equilibrium is solved well enough, in the rewards' units."""
     spec = task.spec
     span = max(high - low for low, high in spec.reward_ranges)
     entries = max(prod(spec.policy_shape(seat)) for seat in range(spec.players))
     slack = np.clip(entries / (ENTRIES_A_ROW * len(task.data)), 1, MOST_SLACK)
-    tolerance = float(GENERAL_TOLERANCE * slack * span)
+    return float(GENERAL_TOLERANCE * slack * span)
+
+
+def _tidied(table: Array) -> Array:
+    """A policy ``[C, X, A]`` without the traces of the solver's path."""
+    played = table >= NEGLIGIBLE * table.max(axis=-1, keepdims=True)
+    return normalize(np.where(played, table, 0.0))
+
+
+@working("solving the learned game")
+def _solve(task: Task, solver: Solver) -> tuple[Sequence[Array], dict[str, float | str]]:
+    """Every seat's equilibrium policy, and the details to report."""
+    tolerance = _tolerance(task)
     tables, gap = solver(tolerance)
     warn_if_missed(gap, WARNING_GAP * tolerance)
-    tidied = []
-    for table in tables:
-        played = table >= NEGLIGIBLE * table.max(axis=-1, keepdims=True)
-        tidied.append(normalize(np.where(played, table, 0.0)))
-    return tidied, {"solution": "equilibrium", "gap": gap, "gap_in": GAP_IN}
+    return list(map(_tidied, tables)), {"solution": "equilibrium", "gap": gap, "gap_in": GAP_IN}
 
 
 def _with_rules(review: Review, rules: KnownRules, respond: bool) -> Learned:
@@ -94,12 +104,22 @@ def _with_rules(review: Review, rules: KnownRules, respond: bool) -> Learned:
     return Learned(replay.policy(table), certifier, estimate, details | {"held_out": holdout.size})
 
 
+def _relearn(task: Task, respond: bool, stay_close: bool, counts: Counts) -> Array:
+    """The policy ``[C, X, A]`` that other ``counts`` of a log without rules would have given."""
+    model = fit_profits(counts, task.player, task.seed, stay_close)
+    if respond:
+        return model.best_response()
+    tables, _ = solve_model(model, _tolerance(task))
+    return _tidied(tables[task.player])
+
+
 def _without_rules(review: Review, respond: bool) -> Learned:
     """Learn under the mechanism that the log shows, or else from a regression on its rewards."""
     task = review.task
     holdout = Holdout(review, MatchingCertifier.assumes)
     stay_close = violation(review, UNCONFOUNDED) is not None
     model = fit_profits(holdout.counts(), task.player, task.seed, stay_close)
+    task.shared["relearn"] = partial(_relearn, task, respond, stay_close)
     details: dict[str, float | str]
     if respond:
         table, details = model.best_response(), {"solution": "best_response"}

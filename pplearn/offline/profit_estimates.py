@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from ppenvs.core.checks import Array
+from ppenvs.core.progress import counted
 from pplearn.claims import Estimate
 from pplearn.guarantees.bounds.worst_case import RivalDeviations
 from pplearn.guarantees.columns import groups
@@ -68,7 +69,7 @@ def replayed_estimate(review: Review, replay: Replay, table: Array, responded: b
     rewards = replay.on(rows).rewards(table)
     if responded and FOLDS <= len(rows) <= MOST_CROSS_VALIDATED:
         folds = (units if len(sizes) >= FOLDS else np.arange(len(rows))) % FOLDS
-        for fold in range(FOLDS):
+        for fold in counted("cross-validating", range(FOLDS)):
             scored = folds == fold
             refitted = replay.on(rows.filter(~scored)).best_response()
             rewards[scored] = replay.on(rows.filter(scored)).rewards(refitted)

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from ppenvs.core.checks import Array, require_memory
 from ppenvs.core.grids import Grid
+from ppenvs.core.progress import working
 from ppenvs.core.spec import Spec
 from ppenvs.mechanisms import KnownRules
 from ppenvs.mechanisms.known import type_ends
@@ -208,6 +209,7 @@ class Replay:
             margin = np.where(margin, margin, margin.max())
         return cautious - TIE * margin
 
+    @working("replaying other bids")
     def best_response(self) -> Array:
         """``[C, X, A]``: the sensible action with the highest cautious reward."""
         markups = self.markups()

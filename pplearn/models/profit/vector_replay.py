@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ppenvs.core.checks import Array, require_memory
+from ppenvs.core.progress import working
 from ppenvs.mechanisms.base import others
 from ppenvs.mechanisms.vectors import by_part, rates, terms_against
 from pplearn.models.profit.caution import CAUTION, standard_errors
@@ -89,6 +90,7 @@ class VectorReplay(Replay):
         means = means.reshape(*means.shape[:2], moments, width)
         return means[:, :, :count], means[:, :, count:], weight
 
+    @working("replaying other bids")
     def best_response(self) -> Array:
         """``[C, X, A]``: the action with the highest mean reward, less ``CAUTION`` errors."""
         mechanism, grid = self.rules.mechanism, self.spec.types[self.player]

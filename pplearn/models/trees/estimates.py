@@ -29,32 +29,35 @@ def _interval(guesses: list[float], scores: list[float], delta: float) -> tuple[
     return float(min(centres) - width), float(max(centres) + width)
 
 
-def _allowance(model: TreeModel, table: Array) -> float:
+def _allowance(model: TreeModel, seat: int, table: Array) -> float:
     """Room for a formula that fails off the log, and for an outcome so rare that it was missed."""
     log = model.log
-    low, high = log.spec.reward_ranges[model.seat]
+    low, high = log.spec.reward_ranges[seat]
     missed = (high - low) / (2 * log.episodes + 2)
-    return missed + model.extrapolated(table) * log.reward_unit
+    return missed + model.extrapolated(seat, table) * log.reward_unit
 
 
-def _widened(model: TreeModel, ends: tuple[float, float], room: float) -> tuple[float, float]:
+def _widened(
+    model: TreeModel, seat: int, ends: tuple[float, float], room: float
+) -> tuple[float, float]:
     """An interval with more room, within the range of rewards."""
-    low, high = model.log.spec.reward_ranges[model.seat]
+    low, high = model.log.spec.reward_ranges[seat]
     return max(low, ends[0] - room), min(high, ends[1] + room)
 
 
-def worst_case_estimate(model: TreeModel, table: Array, delta: float) -> Estimate:
+def worst_case_estimate(model: TreeModel, seat: int, table: Array, delta: float) -> Estimate:
     """Estimate a policy's worst-case value and its exploitability, in a zero-sum game.
 
     Args:
-        model: The fitted game, for the policy's seat.
+        model: The fitted game.
+        seat: The policy's seat.
         table: The policy ``[1, X, A]``.
         delta: One less the intervals' nominal level.
 
     Returns:
         The estimate.
     """
-    log, seat = model.log, model.seat
+    log = model.log
     decisions = log.tree.decisions
     rival = decisions[1 - seat]
     tables = [rival.uniform(), table] if seat else [table, rival.uniform()]
@@ -78,27 +81,28 @@ def worst_case_estimate(model: TreeModel, table: Array, delta: float) -> Estimat
     gap = exploitability(model.expected)
     least, most = _interval([gap, gap - (against_tried - value)], gaps, delta)
     label = f"A model-based {1 - delta:.0%} interval for the policy's worst-case value, {SOURCE}"
-    room = _allowance(model, table)
+    room = _allowance(model, seat, table)
     gap_ends = max(0.0, least - tolerance - room), most + tolerance + room
-    return Estimate(value, *_widened(model, ends, room), label, gap_ends)
+    return Estimate(value, *_widened(model, seat, ends, room), label, gap_ends)
 
 
-def logged_rivals_estimate(model: TreeModel, table: Array, delta: float) -> Estimate:
+def logged_rivals_estimate(model: TreeModel, seat: int, table: Array, delta: float) -> Estimate:
     """Estimate what a policy earns among rivals who play as logged, or with no rivals.
 
     Args:
-        model: The fitted game, for the policy's seat.
+        model: The fitted game.
+        seat: The policy's seat.
         table: The policy ``[1, X, A]``.
         delta: One less the interval's nominal level.
 
     Returns:
         The estimate.
     """
-    seat, rivals = model.seat, LoggedRivals(model.log, model.seat)
+    rivals = LoggedRivals(model.log, seat)
     rng = np.random.default_rng(0)
     value = model.expected.value(seat, table, rivals.mean)
     guesses = [value, *(rivals.extreme(model.expected, table, sign) for sign in (-1, 1))]
     scores = [world.value(seat, table, rivals.draw(rng)) for world in model.worlds]
     label = f"A model-based {1 - delta:.0%} interval for the policy's mean reward, {SOURCE}"
     ends = _interval(guesses, scores, delta)
-    return Estimate(value, *_widened(model, ends, _allowance(model, table)), label)
+    return Estimate(value, *_widened(model, seat, ends, _allowance(model, seat, table)), label)

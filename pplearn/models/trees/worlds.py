@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from math import prod
 
 import numpy as np
 
 from ppenvs.core.checks import Array
+from ppenvs.core.progress import counted
 from ppenvs.engine.stages.tree import Tree
+from ppenvs.mechanisms import others
 from ppenvs.payoffs import Payoff
-from ppenvs.payoffs.sequence import SequencePayoff
 from pplearn.models.trees.chance import ChanceModel
 from pplearn.models.trees.features import EdgeFacts
 from pplearn.models.trees.rewards import DRAWS, LoggedCells, RewardModel
@@ -74,8 +76,11 @@ def q_values(tree: Tree, values: Array, seat: int, tables: Sequence[Array]) -> A
     Returns:
         The Q-values ``[1, X, A]``.
     """
-    plans = [own.plan(table) for own, table in zip(tree.decisions, tables, strict=True)]
-    return SequencePayoff(tree.sequences, values, tree.shape).q(seat, plans)
+    # A payoff would first copy the leaves, which takes longer than its one use here.
+    for rival in others(range(len(tables)), seat):
+        values = values * tree.decisions[rival].plan(tables[rival]).take(tree.sequences[rival])
+    shape = tree.decisions[seat].shape
+    return np.bincount(tree.sequences[seat], values, prod(shape)).reshape(shape)
 
 
 def trembling(tree: Tree, tables: Sequence[Array]) -> list[Array]:
@@ -102,8 +107,10 @@ class ReturnModel:
         self._log = log
         self._cells = LoggedCells(log, moves)
         seats = range(1 if log.spec.zero_sum else log.spec.players)
+        self._rewards = []
         with one_blas_thread():
-            self._rewards = [RewardModel(self._cells, seat, rng) for seat in seats]
+            for seat in counted("fitting each seat's rewards", seats):
+                self._rewards.append(RewardModel(self._cells, seat, rng))
         self.mean = self._returns([model.mean for model in self._rewards])
         doubts = []
         for model in self._rewards:
@@ -141,11 +148,10 @@ class ReturnModel:
 class TreeModel:
     """The odds and rewards of a game of several moves, with strength shared across histories.
 
-    The fit does not depend on ``seat``, so the seats' learners plan in the same game.
+    It is the same for every seat, so their learners plan in one game.
 
     Args:
         log: The log.
-        seat: The learner's seat.
         seed: The seed of the fit.
         returns: Each seat's total ``[P, L]`` at each leaf, if declared rules give it.
 
@@ -156,9 +162,8 @@ class TreeModel:
         cautious: The same, with doubt taken off every seat's rewards. So it is not zero-sum.
     """
 
-    def __init__(self, log: TreeLog, seat: int, seed: int, returns: Array | None = None) -> None:
+    def __init__(self, log: TreeLog, seed: int, returns: Array | None = None) -> None:
         self.log = log
-        self.seat = seat
         self._seed = seed
         moves = EdgeFacts(log.spec, log.tree)
         self._chance = ChanceModel(log, moves)
@@ -172,11 +177,12 @@ class TreeModel:
         self.expected = World(log.tree, reach, returns)
         self.cautious = World(log.tree, reach, returns - doubt)
 
-    def extrapolated(self, table: Array) -> float:
+    def extrapolated(self, seat: int, table: Array) -> float:
         """The chance that a policy takes an action that the log shunned, and meets a new reward.
 
         Args:
-            table: The seat's policy ``[1, X, A]``.
+            seat: The policy's seat.
+            table: The policy ``[1, X, A]``.
 
         Returns:
             The chance, among the logged rivals.
@@ -184,16 +190,12 @@ class TreeModel:
         if self._returns is None:
             return 0.0
         log, tree = self.log, self.log.tree
-        own, counts = tree.decisions[self.seat], log.choices[self.seat]
+        own, counts = tree.decisions[seat], log.choices[seat]
         expected = counts.sum(axis=-1, keepdims=True) * own.uniform()
         shunned = (counts == 0) & (expected >= SHUNNED_COUNT)
-        strays = own.plan(1.0 * ~shunned).take(tree.sequences[self.seat]) == 0
-        marks = World(
-            tree,
-            self.expected.reach,
-            np.tile(strays & self._returns.guessed, (log.spec.players, 1)),
-        )
-        return marks.value(self.seat, table, log.clones)
+        strays = own.plan(1.0 * ~shunned).take(tree.sequences[seat]) == 0
+        marked = self.expected.reach * (strays & self._returns.guessed)
+        return float(own.value(q_values(tree, marked, seat, log.clones), table)[0])
 
     def _draw(self, index: int, rng: np.random.Generator) -> World:
         returns = self.expected.returns if self._returns is None else self._returns.draw(index, rng)

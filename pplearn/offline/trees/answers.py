@@ -1,6 +1,7 @@
 """What is claimed for a policy of several moves, whichever learner found it."""
 
 from collections.abc import Mapping
+from typing import cast
 
 import numpy as np
 
@@ -55,7 +56,7 @@ def answer(
         fitted = model
         if fitted is None or review.representative is not task:
             fitted = fit_model(review.representative)
-        return estimator(fitted, policy.table, task.delta)
+        return estimator(fitted, task.player, policy.table, task.delta)
 
     outside = outside_support(log, task.player, policy.table)
     return Learned(policy, certifier, estimate, {**(details or {}), "outside_support": outside})
@@ -63,7 +64,11 @@ def answer(
 
 def fit_model(task: Task, log: TreeLog | None = None) -> TreeModel:
     """The game that fits ``log``, or else all of ``task``'s episodes, under any declared rules."""
-    return TreeModel(log or TreeLog.of(task), task.player, task.seed, _declared_returns(task))
+    if log is not None:
+        return TreeModel(log, task.seed, _declared_returns(task))
+    if "tree model" not in task.for_all_seats:
+        task.for_all_seats["tree model"] = fit_model(task, TreeLog.of(task))
+    return cast(TreeModel, task.for_all_seats["tree model"])
 
 
 def _declared_returns(task: Task) -> Array | None:

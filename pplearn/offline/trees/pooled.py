@@ -1,10 +1,12 @@
 """The learners that share strength across histories: ``auto`` and ``best_response``."""
 
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 
 from ppenvs.core.checks import Array
+from ppenvs.core.progress import working
 from pplearn.guarantees.assumptions import violation
 from pplearn.guarantees.bounds.trees import OF_A_TREE, HeldOut, surprisals
 from pplearn.guarantees.review import Review
@@ -26,13 +28,17 @@ SPARE_VISITS = 10
 MANY_POLICIES = 20.0
 """The logarithm of a number of pure profiles, past which half of a log gives a tighter bound."""
 
+ChosenProfile = tuple[list[Array], dict[str, float | str]]
+"""Every seat's policy, and the details of how it was chosen."""
+
 
 def _expected_regret(model: TreeModel, tables: Sequence[Array]) -> float:
     return float(np.mean([world.regret(tables) for world in model.worlds]))
 
 
-def _safe_profile(model: TreeModel, seed: int) -> tuple[list[Array], dict[str, float | str]]:
-    """Every seat's policy, and how it was chosen. Neither depends on whose learner asks."""
+@working("choosing a safe profile")
+def _safe_profile(model: TreeModel, seed: int) -> ChosenProfile:
+    """An equilibrium or the logged play. Which it is does not depend on whose learner asks."""
     log = model.log
     if model.rewards_known:  # then no action is a risk for being untried
         return equilibrium(log, model.expected), {"solution": "equilibrium"}
@@ -76,7 +82,9 @@ def auto(task: Task) -> Learned:
     stage = np.arange(len(task.data)) >= task.data.provenance.boundaries[-2]
     if 2 * stage.sum() < len(stage) or not _spares_half(task):
         model = fit_model(task)
-        tables, details = _safe_profile(model, task.seed)
+        if "tree profile" not in task.for_all_seats:
+            task.for_all_seats["tree profile"] = _safe_profile(model, task.seed)
+        tables, details = cast(ChosenProfile, task.for_all_seats["tree profile"])
         return answer(task, tables[seat], model=model, details=details)
     order = np.random.default_rng([task.seed, 3]).permutation(len(task.data))
     held = stage & (order < len(order) // 2)
