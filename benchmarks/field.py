@@ -1,6 +1,6 @@
 """The field learner's share of the best possible profit, its bound, its speed, and real files.
 
-    python benchmarks/field.py shares bounds speed
+    python benchmarks/field.py shares bounds broken speed
     python benchmarks/field.py real --timber timber_bids.csv --municipal municipal_tenders.csv
 
 The baselines need scikit-learn. ``docs/field-method.md`` has the results.
@@ -19,6 +19,7 @@ from threadpoolctl import threadpool_limits
 import ppenvs
 import pplearn
 from ppenvs.data.field_dataset import field_dataset
+from pplearn.models.field.replay import FieldReplay
 from pplearn.report.text import markdown_table
 
 SCORED_CONTRACTS = 400
@@ -77,23 +78,76 @@ def shares(markets, seeds):
 
 
 def bounds(markets, seeds):
-    """The bound from 2,000 auctions against the policy's true profit. None counts as 0."""
+    """The bound from 2,000 auctions against the policy's true profit. None counts as 0.
+
+    The provable profit is that of the wins which an endless log of the same kind would prove.
+    """
     for name, market in markets.items():
         new = market.table(50 * SCORED_CONTRACTS, np.random.default_rng(1000))
-        for view in ("always", "losses", "never"):
-            ratios = np.zeros(10 * seeds if view == "always" else seeds)
+        for view in ("always", "losses", "wins", "never"):
+            endless = market.log(new, view)
+            ratios, provable = np.zeros((2, 10 * seeds if view == "always" else seeds))
             for seed in range(len(ratios)):
                 result = pplearn.fit(field_dataset(logged(market, 2000, view, seed)))
-                truth = market.profit(new, result.policy.bid(new)[:, None]).mean()
+                policy, bids = result.policy, result.policy.bid(new)
+                truth = market.profit(new, bids[:, None]).mean()
                 ratios[seed] = max(result.certificate.value_at_least, 0) / truth
+                replay = FieldReplay(endless, policy.payments, endless.contracts.types)
+                provable[seed] = replay.sure_profits(bids).mean() / truth
             yield {
                 "market": name,
                 "price seen": view,
                 "logs": len(ratios),
                 "bound ÷ truth": ratios.mean(),
+                "provable ÷ truth": provable.mean(),
                 "too high": int((ratios > 1).sum()),
                 "withheld": int((ratios == 0).sum()),
             }
+
+
+def weaker_rivals(market, frame, lead):
+    """The auctions, had the rivals bid less keenly by ``lead`` ``[n]`` deviations of their bids."""
+    ratios = np.log(frame["price"][frame["price"].between(0, np.inf, "neither")] / frame["estimate"])
+    price = frame["price"] * np.exp(-market.sign * lead * ratios.std())
+    if market.limit:
+        price = price.where(market.sign * (price - frame["limit"]) >= 0, -market.sign * np.inf)
+    return frame.assign(price=price, won=market.sign * (frame["bid"] - price) > 0)
+
+
+FAULTS = {
+    "drift of 0.15 deviations": lambda market, frame, times: weaker_rivals(
+        market, frame, 0.15 * (1 - times)
+    ),
+    "drift of 0.3 deviations": lambda market, frame, times: weaker_rivals(
+        market, frame, 0.3 * (1 - times)
+    ),
+    "a change in the last 10 auctions": lambda market, frame, times: weaker_rivals(
+        market, frame, 2.0 * (times < 0.995)
+    ),
+    "a fifth of the losses left out": lambda market, frame, times: frame[
+        frame["won"] | (frame.index % 5 > 0)
+    ],
+    "half of the losses left out": lambda market, frame, times: frame[
+        frame["won"] | (frame.index % 2 > 0)
+    ],
+}
+
+
+def broken(markets, seeds):
+    """Logs of 2,000 auctions with a fault, judged against the rivals as they are at the end."""
+    times = np.arange(2000) / 2000
+    for fault, spoil in FAULTS.items():
+        ratios = []
+        for market in markets.values():
+            new = market.table(25 * SCORED_CONTRACTS, np.random.default_rng(1000))
+            for seed in range(3 * seeds):
+                frame = spoil(market, market.table(2000, np.random.default_rng([seed, 7])), times)
+                result = pplearn.fit(field_dataset(market.log(frame)))
+                truth = market.profit(new, result.policy.bid(new)[:, None]).mean()
+                ratios.append(max(result.certificate.value_at_least, 0) / truth)
+        ratios = np.array(ratios)
+        counts = {"withheld": int((ratios == 0).sum()), "too high": int((ratios > 1).sum())}
+        yield {"fault": fault, "logs": len(ratios)} | counts
 
 
 def speed(markets, seeds):
@@ -165,7 +219,7 @@ def real(name, path):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="+", choices=["shares", "bounds", "speed", "real"])
+    parser.add_argument("parts", nargs="+", choices=["shares", "bounds", "broken", "speed", "real"])
     parser.add_argument("--tuning", action="store_true", help="use the tuning markets")
     parser.add_argument("--seeds", type=int, default=3)
     for file in REAL:
