@@ -94,8 +94,9 @@ def lowest_cost_often_first(rng):
 
 
 def winner_often_first_without_rules(rng):
-    columns = partly_ranked(SMALL, rng, 4000, 0.15)
-    return Case(partial(SMALL.log_of_profits, *columns), SMALL.earned)
+    market = Market(top=3, whole=True, share=0.5, spread=0.45)
+    columns = partly_ranked(market, rng, 5000, 0.2)
+    return Case(partial(market.log_of_profits, *columns), market.earned)
 
 
 def a_fifth_of_the_losses_never_entered(rng):

@@ -10,6 +10,7 @@ import argparse
 import resource
 import time
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from field_baselines import MARGINS, Boosting, LogNormal
@@ -105,46 +106,42 @@ def bounds(markets, seeds):
             }
 
 
-def weaker_rivals(market, frame, lead):
-    """The auctions, had the rivals bid less keenly by ``lead`` ``[n]`` deviations of their bids."""
-    ratios = np.log(frame["price"][frame["price"].between(0, np.inf, "neither")] / frame["estimate"])
-    price = frame["price"] * np.exp(-market.sign * lead * ratios.std())
-    if market.limit:
-        price = price.where(market.sign * (price - frame["limit"]) >= 0, -market.sign * np.inf)
-    return frame.assign(price=price, won=market.sign * (frame["bid"] - price) > 0)
+def weaker_before(market, rng, lead):
+    """Auctions in which the rivals' level was less keen by ``lead`` deviations of the best bid."""
+    usual = market.table(len(lead), rng).replace([-np.inf, np.inf], np.nan)
+    shift = market.sign * lead * np.log(usual["price"] / usual["estimate"]).std()
+    earlier = replace(market, level=lambda frame: market.level(frame) - shift)
+    return earlier.table(len(lead), rng)
+
+
+def losses_left_out(market, rng, share):
+    table = market.table(2000, rng)
+    return table[table["won"] | (rng.random(len(table)) > share)]
 
 
 FAULTS = {
-    "drift of 0.15 deviations": lambda market, frame, times: weaker_rivals(
-        market, frame, 0.15 * (1 - times)
-    ),
-    "drift of 0.3 deviations": lambda market, frame, times: weaker_rivals(
-        market, frame, 0.3 * (1 - times)
-    ),
-    "a change in the last 10 auctions": lambda market, frame, times: weaker_rivals(
-        market, frame, 2.0 * (times < 0.995)
-    ),
-    "a fifth of the losses left out": lambda market, frame, times: frame[
-        frame["won"] | (frame.index % 5 > 0)
-    ],
-    "half of the losses left out": lambda market, frame, times: frame[
-        frame["won"] | (frame.index % 2 > 0)
-    ],
+    "a drift of 0.15 deviations": partial(weaker_before, lead=np.linspace(0.15, 0, 2000)),
+    "a drift of 0.3 deviations": partial(weaker_before, lead=np.linspace(0.3, 0, 2000)),
+    "3 deviations in the last 10": partial(weaker_before, lead=np.repeat([3, 0], [1990, 10])),
+    "a fifth of the losses left out": partial(losses_left_out, share=0.2),
+    "half of the losses left out": partial(losses_left_out, share=0.5),
 }
 
 
 def broken(markets, seeds):
     """Logs of 2,000 auctions with a fault, judged against the rivals as they are at the end."""
-    times = np.arange(2000) / 2000
     for fault, spoil in FAULTS.items():
         ratios = []
-        for market in markets.values():
-            new = market.table(25 * SCORED_CONTRACTS, np.random.default_rng(1000))
+        for number, market in enumerate(markets.values()):
+            new = market.table(50 * SCORED_CONTRACTS, np.random.default_rng(1000))
             for seed in range(3 * seeds):
-                frame = spoil(market, market.table(2000, np.random.default_rng([seed, 7])), times)
+                frame = spoil(market, np.random.default_rng([seed, number]))
                 result = pplearn.fit(field_dataset(market.log(frame)))
+                if result.certificate.trivial:
+                    ratios.append(0.0)
+                    continue
                 truth = market.profit(new, result.policy.bid(new)[:, None]).mean()
-                ratios.append(max(result.certificate.value_at_least, 0) / truth)
+                ratios.append(result.certificate.value_at_least / truth)
         ratios = np.array(ratios)
         counts = {"withheld": int((ratios == 0).sum()), "too high": int((ratios > 1).sum())}
         yield {"fault": fault, "logs": len(ratios)} | counts

@@ -364,6 +364,18 @@ def test_a_seat_that_wins_a_little_too_often_is_not_credited_with_it(fault):
     assert shares.min() > 0.7 and shares.max() < 1
 
 
+def test_a_weak_ranking_is_paid_for_without_rules_too():
+    frame = table(8000, 3)
+    frame[BIDS] = np.random.default_rng(1).integers(3, size=(8000, 2))
+    frame = winner_often_first(frame, 0.15, 0)
+    frame["p0"] = (np.sign(frame.b0 - frame.b1) + 1) / 2 * (frame.v0 - frame.b0)
+    options = {"reward": PROFITS, "reward_range": (-2, 3), "rules": None, "symmetric": False}
+    result = respond(auctions(frame, **options))
+    weights = Review.of(result.task).unranked_weights
+    assert min(map(np.min, weights)) == pytest.approx(0.85 / 1.15, abs=0.05)
+    assert result.certificate.value_at_least < earned(result.policy, range(3), range(4))
+
+
 def test_a_stronger_seat_keeps_what_it_earns():
     shares = np.array([0.9, 0.5])
     rivals = table(5000, 10, shares, seed=9).b1

@@ -12,6 +12,7 @@ import ppenvs
 import pplearn
 from ppenvs.policies.win_curve import Bunch
 from pplearn.guarantees.checks.order import Timeline
+from pplearn.guarantees.checks.selection import Contest
 from pplearn.models.field.evidence import Evidence
 from pplearn.models.field.likelihood import Likelihood, Parameters
 from pplearn.models.field.shape import ShapeBasis
@@ -234,6 +235,7 @@ def confounded(frame):
 BROKEN = {
     "differ between earlier and later": (drifting, {}),
     "rivals' bids differ": (undercut_at_last, {}),
+    "closest calls": (lambda f: f[f["won"] | (f.index % 2 > 0)], {}),
     "only the wins": (lambda f: f[f["won"]], {}),
     "part of how they went": (lambda f: f, {"where": {"won": "False"}}),
     "recur beyond chance": (
@@ -263,6 +265,25 @@ def test_a_drift_too_weak_to_see_is_paid_for(monkeypatch):
     fitted, new = pplearn.fit(imported(drifting(tenders()))), tenders(2000, seed=99)
     latest = true_profit(new, fitted.policy.bid(new))
     assert 0.5 * latest < fitted.certificate.value_at_least < latest < fitted.estimate.low
+
+
+def test_missing_losses_too_few_to_see_are_paid_for(monkeypatch):
+    monkeypatch.setattr(Contest, "favoured", lambda *_: False)  # so that they are never seen
+    frame, new = tenders(3000), tenders(2000, seed=99)
+    fitted = pplearn.fit(imported(frame[frame["won"] | (frame.index % 2 > 0)]))
+    truth = true_profit(new, fitted.policy.bid(new))
+    assert 0.7 * truth < fitted.certificate.value_at_least < truth < fitted.estimate.low
+
+
+def test_a_log_of_wins_and_losses_cannot_prove_more_than_its_sure_wins():
+    """Rivals who ask a hair more than each winning bid, or than the cost, leave the same log."""
+    frame = tenders()
+    fitted = pplearn.fit(imported(frame, price=None))
+    prices = np.where(frame["won"], frame["bid"], frame["cost"]) * (1 + 1e-9)
+    assert settled(frame.assign(price=prices))["won"].equals(frame["won"])
+    bids = fitted.policy.bid(frame)
+    earned = ((bids - frame["cost"]) * (bids < prices)).mean()
+    assert 0.6 * earned < fitted.certificate.value_at_least < earned < 0.6 * fitted.estimate.value
 
 
 @pytest.mark.parametrize("role", ["scale", "context"])

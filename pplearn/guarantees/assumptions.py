@@ -125,6 +125,11 @@ def _unselected(review: Review) -> str | None:
             "You won all or nearly all the auctions in the log, so it seems to list only the wins, "
             "and the rivals look weaker than they are: add the auctions that you lost."
         )
+    if review.field and review.dropped_share <= FEW_DROPPED and review.field.wins_closest_calls():
+        return (
+            "You won far more of the closest calls than you lost, so some losses seem to be "
+            "missing, and the rivals look weaker than they are: add every auction that you bid in."
+        )
     # Missing losses look like a ranking, and the import then hides them by dealing the seats anew.
     ranked = any(record.ranked_seats for record in review.imports)
     if ranked and review.dropped_share > MOST_DROPPED_IF_RANKED:

@@ -16,6 +16,7 @@ from pplearn.guarantees.checks.dependence import informed_seat
 from pplearn.guarantees.checks.field_facts import FieldFacts
 from pplearn.guarantees.checks.grid_order import GridTimeline
 from pplearn.guarantees.checks.order import Timeline, tested_rows
+from pplearn.guarantees.checks.selection import unranked_weights
 from pplearn.guarantees.checks.tree_order import TreeTimeline, episode_rows
 from pplearn.task import Task
 
@@ -121,6 +122,14 @@ class Review:
         if task.spec.stages:
             return TreeTimeline(task.spec, self.untrusted, task.player, task.data.protocol().tree)
         return GridTimeline(task.spec, self.untrusted, task.player)
+
+    @cached_property
+    def unranked_weights(self) -> list[Array]:
+        """Weights of the untrusted rows that undo each weak ranking that an import may have."""
+        task, rows = self.task, self.untrusted
+        if rows is None or not self.imports or task.spec.stages:
+            return []
+        return list(unranked_weights(task.spec, self.rules, rows, task.player, self.dropped_share))
 
     @property
     def may_adapt(self) -> bool:

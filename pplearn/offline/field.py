@@ -16,7 +16,7 @@ from ppenvs.policies.bid_function import BidFunction
 from ppenvs.policies.covariates import log_amount, title
 from pplearn.claims import Assumption, Estimate, amount
 from pplearn.guarantees.assumptions import violation
-from pplearn.guarantees.bounds.field import CostRule, FieldCertifier
+from pplearn.guarantees.bounds.field import CostRule, FieldCertifier, History
 from pplearn.guarantees.checks.field_facts import FieldFacts
 from pplearn.guarantees.checks.order import Disorder
 from pplearn.guarantees.holdout import Holdout
@@ -230,7 +230,10 @@ def bid_function(task: Task, cost_rule: float | tuple[float, float] | None = Non
     if len(priced) < len(held):
         limits.append(f"in auctions like those in which your {policy.type_word} is logged")
     pilot = setting.priced(training)
-    history = (facts.timeline, setting.typed(facts.timeline.log)) if review.timeline else None
+    history = None
+    if len(held) and review.timeline:
+        weights = facts.fair_weights(review.dropped_share)
+        history = History(facts.timeline, setting.typed(facts.timeline.log), weights)
     certifier = FieldCertifier(policy, priced, pilot, history, limits, obstacle, task.seed)
     estimate = None
     if not certifier.obstacle():

@@ -12,12 +12,11 @@ from scipy.special import ndtri
 
 from ppenvs.core.checks import Array
 from pplearn.guarantees.checks.order import Timeline
-from pplearn.guarantees.checks.selection import fair_weights
 from pplearn.guarantees.columns import few_levels, groups, ranks, residuals
 from pplearn.guarantees.review import Review
 
 LEAST_ORDER = 1 / 24  # the variance of the times: half that of a log in its own order
-SEAT_ERRORS = 1.5  # of the mean's own: measuring what is owed to a seat adds about as much again
+SEAT_ERRORS = 1.5  # of the mean's own: measuring the weights adds about as much again
 
 
 def latest_mean_at_least(
@@ -68,24 +67,25 @@ def latest_mean_at_least(
     return float(min(limits))
 
 
-def owed_to_seat(review: Review, rewards: Array) -> float:
-    """How much of a policy's mean reward may come from its seat's winning too often in the log.
+def fair_mean_at_least(rewards: Array, weights: Array, delta: float) -> float:
+    """A lower confidence limit for a mean in which wins that may be too many weigh less.
 
     Args:
-        review: The log's review.
-        rewards: ``[n]``: what the policy earns in each of the ``review.untrusted`` episodes.
+        rewards: ``[n]``: what a policy earns in each episode, or NaN where that is unknown.
+        weights: ``[n]``: the episodes' weights.
+        delta: The chance that the limit is too high, by the normal approximation.
 
     Returns:
-        The amount, which is 0 unless the log was imported with rules and keeps its seats.
+        The limit, or infinity if the weights take nothing off the mean.
     """
-    task, rules, rows = review.task, review.rules, review.untrusted
-    if rules is None or rows is None or task.spec.symmetric:
-        return 0.0
-    owed = 0.0
-    for role in ("action",) if review.unknown_types else ("action", "type"):
-        weights = fair_weights(task.spec, rules, rows, task.player, role, review.dropped_share)
-        owed = max(owed, float(rewards.mean() - np.average(rewards, weights=weights)))
-    return owed
+    known = np.isfinite(rewards)
+    if not known.any() or not np.ptp(weights[known]):
+        return inf
+    mean = float(np.average(rewards[known], weights=weights[known]))
+    if mean >= rewards[known].mean():
+        return inf
+    error = SEAT_ERRORS * rewards[known].std() / sqrt(known.sum())
+    return float(mean + ndtri(delta) * error)
 
 
 def after_departures(
@@ -105,8 +105,6 @@ def after_departures(
     """
     if review.timeline and not review.behaviors:  # a claim against a mixture has no latest rival
         value = min(value, latest_mean_at_least(review.timeline, rewards, delta, best_rival))
-    owed = owed_to_seat(review, rewards)
-    if not owed:
-        return value
-    error = rewards.std() / sqrt(len(rewards))
-    return min(value, float(rewards.mean() - owed + SEAT_ERRORS * ndtri(delta) * error))
+    for weights in review.unranked_weights:
+        value = min(value, fair_mean_at_least(rewards, weights, delta))
+    return value

@@ -7,6 +7,7 @@ censoring. Where losers pay, the bound is for bids up to a cap that the learner'
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from ppenvs.policies.covariates import column, log_amount, title
 from pplearn.claims import Bounds, Certifier, amount
 from pplearn.guarantees.assumptions import OF_A_FIELD_LOG
 from pplearn.guarantees.bounds.betting import BETS, best_bet, mean_at_least
-from pplearn.guarantees.bounds.departures import latest_mean_at_least
+from pplearn.guarantees.bounds.departures import fair_mean_at_least, latest_mean_at_least
 from pplearn.guarantees.checks.field_order import FieldTimeline
 from pplearn.models.field.replay import FieldReplay
 
@@ -66,6 +67,20 @@ class CostRule:
         return f"if your {policy.type_word} is {share}{spread}"
 
 
+class History(NamedTuple):
+    """Independent auctions of the whole log, in their order.
+
+    Attributes:
+        timeline: Their order.
+        log: The auctions, with the bidder's type where it is known.
+        weights: ``[n]``: their weights, which are less on wins that may be too many.
+    """
+
+    timeline: FieldTimeline
+    log: FieldLog
+    weights: Array
+
+
 class FieldCertifier(Certifier):
     """Bounds a bid function's mean profit against rivals who bid as logged.
 
@@ -73,8 +88,8 @@ class FieldCertifier(Certifier):
         policy: The policy.
         held: Auctions that it was not learned on, with the bidder's types.
         pilot: Other auctions with types, which choose how to bet.
-        history: The log's timeline, and its auctions with the types that are known. None if the
-            rivals are known not to drift.
+        history: The auctions that show any weak drift or missing losses. None if a known, fixed
+            behaviour played them all.
         limits: What the bound is limited to, as clauses.
         obstacle: Why there can be no bound, if that is already known.
         seed: The seed of the order in which the auctions are bet on.
@@ -97,7 +112,7 @@ class FieldCertifier(Certifier):
         policy: BidFunction,
         held: FieldLog,
         pilot: FieldLog,
-        history: tuple[FieldTimeline, FieldLog] | None,
+        history: History | None,
         limits: Sequence[str],
         obstacle: str | None,
         seed: int,
@@ -124,15 +139,16 @@ class FieldCertifier(Certifier):
         replay = FieldReplay(log, self._policy.payments, log.contracts.types)
         return replay.sure_profits(self.bids(log))
 
-    def _latest_at_least(self, delta: float) -> float:
-        """What is left of the mean profit by the log's end, if the rivals drift unseen."""
+    def _after_departures(self, value: float, delta: float) -> float:
+        """Lower a bound for a drift, or for missing losses, too weak for a check to see."""
         if self._history is None:
-            return np.inf
-        timeline, log = self._history
+            return value
+        timeline, log, weights = self._history
         sizes = np.exp(log_amount(log.contracts, self._policy.curve.covariates.reference))
         known = np.isfinite(log.contracts.types) & np.isfinite(sizes)
         profits = np.where(known, self._sure_profits(log), np.nan)
-        return latest_mean_at_least(timeline, profits, delta, timeline.surprises, sizes)
+        latest = latest_mean_at_least(timeline, profits, delta, timeline.surprises, sizes)
+        return min(value, latest, fair_mean_at_least(profits, weights, delta))
 
     def floor(self) -> float:
         return -self._cap if self._policy.payments.losers_pay else 0.0
@@ -148,7 +164,7 @@ class FieldCertifier(Certifier):
         bet = best_bet(self._sure_profits(self._pilot), floor, len(self._held), delta)
         profits = np.random.default_rng([self._seed, 3]).permutation(self._sure_profits(self._held))
         value = mean_at_least(profits, floor, delta, bet if bet.any() else BETS)
-        value = min(value, self._latest_at_least(delta))
+        value = self._after_departures(value, delta)
         if value <= 0:  # which staying out earns, so it is no finding
             return Bounds(floor)
         basis = f"The bound comes from {len(self._held):,} auctions that the learner did not see."

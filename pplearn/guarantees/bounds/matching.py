@@ -74,51 +74,68 @@ class MatchingCertifier(Certifier):
         wanted[axes.action(task.player)] = drawn
         return logged, wanted
 
-    def _sequences(self) -> list[Array]:
-        """Rewards that match the whole situation, rivals included, and only what the player saw.
-
-        The second kind is valid only if the player's actions were independent of the rivals':
-        throughout, or else within each stage.
-        """
+    def _by_cell(self) -> Array:
+        """Rewards that match the whole situation, rivals included."""
         task, held = self.review.task, self.holdout.held
         logged, wanted = self._situations(held)
-        rewards = np.asarray(held[f"reward_{task.player}"])
         if task.spec.deterministic:
-            counts = task.counts
-            sequences = [_match(wanted, counts.codes, counts.mean(task.player), reuse=True)]
-        else:
-            sequences = [_match(wanted, logged, rewards, reuse=False)]
-        own_axes = task.spec.axes.policy(task.player)
-        own_play, request = ([codes[axis] for axis in own_axes] for codes in (logged, wanted))
-        if self.review.actions_independent:
-            sequences.append(_match(request, own_play, rewards, reuse=False))
-        elif all(segment.profiles == 1 for segment in task.data.provenance.segments):
-            stages = self.holdout.stages()
-            sequences.append(_match([stages, *request], [stages, *own_play], rewards, reuse=False))
-        return sequences
+            return _match(wanted, task.counts.codes, task.counts.mean(task.player), reuse=True)
+        return _match(wanted, logged, self._rewards(held), reuse=False)
 
-    def _in_turn(self, rows: pa.Table, usual: float) -> Array:
-        """``[n]``: about what the policy earns in each of ``rows``, with the mean ``usual``.
+    def _by_own_play(self) -> Array | None:
+        """Rewards that match only what the player saw, or None where that is not valid.
 
-        It varies with the mean reward of the policy's cell, if that was logged, and with the luck
-        that the row itself had.
+        It needs actions that were independent of the rivals': throughout, or within each stage.
         """
+        task, held = self.review.task, self.holdout.held
+        if self.review.actions_independent:
+            stages = []
+        elif all(segment.profiles == 1 for segment in task.data.provenance.segments):
+            stages = [self.holdout.stages()]
+        else:
+            return None
+        logged, wanted = (self._own_play(codes) for codes in self._situations(held))
+        return _match([*stages, *wanted], [*stages, *logged], self._rewards(held), reuse=False)
+
+    def _rewards(self, rows: pa.Table) -> Array:
+        return np.asarray(rows[f"reward_{self.review.task.player}"], float)
+
+    def _own_play(self, codes: Sequence[Array]) -> tuple[Array, ...]:
+        task = self.review.task
+        return tuple(codes[axis] for axis in task.spec.axes.policy(task.player))
+
+    def _cells_in_turn(self, rows: pa.Table) -> Array:
+        """``[n]``: the mean reward of the policy's cell in each row, plus the row's own luck."""
         task, counts = self.review.task, self.review.task.counts
         logged, wanted = self._situations(rows)
         means = counts.mean(task.player)
-        luck = np.asarray(rows[f"reward_{task.player}"]) - _match(logged, counts.codes, means, True)
-        rewards = _match(wanted, counts.codes, means, reuse=True)
-        known = np.isfinite(rewards)
-        if known.any():
-            luck += np.where(known, rewards - rewards[known].mean(), 0)
-        return np.asarray(usual + luck - luck.mean())
+        luck = self._rewards(rows) - _match(logged, counts.codes, means, reuse=True)
+        return np.maximum(_match(wanted, counts.codes, means, reuse=True), self.floor()) + luck
+
+    def _own_play_in_turn(self, rows: pa.Table) -> Array:
+        """``[n]``: the mean reward of the policy's own play, plus each row's share in that mean.
+
+        These are the terms of the doubly robust estimate (Dudík, Langford and Li, 2011).
+        """
+        played, rewards = self._own_play(self._situations(rows)[0]), self._rewards(rows)
+        visits, totals = np.zeros((2, *self.table.shape))
+        np.add.at(visits, played, 1)
+        np.add.at(totals, played, rewards)
+        means = np.where(visits > 0, totals / np.maximum(visits, 1), self.floor())
+        seen = played[:-1]
+        importance = self.table[played] * visits.sum(axis=-1)[seen] / visits[played]
+        return (self.table * means).sum(axis=-1)[seen] + importance * (rewards - means[played])
 
     def bounds(self, delta: float) -> Bounds:
-        floor, sequences = self.floor(), self._sequences()
-        value = max(mean_at_least(rewards, floor, delta / len(sequences)) for rewards in sequences)
+        ways = [(self._by_cell(), self._cells_in_turn)]
+        by_own_play = self._by_own_play()
+        if by_own_play is not None:
+            ways.append((by_own_play, self._own_play_in_turn))
+        values, rows = [], self.review.untrusted
+        for rewards, in_turn in ways:
+            value = mean_at_least(rewards, self.floor(), delta / len(ways))
+            if rows is not None and value > self.floor():
+                value = after_departures(self.review, value, in_turn(rows), delta)
+            values.append(value)
         # Lowering a bound keeps it valid, and this stops it from contradicting the estimate.
-        usual, rows = self.estimate().value, self.review.untrusted
-        value = min(value, usual)
-        if rows is not None:
-            value = after_departures(self.review, value, self._in_turn(rows, usual), delta)
-        return Bounds(value, basis=self.holdout.basis())
+        return Bounds(min(max(values), self.estimate().value), basis=self.holdout.basis())

@@ -15,7 +15,8 @@ from ppenvs.policies.best_bids import Payments
 from ppenvs.policies.covariates import column, log_amount, title
 from pplearn.guarantees.checks.field_order import EQUAL_DECIMALS, FieldTimeline
 from pplearn.guarantees.checks.order import tested_rows
-from pplearn.guarantees.columns import ranks
+from pplearn.guarantees.checks.selection import Contest
+from pplearn.guarantees.columns import few_levels, groups, ranks
 from pplearn.limits import FEWEST_FIELD_AUCTIONS, MOST_FIELD_COVARIATES
 from pplearn.models.field.bidders import has_bidders_types, with_stand_ins
 from pplearn.models.field.evidence import Evidence, choose_reference, robust_spread
@@ -27,6 +28,7 @@ NEARLY_ALL = 0.97  # of a list of wins still read as wins, after its ties and vo
 CLEAR = 3.5  # deviations, which a correlation passes by chance in 1 log of 4,000
 SAME_AMOUNT = 1e-3  # the relative difference that rounding leaves; no estimate is that close
 MOSTLY = 0.9  # of the auctions, which allows for void and withdrawn bids
+ALWAYS_SEEN = 0.97  # of the prices: if more are hidden, that may itself follow who won
 MOST_COPIED = 0.2  # of the auctions. Rivals who follow a discrete covariate repeat less than this
 LEAST_CENSORED = 0.1  # of the auctions, for one's own bids to matter to what is learned
 FEW_SEEN = 0.1  # of the auctions: with fewer prices, the curve comes from wins and losses
@@ -238,6 +240,39 @@ class FieldFacts:
         log = self.log
         wins = log.won[np.isfinite(log.own_bids) & np.isfinite(log.won)]
         return len(wins) >= len(log) / 2 and _only_wins(wins)
+
+    @cached_property
+    def _contest(self) -> tuple[Array, Contest, Array] | None:
+        """One's own bids against the best rival's, if the price is seen on wins and on losses.
+
+        Returns:
+            Marks on the timeline's auctions that have both, the contest, and like contracts.
+        """
+        whole, log, sign = self.log, self.timeline.log, self.payments.sign
+        entered = whole.contracts.allow(whole.own_bids)
+        measured = whole.seen & np.isfinite(log_amount(whole.contracts, self.evidence.reference))
+        both = log.contracts.allow(log.own_bids) & log.seen & np.isfinite(log.rival_low)
+        if both.sum() < FEWEST_WINS or measured[entered].mean() < ALWAYS_SEEN:
+            return None
+        sizes = np.exp(log_amount(log.contracts, self.evidence.reference))
+        keenness = sign * np.stack([log.own_bids, log.rival_low]) / sizes
+        usual = (self.regression.design @ self.regression.coefficients)[self._independent]
+        return both, Contest.of(keenness[:, both], 0), groups(few_levels(usual[both]))
+
+    def wins_closest_calls(self) -> bool:
+        """Whether the bidder wins too many of the closest calls, as if losses were left out."""
+        if self._contest is None:
+            return False
+        _, contest, like_contracts = self._contest
+        return contest.favoured(like_contracts)
+
+    def fair_weights(self, dropped: float) -> Array:
+        """``[timeline]``: weights for any missing losses beyond the share that was ``dropped``."""
+        weights = np.ones(len(self.timeline.log))
+        if self._contest is not None:
+            both, contest, like_contracts = self._contest
+            weights[both] = contest.fair_weights([like_contracts], None, dropped)
+        return weights
 
     def bids_follow_rivals(self) -> bool:
         """Whether prices are partly hidden, and one's own bids went with those that were not."""

@@ -6,6 +6,7 @@ simply stronger also wins often, but two witnesses vouch for it: it wins only ha
 calls, and its bids would win as often in other episodes. Each witness measures the factor.
 """
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from math import isqrt, log, sqrt
 from typing import NamedTuple
@@ -173,20 +174,47 @@ class Contest:
             return False
         return self.other_episodes(contexts).deviations > EXCESS_WINS
 
+    def fair_weights(self, groupings: Sequence[Array], lead: float | None, dropped: float) -> Array:
+        """Weigh down the seat's wins by as much as they may be too many, though no check says so.
 
-def _keenness(spec: Spec, rules: KnownRules, rows: pa.Table, role: str) -> Array | None:
-    """``[seats, n]``: the actions or types with the keener the greater, if seats compete alike."""
-    if not rules.mechanism.alike or spec.players < 2:
-        return None
-    columns = raw_values(rows, role, spec.actions if role == "action" else spec.types)
-    if any(column.ndim > 1 for column in columns):
-        return None
-    return -np.stack(columns) if rules.mechanism.sells(0) else np.stack(columns)
+        Args:
+            groupings: Each ``[n]``: ways to group episodes in which the bids may be independent.
+            lead: The seat's log odds of winning beyond its fair share, if it has one. That is the
+                first guess at the factor, since it is measured more closely than by a witness.
+            dropped: The share of the episodes that were dropped, which a bound counts as losses.
+
+        Returns:
+            ``[n]``: the weights, which are all 1 if any witness vouches for the wins.
+        """
+        won = self.own > self.rival
+        if won.all():  # then no loss shows what the missing ones would have paid
+            return np.ones(len(won))
+        witnesses = filter(None, [self.close_calls(), *map(self.other_episodes, groupings)])
+        if lead is None:
+            doubted = min(witness.log_factor(0) for witness in witnesses)
+        else:
+            ranges = [(each.log_factor(-LEEWAY), each.log_factor(LEEWAY)) for each in witnesses]
+            doubted = min(float(np.clip(lead, low, high)) for low, high in ranges)
+        already_paid = np.log1p(dropped / (1 - dropped) / (1 - won.mean()))
+        return np.where(won, np.exp(-max(doubted - already_paid, 0.0)), 1.0)
+
+
+def _numbers(spec: Spec, rows: pa.Table, role: str) -> Array | None:
+    """``[seats, n]``: the raw actions or types, if there are several seats with a number each."""
+    grids = spec.actions if role == "action" else spec.types
+    numeric = all(grid.values.ndim == 1 and grid.values.dtype.kind in "iuf" for grid in grids)
+    return np.stack(raw_values(rows, role, grids)) if numeric and spec.players > 1 else None
+
+
+def _keenness(spec: Spec, rules: KnownRules, rows: pa.Table) -> Array | None:
+    """``[seats, n]``: the bids with the keener the greater, if the seats compete alike."""
+    bids = _numbers(spec, rows, "action") if rules.mechanism.alike else None
+    return -bids if bids is not None and rules.mechanism.sells(0) else bids
 
 
 def best_rival_bids(spec: Spec, rules: KnownRules, rows: pa.Table, seat: int) -> Array | None:
     """``[n]``: the keenest bid against ``seat`` in ``rows``, if it alone settles its profit."""
-    keenness = _keenness(spec, rules, rows, "action")
+    keenness = _keenness(spec, rules, rows)
     by_best = rules.mechanism.rivals_count_by == "best" and rules.objective == "profit"
     if keenness is None or spec.symmetric or not by_best:
         return None
@@ -205,7 +233,7 @@ def favoured_seat(spec: Spec, rules: KnownRules, rows: pa.Table, player: int) ->
     Returns:
         The first such seat, or None.
     """
-    keenness = _keenness(spec, rules, rows, "action")
+    keenness = _keenness(spec, rules, rows)
     if keenness is None or len(np.unique(keenness)) < FINE_BIDS:
         return None
     for seat in sorted({0, player, spec.players - 1}):
@@ -214,44 +242,38 @@ def favoured_seat(spec: Spec, rules: KnownRules, rows: pa.Table, player: int) ->
     return None
 
 
-def _doubted_log_odds(keenness: Array, seat: int, rows: pa.Table) -> float:
-    """The seat's log odds of winning beyond its fair share, moved to where a witness allows."""
-    contest = Contest.of(keenness, seat)
+def _lead(keenness: Array, seat: int) -> float:
+    """The seat's log odds of being the keenest, beyond those of a seat like any other."""
     at_top = keenness == keenness.max(axis=0)
     outright = at_top[:, at_top.sum(axis=0) == 1].sum(axis=1) + 0.5
-    beyond_fair = log(outright[seat] / np.delete(outright, seat).mean())
-    contexts = groups(codes(rows, "context"))
-    own_types = groups(contexts, codes(rows, f"type_{seat}"))  # in case the types go together
-    shuffles = [contest.other_episodes(strata) for strata in (contexts, own_types)]
-    witnesses = filter(None, [contest.close_calls(), *shuffles])
-    return min(
-        float(np.clip(beyond_fair, witness.log_factor(-LEEWAY), witness.log_factor(LEEWAY)))
-        for witness in witnesses
-    )
+    return log(outright[seat] / np.delete(outright, seat).mean())
 
 
-def fair_weights(
-    spec: Spec, rules: KnownRules, rows: pa.Table, player: int, role: str, dropped: float
-) -> Array:
-    """Weigh down a seat's wins by as much as they may be too many, though no check said so.
+def unranked_weights(
+    spec: Spec, rules: KnownRules | None, rows: pa.Table, player: int, dropped: float
+) -> Iterator[Array]:
+    """Undo each weak ranking that a table may have: by the seats' actions, or by their types.
 
     Args:
         spec: The log's spec.
-        rules: The rules.
+        rules: The rules. Without them, either the greatest or the least may have been put first.
         rows: The episodes.
         player: The seat.
-        role: ``action`` or ``type``: a win is having the keenest of these.
-        dropped: The share of the episodes that were dropped, which a bound counts as losses.
+        dropped: The share of the episodes that were dropped.
 
-    Returns:
-        ``[n]``: the weights, which are all 1 if the wins are not in doubt.
+    Yields:
+        ``[n]``: the episodes' weights under each ranking.
     """
-    keenness = _keenness(spec, rules, rows, role)
-    if keenness is None:
-        return np.ones(len(rows))
-    won = keenness[player] > np.delete(keenness, player, axis=0).max(axis=0)
-    if won.all():  # then no loss shows what the others would have paid
-        return np.ones(len(rows))
-    already_paid = np.log1p(dropped / (1 - dropped) / (1 - won.mean()))
-    doubted = max(_doubted_log_odds(keenness, player, rows) - already_paid, 0.0)
-    return np.where(won, np.exp(-doubted), 1.0)
+    if spec.symmetric or (rules and not rules.mechanism.alike):
+        return
+    signs = (-1, 1) if rules is None else (-1 if rules.mechanism.sells(0) else 1,)
+    contexts = groups(codes(rows, "context"))
+    own_types = groups(contexts, codes(rows, f"type_{player}"))  # in case the types go together
+    for role in ("action", "type"):
+        numbers = _numbers(spec, rows, role)
+        if numbers is None or not np.ptp(numbers, axis=1).all():
+            continue
+        for sign in signs:
+            contest = Contest.of(sign * numbers, player)
+            lead = _lead(sign * numbers, player)
+            yield contest.fair_weights([contexts, own_types], lead, dropped)
