@@ -10,7 +10,7 @@ from report_logs import auction_table, auctions
 import ppenvs
 import pplearn
 from ppenvs.mechanisms import MECHANISMS
-from pplearn.cli import COMMANDS, main, options
+from pplearn.cli import COMMANDS, main, options, output
 from pplearn.cli.targets import check_targets
 from pplearn.report.page import Page
 
@@ -165,8 +165,16 @@ def test_a_repeated_option_of_import_loses_nothing(command, capsys):
     command(*words, "--bins", "worth=0,3e6,6e6", "--context", "site", "--context", "season")
     assert len(ppenvs.load_dataset("bids-data").spec.contexts) == 6
     with pytest.raises(SystemExit):
-        main([*words, "--me", "Alder", "--me", "Birch"])
-    assert "--me is given twice" in capsys.readouterr().err
+        main([*words, "--sheet", "2023", "--sheet", "2024"])
+    assert "--sheet is given twice" in capsys.readouterr().err
+
+
+def test_an_error_of_import_names_the_commands_options(command):
+    table = auction_table(20)
+    table.loc[3, "offer"] = np.nan
+    table.to_csv("bids.csv", index=False)
+    roles = ["--episode", "lot", "--actions", "offer", "--no-types", "--reward", "worth"]
+    assert "--drop-incomplete" in command("import", "bids.csv", *roles, fails=True)
 
 
 AVERAGE_PRICE = """
@@ -219,3 +227,8 @@ def test_what_only_holds_a_policy_is_told_apart(duel):
         pplearn.evaluate(duel, "policy.npz")
     with pytest.raises(ValueError, match=r"give its \.policies"):
         pplearn.evaluate(duel, pplearn.solve(duel))
+
+
+def test_wide_signs_keep_a_table_aligned():
+    rows = [{"地域": "北", "bid": 1}, {"地域": "south", "bid": 2}]
+    assert output.table(rows).splitlines() == ["地域   bid", "北     1", "south  2"]

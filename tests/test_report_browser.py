@@ -58,7 +58,8 @@ LOGS = {
 COMMANDS = {
     "run": "run --types 4 --actions 4 --episodes 1000",
     "online": "online campaign --rounds 20 --runs 2 --learners exp3 ucb1",
-    "sweep": "benchmark --datasets log --learners cloning plug_in --sizes 50 100 --seeds 2",
+    "sweep": "benchmark --datasets log --learners cloning plug_in --sizes 50 100 --seeds 2 "
+    "--workers 1",
 }
 
 

@@ -50,8 +50,8 @@ class BidFunction(Policy):
         super().__init__(spec, player, game)
         self._arrays = arrays
         self.terms = AuctionTerms.from_json(json.loads(arrays["terms"].item()))
-        self.payments: Payments = rebuild(Payments, arrays, "payments.")
-        self.curve: WinCurve = rebuild(WinCurve, arrays, "curve.")
+        self.payments = rebuild(Payments, arrays, "payments.")
+        self.curve = rebuild(WinCurve, arrays, "curve.")
         self.widest_margin = float(arrays["widest_margin"])
 
     @classmethod

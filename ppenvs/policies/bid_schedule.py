@@ -52,15 +52,9 @@ class BidSchedule(Policy):
     def act(
         self, observation: ArrayLike, rng: np.random.Generator | int | None = None
     ) -> int | Array:
-        """Bid in an environment.
+        """The bid ``[1]`` at an observation, or the bids ``[n, 1]`` at a batch.
 
-        Args:
-            observation: One observation ``[size]``, or a batch ``[n, size]``. Its first entry is
-                the bidder's own value or cost.
-            rng: Not used, since the bid is not random.
-
-        Returns:
-            The bid ``[1]``, or the bids ``[n, 1]``.
+        The first entry of ``observation`` is the bidder's own value or cost, and ``rng`` is unused.
         """
         types = np.atleast_1d(observation)[..., :1]
         return self.bid(types).astype(np.float32)

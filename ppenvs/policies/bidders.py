@@ -14,7 +14,7 @@ from ppenvs.core.continuous_prior import refuse_grids
 from ppenvs.core.sampling import Bits, uniform
 from ppenvs.engine import Game
 from ppenvs.policies.base import Policy
-from ppenvs.policies.function import LARGEST_BATCH, TRIALS, Batched
+from ppenvs.policies.function import LARGEST_BATCH, TRIALS, Batched, reply_of
 
 if TYPE_CHECKING:
     from ppenvs.policies.bid_function import BidFunction
@@ -114,9 +114,7 @@ class FunctionBidder(Bidder):
         raise ValueError("a function cannot be saved as a policy; save a BidSchedule of its bids")
 
     def _reply(self, observation: Array) -> object:
-        reply = self._function(observation.copy())
-        if isinstance(reply, tuple) and len(reply) == 2 and reply[1] is None:
-            reply = reply[0]  # Stable-Baselines3's predict returns (action, None)
+        reply = reply_of(self._function, observation)
         return reply.copy() if isinstance(reply, np.ndarray) else reply  # it may reuse its array
 
     def _ask_at_once(self, observations: Array) -> Array:

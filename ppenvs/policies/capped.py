@@ -5,14 +5,13 @@ from numpy.typing import ArrayLike
 
 from ppenvs.core.checks import Array
 from ppenvs.core.spec import Spec
-from ppenvs.policies.base import Policy
 from ppenvs.policies.table import TablePolicy
 
 ROUNDING = 1e-9
 """The relative slack within which an action counts as equal to the type."""
 
 
-class CappedPolicy(Policy):
+class CappedPolicy(TablePolicy):
     """A table whose answer to a raw type never goes past it, even between the logged types.
 
     Args:
@@ -28,13 +27,8 @@ class CappedPolicy(Policy):
     def __init__(
         self, spec: Spec, player: int, table: ArrayLike, sells: bool, game: str | None = None
     ) -> None:
-        super().__init__(spec, player, game)
-        self.table = TablePolicy(spec, player, table).table
+        super().__init__(spec, player, table, game)
         self.sells = bool(sells)
-
-    def at(self, contexts: Array) -> Array:
-        """The table's entries ``[n, X, A]`` in these contexts."""
-        return self.table[contexts]
 
     def arrays(self) -> dict[str, Array]:
         """The table, and the side of the market."""

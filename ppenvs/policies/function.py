@@ -153,11 +153,16 @@ def ask(function: PolicyFunction, observations: Array, count: int, padded: int) 
     return table[:, :count]
 
 
-def _reply(function: PolicyFunction, observations: Array) -> Array:
+def reply_of(function: Callable[[Array], object], observations: Array) -> object:
+    """What a user's ``function`` answers to ``observations``, which it cannot change."""
     reply = function(observations.copy())
     if isinstance(reply, tuple) and len(reply) == 2 and reply[1] is None:
         reply = reply[0]  # Stable-Baselines3's predict returns (action, None)
-    return np.asarray(reply)
+    return reply
+
+
+def _reply(function: PolicyFunction, observations: Array) -> Array:
+    return np.asarray(reply_of(function, observations))
 
 
 def _ask_each(function: PolicyFunction, count: int, padded: int, observations: Array) -> Array:

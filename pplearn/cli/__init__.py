@@ -33,13 +33,15 @@ COMMANDS = {
 # A shell reports a process that a signal ended as 128 plus the signal's number.
 INTERRUPTED = 130
 BROKEN_PIPE = 141
+WIPE_LINE = "\r\x1b[K"  # of a terminal, where it may show progress
 
 
 class _Parser(argparse.ArgumentParser):
     _help: str | None = None
 
     def error(self, message: str) -> NoReturn:
-        self.exit(2, f"pplearn: error: {message} (see {self.prog} --help)\n")
+        _say("error", f"{message} (see {self.prog} --help)")
+        self.exit(2)
 
     def format_help(self) -> str:
         return self._help or super().format_help()
@@ -52,7 +54,8 @@ class _Parser(argparse.ArgumentParser):
 
 def _say(kind: str, message: object) -> None:
     one_line = " ".join(str(message).split())
-    print(f"pplearn: {kind}: {one_line}", file=sys.stderr)
+    wipe = WIPE_LINE if sys.stderr.isatty() else ""
+    print(f"{wipe}pplearn: {kind}: {one_line}", file=sys.stderr)
 
 
 def _cause(error: Exception) -> str:
@@ -78,8 +81,23 @@ def _parse(words: list[str]) -> argparse.Namespace:
     parser = _Parser(prog=f"pplearn {name}", description=summary)
     command.add_arguments(parser)
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
-    parser.set_defaults(run=command.run, title=parser.prog)
+    parser.set_defaults(run=command.run)
     return parser.parse_in_any_order(arguments)
+
+
+def _run(words: list[str]) -> tuple[str, int]:
+    """What to print, and the exit status. The wait for the command's imports counts as work."""
+    if not words or words[0] not in COMMANDS or "--help" in words or "-h" in words:
+        _parse(words)  # which prints help or an error, and exits, with little imported
+    from ppenvs.core.progress import working
+
+    with working(f"pplearn {words[0]}"):
+        args = _parse(words)
+        # What a user's game or learner prints must not get into the JSON.
+        with warnings.catch_warnings(), redirect_stdout(sys.stderr):
+            warnings.showwarning = lambda message, *rest, **named: _say("warning", message)
+            output = args.run(args)
+        return output.json() if args.json else output.text, int(output.status)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -94,17 +112,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     Raises:
         SystemExit: After printing help, or if the words cannot be parsed.
     """
-    args = _parse(list(sys.argv[1:] if argv is None else argv))
-    from ppenvs.core.progress import working  # which --help does not need
-
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        # What a user's game or learner prints must not get into the JSON.
-        with warnings.catch_warnings(), redirect_stdout(sys.stderr), working(args.title):
-            warnings.showwarning = lambda message, *rest, **named: _say("warning", message)
-            output = args.run(args)
-        print(output.json() if args.json else output.text, flush=True)
+        text, status = _run(list(sys.argv[1:] if argv is None else argv))
+        print(text, flush=True)
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return BROKEN_PIPE
@@ -114,4 +126,4 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         _say("error", "interrupted")
         return INTERRUPTED
-    return int(output.status)
+    return status

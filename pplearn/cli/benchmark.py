@@ -7,7 +7,7 @@ from pplearn.cli import options
 from pplearn.cli.output import Output, table
 from pplearn.report.statistics import is_sampled
 from pplearn.report.sweep import difficulty_rows, exactness, leaderboard_rows
-from pplearn.report.text import counted
+from pplearn.report.text import how_many
 from pplearn.sweeps import results, running
 
 
@@ -81,7 +81,7 @@ def run(args: Namespace) -> Output:
     if len(by_difficulty):
         facts["by_difficulty"] = by_difficulty.to_dict("records")
 
-    lines = [f"{counted(cells, 'cell')}: {sweep.reused:,} reused, {failed:,} with no score."]
+    lines = [f"{how_many(cells, 'cell')}: {sweep.reused:,} reused, {failed:,} with no score."]
     if sampled:
         lines.append(exactness(sweep.results))
     if len(board):

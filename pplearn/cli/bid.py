@@ -6,17 +6,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from ppenvs.core.progress import working
 from ppenvs.importing.field.tenders import read_tenders
 from ppenvs.policies import load_policy
 from ppenvs.policies.bid_function import BidFunction
 from pplearn.claims import amount
-from pplearn.cli.output import Output, table
+from pplearn.cli.output import PRINTED_ROWS, Output, table
 from pplearn.cli.targets import check_targets
 from pplearn.report.bid_sheet import write_bid_sheet
 from pplearn.report.numbers import Format, chance, percent
-from pplearn.report.text import Row, counted
-
-PRINTED_ROWS = 24  # which fill a terminal
+from pplearn.report.text import Row, how_many
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -70,7 +69,8 @@ def run(args: Namespace) -> Output:
     if column is None:
         raise ValueError(f"say which column holds your {policy.type_word}, with --type COLUMN")
     reading = {"sheet": args.sheet, "decimal": args.decimal, "encoding": args.encoding}
-    cells, tenders = read_tenders(source, policy.terms, column, **reading)
+    with working("reading the tenders"):
+        cells, tenders = read_tenders(source, policy.terms, column, **reading)
     advice = policy.advise(tenders, column)
     write_bid_sheet(cells, tenders, advice, target)
 
@@ -79,14 +79,14 @@ def run(args: Namespace) -> Output:
     profit = float(advice["expected_profit"].sum())
     lines = [table(_printed(cells, tenders[column], advice))] if len(advice) else []
     lines.append(
-        f"Bid on {bids:,} of {counted(len(advice), 'tender')}, for an expected profit of "
+        f"Bid on {bids:,} of {how_many(len(advice), 'tender')}, for an expected profit of "
         f"{Format.for_amounts(profit)(profit)}. That is the model's estimate, not a guarantee."
     )
     unpriced = int(advice["note"].str.startswith("no bid").sum())
     if unpriced:
         lines.append(f"No bid could be worked out for {unpriced:,}; the notes say why.")
     if strange:
-        lines.append(f"Check the bids on {counted(strange, 'contract')} unlike those logged.")
+        lines.append(f"Check the bids on {how_many(strange, 'contract')} unlike those logged.")
     lines.append(f"Wrote the bids to {target}")
     facts: dict[str, object] = {"out": target, "tenders": len(advice), "expected_profit": profit}
     if args.json:

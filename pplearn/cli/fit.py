@@ -6,7 +6,7 @@ from shlex import quote
 from pplearn.cli import options
 from pplearn.cli.field import field_findings
 from pplearn.cli.opening import add_dataset, counted_dataset
-from pplearn.cli.output import Output, lines_of
+from pplearn.cli.output import PRINTED_ROWS, Output, lines_of
 from pplearn.cli.targets import check_targets
 from pplearn.offline.advice import obstacle
 from pplearn.offline.fitting import Result, fit
@@ -15,7 +15,6 @@ from pplearn.report.policies import require_table, write_policy_csv
 from pplearn.report.recommendation import Recommendation
 from pplearn.report.summary import advice
 
-PRINTED_ROWS = 24  # of the policy, which fill a terminal
 WEAK_BOUND = 0.05  # of the reward range: uniform play is often only twice as exploitable
 
 

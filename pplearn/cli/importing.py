@@ -2,6 +2,8 @@
 
 import re
 from argparse import Action, ArgumentParser, BooleanOptionalAction, Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import ppenvs
@@ -122,7 +124,12 @@ def _add_field(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("field logs: real auctions, with any number of bidders")
     for name, meaning in FIELD_COLUMNS.items():
         group.add_argument(f"--{name}", metavar="COLUMN", help=meaning)
-    group.add_argument("--me", metavar="NAME", help="your own firm, as --player has it")
+    group.add_argument(
+        "--me",
+        action="append",
+        metavar="NAME",
+        help="your own firm, as --player has it; repeat it for other spellings",
+    )
     options.add_settings(
         group, "--void", "a value that marks a bid as withdrawn or void; with no value, none does"
     )
@@ -140,7 +147,9 @@ def _add_reading(parser: ArgumentParser) -> None:
         "--drop-incomplete", action="store_true", help="leave out episodes with an empty cell"
     )
     group.add_argument("--keep-copies", action="store_true", help="equal rows are all real")
-    group.add_argument("--sheet", help="of a workbook (default: the one with these columns)")
+    group.add_argument(
+        "--sheet", help="of a workbook, or '*' to join all (default: the one with these columns)"
+    )
     group.add_argument("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark")
     group.add_argument("--date-format", metavar="FORMAT", help="such as %%d/%%m/%%Y")
     group.add_argument("--encoding", default="utf-8", help="of a text file (default: %(default)s)")
@@ -188,6 +197,21 @@ def _action_values(words: list[str] | None) -> list[list[str]] | None:
     return [word.split(",") for word in words]
 
 
+@contextmanager
+def _naming_options(args: Namespace) -> Iterator[None]:
+    """Add to an error that names ``import_log``'s arguments how the command spells them."""
+    try:
+        yield
+    except ValueError as error:
+        message = str(error)
+        named = [name for name in re.findall(r"\b[a-z]+_[a-z]+\b", message) if name in args]
+        flags = dict.fromkeys(f"--{name.replace('_', '-')}" for name in named)
+        unsaid = [flag for flag in flags if flag not in message]
+        if not unsaid:
+            raise
+        raise ValueError(f"{message} (in the command: {', '.join(unsaid)})") from None
+
+
 def run(args: Namespace) -> Output:
     """Import and save the file that ``args`` describes, and return its receipt."""
     arguments = {name: getattr(args, name) for name in AS_GIVEN}
@@ -198,16 +222,17 @@ def run(args: Namespace) -> Output:
     if ":" in (args.rules or ""):
         arguments["rules"] = options.own_mechanism(args.rules)
     path = options.destination(args, f"{Path(args.file).stem}-data")
-    data = ppenvs.import_log(
-        args.file,
-        action_values=_action_values(args.action_values),
-        settings=options.settings(args.set),
-        bins=_bins(args.bins),
-        where=_value_lists("--where", [_as_pair(word) for word in args.where]),
-        void=_value_lists("--void", args.void) or None,
-        missing=_value_lists("--missing", args.missing),
-        **arguments,
-    )
+    with _naming_options(args):
+        data = ppenvs.import_log(
+            args.file,
+            action_values=_action_values(args.action_values),
+            settings=options.settings(args.set),
+            bins=_bins(args.bins),
+            where=_value_lists("--where", [_as_pair(word) for word in args.where]),
+            void=_value_lists("--void", args.void) or None,
+            missing=_value_lists("--missing", args.missing),
+            **arguments,
+        )
     receipt = data.header.details["receipt"]
     data = data.save(path, overwrite=args.overwrite)
     lines = receipt_lines(receipt)

@@ -15,7 +15,7 @@ from pplearn.online import Runs, bandit, compare
 from pplearn.online.instances import INSTANCES, Instance, linear_rivals, named
 from pplearn.online.simulation import LEARNERS
 from pplearn.report.regret import regret_page
-from pplearn.report.text import Row, counted
+from pplearn.report.text import Row, how_many
 
 DEFAULT_PROBLEM = "auction"
 DEFAULT_FOLDER = "pplearn-online"
@@ -126,8 +126,8 @@ def run(args: Namespace) -> Output:
     models, arms = problem.stage().values.shape
     setting = (
         f"{args.game}, with {args.schedule} rewards: "
-        f"{counted(models, 'model')} and {counted(arms, 'arm')}. "
-        f"{counted(args.runs, 'run')} of {counted(args.rounds, 'round')}. "
+        f"{how_many(models, 'model')} and {how_many(arms, 'arm')}. "
+        f"{how_many(args.runs, 'run')} of {how_many(args.rounds, 'round')}. "
         "Each run takes the next model as the true one."
     )
     regret_page(f"Learning {args.game} online", setting, rows, results).save(report)

@@ -2,11 +2,14 @@
 
 import json
 import math
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, is_dataclass
 
 from pplearn.report.numbers import Format
 from pplearn.report.text import Block, Row, cell, cells, plain
+
+PRINTED_ROWS = 24  # of a long table, which fill a terminal
 
 
 @dataclass(frozen=True)
@@ -56,9 +59,19 @@ def table(rows: Sequence[Row], show: Format | None = None) -> str:
     lines = [[_title(name) for name in rows[0]]]
     for row in rows:
         lines.append(cells(row.values(), show) if show else list(map(cell, row.values())))
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    padded = ["  ".join(map(str.ljust, line, widths)) for line in lines]
+    widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
+    padded = ["  ".join(map(_padded, line, widths)) for line in lines]
     return "\n".join(line.rstrip() for line in padded)
+
+
+def _width(text: str) -> int:
+    """The columns of a terminal that a text takes: two for a Chinese sign, none for an accent."""
+    spacing = [sign for sign in text if not unicodedata.combining(sign)]
+    return len(spacing) + sum(unicodedata.east_asian_width(sign) in "WF" for sign in spacing)
+
+
+def _padded(text: str, width: int) -> str:
+    return text + " " * (width - _width(text))
 
 
 def lines_of(blocks: Iterable[Block]) -> list[str]:

@@ -23,8 +23,9 @@ from pplearn.cli.output import Output, table
 from pplearn.cli.targets import check_targets
 from pplearn.evaluation.scoring import evaluate, nash_conv
 from pplearn.offline.fitting import Result, fit
-from pplearn.report.comparison import Comparison, Trial, comparison_page
+from pplearn.report.comparison import comparison_page
 from pplearn.report.text import Row
+from pplearn.report.trials import Comparison, Trial
 from pplearn.solvers.solving import solve
 
 DEFAULT_FOLDER = "pplearn-run"
@@ -157,10 +158,11 @@ def _scores(game: Game, profiles: Mapping[str, Sequence[Result]]) -> list[Row]:
 
 def _trial(game: Game, data: Dataset, seed: int) -> Trial:
     """Fit each learner to a log and score it. With several moves, every seat is fitted."""
-    seats = range(game.players if game.spec.stages else 1)
+    other_seats = range(1, game.players) if game.spec.stages else ()
     profiles = {}
     for method in counted(f"{len(data):,} episodes, learner", _methods(game)):
-        profiles[method] = [fit(data, method, seat, seed=seed) for seat in seats]
+        first = fit(data, method, seed=seed)
+        profiles[method] = [first, *map(first.for_player, other_seats)]
     return Trial(len(data), profiles, _scores(game, profiles))
 
 
@@ -170,7 +172,7 @@ def _legend(game: Game) -> str:
         scored = "against all continuous bids"
     lines = [f"The log is of uniform play, and the policies are scored {scored} in the true game."]
     if game.spec.stages and game.players > 1:
-        lines.append("nash conv is for the policies of all the seats, and the rest for player 0's.")
+        lines.append("NashConv is for all the players' policies, and the rest for the first's.")
     lines.append(
         "A certified bound holds with probability 0.95, and a dash means that there is none."
     )

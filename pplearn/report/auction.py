@@ -16,7 +16,8 @@ from pplearn.report.logged import own_seats
 from pplearn.report.names import is_built_in_auction
 
 FEWEST_RIVALS = 100  # auctions behind a chance of winning, whose standard error is then under 5%
-MOST_RIVALS = 2000  # at which it is about 1%
+FEWEST_IN_CONTEXT = 30  # auctions, below which a share of wins would mostly be noise
+MOST_RIVALS = 2000  # at which the standard error is about 1%
 
 
 def auction_rules(result: Result) -> MechanismRules | None:
@@ -45,7 +46,7 @@ class LoggedAuctions:
 
     Attributes:
         has_markups: Whether a bid can be told as a share of the type.
-        has_one_winner: Whether a bidder's share is its chance of winning.
+        has_chances: Whether a bidder's share is its chance of winning, and the log can tell it.
     """
 
     def __init__(self, result: Result, rules: MechanismRules, rows: pa.Table) -> None:
@@ -58,7 +59,9 @@ class LoggedAuctions:
         self._values = raw_values(rows, "type", self._spec.types)
         amounts = min(self._types.min(), self._actions.min()) >= 0 and len(self._types) > 1
         self.has_markups = amounts and "quality" not in rules.market.vary
-        self.has_one_winner = isinstance(rules.mechanism, OneItem | DoubleAuction)
+        one_winner = isinstance(rules.mechanism, OneItem | DoubleAuction)
+        _, in_context = result.task.counts.contexts()
+        self.has_chances = one_winner and bool(in_context.max() >= FEWEST_IN_CONTEXT)
 
     def markups(self, codes: Array, chances: Array) -> Array:
         """The mean bid ÷ type - 1 where ``codes`` play ``chances``, or NaN for a type of 0."""
@@ -88,10 +91,10 @@ class LoggedAuctions:
             chances: The probability ``[A]`` of each bid.
 
         Returns:
-            The share of auctions won, or NaN if the context was never logged.
+            The share of auctions won, or NaN if the context was too seldom logged.
         """
         here = np.flatnonzero(self._contexts == context)
-        if not len(here):
+        if len(here) < FEWEST_IN_CONTEXT:
             return np.nan
         mechanism, market = self._rules.mechanism, self._rules.market
         if market.vary:

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from itertools import chain
 from numbers import Real
 from pathlib import Path
 
 import pandas as pd
 
+from ppenvs.core.progress import counted
 from pplearn.report.authorship import write_csv, writing_table
 from pplearn.report.numbers import Format
 from pplearn.report.text import inert
@@ -76,7 +76,7 @@ def write_bid_sheet(
     cents = Format.for_amounts(advice["bid"].min()).places + 2
     rounded = advice.round(DECIMALS | {"expected_profit": cents})
     table = pd.concat([*columns, rounded], axis=1)
-    rows = chain([_titles(cells, advice)], _rows(table))
+    rows = counted("writing rows", [_titles(cells, advice), *_rows(table)])
     if path.suffix.lower() == ".xlsx":
         _write_workbook(path, rows)
     else:

@@ -1,7 +1,6 @@
 """The report of ``pplearn run``: several learners on one log of a known game."""
 
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple, cast
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -21,31 +20,16 @@ from pplearn.report.field_summary import describe_field
 from pplearn.report.figures import HeatMap, Picture
 from pplearn.report.labels import context_label, labels
 from pplearn.report.matrix import add_matrix
+from pplearn.report.names import Names
 from pplearn.report.next_behavior import add_next_steps
-from pplearn.report.numbers import Format
 from pplearn.report.page import Page
 from pplearn.report.summary import describe_dataset, logged_reward
-from pplearn.report.text import Row, counted, titled
+from pplearn.report.text import how_many, titled
 from pplearn.report.tree_play import Play, SeatPlay, add_play
+from pplearn.report.trials import DEFAULT, LOSSES, Comparison
 from pplearn.solvers.solving import solve
 
-DEFAULT = "auto"
 EQUILIBRIUM = "equilibrium"
-LOSSES = {
-    "nash_conv": ("NashConv", "what the players together could gain by each changing its policy"),
-    "exploitability": ("exploitability", "what a policy loses, at worst, beside the safest one"),
-    "regret_at_equilibrium": (
-        "regret at equilibrium",
-        "what the best answer to rivals in equilibrium would add",
-    ),
-    "regret_against_logged": (
-        "regret against the logged rivals",
-        "what the best answer to them would add",
-    ),
-}
-"""The scores that can rank learners, with their names and meanings. The first that exists does."""
-NOT_BASELINES = (DEFAULT, "best_response")
-CLEAR_RATIO = 2  # of two losses, below which one seed's difference may be luck
 LEARNERS = {
     DEFAULT: "is pplearn's default",
     "best_response": "answers the rivals as they were logged",
@@ -55,90 +39,6 @@ LEARNERS = {
     "cloning": "copies the logged play",
 }
 """What each learner does, for a reader who has met none."""
-
-
-class Trial(NamedTuple):
-    """The learners on one log.
-
-    Attributes:
-        episodes: The length of the log.
-        profiles: By each learner's name, its result for player 0, and with several moves for every
-            other seat.
-        scores: A row for each learner.
-    """
-
-    episodes: int
-    profiles: Mapping[str, Sequence[Result]]
-    scores: Sequence[Row]
-
-    def column(self, key: str) -> dict[str, float]:
-        """One of the scores, by learner."""
-        return {str(row["learner"]): cast(float, row[key]) for row in self.scores}
-
-
-class Comparison:
-    """The same learners on longer and longer parts of a log.
-
-    Args:
-        trials: The last is on the whole log. Each has the default learner.
-
-    Attributes:
-        trials: The trials.
-        default: The default learner's result for player 0, from the whole log.
-        loss: The key of the score that ranks the learners.
-        show: The one format of the scores.
-    """
-
-    def __init__(self, trials: Sequence[Trial]) -> None:
-        self.trials = trials
-        whole = trials[-1]
-        self.default = whole.profiles[DEFAULT][0]
-        self.loss = next(key for key in LOSSES if whole.scores[0].get(key) is not None)
-        scores = [score for row in self.rows() for score in row.values()]
-        self.show = Format.for_column([score for score in scores if isinstance(score, float)])
-
-    def rows(self) -> list[Row]:
-        """A row for each length of log and learner."""
-        return [{"episodes": each.episodes, **row} for each in self.trials for row in each.scores]
-
-    def meaning(self) -> str:
-        """A sentence on what the ranking score is."""
-        name, meaning = LOSSES[self.loss]
-        return f"Lower is better, and 0 is perfect: {name} is {meaning}."
-
-    def _against_baselines(self, trial: Trial) -> tuple[str, bool]:
-        """The default's loss beside the best baseline's, and whether it is clearly lower."""
-        losses = trial.column(self.loss)
-        baselines = [name for name in losses if name not in NOT_BASELINES]
-        best = min(baselines, key=losses.__getitem__)
-        own, other = self.show(losses[DEFAULT]), self.show(losses[best])
-        leads = own != other and CLEAR_RATIO * losses[DEFAULT] <= losses[best]
-        return f"{own}, against {other} for the best baseline, {best}", leads
-
-    def lesson(self) -> list[str]:
-        """What the scores show, in a few sentences, of which the first is the main one."""
-        name, _ = LOSSES[self.loss]
-        if len(self.trials) == 1:
-            return [sections.ranking(name, self.trials[0].column(self.loss), self.show)]
-        small, whole = self.trials[0], self.trials[-1]
-        on_small, leads = self._against_baselines(small)
-        on_whole, _ = self._against_baselines(whole)
-        verdict = "gets more out of a small log than any baseline"
-        if not leads:
-            verdict = "has no clear lead over the baselines on this small log"
-        sentences = [
-            f"The default learner, {DEFAULT}, {verdict}.",
-            f"From {small.episodes:,} episodes its {name} is {on_small}.",
-            f"From {whole.episodes:,} it is {on_whole}.",
-        ]
-        certificate = self.default.certificate
-        if certificate.trivial:
-            return sentences
-        if certificate.exploitability_at_most is None:
-            bound = f"a mean reward of at least {self.show(certificate.value_at_least)}"
-        else:
-            bound = f"an exploitability of at most {self.show(certificate.exploitability_at_most)}"
-        return [*sentences, f"That larger log also certifies {bound}, without the true game."]
 
 
 def _add_ranking(page: Page, comparison: Comparison, legend: str) -> None:
@@ -153,7 +53,7 @@ def _add_ranking(page: Page, comparison: Comparison, legend: str) -> None:
     if len(learners) > 1:
         losses = {}
         for trial in comparison.trials:
-            losses[counted(trial.episodes, "episode")] = [*trial.column(comparison.loss).values()]
+            losses[how_many(trial.episodes, "episode")] = [*trial.column(comparison.loss).values()]
         picture = Picture()
         picture.bars(name, learners, losses, show=comparison.show)
         page.figure(picture, "; ".join(f"{each} {LEARNERS[each]}" for each in learners) + ".")
@@ -197,7 +97,7 @@ def comparison_page(game: Game, setting: str, legend: str, comparison: Compariso
     """
     default, profiles = comparison.default, comparison.trials[-1].profiles
     data, field = default.data, default.task.data.field
-    page = Page(f"Learning {game.name} from {counted(len(data), 'logged episode')}", setting)
+    page = Page(f"Learning {game.name} from {how_many(len(data), 'logged episode')}", setting)
     sections.add_notices(page, default)
 
     _add_ranking(page, comparison, legend)
@@ -216,7 +116,7 @@ def comparison_page(game: Game, setting: str, legend: str, comparison: Compariso
         add_bid_functions(page, game, policies)
     else:
         page.heading("Learned policies")
-        _add_policies(page, game, policies)
+        _add_policies(page, game, Names.of(default), policies)
         add_matrix(page, default)
     add_next_steps(page, default)
 
@@ -226,26 +126,28 @@ def comparison_page(game: Game, setting: str, legend: str, comparison: Compariso
     return page
 
 
-def _draw_policies(picture: Picture, spec: Spec, tables: Mapping[str, Array], title: str) -> None:
-    """Draw player 0's policies ``[X, A]`` in one context, in the way that suits its grids."""
+def _draw_policies(
+    picture: Picture, spec: Spec, names: Names, tables: Mapping[str, Array], title: str
+) -> None:
+    """Draw player 0's policies ``[X, A]`` in one context, as suits its grids."""
     types, actions = spec.types[0], spec.actions[0]
     if parts.has_parts(spec, 0):
         parts.add_part_curves(picture, spec, tables, EQUILIBRIUM, title)
     elif figures.is_scale(types) and figures.is_scale(actions):
         means = {name: table @ actions.values for name, table in tables.items()}
-        panel = picture.panel("private type", "mean action", title)
+        panel = picture.panel(names.type, f"mean {names.action}", title)
         picture.curves(panel, types.values, means, EQUILIBRIUM)
     elif len(types) == 1:
         shares = np.concatenate(list(tables.values()))
-        picture.heat_map(HeatMap(title, "", list(tables), labels(actions), shares, "action"))
+        picture.heat_map(HeatMap(title, "", list(tables), labels(actions), shares, names.action))
     else:
         for name, table in tables.items():
             whose = f"{name}, {title}" if title else name
-            chart = HeatMap(whose, "private type", labels(types), labels(actions), table, "action")
+            chart = HeatMap(whose, names.type, labels(types), labels(actions), table, names.action)
             picture.heat_map(chart)
 
 
-def _add_policies(page: Page, game: Game, policies: Mapping[str, Policy]) -> None:
+def _add_policies(page: Page, game: Game, names: Names, policies: Mapping[str, Policy]) -> None:
     """Draw the learned policies beside an equilibrium, in a few contexts."""
     spec = game.spec
     contexts = spaced_codes(len(spec.contexts), figures.MOST_PANELS)
@@ -254,6 +156,6 @@ def _add_policies(page: Page, game: Game, policies: Mapping[str, Policy]) -> Non
     picture = Picture()
     for index, context in enumerate(contexts):
         title = f"context {context_label(spec.contexts, context)}" if len(contexts) > 1 else ""
-        _draw_policies(picture, spec, {name: table[index] for name, table in tables.items()}, title)
-    each = " for each private type" if len(spec.types[0]) > 1 else ""
-    page.figure(picture, f"Player 0's actions{each}, beside an equilibrium of the true game.")
+        here = {name: table[index] for name, table in tables.items()}
+        _draw_policies(picture, spec, names, here, title)
+    page.figure(picture, "The first player's policies, beside an equilibrium of the true game.")

@@ -15,7 +15,7 @@ from pplearn.solvers.solving import solve
 
 DRAWN_TYPES = 41  # enough for a smooth curve
 REFERENCE = "best response to the logged play"
-CAPTION = "Player 0's bid for each private type, beside two policies from the true game."
+CAPTION = "The first player's bids, beside two policies from the true game."
 
 
 def add_bid_functions(page: Page, game: ContinuousGame, learned: Mapping[str, Policy]) -> None:

@@ -14,7 +14,7 @@ from pplearn.report.names import Names
 from pplearn.report.numbers import Format, percent
 from pplearn.report.page import Page
 from pplearn.report.sections import EARNED, is_small, one_made
-from pplearn.report.text import counted
+from pplearn.report.text import how_many
 
 MOST_MULTIPLE = 20  # a greater one says only that the logged reward was near zero
 MOST_REPLAYED_ENTRIES = 2**23  # of a policy's table, which then takes 64 MB
@@ -49,7 +49,7 @@ def _against_logged(result: Result, estimate: Estimate, logged: float, money: Fo
     in_all = money.total(episodes * abs(gain))
     sentence = (
         f"That is {money(abs(gain))}{share} {side} {names.unit}, or {in_all} over the "
-        f"{counted(episodes, f'logged {names.episode}')}."
+        f"{how_many(episodes, f'logged {names.episode}')}."
     )
     if estimate.low <= logged <= estimate.high:
         sentence += " The difference is within the estimate's range, so it may be luck."

@@ -5,11 +5,12 @@ import numpy as np
 from pplearn.offline.field_trials import Calibration
 from pplearn.offline.fitting import Result
 from pplearn.report import sections
-from pplearn.report.field_summary import EACH_BIDDER, EACH_CONTRACT, FieldSummary, Guide
+from pplearn.report.field_guide import Guide
+from pplearn.report.field_summary import EACH_BIDDER, EACH_CONTRACT, FieldSummary
 from pplearn.report.figures import COLORS, Percents, Picture
 from pplearn.report.names import yours
 from pplearn.report.page import Page
-from pplearn.report.text import counted
+from pplearn.report.text import how_many
 
 GUIDE_CAPTION = "The usual markup and chance of winning, over recent contracts."
 CALIBRATION_CAPTION = (
@@ -74,7 +75,7 @@ def field_page(result: Result) -> Page:
         The page, which ``save`` writes as one HTML file.
     """
     summary = FieldSummary.of(result)
-    page = Page(summary.heading, f"Learned from {counted(len(summary.log), 'logged auction')}.")
+    page = Page(summary.heading, f"Learned from {how_many(len(summary.log), 'logged auction')}.")
     page.warnings += summary.warnings()
     sections.add_notices(page, result)
     _add_recommendation(page, summary)

@@ -1,6 +1,6 @@
 """What is said of a field log and its bid function, the same in a terminal and on a page."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import cast
 
@@ -11,16 +11,17 @@ from ppenvs.core.checks import Array, printable
 from ppenvs.core.contracts import Contracts
 from ppenvs.data.field import FieldLog
 from ppenvs.policies.bid_function import LONG_SHOT, BidFunction
-from ppenvs.policies.covariates import log_amount, title
 from pplearn.claims import Assumption
 from pplearn.guarantees.assumptions import violation
 from pplearn.guarantees.review import Review
 from pplearn.offline.field import FieldSetting
 from pplearn.offline.field_trials import BackTest, Earnings, back_test, bidder_gains
 from pplearn.offline.fitting import Result
+from pplearn.report.field_guide import Guide, recent_contracts
 from pplearn.report.names import Names, yours
 from pplearn.report.numbers import Format, chance, percent
 from pplearn.report.sections import (
+    CLEAR_LEAD,
     EARNED,
     TRUST,
     money_format,
@@ -28,12 +29,8 @@ from pplearn.report.sections import (
     truthful_advice,
     usual_markup,
 )
-from pplearn.report.text import Block, Row, counted
+from pplearn.report.text import Block, Row, how_many
 
-RECENT = 500  # auctions that stand for the next one, in the recommendation
-GUIDE_ROWS = 7  # costs in the table of bids, which is enough to read between
-GUIDE_MARGINS = (0.0, 0.3)  # log margins at the usual best rival bid, between which those costs lie
-CLEAR_LEAD = 2.0  # standard errors, within which a lead may well be luck
 MOST_BIDDERS = 20  # that are listed, which fill a screen
 MISLEADING = (Assumption.UNSELECTED, Assumption.INFORMATIVE_BIDS)
 """Where one of these fails, the bids are wrong, and not only their bound."""
@@ -61,23 +58,6 @@ def describe_field(log: FieldLog) -> dict[str, object]:
     facts["with_own_cost_or_value"] = int(np.isfinite(contracts.types).sum())
     facts["with_own_bid"] = int(np.isfinite(log.own_bids).sum())
     return facts
-
-
-@dataclass(frozen=True)
-class Guide:
-    """The usual bid at each of some costs or values, over the most recent contracts.
-
-    Attributes:
-        base: The user's name for what the shares are of. None where they are money, or of the type.
-        types: ``[k]``: the costs or values, as shares of the base or in money.
-        markups: ``[k]``: the median of bid ÷ type - 1, or NaN where it is usual to stay out.
-        chances: ``[k]``: the median chance of winning.
-    """
-
-    base: str | None
-    types: Array
-    markups: Array
-    chances: Array
 
 
 class FieldSummary:
@@ -130,77 +110,21 @@ class FieldSummary:
     @property
     def title(self) -> str:
         """The heading, with the size of the log."""
-        return f"{self.heading}, from {counted(len(self.log), 'logged auction')}"
-
-    def recent(self, log: FieldLog) -> FieldLog:
-        """The latest auctions of ``log`` that have a size, or a spread of them if undated."""
-        rows = np.flatnonzero(np.isfinite(self._origins(log.contracts)))
-        if log.dates is None:
-            rows = rows[:: 1 + len(rows) // RECENT]
-        return log.take(rows[-RECENT:])
-
-    def _origins(self, contracts: Contracts) -> Array:
-        return np.exp(log_amount(contracts, self.policy.curve.covariates.reference))
+        return f"{self.heading}, from {how_many(len(self.log), 'logged auction')}"
 
     @cached_property
     def guide(self) -> Guide:
         """The usual bid over a range of costs or values."""
-        priced = self.recent(self.setting.priced(self.log)).contracts
-        varies = self.setting.rule and self.setting.rule.low < self.setting.rule.high
-        contracts = priced if varies else self.recent(self.log).contracts
-        reference = self.policy.curve.covariates.reference
-        origins = np.ones(len(contracts)) if reference == "type" else self._origins(contracts)
-        own = contracts.types / origins
-        if (own > 0).any():
-            low, high = np.nanquantile(own[own > 0], [0.05, 0.95])
-        else:
-            evidence = self.setting.facts.evidence
-            lax, keen = np.quantile(evidence.ends[-RECENT:], [0.25, 0.9])
-            low, high = np.sort(np.exp(evidence.sign * (np.array([lax, keen]) + GUIDE_MARGINS)))
-        spaced = np.geomspace if reference == "type" else np.linspace
-        levels = np.unique([float(f"{level:.3g}") for level in spaced(low, high, GUIDE_ROWS)])
-        levels = levels[levels > 0]
-
-        markups, chances = [], []
-        for level in levels:
-            # Where the type is the size, only contracts of that size would be like the log.
-            trial = replace(contracts, types=level * origins)
-            if reference == "type":
-                nearest = np.abs(np.log(own / level)).argsort()[: 1 + len(own) // GUIDE_ROWS]
-                trial = contracts.take(nearest)
-            bids = self.policy.bids_on(trial)
-            usual = np.isfinite(bids).mean() >= 0.5
-            markups.append(np.nanmedian(bids / trial.types) - 1 if usual else np.nan)
-            chances.append(np.median(self.policy.chances_on(trial, bids)))
-        base = None if reference in ("type", "money") else title(self.log.terms, reference)
-        return Guide(base, levels, np.array(markups), np.array(chances))
+        return Guide.of(self.policy, self.setting)
 
     def guide_rows(self) -> list[Row]:
         """The guide as a table."""
-        guide = self.guide
-        money = Format.for_amounts(guide.types)
-
-        def show(level: float) -> str:
-            return money(level) if guide.base is None else f"{percent(level)} of {guide.base}"
-
-        rows: list[Row] = []
-        for level, markup, wins in zip(guide.types, guide.markups, guide.chances, strict=True):
-            stays_out = np.isnan(markup)
-            row = {
-                yours(self.names.type): show(level),
-                f"usual {self.names.action}": "stay out"
-                if stays_out
-                else show(level * (1 + markup)),
-                "markup": None if stays_out else percent(markup),
-                "chance of winning": None if stays_out else chance(wins),
-            }
-            rows.append(row)
-        return rows
+        return self.guide.rows(self.names)
 
     @cached_property
     def _recent_bids(self) -> tuple[Contracts, Array, Array]:
         """The recent contracts with a type, the bids on them, and the chance that each wins."""
-        contracts = self.recent(self.setting.priced(self.log)).contracts
+        contracts = recent_contracts(self.setting.priced(self.log), self.policy)
         bids = self.policy.bids_on(contracts)
         return contracts, bids, self.policy.chances_on(contracts, bids)
 
@@ -292,7 +216,7 @@ class FieldSummary:
             return {}
         totals = {}
         for name, each in ({"the learned bids": test.learned} | self._alternatives()).items():
-            won = f"{each.wins:,.0f} of {counted(test.latest, 'auction')}"
+            won = f"{each.wins:,.0f} of {how_many(test.latest, 'auction')}"
             totals[f"profit for {name}, winning {won}"] = self.money.total(each.profit)
         return totals
 
@@ -362,7 +286,7 @@ class FieldSummary:
         if calibration:
             blocks.append(
                 "On the latest auctions, the predicted chances of winning were off by "
-                f"{counted(round(100 * calibration.error), 'percentage point')} on average."
+                f"{how_many(round(100 * calibration.error), 'percentage point')} on average."
             )
         return blocks
 

@@ -109,7 +109,7 @@ def _likely(actions: Sequence[str], chances: Array) -> list[str]:
         return ["any, about equally often"]
     likeliest = np.argsort(-chances, kind="stable")
     played = likeliest[chances[likeliest] >= min(LEAST_SHOWN, chances.max())]
-    if len(played) == 1 and chances.max() > 0.5:
+    if chances.max() > 1 - LEAST_SHOWN:
         return [actions[played[0]]]
     shown = played[:MOST_SHOWN]
     texts = [f"{actions[code]} ({chance(chances[code])})" for code in shown]

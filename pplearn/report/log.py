@@ -14,7 +14,7 @@ from pplearn.report.next_behavior import add_next_steps
 from pplearn.report.page import Page
 from pplearn.report.recommendation import Recommendation
 from pplearn.report.summary import doubt, kind_of_policy, logged_reward, repeats, support
-from pplearn.report.text import counted
+from pplearn.report.text import how_many
 from pplearn.report.tree_play import Play, SeatPlay, add_play
 
 FIRST_ROWS = 16  # of the policy, which leave what it earns within reach of the first screen
@@ -73,7 +73,7 @@ def log_page(result: Result) -> Page:
     task = result.task
     if task.data.header.kind == FIELD:
         return field_page(result)
-    episodes = counted(len(task.data), f"logged {Names.of(result).episode}")
+    episodes = how_many(len(task.data), f"logged {Names.of(result).episode}")
     recommendation = Recommendation.of(result)
     page = Page(recommendation.heading, f"Learned from {episodes}.")
     page.warnings += filter(None, [doubt(result)])

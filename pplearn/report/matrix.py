@@ -30,7 +30,7 @@ def _matrix(result: Result, times: Array, means: Array, money: Format) -> list[R
     """A row for each of the player's actions, and a column for each of the rival's."""
     spec, player, names = result.task.spec, result.task.player, Names.of(result)
     rivals = labels(spec.actions[1 - player])
-    corner = f"{yours(names.action)}\u00a0↓ their {Names.of(result, 1 - player).action}\u00a0→"
+    corner = f"{yours(names.action)} ↓ their {Names.of(result, 1 - player).action} →"
     rows: list[Row] = []
     for index, label in enumerate(labels(spec.actions[player])):
         row = {corner: label}

@@ -3,9 +3,11 @@
 import base64
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+import jinja2
 from markupsafe import Markup
 
 from ppenvs.core.checks import printable
@@ -33,6 +35,13 @@ def _isolated(text: str) -> Markup:
     pieces = RIGHT_TO_LEFT.split(printable(text))
     pieces[1::2] = [Markup("<bdi>{}</bdi>").format(words) for words in pieces[1::2]]
     return Markup().join(pieces)
+
+
+@cache
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    environment.filters["isolated"] = _isolated
+    return environment.from_string(TEMPLATE.read_text("utf-8"))
 
 
 class Page:
@@ -119,12 +128,7 @@ class Page:
 
     def html(self) -> str:
         """The whole page as HTML."""
-        import jinja2
-
-        environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
-        environment.filters["isolated"] = _isolated
-        template = environment.from_string(TEMPLATE.read_text("utf-8"))
-        return template.render(
+        return _template().render(
             title=printable(self.title),
             subtitle=self._subtitle,
             warnings=self.warnings,

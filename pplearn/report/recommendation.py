@@ -82,7 +82,7 @@ class _OneMove(Recommendation):
         auctions = LoggedAuctions(result, rules, self._rows) if rules else None
         has_markups = auctions and auctions.has_markups and not self._truthful
         self._marked_up = auctions if has_markups else None
-        self._contested = auctions if auctions and auctions.has_one_winner else None
+        self._contested = auctions if auctions and auctions.has_chances else None
 
     @property
     def heading(self) -> str:

@@ -11,14 +11,12 @@ from pplearn.report import sections
 from pplearn.report.figures import Picture
 from pplearn.report.numbers import Format
 from pplearn.report.page import Page
-from pplearn.report.text import Row, counted, in_words, titled
+from pplearn.report.text import Row, how_many, in_words, titled
 
 MOST_POINTS = 400
 """Points on a curve, which is about as many as a panel has pixels across."""
 CLOSE_UP_SHARE = 0.25
 """A curve that stays under this share of the highest is hard to read, so it is drawn again."""
-CLEAR_LEAD = 2.0
-"""Standard errors of a difference, within which it may well be luck."""
 
 
 def _draw_curve(picture: Picture, panel: Axes, name: str, runs: Runs) -> None:
@@ -64,7 +62,7 @@ def _sureness(results: Mapping[str, Runs], ranked: Sequence[str]) -> str:
     close = []
     for name in ranked[1:]:
         error = np.hypot(best.error[-1], results[name].error[-1])
-        if results[name].mean[-1] - best.mean[-1] <= CLEAR_LEAD * error:
+        if results[name].mean[-1] - best.mean[-1] <= sections.CLEAR_LEAD * error:
             close.append(name)
     means = f"These are means of {len(best.curves):,} runs."
     if close:
@@ -87,7 +85,7 @@ def regret_page(title: str, setting: str, rows: Sequence[Row], results: Mapping[
     page = Page(title, setting)
     for name, runs in results.items():
         if runs.misspecified:
-            count = counted(runs.misspecified, "run")
+            count = how_many(runs.misspecified, "run")
             page.notices.append(f"In {count}, {name} found that no model of its class fits.")
     ranked = sorted(results, key=lambda name: results[name].mean[-1])
     page.heading(sections.BEST)

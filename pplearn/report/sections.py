@@ -15,7 +15,7 @@ from pplearn.offline.fitting import Result
 from pplearn.report.names import Names, yours
 from pplearn.report.numbers import Format, percent
 from pplearn.report.page import Page
-from pplearn.report.text import counted, in_words
+from pplearn.report.text import how_many, in_words
 
 RECOMMENDATION = "The recommendation"
 BEST = "Which learner did best"
@@ -25,7 +25,10 @@ SOURCE = "Where the figures come from"
 
 MOST_NAMED = 3  # runners-up that one sentence can hold
 ONE_EPISODE = 0.25  # of a gain, from which one episode's part in it is mentioned
-SMALL_CELLS = 2**14  # or leaves, up to which a second fit adds well under a second to a page
+CLEAR_LEAD = 2.0  # standard errors, within which a lead may well be luck
+# Up to these sizes, a second fit adds about half a second to a page.
+SMALL_CELLS = 2**14
+SMALL_LEAVES = 2**10
 EXPLOITABILITY = (
     "The exploitability is how much more the safest policy would earn, when each meets the rival "
     "that is worst for it."
@@ -41,8 +44,9 @@ def require_result(result: object) -> None:
 def is_small(result: Result) -> bool:
     """Whether the game of ``result`` is small enough for a page to fit another policy in it."""
     task = result.task
-    size = TreeLog.of(task).tree.leaves if task.spec.stages else task.spec.cells
-    return size <= SMALL_CELLS
+    if task.spec.stages:
+        return TreeLog.of(task).tree.leaves <= SMALL_LEAVES
+    return task.spec.cells <= SMALL_CELLS
 
 
 def truthful_advice(names: Names) -> str:
@@ -181,8 +185,8 @@ def _setting(result: Result) -> str:
     if Review.of(result.task).field:
         return f"from {spec.describe()}"
     game = "a zero-sum game" if spec.zero_sum else "a game"
-    choices = counted(len(spec.actions[result.task.player]), "choice")
-    return f"for {game} of {counted(spec.players, 'player')}, in which you have {choices}"
+    choices = how_many(len(spec.actions[result.task.player]), "choice")
+    return f"for {game} of {how_many(spec.players, 'player')}, in which you have {choices}"
 
 
 def add_source(page: Page, result: Result) -> None:
@@ -192,17 +196,17 @@ def add_source(page: Page, result: Result) -> None:
     page.note(f"The advice was learned by pplearn's method {result.method}, {_setting(result)}.")
     for record in result.task.data.provenance.imports:
         receipt = record.receipt
-        episodes = counted(receipt["episodes"], Names.of(result).episode)
-        read = f"Read {counted(receipt['rows_read'], 'row')} and kept {receipt['rows_kept']:,}"
+        episodes = how_many(receipt["episodes"], Names.of(result).episode)
+        read = f"Read {how_many(receipt['rows_read'], 'row')} and kept {receipt['rows_kept']:,}"
         page.note(f"{read}, which make {episodes}.")
         if Names.of(result).who and not Review.of(result.task).field:
             page.note(f"The players are {in_words(record.seats)}.")
         for drop in receipt["dropped"]:
-            rows = counted(drop["count"], "row")
+            rows = how_many(drop["count"], "row")
             page.note(f"Left out {rows}, {drop['reason']}. Row numbers: {dropped_rows(drop)}")
         for name, edges in receipt["bins"].items():
             span = Format.for_prices(edges).span(edges[0], edges[-1])
-            page.note(f"Sorted {name} into {counted(len(edges) - 1, 'range')}, from {span}.")
+            page.note(f"Sorted {name} into {how_many(len(edges) - 1, 'range')}, from {span}.")
         for note in receipt["notes"]:
             if not note.startswith(REPLAYED_NOTE):  # the page's own tables give the actions
                 page.note(note)

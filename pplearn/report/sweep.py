@@ -9,7 +9,7 @@ import pandas as pd
 from pplearn.report import sections, statistics
 from pplearn.report.numbers import Format
 from pplearn.report.page import Page
-from pplearn.report.text import Row, cell, counted, titled
+from pplearn.report.text import Row, cell, how_many, titled
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -70,7 +70,7 @@ def exactness(results: pd.DataFrame) -> str:
         return "Every policy is scored exactly."
     learners = ", ".join(map(cell, sampled.learner.unique()))
     return (
-        f"The scores of {counted(len(sampled), 'cell')} ({learners}) are sampled: they average a "
+        f"The scores of {how_many(len(sampled), 'cell')} ({learners}) are sampled: they average a "
         "policy's random actions, or a sample of the game's contexts."
     )
 
@@ -85,9 +85,9 @@ def sweep_page(results: pd.DataFrame, rows: Mapping[str, int]) -> Page:
     Returns:
         The page.
     """
-    learners = counted(results.learner.nunique(), "learner")
-    cells, seeds = counted(len(results), "cell"), counted(results.seed.nunique(), "seed")
-    title = f"Benchmark of {learners} on {counted(len(rows), 'dataset')}"
+    learners = how_many(results.learner.nunique(), "learner")
+    cells, seeds = how_many(len(results), "cell"), how_many(results.seed.nunique(), "seed")
+    title = f"Benchmark of {learners} on {how_many(len(rows), 'dataset')}"
     page = Page(title, f"{cells}, with {seeds} for each size.")
     failed = results[results.status != "ok"]
     if len(failed):
@@ -201,7 +201,7 @@ def _picture(tables: Mapping[str, pd.DataFrame], learners: list[str]) -> "Pictur
     for title, table in tables.items():
         metric = METRICS[table.metric.iloc[0]]
         if table["size"].nunique() == 1:
-            measure = f"{metric} at {counted(table['size'].iloc[0], 'episode')}"
+            measure = f"{metric} at {how_many(table['size'].iloc[0], 'episode')}"
             panel = picture.bars(measure, list(table.learner), {"": table["mean"]}, title)
             panel.hlines(range(len(table)), table.low.clip(lower=0), table.high, "black")
             continue

@@ -85,7 +85,7 @@ def inert(text: str) -> str:
     return f"'{text}" if formula else text
 
 
-def counted(count: int, noun: str) -> str:
+def how_many(count: int, noun: str) -> str:
     """A count with its noun, such as "1 seed" or "1,200 cells".
 
     Args:
