@@ -167,11 +167,12 @@ def test_what_needs_grids_says_so(tmp_path):
         lambda: game.reward_table(),
         lambda: game.sample_contexts(3),
         lambda: ppenvs.write_efg(game, tmp_path / "game.efg"),
-        lambda: pplearn.fit(ppenvs.generate(game, None, 100), "cloning"),
     ]
     for call in calls:
         with pytest.raises(ValueError, match="grids"):
             call()
+    with pytest.raises(ValueError, match="cloning does not take"):
+        pplearn.fit(ppenvs.generate(game, None, 100), "cloning")
     with pytest.raises(ValueError, match="a function from an observation to a bid"):
         pplearn.evaluate(game, np.ones((1, 2, 2)) / 2, opponents="self")
 

@@ -1,7 +1,6 @@
 """A user's game of text and vectors, through the commands that draw it."""
 
-import subprocess
-import sys
+from ppenvs.games import registry
 
 GAME = """
 import numpy as np, ppenvs
@@ -16,14 +15,12 @@ ppenvs.register_game("blotto", lambda: ppenvs.Game.from_function(payoff, **grids
 """
 
 
-def test_it_is_run_and_learned_online(tmp_path):
-    (tmp_path / "mine.py").write_text(GAME)
-    commands = [
-        "online mine:blotto --rounds 20 --runs 1 --out online",
-        "run mine:blotto --episodes 500 --out run",
-    ]
-    script = f"from pplearn.cli import main\nfor line in {commands}: assert not main(line.split())"
-    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+def test_it_is_run_and_learned_online(command, tmp_path, monkeypatch):
+    monkeypatch.setattr(registry, "_GAMES", dict(registry._GAMES))
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "two_fronts.py").write_text(GAME)
+    command("online", "two_fronts:blotto", "--rounds", 20, "--runs", 1, "--out", "online")
+    command("run", "two_fronts:blotto", "--episodes", 500, "--out", "run")
     assert "3 arms" in (tmp_path / "online/report.html").read_text("utf-8")
     page = (tmp_path / "run/report.html").read_text("utf-8")
     assert "actions for each private type" in page

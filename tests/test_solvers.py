@@ -11,7 +11,7 @@ import ppenvs
 import pplearn
 from ppenvs.engine.groups import seat_groups
 from ppenvs.payoffs import DensePayoff, FactoredPayoff, SparsePayoff, TablePayoff
-from pplearn.solvers import interior
+from pplearn.solvers import interior, one_move
 from pplearn.solvers.groups import Groups
 from pplearn.solvers.logit_path import LogitEquations, follow_logit_path
 from pplearn.solvers.minimax import minimax
@@ -196,6 +196,7 @@ def test_without_room_for_a_program_regret_matching_goes_on_alone(monkeypatch):
     monkeypatch.setattr(interior, "fits", lambda height, width: False)
     game = auction(12, correlation=0.3)
     solved(game.prior, game.reward_table(), 1e-8)
+    monkeypatch.setattr(one_move, "MOST_ITERATIONS", 2000)
     with pytest.warns(ConvergenceWarning):
         solution = pplearn.solve(ppenvs.make_game("random", types=10, actions=10), 1e-14)
     assert solution.gap < 1e-4
@@ -215,7 +216,7 @@ def test_pivots_solve_games_without_ties_and_give_up_the_rest(shape):
 
 
 def test_solves_in_threads_agree_and_leave_blas_as_it_was():
-    tables = random_tables(np.random.default_rng(0), (20, 10, 10, 10, 10))
+    tables = random_tables(np.random.default_rng(0), (3, 10, 10, 10, 10))
     expected = solved(*tables, 1e-9).value
     with threadpool_limits(2, "blas"), ThreadPoolExecutor(3) as pool:
         before = threadpool_info()

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from ppenvs.core.checks import Array, Json, finite
 from ppenvs.core.continuous_prior import refuse_grids
-from ppenvs.core.observations import Layout
+from ppenvs.core.observations import Layout, observed_vectors
 from ppenvs.core.spec import Spec
 
 FLOAT32_STEP = 2.0**-23
@@ -134,7 +134,7 @@ class ContinuousLayout(Layout):
         Raises:
             ValueError: The shape is not this game's.
         """
-        vectors = self._vectors(observation)
+        vectors = observed_vectors(observation, self.size)
         seats = np.asarray(vectors[..., self.seat_columns].argmax(axis=-1))
         return np.zeros_like(seats), vectors[..., self.type_columns.start], seats
 

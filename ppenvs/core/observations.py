@@ -11,6 +11,17 @@ from ppenvs.core.grids import Codes, ProductGrid
 from ppenvs.core.spec import Spec
 
 
+def observed_vectors(observation: ArrayLike, size: int) -> Array:
+    """One observation ``[size]`` or a batch ``[n, size]`` as floats, or a ``ValueError``."""
+    vectors = finite("the observation", observation)
+    if vectors.ndim not in (1, 2) or vectors.shape[-1] != size:
+        raise ValueError(
+            f"an observation of this game has {size} entries, "
+            f"but this one has shape {vectors.shape}"
+        )
+    return vectors
+
+
 class Layout:
     """An observation is ``[context | own type | seat]`` and a state is ``[context | every type]``.
 
@@ -86,20 +97,11 @@ class Layout:
         Raises:
             ValueError: The shape is not this game's.
         """
-        vectors = self._vectors(observation)
+        vectors = observed_vectors(observation, self.size)
         contexts = self._context_codes(vectors[..., self.context_columns])
         types = vectors[..., self.type_columns].argmax(axis=-1)
         seats = vectors[..., self.seat_columns].argmax(axis=-1)
         return np.asarray(contexts), np.asarray(types), np.asarray(seats)
-
-    def _vectors(self, observation: ArrayLike) -> Array:
-        vectors = finite("the observation", observation)
-        if vectors.ndim not in (1, 2) or vectors.shape[-1] != self.size:
-            raise ValueError(
-                f"an observation of this game has {self.size} entries, "
-                f"but this one has shape {vectors.shape}"
-            )
-        return vectors
 
     def _context_codes(self, columns: Array) -> Array:
         grid = self.spec.contexts

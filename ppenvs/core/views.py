@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ppenvs.core.checks import Array, finite
+from ppenvs.core.checks import Array
+from ppenvs.core.observations import observed_vectors
 from ppenvs.core.spec import Spec
 
 Index = Array | slice
@@ -261,13 +262,7 @@ class StagedLayout:
         Raises:
             ValueError: The shape is not this game's, or the batch mixes seats.
         """
-        vectors = finite("the observation", observation)
-        if vectors.ndim not in (1, 2) or vectors.shape[-1] != self.size:
-            raise ValueError(
-                f"an observation of this game has {self.size} entries, "
-                f"but this one has shape {vectors.shape}"
-            )
-        vectors = np.atleast_2d(vectors)
+        vectors = np.atleast_2d(observed_vectors(observation, self.size))
         seats = np.unique(vectors[:, self.seat_columns].argmax(axis=1))
         if len(seats) != 1:
             raise ValueError("a batch must hold observations of exactly one seat")

@@ -106,11 +106,7 @@ class Game(Described):
                 "a game needs two or more players, each with types and actions, but the prior has "
                 f"{players} type axes for {len(types)} type grids and {len(actions)} action grids"
             )
-        relative = choice("objective", objective, OBJECTIVES) == "relative"
-        if relative and players != 2:
-            raise ValueError(
-                f"the relative objective needs two players, not {players}; use objective='profit'"
-            )
+        relative = is_relative(objective, players)
         self.state_prior = state_prior
         self.noise = number("noise", noise, 0)
         self.agents = agent_names(roles or ["player"] * players)
@@ -463,6 +459,16 @@ class Game(Described):
 
     def __repr__(self) -> str:
         return f"<Game {self.name}: {self.spec.describe()}>"
+
+
+def is_relative(objective: str, players: int) -> bool:
+    """Whether ``objective`` is the relative one, or a ``ValueError`` if the game cannot have it."""
+    relative = choice("objective", objective, OBJECTIVES) == "relative"
+    if relative and players != 2:
+        raise ValueError(
+            f"the relative objective needs two players, not {players}; use objective='profit'"
+        )
+    return relative
 
 
 def agent_names(roles: Sequence[str]) -> tuple[str, ...]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
@@ -12,6 +13,14 @@ from ppenvs.core.spec import Spec
 from ppenvs.engine.cells import blocks
 from ppenvs.engine.rules import Rules, Settlements, TableRules
 from ppenvs.payoffs import require_table
+
+Reward = TypeVar("Reward", Array, Values)
+
+
+def margins(rewards: Sequence[Reward]) -> list[Reward]:
+    """Each of two players' reward under the relative objective: its own less the rival's."""
+    margin = rewards[0] * 1.0 - rewards[1]  # NumPy does not subtract booleans
+    return [margin, 0.0 - margin]
 
 
 class MeanRewards:
@@ -41,10 +50,7 @@ class MeanRewards:
     def pay(self, values: Sequence[Context]) -> Sequence[Values]:
         """Each player's reward at ``raw_values``."""
         rewards = self.rules(*self._split(values))  # type: ignore[arg-type]
-        if not self.relative:
-            return rewards
-        margin = rewards[0] * 1.0 - rewards[1]  # NumPy does not subtract booleans
-        return margin, 0.0 - margin
+        return margins(rewards) if self.relative else rewards
 
     def at(self, codes: Sequence[Codes]) -> list[Array]:
         """Each player's reward at codes that broadcast together, in their common shape."""

@@ -11,33 +11,23 @@ import numpy as np
 
 from ppenvs.core.checks import Array, fits_in_memory
 from ppenvs.core.progress import working
-from pplearn.solvers.newton import Groupings, NewtonSystem, PrimalDual, times
+from pplearn.solvers.mehrotra import (
+    MOST_ITERATIONS,
+    PATIENCE,
+    ROUNDING_GAP,
+    PrimalDual,
+    predict_and_correct,
+    warm_start,
+)
+from pplearn.solvers.newton import Groupings, NewtonSystem, times
 from pplearn.solvers.threads import one_blas_thread
 
 TYPICAL_ITERATIONS = 14
 """What a gap of 1e-9 takes, at almost any size."""
-MOST_ITERATIONS = 100
-"""A backstop, several times what degenerate games take."""
-PATIENCE = 4
-"""Iterations without progress, once only rounding can be in the way."""
 LEAST_COMPLEMENTARITY = 1e-20
 """Of the largest entry. Going on below this, far past float64's digits, would only underflow."""
-ROUNDING_GAP = 1e-13
-"""Of the largest entry. A gap above this is not the fault of rounding."""
 LOOSEST_TOLERANCE = 1e9
 """Of the largest entry. Any policy meets it, and the cap keeps the division from overflowing."""
-
-START_SLACK = 0.3
-"""The slacks start above the losses by this share of the gap: inside, yet nearly feasible."""
-WARM_MIX = 0.5
-WARM_POWER = 0.75
-LEAST_MIX = 1e-6
-"""A guess is mixed with WARM_MIX × (its gap / uniform play's) ** WARM_POWER of uniform play, and at
-least LEAST_MIX. Less jams on the boundary when the guess lacks an action, and more wastes it."""
-LEAST_REMAINDER = 1e-4
-"""The predictor is never trusted to leave less than this share of the gap."""
-BOUNDARY_CAUTION = 25
-"""A step stops short of the boundary by the predictor's remainder over this: by 4% at most."""
 
 THREADED_FROM = 1000
 """Actions. Below this, waking BLAS's threads costs more than they save."""
@@ -127,9 +117,7 @@ def _start(
     guessed = np.concatenate(guess, axis=-1) + 1e-30  # an observation may have no weight at all
     guessed /= groups.observations.pooled(guessed)
     gaps = np.vecdot(guessed, _losses(matrices, groups, guessed))
-    mix = WARM_MIX * (gaps / (uniform_gaps + 1e-300)) ** WARM_POWER
-    mix = np.clip(mix, LEAST_MIX, 1)
-    return guessed + mix[:, None] * (uniform - guessed), guessed, gaps
+    return warm_start(guessed, uniform, gaps / (uniform_gaps + 1e-300)), guessed, gaps
 
 
 def _follow_path(
@@ -137,26 +125,21 @@ def _follow_path(
 ) -> tuple[Array, Array]:
     """The best policies ``[C, N]`` met on the central path, and their gaps ``[C]``."""
     policies, best, best_gaps = _start(matrices, groups, guess)
-    count, variables = policies.shape
+    count = len(policies)
     losses = _losses(matrices, groups, policies)
-    padding = START_SLACK * np.vecdot(policies, losses)[:, None] / variables
-    point = PrimalDual(policies, losses + padding / policies)
+    point = PrimalDual.start(policies, losses)
 
     active = np.arange(count)
     idle = np.zeros(count, int)
     for _ in range(MOST_ITERATIONS):
         gaps = np.vecdot(point.policies, losses)
-        complementarity = point.complementarity
+        idle = np.where(point.is_stalled(gaps, best_gaps[active]), idle + 1, 0)
         better = gaps < best_gaps[active]
-        halved = gaps < best_gaps[active] / 2
         best[active[better]] = point.policies[better]
         best_gaps[active[better]] = gaps[better]
 
-        # A true gap far above the complementarity is made of rounding errors.
-        rounding_rules = complementarity <= gaps / 10
-        idle = np.where(rounding_rules & ~halved, idle + 1, 0)
         going = (best_gaps > tolerances)[active]
-        going &= (idle < PATIENCE) & (complementarity > LEAST_COMPLEMENTARITY)
+        going &= (idle < PATIENCE) & (point.complementarity > LEAST_COMPLEMENTARITY)
         if not going.any():
             break
         if not going.all():
@@ -164,27 +147,9 @@ def _follow_path(
             matrices, losses = matrices[going], losses[going]
             point = PrimalDual(point.policies[going], point.slacks[going])
 
-        point = _predict_and_correct(matrices, groups, point, losses)
+        system = NewtonSystem(matrices, point.slacks / point.policies, groups)
+        policies, slacks = predict_and_correct(point, losses, system.solve, groups.seats)
+        del system  # which frees its matrices before the next are made
+        point = PrimalDual(policies / groups.observations.pooled(policies), slacks)
         losses = _losses(matrices, groups, point.policies)
     return best, best_gaps
-
-
-def _predict_and_correct(
-    matrices: Array, groups: Groupings, point: PrimalDual, losses: Array
-) -> PrimalDual:
-    """One iteration. A trial step straight at the solution shows how much centring is needed."""
-    _, variables = losses.shape
-    system = NewtonSystem(matrices, point, losses, groups)
-    predictor = system.direction(0.0)
-    predicted = system.step(predictor, 1.0)
-
-    complementarity = point.complementarity
-    remainder = np.clip(predicted.complementarity / complementarity, LEAST_REMAINDER, 1)[:, None]
-    gaps = np.maximum(complementarity, np.vecdot(point.policies, losses))
-    centre = remainder**3 * gaps[:, None] / variables  # Mehrotra's rule
-    second_order = predictor.policies * predictor.slacks
-    corrector = system.direction((centre - second_order) / point.policies)
-
-    policies, slacks = system.step(corrector, 1 - remainder / BOUNDARY_CAUTION)
-    policies /= groups.observations.pooled(policies)
-    return PrimalDual(policies, slacks)

@@ -44,24 +44,6 @@ class Groupings(NamedTuple):
         return cls(*map(FlatSimplices, (rows, columns, observations, seats)))
 
 
-class PrimalDual(NamedTuple):
-    """A point of the linear program, or a direction.
-
-    Attributes:
-        policies: ``[C, N]``: both players' probabilities.
-        slacks: ``[C, N]``: each action's slack in the rival's program. At the solution it is what
-            the action loses against the best one.
-    """
-
-    policies: Array
-    slacks: Array
-
-    @property
-    def complementarity(self) -> Array:
-        """``[C]``: the gap that the point would have if its slacks were the true losses."""
-        return np.vecdot(self.policies, self.slacks)
-
-
 class NewtonSystem:
     """The system at one point, factored once for the predictor and the corrector.
 
@@ -71,25 +53,19 @@ class NewtonSystem:
 
     Args:
         matrices: ``[C, rows, columns]``, whose rows maximise.
-        point: Where to linearise.
-        losses: ``[C, N]``: what each action loses there against the best one.
+        ratios: ``[C, N]``: each action's slack over its probability.
         groups: How the probabilities are grouped.
     """
 
-    def __init__(
-        self, matrices: Array, point: PrimalDual, losses: Array, groups: Groupings
-    ) -> None:
+    def __init__(self, matrices: Array, ratios: Array, groups: Groupings) -> None:
         from scipy.linalg.lapack import dpotrf, dpotrs
 
-        self._point = point
-        self._losses = losses
         self._groups = groups
         self._substitute = dpotrs
         _, height, width = matrices.shape
         self._top, self._bottom = slice(height), slice(height, None)
 
-        self._ratios = point.slacks / point.policies
-        weights = 1 / (self._ratios + DAMPING)
+        weights = 1 / (ratios + DAMPING)
         self._scales = np.sqrt(weights)
         self._shares = weights / groups.observations.pooled(weights)
         self._coupling = self._centred_and_scaled(matrices)
@@ -113,49 +89,18 @@ class NewtonSystem:
         coupling *= self._scales[:, None, bottom]
         return coupling
 
-    def direction(self, target: Array | float) -> PrimalDual:
-        """Solves the system.
-
-        Args:
-            target: ``[C, N]``: the product of probability and slack to aim at, divided by the
-                present probability.
-
-        Returns:
-            The change in the point that a full step makes.
-        """
+    def solve(self, residual: Array) -> Array:
+        """The change ``[C, N]`` in the probabilities for this ``residual`` ``[C, N]``."""
         observations = self._groups.observations
-        residual = target - self._losses
-        residual -= observations.pooled(self._shares * residual)
-        residual *= self._scales
+        scaled = self._scales * (residual - observations.pooled(self._shares * residual))
 
-        top, bottom = residual[:, self._top], residual[:, self._bottom]
+        top, bottom = scaled[:, self._top], scaled[:, self._bottom]
         bottom -= times(self._coupling.mT, top)
         lower, overwrite = 1, 1
         for factor, vector in zip(self._factors, bottom, strict=True):
             self._substitute(factor, vector, lower, overwrite)
         top += times(self._coupling, bottom)
 
-        policies = self._scales * residual
-        policies -= self._shares * observations.pooled(policies)
-        slacks = target - self._point.slacks - self._ratios * policies
-        return PrimalDual(policies, slacks)
-
-    def step(self, direction: PrimalDual, fraction: Array | float) -> PrimalDual:
-        """Moves along a direction, by at most a full step.
-
-        Args:
-            direction: What ``direction`` returned.
-            fraction: ``[C, 1]``: how much of the way to the boundary the point may go.
-
-        Returns:
-            The new point.
-        """
-        point, seats = self._point, self._groups.seats
-        policy_falls = seats.max(-direction.policies / point.policies)
-        slack_falls = seats.max(-direction.slacks / point.slacks)
-        # A player's policy and the rival's slacks belong to one program, and so share a length.
-        falls = np.maximum(policy_falls, slack_falls[:, ::-1])
-        lengths = 1 / np.maximum(falls / fraction, 1)
-        policies = point.policies + seats.spread(lengths) * direction.policies
-        slacks = point.slacks + seats.spread(lengths[:, ::-1]) * direction.slacks
-        return PrimalDual(policies, slacks)
+        change = self._scales * scaled
+        change -= self._shares * observations.pooled(change)
+        return change

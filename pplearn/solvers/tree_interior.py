@@ -8,9 +8,17 @@ import numpy as np
 
 from ppenvs.core.checks import Array
 from ppenvs.core.progress import working
-from pplearn.solvers import interior, tree_newton
-from pplearn.solvers.newton import PrimalDual
+from pplearn.solvers import tree_newton
+from pplearn.solvers.mehrotra import (
+    MOST_ITERATIONS,
+    PATIENCE,
+    ROUNDING_GAP,
+    PrimalDual,
+    predict_and_correct,
+    warm_start,
+)
 from pplearn.solvers.sequence_form import Pair, SequenceForm
+from pplearn.solvers.simplices import FlatSimplices
 from pplearn.solvers.threads import one_blas_thread
 from pplearn.solvers.tree_newton import LEAST_PROBABILITY, TreeSystem
 
@@ -44,7 +52,7 @@ def interior_point(game: SequenceForm, guess: Pair, tolerance: float) -> list[Ar
     centres = [tree.centre for tree in game.trees]
     # Damping can stall the last digits, and a warm start can stick on the boundary.
     for start, damping in zip((best, centres), LIGHTER_DAMPINGS, strict=True):
-        if best_gap <= max(tolerance, interior.ROUNDING_GAP * path.scale):
+        if best_gap <= max(tolerance, ROUNDING_GAP * path.scale):
             break
         path.damping = damping
         policies, gap = _follow_path(game, path, start, tolerance)
@@ -63,27 +71,23 @@ def _follow_path(
     if best_gap <= tolerance:
         return best, best_gap
     progress = best_gap / max(centre @ path.losses(centre), best_gap)
-    mix = max(interior.WARM_MIX * progress**interior.WARM_POWER, interior.LEAST_MIX)
-    plans = np.maximum(guessed + mix * (centre - guessed), LEAST_PROBABILITY)
+    plans = np.maximum(warm_start(guessed, centre, progress), LEAST_PROBABILITY)
     losses = path.losses(plans)
-    padding = interior.START_SLACK * (plans @ losses) / len(plans)
-    point = PrimalDual(plans, losses + padding / plans)
+    point = PrimalDual.start(plans, losses)
 
     idle = 0
     with one_blas_thread():
-        for _ in range(interior.MOST_ITERATIONS):
+        for _ in range(MOST_ITERATIONS):
             try:
-                point = path.predict_and_correct(point, losses)
+                point = path.advance(point, losses)
             except RuntimeError:  # SuperLU met a pivot that rounding had made 0
                 break
             losses = path.losses(point.policies)
             gap = point.policies @ losses
-            # A true gap far above the complementarity is made of rounding errors.
-            is_rounding = point.complementarity <= gap / 10 and gap > best_gap / 2
-            idle = idle + 1 if is_rounding else 0
+            idle = idle + 1 if point.is_stalled(gap, best_gap) else 0
             if gap < best_gap:
                 best, best_gap = game.policies(path.split(point.policies)), gap
-            if best_gap <= tolerance or idle == interior.PATIENCE or not np.isfinite(gap):
+            if best_gap <= tolerance or idle == PATIENCE or not np.isfinite(gap):
                 break
     return best, best_gap
 
@@ -102,6 +106,7 @@ class CentralPath:
     def __init__(self, game: SequenceForm) -> None:
         self._game = game
         self._sizes = [tree.size for tree in game.trees]
+        self._seats = FlatSimplices(np.array(self._sizes))
         stakes = game.stakes(game.centres)
         self.scale = max(own[0] for own in stakes)
         self.damping = tree_newton.DAMPING
@@ -116,36 +121,9 @@ class CentralPath:
         """What each action loses ``[N]`` against the best one, at these ``plans`` ``[N]``."""
         return np.concatenate(self._game.losses(self.split(plans)))
 
-    def predict_and_correct(self, point: PrimalDual, losses: Array) -> PrimalDual:
+    def advance(self, point: PrimalDual, losses: Array) -> PrimalDual:
         """One iteration from a ``point``, whose plans have these ``losses`` ``[N]``."""
-        ratios = point.slacks / point.policies
-        self._system.factor(ratios, self.damping)
-
-        def direction(target: Array | float) -> PrimalDual:
-            plans = self._system.solve(target - losses)
-            return PrimalDual(plans, target - point.slacks - ratios * plans)
-
-        predictor = direction(0.0)
-        predicted = self._step(point, predictor, 1.0)
-        remainder = float(predicted.complementarity / point.complementarity)
-        remainder = min(max(remainder, interior.LEAST_REMAINDER), 1.0)
-        gap = max(point.complementarity, point.policies @ losses)
-        centre = remainder**3 * gap / len(losses)  # Mehrotra's rule
-        second_order = predictor.policies * predictor.slacks
-        corrector = direction((centre - second_order) / point.policies)
-
-        plans, slacks = self._step(point, corrector, 1 - remainder / interior.BOUNDARY_CAUTION)
+        self._system.factor(point.slacks / point.policies, self.damping)
+        plans, slacks = predict_and_correct(point, losses, self._system.solve, self._seats)
         feasible = self._game.plans(self._game.policies(self.split(plans)))
         return PrimalDual(np.maximum(np.concatenate(feasible), LEAST_PROBABILITY), slacks)
-
-    def _step(self, point: PrimalDual, direction: PrimalDual, fraction: float) -> PrimalDual:
-        """Goes at most a full step, and at most ``fraction`` of the way to the boundary."""
-        seats = [0, self._sizes[0]]
-        plan_falls = -np.minimum.reduceat(direction.policies / point.policies, seats)
-        slack_falls = -np.minimum.reduceat(direction.slacks / point.slacks, seats)
-        # A player's plan and the rival's slacks belong to one program, and so share a length.
-        falls = np.maximum(plan_falls, slack_falls[::-1])
-        lengths = 1 / np.maximum(falls / fraction, 1)
-        plans = point.policies + lengths.repeat(self._sizes) * direction.policies
-        slacks = point.slacks + lengths[::-1].repeat(self._sizes) * direction.slacks
-        return PrimalDual(plans, slacks)

@@ -13,7 +13,6 @@ from ppenvs.core.checks import (
     SUM_TOLERANCE,
     Array,
     TooLargeError,
-    choice,
     distribution,
     finite,
     number,
@@ -23,10 +22,10 @@ from ppenvs.core.priors import MixturePrior, Prior, TablePrior
 from ppenvs.core.progress import working
 from ppenvs.core.sampling import Bits, stream
 from ppenvs.core.sequences import TreeDecisions
-from ppenvs.core.spec import OBJECTIVES
 from ppenvs.core.views import Move, Position, StagedLayout
 from ppenvs.engine.fingerprints import DECIMALS, digest
-from ppenvs.engine.game import CACHES, Game, agent_names
+from ppenvs.engine.game import CACHES, Game, agent_names, is_relative
+from ppenvs.engine.rewards import margins
 from ppenvs.engine.stages.branching import deals, draw
 from ppenvs.engine.stages.functions import (
     ChanceFunction,
@@ -113,11 +112,7 @@ class StagedGame(Game):
         accounts: Mapping[str, PayFunction] | None = None,
     ) -> None:
         players = protocol.players
-        self._relative = choice("objective", objective, OBJECTIVES) == "relative"
-        if self._relative and players != 2:
-            raise ValueError(
-                f"the relative objective needs two players, not {players}; use objective='profit'"
-            )
+        self._relative = is_relative(objective, players)
         for name, function in ("pay", pay), ("chance", pay if chance is None else chance):
             if not callable(function):
                 raise ValueError(f"{name} must be a function, not {type(function).__name__}")
@@ -280,10 +275,7 @@ class StagedGame(Game):
     def step_rewards(self, move: Move) -> list[Array]:
         """Each seat's expected reward ``[n]`` for a move, under the objective."""
         rewards = self.profits(move)
-        if not self._relative:
-            return rewards
-        margin = rewards[0] - rewards[1]
-        return [margin, 0.0 - margin]
+        return margins(rewards) if self._relative else rewards
 
     # Episodes
 
