@@ -338,6 +338,8 @@ class StagedGame(Game):
         """The probability ``[E]`` of each edge's outcome in its turn."""
         if len(level.turn) == len(level.node):
             return np.ones(len(level.turn))
+        if level.originals is not None and level.sources is not None:
+            return self.edge_odds(level.originals).take(level.sources)
         if self._chance is None:
             counts = np.bincount(level.turn)
             return (1 / counts).repeat(counts)
@@ -350,6 +352,16 @@ class StagedGame(Game):
     def returns(self) -> Array:
         """Each seat's expected total reward ``[P, L]`` at each leaf of the tree."""
         return self.tree.total([level.on_edges(self.step_rewards) for level in self.tree.levels])
+
+    def _own_returns(self, seat: int) -> Array:
+        """One row of ``returns``. Solvers of a zero-sum game ask for no other."""
+        if not self.zero_sum or "returns" in vars(self):
+            return self.returns[seat]
+
+        def own_rewards(move: Move) -> Array:
+            return self.step_rewards(move)[seat]
+
+        return self.tree.total([level.on_edges(own_rewards) for level in self.tree.levels])
 
     def decisions(self, seat: int) -> TreeDecisions:
         """The seat's strategy set."""
@@ -370,7 +382,7 @@ class StagedGame(Game):
         seat = self.spec.seat(player)
         if seat not in self._payoffs:
             with working("building the payoff"):
-                self._payoffs[seat] = self.tree.payoff(self.reach * self.returns[seat])
+                self._payoffs[seat] = self.tree.payoff(self.reach * self._own_returns(seat))
         return self._payoffs[seat]
 
     def accounts(self) -> dict[str, Game]:

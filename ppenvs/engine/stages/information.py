@@ -155,9 +155,8 @@ class InformationStates:
         """The sequence ``[n]`` after action 0 at these histories, and whether others add to it."""
         rows = self.rows[histories]
         chooses = rows > 0
-        return np.where(chooses, rows * self._width, self._last[histories]).astype(
-            np.int32
-        ), chooses
+        firsts = np.where(chooses, rows * self._width, self._last[histories])
+        return firsts.astype(np.int32), chooses
 
     @cached_property
     def types(self) -> Array:

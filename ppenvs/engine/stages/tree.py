@@ -57,15 +57,19 @@ class Tree:
         self.shape = (1, *states, *actions)
 
     def _leaf_sequences(self) -> list[Array]:
-        parts: list[list[Array]] = [[] for _ in self.information]
+        by_level = []
         for level in self.levels:
+            if not level.done.any():
+                continue
             nodes = level.node.astype(np.intp)
             ending = level.ending(level.turn).astype(np.intp)
+            by_seat = []
             for seat, own in enumerate(self.information):
                 firsts, chooses = own.first_sequences(level.histories[seat])
                 by_turn = firsts.take(nodes) + chooses.take(nodes) * level.actions[seat]
-                parts[seat].append(by_turn.take(ending))
-        return list(map(np.concatenate, parts))
+                by_seat.append(by_turn.take(ending))
+            by_level.append(by_seat)
+        return _joined(by_level)
 
     def roots(self, types: Sequence[Array]) -> Array:
         """The first level's nodes ``[n]`` for each seat's types ``[n]``, or -1 for no such deal."""
