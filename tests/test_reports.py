@@ -12,8 +12,10 @@ import pplearn
 from ppenvs.core.grids import Grid
 from pplearn.report.field_summary import FieldSummary
 from pplearn.report.labels import choice, context_label, prices
+from pplearn.report.names import Names
 from pplearn.report.numbers import Format, chance
 from pplearn.report.recommendation import Recommendation
+from pplearn.report.sections import usual_markup
 
 
 def number(text):
@@ -161,6 +163,20 @@ def test_prices_in_moves_are_written_like_other_numbers():
 )
 def test_a_choice_accounts_for_all_its_probability(chances, text):
     assert choice(list("abcdef"), np.array(chances)).endswith(text)
+
+
+@pytest.mark.parametrize(
+    ("markups", "texts"),
+    [
+        ([-0.3, -0.2, -0.1], ["about 20.0% below your cost", "15.0% to 25.0% below it"]),
+        ([-0.1, 0.02, 0.2], ["about 2.0% above your cost", "markup is -4.0% to 11.0%"]),
+        ([0, 1e-9, np.nan], ["Bid about your cost in"]),
+        ([-1, -1], ["Bid nothing in"]),
+    ],
+)
+def test_the_usual_markup_in_words(markups, texts):
+    names = Names(None, "contract", "cost", "bid", "profit", "auction")
+    assert all(text in usual_markup(names, np.array(markups)) for text in texts)
 
 
 def test_only_a_fit_has_a_report():

@@ -15,6 +15,7 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis, XAxis
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import Formatter, MaxNLocator
 from numpy.typing import ArrayLike
 
@@ -164,7 +165,6 @@ class Picture:
         width, height = PAGE_PANEL
         figure = Figure((width, max(height, 1 + rows * ROW_HEIGHT)))
         panel = figure.subplots()
-        figure.set_layout_engine("constrained", w_pad=MARGIN, h_pad=MARGIN)
         _rule(panel)
         panel.set(xlabel=_plain(across, AXIS_CHARACTERS), ylabel=_plain(up, AXIS_CHARACTERS))
         panel.tick_params(labelsize=9)
@@ -265,6 +265,8 @@ class Picture:
                 warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
                 figure = panel.get_figure()
                 assert isinstance(figure, Figure)
+                # Given the engine, savefig would draw everything twice.
+                ConstrainedLayoutEngine(w_pad=MARGIN, h_pad=MARGIN).execute(figure)
                 figure.savefig(image, format="svg", dpi=DOTS_PER_INCH, metadata={"Date": None})
             yield title, image.getvalue()
 

@@ -56,16 +56,21 @@ def truthful_advice(names: Names) -> str:
 
 def usual_markup(names: Names, markups: Array) -> str:
     """Advise the median of some ``markups``, and give their quartiles, in these ``names``."""
-    quartiles = np.nanquantile(markups, [0.25, 0.5, 0.75])
-    side, sign = ("above", 1) if quartiles[1] > 0 else ("below", -1)
-    low, usual, high = map(percent, np.sort(sign * quartiles))
-    advice = f"Bid about {usual} {side} {yours(names.type)} in a usual auction."
+    low, usual, high = np.nanquantile(markups, [0.25, 0.5, 0.75]).round(3)
+    own = yours(names.type)
+    side = "above" if usual > 0 else "below"
+    amount = f"about {percent(abs(usual))} {side} {own}"
+    if usual == 0:
+        amount = f"about {own}"
+    elif usual == -1:
+        amount = "nothing"
+    advice = f"Bid {amount} in a usual auction."
     if low == high:
         return advice
-    if low.startswith("-"):
-        other_side = "below" if sign > 0 else "above"
-        low = f"{low.removeprefix('-')} {other_side}"
-    return f"{advice} In half of all auctions the advice is {low} to {high} {side} it."
+    if usual in (0, -1) or low < 0 < high:
+        return f"{advice} In half of all auctions the markup is {percent(low)} to {percent(high)}."
+    least, most = map(percent, sorted([abs(low), abs(high)]))
+    return f"{advice} In half of all auctions the advice is {least} to {most} {side} it."
 
 
 def ranking(measure: str, losses: Mapping[str, float], show: Format) -> str:
