@@ -85,6 +85,21 @@ def test_the_equilibrium_of_contracts_of_many_sizes(symmetric):
     assert np.mean(advised(policy, costs) / costs) == pytest.approx(31 / 28, abs=0.015)
 
 
+def test_a_bidder_who_just_beat_round_sums_is_not_advised_to_do_worse():
+    def market(count):
+        values = rng.uniform(100, 400, (count, 4))
+        bids = 25 * np.floor(0.85 * values / 25)
+        bids[:, 0] += rng.uniform(0.1, 1, count)
+        return values, bids
+
+    rng, rules = np.random.default_rng(0), KnownRules("first_price", {})
+    data = imported(*market(500), "first_price", bins=10, symmetric=False)
+    policy = pplearn.fit(data, "best_response").policy
+    values, bids = market(3000)
+    logged = mean_return(rules, values, bids, bids[:, 0])
+    assert mean_return(rules, values, bids, advised(policy, values[:, 0])) > 0.99 * logged
+
+
 def test_bins_that_cost_little_stay_as_they_are():
     values = np.random.default_rng(0).uniform(0, 500, (1000, 3))
     data = imported(values, 0.9 * values, "first_price", bins=12)

@@ -17,8 +17,9 @@ def bargaining(**options):
 
 
 def gap(game, data, method="auto"):
-    policies = [pplearn.fit(data, method, seat).policy for seat in range(game.players)]
-    return pplearn.nash_conv(game, policies)
+    first = pplearn.fit(data, method)
+    others = [first.for_player(seat).policy for seat in range(1, game.players)]
+    return pplearn.nash_conv(game, [first.policy, *others])
 
 
 def test_a_log_laid_on_the_tree_has_its_rows_counts_and_totals():
@@ -72,15 +73,7 @@ def test_the_baselines_converge_with_exact_rewards():
     assert gap(game, data, "cloning") == pytest.approx(0.916667, abs=0.05)  # uniform play's
 
 
-@pytest.mark.parametrize(
-    "game",
-    [
-        bargaining(noise=0.3),
-        ppenvs.make_game(
-            "kuhn",
-        ),
-    ],
-)
+@pytest.mark.parametrize("game", [bargaining(noise=0.3), ppenvs.make_game("kuhn")])
 def test_auto_keeps_to_what_experts_did(game):
     data = ppenvs.generate(game, episodes=1000, behavior=list(pplearn.solve(game).policies))
     assert pplearn.fit(data).details["solution"] == "imitation"

@@ -11,6 +11,9 @@ from ppenvs.mechanisms.known import KnownRules
 LOSS_DIVISOR = 16
 """A best bid that is off by e loses about e²/2m² of its profit, where m is its margin, and a step h
 gives e² a mean of h²/12. That would make 24, but a bid must also be safe at its bin's far end."""
+LEAST_BUNCH = 0.03
+FEWEST_BUNCHED = 5
+"""A bunch has that share of the bids, and at least this many. A smaller one hardly matters."""
 
 
 def _steps(grid: Grid, amounts: Array) -> Array:
@@ -18,6 +21,12 @@ def _steps(grid: Grid, amounts: Array) -> Array:
     if grid.edges is None:
         return np.zeros(len(amounts))
     return np.diff(grid.edges)[grid.edges[1:-1].searchsorted(amounts, side="right")]
+
+
+def _bunched(bids: Array) -> float:
+    """The share of some bids that are at amounts where bids bunch, such as round sums."""
+    _, times = np.unique(bids, return_counts=True)
+    return float(times[times >= max(LEAST_BUNCH * len(bids), FEWEST_BUNCHED)].sum() / len(bids))
 
 
 def rounding_loss(
@@ -36,11 +45,15 @@ def rounding_loss(
     """
     type_grid, bid_grid = grids
     profits = np.concatenate([rules.pay(seat, types, bids) for seat in range(len(bids))])
-    squared_steps = _steps(bid_grid, np.concatenate(bids)) ** 2
+    amounts = np.concatenate(bids)
+    bid_steps = _steps(bid_grid, amounts)
+    squared_steps = bid_steps**2
     if not rules.truthful:  # under which a policy answers the raw value
         squared_steps += _steps(type_grid, np.concatenate(types)) ** 2
     earning = profits > 0
     if not earning.any():
         return 0.0
     shares = squared_steps[earning] / (LOSS_DIVISOR * profits[earning] ** 2)
+    if rules.mechanism.pay_as_bid:  # to just beat a bunch of rivals, it overpays by half a step
+        shares += _bunched(amounts) * bid_steps[earning] / (2 * profits[earning])
     return float(np.average(shares.clip(max=1), weights=profits[earning]))

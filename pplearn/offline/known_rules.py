@@ -27,6 +27,7 @@ MOST_POINTS = 128  # finer grids are solved on this many types and actions, a st
 MOST_TABLED_VECTORS = 64  # types of several parts; more are quicker as a mixture
 SHARED_SIZE = 0.5  # of the types' spread, for that of their ratios: a correlation of 0.87 or more
 MARKUP_ROUNDS = 30  # of answering the rivals' markups, of which the later half are averaged
+MOST_ANSWERED = 15_000  # bids in each round, so that all the rounds take about a second
 MARKUP_STEP = 0.5  # of the way to the best answer in each round, since whole steps can cycle
 
 
@@ -124,10 +125,12 @@ def solve_markups(markups: Markups, tolerance: float) -> tuple[list[Array], floa
         Each seat's policy ``[C, X, A]``, and what all would gain by answering it once more.
     """
     spec, seats = markups.spec, range(markups.spec.players)
+    symmetric = spec.symmetric or markups.seats_alike()
+    markups = markups.thinned(MOST_ANSWERED)
 
     def answers(multiples: Array) -> Array:
         played = markups.bidding(multiples)
-        if spec.symmetric:
+        if symmetric:
             return np.array([played.best(seats, caution=0)] * spec.players)
         return np.array([played.best([seat], caution=0) for seat in seats])
 

@@ -6,6 +6,7 @@ markup earns.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from math import ceil
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from pplearn.models.smoothing import across_actions, smooth, totals
 MULTIPLES = 48  # that are replayed, whose steps cost under 0.1% of the profit
 EXTREME = 0.01  # share of the rivals' bids at each end that the multiples need not reach
 CLEARLY_NARROWER = 0.8  # of the amounts' spread, for that of their multiples of the type
+CLEAR = 3.0  # standard errors by which a seat's types must lead or lag, to tell it apart
 BANDS = 32  # of neighbouring types that share a multiple, which changes slowly with the size
 
 
@@ -73,6 +75,20 @@ class Markups:
     def suit(self, seat: int) -> bool:
         """Whether the rivals' bids are clearly better known as multiples of the ``seat``'s type."""
         return self.narrowing(seat, self.bids) < CLEARLY_NARROWER
+
+    def seats_alike(self) -> bool:
+        """Whether the rules treat the seats alike, and none has clearly higher types."""
+        types = np.array(self.types)
+        logs = np.log(types[:, (types > 0).all(axis=0)])
+        leads = logs - logs.mean(axis=0)
+        errors = leads.std(axis=1) / np.sqrt(leads.shape[1])
+        return self.rules.mechanism.alike and bool(all(abs(leads.mean(axis=1)) < CLEAR * errors))
+
+    def thinned(self, most: int) -> "Markups":
+        """The same with evenly spaced episodes, which have at ``most`` so many bids."""
+        kept = slice(None, None, ceil(len(self.contexts) * len(self.bids) / most))
+        by_seat = [np.array(each)[:, kept] for each in (self.type_codes, self.types, self.bids)]
+        return Markups(self.spec, self.rules, self.contexts[kept], *map(list, by_seat))
 
     def _bands(self, seat: int) -> Array:
         """``[X]``: each type's band. The bands hold about equally many of all the seats' types."""

@@ -39,7 +39,7 @@ PRIOR_ROWS = 10  # for each state, that the copula counts as beside the types' f
 def _follows_rival_type(view: Counts, rng: np.random.Generator) -> bool:
     """Whether a formula for some of a log's rewards changes much with the rival's type."""
     rewards = RewardPosterior(views.thinned(view, PILOT_CELLS, rng), rng)
-    mean, _ = rewards.predict(np.ix_(*rewards.probed_codes))
+    mean = rewards.mean(rewards.probed_codes[views.CONTEXT])
     return bool(mean.var(axis=views.RIVAL_TYPE).mean() > NEGLIGIBLE_VARIANCE * mean.var())
 
 
