@@ -1,11 +1,12 @@
 """How tight the certificate is, how often it is false, and how often it is withheld needlessly.
 
-``python benchmarks/certificate.py [tightness] [advice] [hostile] [adaptive] [broken] [sound]``
-prints the tables of docs/certificate.md. All six take about ten minutes.
+``python benchmarks/certificate.py [tightness] [advice] [hostile] [adaptive] [broken] [sound]
+[paid]`` prints the tables of docs/results/certificate.md. All seven take about ten minutes.
 """
 
 import sys
 from collections import Counter
+from unittest.mock import patch
 
 import adaptive_logs
 import broken_logs
@@ -18,6 +19,7 @@ from scipy.stats import gmean
 import ppenvs
 import pplearn
 from pplearn.guarantees.assumptions import violation
+from pplearn.guarantees.bounds import replayed
 from pplearn.guarantees.bounds.matching import MatchingCertifier
 from pplearn.guarantees.bounds.replayed import ReplayCertifier
 from pplearn.guarantees.bounds.zero_sum import ZeroSumCertifier
@@ -30,6 +32,7 @@ ADAPTIVE_LOGS = 60
 ROWS_A_CELL = {0.0: 2.5, 0.25: 25}  # by the noise, as a share of the rewards' span
 BROKEN_LOGS = 60
 SOUND_LOGS = {300: 100, 3000: 40, 100_000: 5}  # of each kind, by their number of episodes
+PAID_LOGS = {300: 60, 3000: 30, 100_000: 5}
 ROUNDING = 1e-9
 
 
@@ -204,8 +207,32 @@ def sound():
         yield row
 
 
+def paid():
+    """The mean bound on sound imports, as a share of the truth, without and with the payments."""
+    markets = {
+        "two bidders": broken_logs.AUCTION,
+        "tenders of three": broken_logs.TENDER,
+        "whole values to 5": broken_logs.SMALL,
+    }
+    for title, market in markets.items():
+        row = {"Logs": title}
+        for rows, logs in PAID_LOGS.items():
+            shares = []
+            for seed in range(logs):
+                data = sound_logs.plain(market, np.random.default_rng([rows, seed]), rows)
+                result = pplearn.fit(data, "best_response")
+                if result.certificate.trivial:
+                    continue
+                with patch.object(replayed, "after_departures", lambda _, value, *rest: value):
+                    unpaid = result.certifier.bounds(result.task.delta).value
+                bounds = np.array([unpaid, result.certificate.value_at_least])
+                shares.append(bounds / market.earned(result.policy))
+            row[f"{rows:,} episodes"] = "{:.1%} → {:.1%}".format(*np.mean(shares, axis=0))
+        yield row
+
+
 if __name__ == "__main__":
-    every_study = (tightness, advice, hostile, adaptive, broken, sound)
+    every_study = (tightness, advice, hostile, adaptive, broken, sound, paid)
     studies = {study.__name__: study for study in every_study}
     for study in sys.argv[1:] or studies:
         print_table(studies[study]())

@@ -39,6 +39,19 @@ def skewed_common_values_in_regions(rng, rows):
     return market.log(frame, context="region")
 
 
+def a_stronger_bidder(rng, rows):
+    market = Market("procurement", players=3)
+    values = market.values(rng, (rows, 3))
+    return market.log(market.frame(values, market.bids(rng, values, np.array([0.9, 0.7, 0.6]))))
+
+
+def a_rival_with_few_round_values(rng, rows):
+    market = Market()
+    values = market.values(rng, (rows, 2))
+    values[:, 1] = rng.choice([15, 20, 40, 75, 90], rows)
+    return market.log(market.frame(values, market.bids(rng, values)))
+
+
 def sorted_by(rng, rows, keys):
     market = Market(top=20, whole=True)
     values, bids = market.draw(rng, rows)
@@ -98,6 +111,8 @@ KINDS = [
     tiny_grid_and_fixed_habits,
     whole_values_to_100,
     skewed_common_values_in_regions,
+    a_stronger_bidder,
+    a_rival_with_few_round_values,
     sorted_by_price,
     sorted_by_who_won,
     sorted_by_region_and_value,
