@@ -11,6 +11,7 @@ import pplearn
 from ppenvs.data.dataset import Dataset
 from pplearn.guarantees.assumptions import violation
 from pplearn.guarantees.bounds.replayed import ReplayCertifier
+from pplearn.guarantees.checks.copies import are_few_draws
 from pplearn.guarantees.checks.order import Timeline
 from pplearn.guarantees.checks.selection import Contest
 from pplearn.guarantees.review import Review
@@ -434,6 +435,17 @@ def test_a_rival_with_a_few_arbitrary_values_certifies_nothing(levels, bins, sou
         assert 0 < result.certificate.value_at_least <= earned(result.policy, frame.b1)
     else:
         assert_withheld(result, "a few arbitrary numbers")
+
+
+@pytest.mark.parametrize("rows", [2000, 20_000, 50_000])
+def test_values_that_recur_by_chance_are_no_few_draws(rows):
+    rng = np.random.default_rng(0)
+    cents, skewed = rng.uniform(0, 100, rows).round(2), rng.lognormal(5, 1.5, rows)
+    heaped = np.where(rng.random(rows) < 0.4, (cents / 5).round() * 5, cents)
+    three_digits = np.array([float(f"{value:.3g}") for value in skewed])
+    for values in (cents, cents.round(1), heaped, skewed.round(), three_digits, cents.round() / 3):
+        assert not are_few_draws(values)
+    assert are_few_draws(np.where(rng.random(rows) < 0.4, rng.choice(cents[:9], rows), cents))
 
 
 def test_a_stored_log_with_the_winner_mostly_first_certifies_nothing():

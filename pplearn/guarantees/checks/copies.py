@@ -16,12 +16,15 @@ FEWEST_DEALS = 20  # equal deals in a row that no prior worth playing would give
 MOST_AFFILIATION = 0.9  # values more correlated than this may well recur together
 RECURRENCE = 5  # times chance; normal values with that correlation recur 2.3 times as often
 RECURRING_SHARE = 0.05  # equal pairs for each row, which add a tenth to a mean's variance
+RECURS = 0.3  # of the usual count of a recurring value: such values show where a grid lies
 MANY_TIMES = 8  # a value that recurs less often has few copies among the held-out rows
 FEW_DRAWS_SHARE = 0.2  # of the rows: one rival of five, if the seats were dealt at random
+DIGITS = 6  # after the leading one, to which a value is read
+CROWDED = 0.25  # of a value's rows: with more at the next steps, it recurs by chance
 SPARSE = 4.0  # steps of their last digit between recurring values; a grid in full use has 1
 ROUND_LEVELS = 20  # values on a scale of no more steps are round, however few of them occur
-EVEN_GAPS = 0.5  # share of the neighbouring gaps that are alike on a grid; random values have 0.1
-ALIKE = 1.25  # the ratio of two gaps that are alike, which allows for rounding and for growth
+EVEN_GAPS = 0.5  # share of the neighbouring gaps that are alike on a grid; random ones have 0.05
+ALIKE = 1.1  # the ratio of two gaps that are alike, which allows for rounding
 MORE_LEVELS = 4  # times as many types as a seat's, which show that the scale has others
 
 
@@ -70,17 +73,32 @@ def values_recur_together(rows: pa.Table) -> bool:
     return abs(np.corrcoef(ranks(first), ranks(second))[0, 1]) < MOST_AFFILIATION
 
 
-def _look_drawn(levels: Array) -> bool:
-    """Whether sorted numbers look like random draws: neither round, nor spaced like a grid."""
-    millionths = np.round(levels / 10 ** np.floor(np.log10(np.abs(levels).max()) - 6))
-    gaps = np.diff(millionths).astype(np.int64)
-    if not gaps.all():
+def are_few_draws(values: Array) -> bool:
+    """Whether many ``values`` recur at points that are not round, nor spaced like a grid."""
+    if not np.ptp(values):
         return False
-    step = np.gcd.reduce(np.append(gaps, int(millionths[0])))
-    if gaps.sum() <= ROUND_LEVELS * step or np.median(gaps) < SPARSE * step:
+    unit = 10 ** np.floor(np.log10(np.abs(values).max()) - DIGITS)
+    digits = np.sort(np.round(values / unit).astype(np.int64))
+    levels, counts = np.unique(digits, return_counts=True)
+    often = counts[counts >= MANY_TIMES]
+    if not len(often):
+        return False
+    recurring = counts >= RECURS * np.median(often.repeat(often))
+    levels, counts = levels[recurring], counts[recurring]
+    step = np.gcd.reduce(levels)
+    # In a long log any value may recur by chance, but then so do its neighbours.
+    near = digits.searchsorted(levels + step, "right") - digits.searchsorted(levels - step)
+    alone = near < (1 + CROWDED) * counts
+    levels, counts = levels[alone], counts[alone]
+    if len(levels) < 2 or counts[counts >= MANY_TIMES].sum() < FEW_DRAWS_SHARE * len(values):
+        return False
+    if len(levels) == 2:  # which have only their distance from 0 to compare their gap with
+        levels = np.union1d(levels, 0)
+    gaps = np.diff(levels) / step
+    if len(gaps) < 2 or gaps.sum() <= ROUND_LEVELS or np.median(gaps) < SPARSE:
         return False
     alike = np.abs(np.diff(np.log(gaps))) < log(ALIKE)
-    return bool(len(alike) > 0 and alike.mean() < EVEN_GAPS)
+    return bool(alike.mean() < EVEN_GAPS)
 
 
 def types_are_few_draws(spec: Spec, rows: pa.Table, seats: Sequence[int]) -> bool:
@@ -106,12 +124,6 @@ def types_are_few_draws(spec: Spec, rows: pa.Table, seats: Sequence[int]) -> boo
             values = grid.take(codes(rows, name))
         else:
             continue
-        if values.ndim > 1:
-            continue
-        levels, counts = np.unique(values.astype(float), return_counts=True)
-        recurring = counts >= MANY_TIMES
-        if recurring.sum() < 2 or counts[recurring].sum() < FEW_DRAWS_SHARE * len(rows):
-            continue
-        if _look_drawn(levels[recurring]):
+        if values.ndim == 1 and are_few_draws(values.astype(float)):
             return True
     return False
