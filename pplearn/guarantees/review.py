@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import cached_property
 from math import inf
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 import pyarrow as pa
@@ -13,12 +13,14 @@ from ppenvs.data.dataset import Dataset
 from ppenvs.mechanisms import KnownRules
 from pplearn.guarantees.checks.clusters import from_each_cluster, nearly_independent_rows
 from pplearn.guarantees.checks.dependence import informed_seat
-from pplearn.guarantees.checks.field_facts import FieldFacts
 from pplearn.guarantees.checks.grid_order import GridTimeline
 from pplearn.guarantees.checks.order import Timeline, tested_rows
 from pplearn.guarantees.checks.selection import unranked_weights
 from pplearn.guarantees.checks.tree_order import TreeTimeline, episode_rows
 from pplearn.task import Task
+
+if TYPE_CHECKING:
+    from pplearn.guarantees.checks.field_facts import FieldFacts
 
 FEW_CLUSTERS = 300  # one row from each of fewer would miss even a strong dependence
 
@@ -49,10 +51,14 @@ class Review:
         return cast(Review, task.shared["review"])
 
     @cached_property
-    def field(self) -> FieldFacts | None:
+    def field(self) -> "FieldFacts | None":
         """What a field log shows about itself. None for any other log."""
         data = self.task.data
-        return None if data.field is None else FieldFacts(data, self.task.seed)
+        if data.field is None:
+            return None
+        from pplearn.guarantees.checks.field_facts import FieldFacts  # which is slow to import
+
+        return FieldFacts(data, self.task.seed)
 
     @property
     def alone(self) -> bool:
