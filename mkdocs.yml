@@ -68,6 +68,7 @@ nav:
       - docs/import.md
       - docs/offers.md
       - docs/evaluation.md
+      - docs/next-log.md
       - docs/reports.md
       - docs/benchmark.md
       - docs/online.md
@@ -96,4 +97,6 @@ nav:
       - CHANGELOG.md
   - Results:
       - docs/speed.md
+      - docs/results/certificate.md
+      - docs/results/field.md
       - docs/results/online.md

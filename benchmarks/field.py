@@ -3,7 +3,7 @@
     python benchmarks/field.py shares bounds broken speed
     python benchmarks/field.py real --timber timber_bids.csv --municipal municipal_tenders.csv
 
-The baselines need scikit-learn. ``docs/field-method.md`` has the results.
+The baselines need scikit-learn. ``docs/results/field.md`` has the results.
 """
 
 import argparse

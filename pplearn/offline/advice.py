@@ -1,4 +1,4 @@
-"""What to log next, so that a certificate tightens. ``docs/certificate.md`` measures it."""
+"""What to log next, so that a certificate tightens. ``docs/next-log.md`` explains it."""
 
 from collections.abc import Sequence
 from dataclasses import replace
