@@ -618,3 +618,10 @@ def test_a_tender_whose_cost_is_a_remark_has_none(bids):
     np.testing.assert_array_equal(read_tenders(new, terms, "cost")[1].cost, [90, np.nan])
     with pytest.raises(ValueError, match="no column 'cost' or 'estimate'"):
         read_tenders(pd.DataFrame({"name": ["a"]}), terms, "cost")
+
+
+def test_excels_day_numbers_are_dates(bids):
+    days = (pd.to_datetime(bids.date) - pd.Timestamp("1899-12-30")).dt.days
+    data = ppenvs.import_log(bids.assign(date=days), **OURS, date="date")
+    written = ppenvs.import_log(bids, **OURS, date="date")
+    np.testing.assert_array_equal(data.field.dates, written.field.dates)

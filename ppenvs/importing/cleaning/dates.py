@@ -5,11 +5,15 @@ import pandas as pd
 
 from ppenvs.importing.cleaning.cells import DistinctCells, is_numeric
 from ppenvs.importing.reading.numerals import EMPTY_WORDS
+from ppenvs.importing.words import words_of
 
 YEAR_LAST = r"^(\d{1,2})[./-](\d{1,2})[./-](\d{4}|\d{2})\b"
 COMPACT = r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])"
 """A date such as 20070607."""
 MONTHS = 12
+EXCEL_ORIGIN = "1899-12-30"
+EXCEL_DAYS = (25_569, 73_050)
+"""Excel's numbers for 1970 and 2100. It shows and saves them where a cell has lost its format."""
 
 
 def read_dates(column: pd.Series, date_format: str | None = None) -> pd.Series:
@@ -32,10 +36,10 @@ def read_dates(column: pd.Series, date_format: str | None = None) -> pd.Series:
     text = cells.text[cells.text.notna() & ~cells.text.str.lower().isin(EMPTY_WORDS)]
     if date_format is None and text.str.fullmatch(COMPACT).all():
         date_format = "%Y%m%d"
-    if date_format is None and is_numeric(column):
-        return column.astype(np.float64)
-    if date_format is None and text.str.fullmatch(r"\d+(\.\d+)?").all():
+    if date_format is None and (is_numeric(column) or text.str.fullmatch(r"\d+(\.\d+)?").all()):
         distinct = text.astype(np.float64)
+        if "date" in words_of(str(column.name)).split() and distinct.between(*EXCEL_DAYS).all():
+            distinct = pd.to_datetime(distinct, unit="D", origin=EXCEL_ORIGIN).dt.round("s")
     else:
         distinct = _parsed(cells, text, date_format)
     spread = distinct.reindex(range(len(cells.text) + 1)).to_numpy()[cells.codes]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -56,8 +57,11 @@ class Log:
 
     def sample(self) -> "Log":
         """The log itself, or evenly spaced episodes of a large one."""
-        step = len(self) // SAMPLE_EPISODES
-        return self.take(slice(None, None, step)) if step > 1 else self
+        return self._sample if len(self) >= 2 * SAMPLE_EPISODES else self
+
+    @cached_property
+    def _sample(self) -> "Log":
+        return self.take(np.arange(0, len(self), len(self) // SAMPLE_EPISODES))
 
 
 def as_matrix(columns: Sequence[pd.Series]) -> Array | None:

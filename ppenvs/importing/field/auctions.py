@@ -95,6 +95,10 @@ def first_rows(auctions: Array) -> Array:
 
 
 def _in_order(auctions: Array) -> Array:
+    """The same groups, numbered from 0 in the order of their first rows."""
+    steps = np.diff(auctions, prepend=-1)
+    if len(steps) and steps[0] == 1 and steps.min() >= 0 and steps.max() <= 1:
+        return auctions
     return np.asarray(pd.factorize(auctions)[0])
 
 

@@ -77,7 +77,7 @@ def _marked(title: str, column: pd.Series) -> Array:
     if is_numeric(column):
         return np.zeros(len(column), bool)
     rejected = _matching(column, r"(bid )?rejected\b.*")
-    return says_no_bid(column) | (rejected & (rejected.mean() <= MOST_REJECTED))
+    return says_no_bid(column) | (rejected & (rejected.sum() <= MOST_REJECTED * len(column)))
 
 
 def says_won(column: pd.Series) -> Array:

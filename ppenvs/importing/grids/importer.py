@@ -153,7 +153,7 @@ def _whole(table: Table, columns: Columns, packing: Packing | None) -> pd.DataFr
 
 def _require_one_size(log: Log) -> None:
     """Contracts of many sizes make a field log, unless every bidder's own type is known."""
-    if screening.sizes_differ(log) and "unknown" in findings.type_statuses(log, under_rules=True):
+    if "unknown" in findings.type_statuses(log, under_rules=True) and screening.sizes_differ(log):
         raise IrregularLogError("the contracts differ too much in size to share a grid")
 
 

@@ -85,19 +85,21 @@ def sizes_differ(log: Log) -> bool:
         log: The episodes, whose types and actions are numbers.
     """
     log = log.sample()
-    bids = np.stack([column.to_numpy(np.float64) for column in log.actions], axis=1)
-    positive = (bids > 0).all(axis=1)
-    if log.types[0].nunique() < LEAST_SIZES or positive.mean() < 0.5:
+    bids = np.stack([column.to_numpy(np.float64) for column in log.actions])
+    positive = (bids > 0).all(axis=0)
+    if positive.mean() < 0.5:
         return False
-    logs = np.log(bids[positive])
-    sizes = pd.Series(logs.mean(axis=1))
-    if log.context:
+    logs = np.log(bids.compress(positive, axis=1))
+    sizes = pd.Series(logs.mean(axis=0))
+    within = np.sqrt(logs.var(axis=0, ddof=1).mean())
+    if log.context and sizes.std() > SIZE_LEAD * within:  # a context can only explain some away
         contexts = key_codes(log.context)[positive]
         if contexts.max() < len(sizes) / LEAST_SIZES:
             sizes -= sizes.groupby(contexts).transform("mean")
+    if not sizes.std() > SIZE_LEAD * within or log.types[0].nunique() < LEAST_SIZES:
+        return False
     small, large = sizes.quantile([0.05, 0.95])
-    within = np.sqrt(logs.var(axis=1, ddof=1).mean())
-    return bool(large - small > np.log(SIZE_SPREAD) and sizes.std() > SIZE_LEAD * within)
+    return bool(large - small > np.log(SIZE_SPREAD))
 
 
 def _best_is_shared(bids: Array, sells: bool) -> Array:

@@ -14,7 +14,7 @@ from ppenvs.data.import_record import GAP_REASON
 from ppenvs.games.bargaining import SIDES
 from ppenvs.importing.cleaning.cells import as_amounts, comparable, key_codes
 from ppenvs.importing.receipt import Ledger
-from ppenvs.importing.words import listed, words_of
+from ppenvs.importing.words import listed, plain_title, words_of
 
 SELLER, BUYER = range(2)
 SIDE_WORDS = (
@@ -165,23 +165,29 @@ def _answers(column: pd.Series) -> pd.Series:
     return pd.Series(pd.Categorical.from_codes(kinds[comparable(column)], words))
 
 
+def _plain_side(name: object) -> str:
+    return plain_title(name).rstrip(".")
+
+
 def _sides(column: pd.Series, buyer: str | None) -> Array:
     """Each row's side."""
-    labels = list(column.cat.categories)
+    spellings = column.cat.categories
+    kinds, words = pd.factorize(spellings.map(_plain_side))
+    labels = list(spellings[np.unique(kinds, return_index=True)[1]])
     if len(labels) > len(SIDES):
         raise ValueError(
             f"the player column must say whether the seller or the buyer moved, but "
             f"{column.name!r} holds {listed(labels)}"
         )
     if buyer is not None:
-        if str(buyer) not in labels and len(labels) == len(SIDES):
+        if _plain_side(buyer) not in words and len(labels) == len(SIDES):
             raise ValueError(f"buyer must be one of {listed(labels)}, not {buyer!r}")
-        sides = [int(label == str(buyer)) for label in labels]
+        sides = [int(word == _plain_side(buyer)) for word in words]
     else:
         sides = _named_sides(labels, SIDE_WORDS)
         if not sides:
             raise ValueError(f"say with buyer which of {listed(labels)} in {column.name!r} buys")
-    return np.array(sides)[comparable(column)]
+    return np.array(sides)[kinds][comparable(column)]
 
 
 def _named_sides(names: Sequence[str], vocabulary: Sequence[set[str]]) -> list[int]:

@@ -68,14 +68,16 @@ def read_delimited(path: Path, request: Request) -> Table:
     header, sample = rows[top], rows[top + 1 :]
     positions = find_columns(header, request.names)
     convention = _convention(sample, positions, request, separator)
+    body_start = _bytes_in_rows(head, separator, top + 1)
 
     def parse(as_text: set[int]) -> pd.DataFrame:
+        cells = io.BytesIO(content)
+        cells.seek(body_start)  # pandas reads a third more slowly if it is told to skip rows
         return pd.read_csv(
-            io.BytesIO(content),
+            cells,
             sep=separator,
             decimal=convention.mark or NO_MARK,
             names=range(max(map(len, rows[top:]))),
-            skiprows=top + 1,
             skip_blank_lines=False,
             dtype=dict.fromkeys(as_text, str),
             skipinitialspace=f"{separator} " in head,
@@ -156,6 +158,14 @@ def _split(head: str, names: Sequence[str]) -> tuple[str, Rows]:
             break
     best = max(scores, key=scores.__getitem__)
     return best, splits[best]
+
+
+def _bytes_in_rows(head: str, separator: str, count: int) -> int:
+    """The length of the first rows, of which one may have several lines."""
+    lines = io.StringIO(head, newline="")
+    for _ in islice(csv.reader(lines, delimiter=separator, skipinitialspace=True), count):
+        pass
+    return len(head[: lines.tell()].encode())
 
 
 def _convention(

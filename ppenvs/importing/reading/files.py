@@ -16,13 +16,7 @@ from ppenvs.core.files import PathLike
 from ppenvs.core.progress import working
 from ppenvs.importing.reading import lab_tables
 from ppenvs.importing.reading.delimited import read_delimited
-from ppenvs.importing.reading.table import (
-    Request,
-    Table,
-    count_found,
-    require_at_most,
-    select,
-)
+from ppenvs.importing.reading.table import Request, Table, count_found, require_at_most, select
 from ppenvs.importing.reading.workbooks import read_workbook
 from ppenvs.importing.words import AUCTION_TITLE, AWARD_TITLE, LOT_TITLE, STATUS_TITLE, words_of
 
