@@ -21,6 +21,12 @@ V1 = Path(__file__).parent / "fixtures/v1"
 FILE_OPERATIONS = ("rename", "replace", "unlink", "rmdir", "mkdir", "fsync")
 
 
+@pytest.fixture(autouse=True)
+def no_waiting_for_the_disk(monkeypatch):
+    """A flush is still a step at which a write can stop. Only a power cut would need its effect."""
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
+
+
 @pytest.fixture
 def small_shards(monkeypatch):
     monkeypatch.setattr(generation, "SHARD_ROWS", 20)

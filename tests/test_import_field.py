@@ -39,8 +39,12 @@ def tabulation(auctions=120, seed=0, sizes=(1, 6)):
 
 
 def best_rivals(table, me=None, best=min, nobody=np.inf):
-    groups = table.groupby("tender", sort=False)
-    return [best(rows.bid[rows.firm != me].dropna(), default=nobody) for _, rows in groups]
+    rivals = {}
+    for tender, firm, bid in zip(table.tender, table.firm, table.bid, strict=True):
+        bids = rivals.setdefault(tender, [])
+        if firm != me and not pd.isna(bid):
+            bids.append(bid)
+    return [best(bids, default=nobody) for bids in rivals.values()]
 
 
 def own_view(rules="first_price", auctions=200):

@@ -37,7 +37,9 @@ class Ledger:
 
     def replace(self, columns: Mapping[str, pd.Series]) -> None:
         """Put ``columns`` in place of those with the same names."""
-        self.frame = pd.DataFrame({**dict(self.frame.items()), **columns}, copy=False)
+        self.frame = self.frame.copy(deep=False)
+        for name, column in columns.items():
+            self.frame[name] = column
 
     def drop(self, unwanted: ArrayLike, reason: str) -> None:
         """Drop rows.

@@ -89,6 +89,19 @@ def _is_number(cell: object) -> bool:
     return isinstance(cell, Real | Decimal) and not isinstance(cell, bool)
 
 
+def _numbers_and_text(distinct: pd.Index) -> tuple[pd.Series, pd.Series]:
+    """Those of some cells that are stored as numbers, and all of them as text."""
+    cells = pd.Series(distinct).infer_objects() if len(distinct) else pd.Series([], dtype=str)
+    stored_as_number = pd.Series(is_numeric(cells), cells.index)
+    if distinct.dtype == object:
+        stored_as_number = pd.Series(map(_is_number, distinct), dtype=bool)
+        cells = pd.Series(distinct, dtype=object) if stored_as_number.any() else cells
+    text = cells.astype(str).str.strip()
+    if stored_as_number.any():
+        text = text.mask(stored_as_number, text.str.removesuffix(".0"))
+    return cells[stored_as_number].astype(object).astype(np.float64), text
+
+
 class DistinctCells:
     """The distinct cells of a column that does not hold plain numbers. Each is read once.
 
@@ -105,16 +118,14 @@ class DistinctCells:
     def __init__(self, column: pd.Series) -> None:
         self.column = column
         self.codes, distinct = distinct_values(column)
-        cells = pd.Series(distinct).infer_objects() if len(distinct) else pd.Series([], dtype=str)
-        stored_as_number = pd.Series(is_numeric(cells), cells.index)
-        if distinct.dtype == object:
-            stored_as_number = pd.Series(map(_is_number, distinct), dtype=bool)
-            cells = pd.Series(distinct, dtype=object) if stored_as_number.any() else cells
-        self.typed = cells[stored_as_number].astype(object).astype(np.float64)
-        text = cells.astype(str).str.strip()
-        if stored_as_number.any():
-            text = text.mask(stored_as_number, text.str.removesuffix(".0"))
-        self.text = _normalized(text, "NFC").mask(text == "")
+        if isinstance(distinct.dtype, pd.StringDtype):
+            self.typed = pd.Series(np.empty(0))
+            text = pd.Series(distinct.astype(str).str.strip())
+        else:
+            self.typed, text = _numbers_and_text(distinct)
+        text = _normalized(text, "NFC")
+        blank = text.array == ""
+        self.text = text.mask(blank) if blank.any() else text
 
     @cached_property
     def numerals(self) -> Numerals:

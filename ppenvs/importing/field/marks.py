@@ -29,9 +29,8 @@ MOST_WORDS = 4
 """A word such as "void" marks a bid if it is among this many, or begins a longer remark."""
 
 
-def _matching(column: pd.Series, pattern: str) -> Array:
+def _matching(cells: DistinctCells, pattern: str) -> Array:
     """Whether each cell is the pattern, in any letter case."""
-    cells = DistinctCells(column)
     found = cells.text.str.lower().str.fullmatch(pattern, na=False)
     return np.append(found, False)[cells.codes]
 
@@ -71,18 +70,18 @@ def void_rows(table: Table, void: Mapping[str, Sequence[object]] | None) -> dict
 
 def _marked(title: str, column: pd.Series) -> Array:
     if VOID_TITLE.fullmatch(title):
-        return _matching(column, YES) | says_no_bid(column)
+        return _matching(DistinctCells(column), YES) | says_no_bid(column)
     if VALID_TITLE.fullmatch(title):
-        return _matching(column, NO) | says_no_bid(column)
+        return _matching(DistinctCells(column), NO) | says_no_bid(column)
     if is_numeric(column):
         return np.zeros(len(column), bool)
-    rejected = _matching(column, r"(bid )?rejected\b.*")
+    rejected = _matching(DistinctCells(column), r"(bid )?rejected\b.*")
     return says_no_bid(column) | (rejected & (rejected.sum() <= MOST_REJECTED * len(column)))
 
 
 def says_won(column: pd.Series) -> Array:
     """Whether each cell says something like "Yes", "Awarded" or 1."""
-    return _matching(column, WON)
+    return _matching(DistinctCells(column), WON)
 
 
 def read_won(column: pd.Series) -> Array:
@@ -97,11 +96,12 @@ def read_won(column: pd.Series) -> Array:
     Raises:
         ValueError: If a cell says neither.
     """
-    won = says_won(column)
-    lost = _matching(column, LOST)
-    blank = column.isna().to_numpy() | _matching(column, "|".join(map(re.escape, EMPTY_WORDS)))
+    cells = DistinctCells(column)
+    won = _matching(cells, WON)
+    lost = _matching(cells, LOST)
+    blank = column.isna().to_numpy() | _matching(cells, "|".join(map(re.escape, EMPTY_WORDS)))
     void = says_no_bid(column)
-    odd = ~(won | lost | blank | void | _matching(column, UNDECIDED))
+    odd = ~(won | lost | blank | void | _matching(cells, UNDECIDED))
     if odd.any():
         raise ValueError(
             f"{column.name!r} must say whether a bid won, as 1 and 0, yes and no, or won and lost "
