@@ -100,3 +100,4 @@ nav:
       - docs/results/certificate.md
       - docs/results/field.md
       - docs/results/online.md
+      - docs/results/data.md

@@ -1,4 +1,4 @@
-"""What a shard's header holds, and the columns of format 1. See ``docs/datasets.md``."""
+"""What a shard's header holds, and the columns of format 1. See ``docs/formats.md``."""
 
 import json
 from collections.abc import Sequence

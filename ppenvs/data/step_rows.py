@@ -1,4 +1,4 @@
-"""Format 2 for a game of several moves: a row is a step. See ``docs/datasets.md``."""
+"""Format 2 for a game of several moves: a row is a step. See ``docs/formats.md``."""
 
 import sys
 from collections.abc import Iterable, Iterator, Sequence
