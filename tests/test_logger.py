@@ -264,8 +264,6 @@ UNCLOSED = """
 import os, sys
 import ppenvs
 
-os.chdir(sys.argv[1])
-
 def log(name, episodes):
     env = ppenvs.ParquetLogger(ppenvs.parallel_env(), name, overwrite=True)
     for _ in range(episodes):
@@ -273,7 +271,7 @@ def log(name, episodes):
         env.step(dict.fromkeys(env.agents, 0))
     return env
 
-for name in ("held", "dropped", "twice", "outrun"):
+for name in ("held", "dropped", "twice", "outrun", "exited"):
     ppenvs.generate("first_price", name, 7)
 held = log("held", 10)
 log("dropped", 10)
@@ -282,16 +280,17 @@ log("twice", 10)
 log("outrun", 3)
 ppenvs.generate("first_price", "outrun", 5, overwrite=True)
 if os.fork() == 0:
-    sys.exit(0)
+    log("exited", 10)
+    sys.exit(1)
 os.wait()
 """
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="the script forks")
-@pytest.mark.parametrize(("ending", "rows"), [("", 10), ("sys.exit(1)", 7)])
-def test_an_unclosed_overwrite_counts_if_the_program_runs_to_its_end(tmp_path, ending, rows):
-    subprocess.run([sys.executable, "-c", UNCLOSED + ending, tmp_path], capture_output=True)
+def test_an_unclosed_overwrite_counts_if_the_program_runs_to_its_end(tmp_path):
+    script = f"import os; os.chdir({str(tmp_path)!r})" + UNCLOSED
+    subprocess.run([sys.executable, "-c", script], capture_output=True)
     found = {folder.name: logged(folder) for folder in tmp_path.iterdir()}
-    assert found == {"held": rows, "dropped": rows, "twice": rows, "outrun": 5}
-    (other,) = tmp_path.glob("held/_[pu]*-*")
-    assert logged(other) == 17 - rows
+    assert found == {"held": 10, "dropped": 10, "twice": 10, "outrun": 5, "exited": 7}
+    assert [logged(old) for old in tmp_path.glob("held/_previous-*")] == [7]
+    assert [logged(new) for new in tmp_path.glob("exited/_unfinished-*")] == [10]
