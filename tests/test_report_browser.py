@@ -3,12 +3,15 @@
 import os
 import shutil
 
+import numpy as np
+import pandas as pd
 import pytest
 from report_logs import KICKS, auction_table, auctions, images, kicks
 
 import ppenvs
 import pplearn
 from pplearn.cli import main
+from pplearn.report.sweep import sweep_page
 
 CHROMIUM = shutil.which("chromium")
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="Chromium is not installed")
@@ -45,6 +48,24 @@ def long_names():
     return auctions(table, bins=4, context="site" * 15)
 
 
+def sweep_results():
+    """Two learners on two datasets, of whose cells one failed."""
+    levels = [["duel", "poker"], ["cloning", "plug_in"], [50, 100], [0, 1]]
+    cells = pd.MultiIndex.from_product(levels, names=["dataset", "learner", "size", "seed"])
+    scores = np.random.default_rng(0).random(len(cells))
+    results = cells.to_frame(index=False).assign(
+        arguments="{}", player=0, metric="exploitability", status="ok", error=None, seconds=0.1
+    )
+    results = results.assign(score=scores, normalized=2 * scores)
+    results.loc[0, ["status", "error", "score", "normalized"]] = [
+        "failed",
+        "W" * 200,
+        np.nan,
+        np.nan,
+    ]
+    return results
+
+
 LOGS = {
     "scripts": kicks,
     "long names": long_names,
@@ -58,8 +79,6 @@ LOGS = {
 COMMANDS = {
     "run": "run --types 4 --actions 4 --episodes 1000",
     "online": "online campaign --rounds 20 --runs 2 --learners exp3 ucb1",
-    "sweep": "benchmark --datasets log --learners cloning plug_in --sizes 50 100 --seeds 2 "
-    "--workers 1",
 }
 
 
@@ -77,12 +96,13 @@ def write_report(kind, folder):
     if kind in LOGS:
         pplearn.log_page(pplearn.fit(LOGS[kind]())).save(folder / "report.html")
         return
-    game = ppenvs.make_game("first_price", types=3, actions=3, objective="relative")
-    ppenvs.generate(game, "log", 200)
+    if kind == "sweep":
+        sweep_page(sweep_results(), {"duel": 200, "poker": 200}).save(folder / "report.html")
+        return
     assert main([*COMMANDS[kind].split(), "--out", str(folder)]) == 0
 
 
-@pytest.mark.parametrize("kind", [*LOGS, *COMMANDS])
+@pytest.mark.parametrize("kind", [*LOGS, *COMMANDS, "sweep"])
 def test_a_report_works_offline_on_a_phone_and_in_print(kind, browser, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     report = tmp_path / "out/report.html"
