@@ -476,6 +476,30 @@ def test_playing_every_pair_of_actions_in_turn_is_no_copying(tmp_path):
         assert 0 < pplearn.fit(log, "plug_in").certificate.value_at_least <= 1 / 3
 
 
+@pytest.mark.parametrize("method", ["auto", "best_response"])
+def test_an_unlogged_signal_that_pays_does_not_flatter_the_estimate(method):
+    """Guessing the signal earns 0.95 in the log, and 0.5 for any policy, which cannot see it."""
+    rng = np.random.default_rng(0)
+    signal = rng.integers(2, size=1000)
+    ours, theirs = signal ^ (rng.random((2, 1000)) < 0.05)
+    frame = pd.DataFrame({"a": ours, "b": theirs, "paid": 1.0 * (ours == signal)})
+    data = ppenvs.import_log(frame, ["a", "b"], [], reward="paid", reward_range=(0, 1))
+    result = pplearn.fit(data, method)
+    assert result.estimate.low <= 0.5 <= result.estimate.high
+    assert result.estimate.value == pytest.approx(0.5, abs=0.1)
+
+
+def test_under_rules_the_estimate_holds_whatever_the_bidders_all_saw():
+    rng = np.random.default_rng(0)
+    values, mood = rng.integers(4, 12, (2, 22_000)), rng.integers(4, size=22_000)
+    frame = pd.DataFrame(np.vstack([values, values // 3 + mood]).T, columns=["v", "w", "a", "b"])
+    data = ppenvs.import_log(frame[:2000], ["a", "b"], ["v", "w"], rules="first_price")
+    result = pplearn.fit(data, "best_response")
+    truth = earned(result.policy, frame.b[2000:], frame.v[2000:])
+    assert result.estimate.low <= truth <= result.estimate.high
+    assert "correlated bids were sealed" in str(result.estimate)
+
+
 def test_an_estimate_holds_when_unseen_copies_make_actions_look_correlated():
     """Values and bids are uniform on 0 to 5, so a bid b wins with probability (b + 1/2) / 6."""
     levels = np.arange(6)

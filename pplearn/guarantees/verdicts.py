@@ -7,9 +7,11 @@ from math import isfinite, sqrt
 import numpy as np
 from scipy.special import betaincinv
 
+from ppenvs.policies import Policy
 from pplearn.claims import Assumption, Bounds, Certificate, Certifier, Estimate
 from pplearn.guarantees import wording
 from pplearn.guarantees.assumptions import violation
+from pplearn.guarantees.confounding import allow_for_confounding
 from pplearn.guarantees.review import Review
 
 DROPPED_RISK = 0.1  # of delta, for the share of dropped episodes, which is far surer than a value
@@ -122,13 +124,14 @@ def _widened_for_copies(review: Review, estimate: Estimate) -> Estimate:
 
 
 def vet_estimate(
-    review: Review, certifier: Certifier, compute: Callable[[], Estimate]
+    review: Review, certifier: Certifier, policy: Policy, compute: Callable[[], Estimate]
 ) -> Estimate | None:
     """Issue an estimate of the value that a certifier bounds.
 
     Args:
         review: The log's review.
         certifier: Says which value it is, and what it assumes.
+        policy: The policy, on the log's own codes.
         compute: Computes the model's estimate.
 
     Returns:
@@ -147,5 +150,9 @@ def vet_estimate(
         limits.append(f"with the dropped {share:.1%} of episodes counted only in the low end")
     if violation(review, {Assumption.SIMULTANEOUS}):
         estimate = _widened_for_copies(review, estimate)
-        limits.append("and perhaps far too high, since the logged actions were correlated")
+        if review.rules:  # whatever the bidders all saw, a replay pays them rightly
+            limits.append("if the correlated bids were sealed, so that no bidder saw another's")
+        elif not review.task.spec.stages:
+            estimate = allow_for_confounding(review, estimate, policy, certifier.worst_case)
+            limits.append("allowing for whatever made the logged actions correlated")
     return replace(estimate, scope=", ".join(limits), measure=certifier.measure)

@@ -117,7 +117,7 @@ class Result:
                 compute = partial(estimate, review.representative, self.coded_policy.at)
         if compute is None:
             return None
-        return verdicts.vet_estimate(review, self.certifier, compute)
+        return verdicts.vet_estimate(review, self.certifier, self.coded_policy, compute)
 
     @cached_property
     @working("planning the next log")
