@@ -192,6 +192,7 @@ class Points:
         self._values: dict[int, Array] = {}
         self._levels: dict[int, Array] = {}
         self._factors: dict[Factor, Array] = {}
+        self._cached = 0
 
     def values(self, index: int) -> Array:
         """The values of the variable at this place in the vocabulary."""
@@ -202,9 +203,10 @@ class Points:
     def factor(self, factor: Factor) -> Array:
         """A factor's values."""
         if factor not in self._factors:
-            if len(self._factors) * prod(self.shape) > CACHED_ENTRIES:
-                self._factors.clear()
+            if self._cached > CACHED_ENTRIES:
+                self._factors, self._cached = {}, 0
             self._factors[factor] = factor(self.values(factor.variable))
+            self._cached += self._factors[factor].size
         return self._factors[factor]
 
     def select(self, cells: Array | slice) -> "Points":
