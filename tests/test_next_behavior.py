@@ -164,6 +164,35 @@ def test_a_general_sum_log_keeps_its_held_out_rows_from_stage_to_stage(tmp_path)
     assert after.held.filter(after.stages() == 1).sort_by(ORDER) == before.held.sort_by(ORDER)
 
 
+def test_general_sum_advice_keeps_the_rivals_and_starves_no_likely_action(tmp_path):
+    game = ppenvs.make_game("all_pay", types=3, actions=12, noise=0.1)
+    habit = np.random.default_rng(0).dirichlet(np.full(12, 5.0), (1, 3))
+    first = pplearn.fit(ppenvs.generate(game, tmp_path, 600, [None, habit]), "best_response")
+    own, rival = first.next_behavior.policies
+    np.testing.assert_allclose(rival.table, habit)
+    data = ppenvs.generate(game, tmp_path, 5400, first.next_behavior, append=True)
+    assert data.steady_seats() == [1]
+    result = pplearn.fit(data, "best_response")
+    assert own.table[result.policy.table > 0].min() >= 1 / 12
+    assert own.table.max() > 2 / 12
+    truth = np.einsum(
+        "cxy,cxyab,cxa,cyb", game.prior, game.reward_table(), result.policy.table, habit
+    )
+    assert result.certificate.value_at_least <= truth
+
+
+@pytest.mark.parametrize(
+    ("name", "sizes"), [("kuhn", {}), ("random", {"types": 3, "actions": 4, "noise": 0.3})]
+)
+def test_where_nothing_beats_uniform_play_a_uniform_log_goes_on(tmp_path, command, name, sizes):
+    first, result = advised(ppenvs.make_game(name, **sizes), tmp_path / "log", 3000)
+    assert "equally often" in first.next_behavior.purpose
+    assert result.data.provenance.one_behavior
+    facts = command("inspect", tmp_path / "log", "--out", tmp_path / "next", "--json")
+    for behavior in (facts["next_behavior"]["behavior"], ppenvs.load_behavior(tmp_path / "next")):
+        assert len(ppenvs.generate(result.data.game(), None, 10, behavior)) == 10
+
+
 def test_a_log_of_several_moves(tmp_path):
     game = ppenvs.make_game("best_and_final", types=3, actions=3, objective="relative")
     uniform = pplearn.fit(ppenvs.generate(game, episodes=20_000)).certificate

@@ -297,6 +297,14 @@ class Dataset(Described):
         )
         return probabilities if player is None else probabilities[:, 0]
 
+    def steady_seats(self) -> list[int]:
+        """The seats that are known to have played one table of probabilities in every episode."""
+        try:
+            behaviors = propensities.known_behaviors(self.provenance, self._played_by)
+        except ValueError:
+            return []
+        return propensities.steady_seats(behaviors.values())
+
     def behavior(self) -> Behavior:
         """The weighted profiles that played the rows, as ``generate`` takes them.
 

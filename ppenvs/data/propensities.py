@@ -46,6 +46,21 @@ def known_behaviors(provenance: Provenance, behaviors: Behaviors) -> dict[str | 
     return known
 
 
+def steady_seats(behaviors: Iterable[Behavior]) -> list[int]:
+    """The seats that have one policy in every profile, among those with tables or uniform play."""
+
+    def same(first: Policy, other: Policy) -> bool:
+        kinds = {first.kind, other.kind}
+        if kinds == {"uniform"}:
+            return True
+        # A table that was stored and read again may differ in its last digits.
+        return kinds <= {"uniform", "table"} and np.allclose(first.table, other.table, 1e-12, 0)
+
+    profiles = [profile for behavior in behaviors for _, profile in behavior]
+    by_seat = enumerate(zip(*profiles, strict=True))
+    return [seat for seat, own in by_seat if all(same(own[0], other) for other in own)]
+
+
 def _unknown(segment: Segment, first: int) -> str:
     episodes = f"episodes {first:,} to {first + segment.rows - 1:,}"
     advice = "" if segment.imported else "if you know it, pass it as behavior=, or else "

@@ -173,7 +173,7 @@ class Review:
     def actions_independent(self) -> bool:
         """Whether the player's logged actions tell nothing of the rivals', given what it saw."""
         if self.untrusted is None:
-            return self.behaviors == 1
+            return self.behaviors == 1 or set(self.rivals) <= set(self.task.data.steady_seats())
         return not self.behaviors and not self.behavior_changes and self.informed_seat is None
 
     @property

@@ -14,7 +14,7 @@ from ppenvs.core.checks import Array, require_memory
 from pplearn.models.behavior import hardly_varied, logged_policy
 from pplearn.models.views import AXES, context_cells
 from pplearn.models.zero_sum.estimate import estimate, sample_contexts, worst_cases
-from pplearn.models.zero_sum.fitting import fit_posterior
+from pplearn.models.zero_sum.fitting import posterior_of
 from pplearn.models.zero_sum.posterior import PosteriorModel
 from pplearn.offline.features import need, worst_case
 from pplearn.solvers.minimax import minimax
@@ -85,7 +85,7 @@ def auto(task: Task) -> Learned:
         return worst_case.learn(task)
     entries = prod(task.spec.policy_shape(task.player))
     require_memory(48.0 * entries, "a table of every context's policy", "use fewer contexts")
-    model = fit_posterior(task.counts, task.player, task.seed)
+    model = posterior_of(task)
     table, logged_share = learn(model)
     details = model.risks.details(table.__getitem__) | {
         "imitated": logged_share == 1,

@@ -132,7 +132,7 @@ class Result:
         reason = advice.obstacle(self.task, self.certifier)
         if reason:
             raise NoAdviceError(reason)
-        return advice.advise(self.task, self.coded_policy, self.certifier)
+        return advice.advise(self.task, self.coded_policy, self.certifier, self.data)
 
     def __repr__(self) -> str:
         episodes = f"{len(self.task.data):,} episodes"

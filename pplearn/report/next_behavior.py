@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ppenvs.core.grids import Grid
+from ppenvs.policies.staged import StagedUniformPolicy
 from pplearn.guarantees.assumptions import violation
 from pplearn.guarantees.gaps import Cell, Gaps, can_list, find_gaps
 from pplearn.guarantees.review import Review
@@ -99,6 +100,8 @@ def behavior_blocks(result: Result) -> list[Block]:
 
 def behavior_facts(behavior: NextBehavior) -> dict[str, object]:
     """The purpose, and unless they are very large, the weighted tables that ``generate`` takes."""
+    if isinstance(behavior.policies[0], StagedUniformPolicy):  # which has no table
+        return {"purpose": behavior.purpose, "behavior": [[1.0, [None] * len(behavior.policies)]]}
     listed = all(policy.table.size <= MOST_LISTED for policy in behavior.policies)
     profiles = [[weight, [policy.table for policy in profile]] for weight, profile in behavior]
     return {"purpose": behavior.purpose, "behavior": profiles if listed else None}

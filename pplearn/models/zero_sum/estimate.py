@@ -16,7 +16,7 @@ from ppenvs.payoffs import TwoPlayerPayoff
 from pplearn.claims import Estimate
 from pplearn.models.behavior import PolicyAt
 from pplearn.models.views import context_cells
-from pplearn.models.zero_sum.fitting import fit_posterior
+from pplearn.models.zero_sum.fitting import posterior_of
 from pplearn.models.zero_sum.posterior import PosteriorModel, TabledModel
 from pplearn.solvers.minimax import minimax
 from pplearn.task import Task
@@ -125,7 +125,7 @@ def estimate(task: Task, policy: PolicyAt, model: PosteriorModel | None = None) 
     Returns:
         The estimate. It has no exploitability if a context's table is too large to hold.
     """
-    model = model or fit_posterior(task.counts, task.player, task.seed)
+    model = model or posterior_of(task)
     rng = np.random.default_rng([task.seed, 1])
     low, high = task.spec.reward_ranges[task.player]
     value, least, most = np.clip(_interval(model, policy, task.delta, False, rng), low, high)

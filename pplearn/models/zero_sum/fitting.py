@@ -8,6 +8,7 @@ from pplearn.models.rewards.posterior import RewardPosterior
 from pplearn.models.views import context_cells, seated_first
 from pplearn.models.zero_sum.large import FactoredModel
 from pplearn.models.zero_sum.posterior import PosteriorModel, TabledModel
+from pplearn.task import Task
 
 
 def fit_posterior(counts: Counts, player: int, seed: int) -> PosteriorModel:
@@ -17,3 +18,11 @@ def fit_posterior(counts: Counts, player: int, seed: int) -> PosteriorModel:
     factored = context_cells(counts.spec) > MOST_TABLED_CELLS
     rewards = RewardPosterior(counts, rng, factored)
     return (FactoredModel if factored else TabledModel)(counts, rewards, rng)
+
+
+def posterior_of(task: Task) -> PosteriorModel:
+    """The posterior for a task's log and seat, which is fitted once for each task."""
+    model = task.shared.get("posterior")
+    if not isinstance(model, PosteriorModel):
+        model = task.shared["posterior"] = fit_posterior(task.counts, task.player, task.seed)
+    return model

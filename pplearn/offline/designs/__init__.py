@@ -1,0 +1,1 @@
+"""The profiles of policies to log next, for each kind of bound."""
