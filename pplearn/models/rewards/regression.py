@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from math import log
+from math import log, prod
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from pplearn.models.rewards.observations import Noise, Observations
 from pplearn.models.rewards.terms import Points, Term
 
 MOST_VARIANCE = 100.0  # of a coefficient: larger ones only cancel each other
+VARIANCE_DRAWS = 32  # give a deviation to about an eighth
+EXACT_CELLS = 2**12  # at more, a long formula's variance comes quicker from those draws
 
 
 class LinearPosterior(ABC):
@@ -36,9 +38,10 @@ class LinearPosterior(ABC):
     def values(self, points: Points, coefficients: Array) -> Array:
         """``[count, ...]``: the functions with ``[coefficients, count]``, at some cells."""
 
-    @abstractmethod
     def variance(self, points: Points) -> Array:
-        """The function's posterior variance at some cells."""
+        """The function's posterior variance at some cells, as a fixed set of draws shows it."""
+        draws = self.covariance.draws(VARIANCE_DRAWS, np.random.default_rng(0))
+        return np.square(self.values(points, draws)).mean(axis=0)
 
     @abstractmethod
     def refitted(self, seen: Observations) -> "LinearPosterior":
@@ -120,6 +123,8 @@ class Regression(LinearPosterior):
 
     def variance(self, points: Points) -> Array:
         """The function's posterior variance at some cells."""
+        if self.design.leading > VARIANCE_DRAWS and prod(points.shape) > EXACT_CELLS:
+            return super().variance(points)
         return Design(points, self.terms).variances(self.covariance).reshape(points.shape)
 
     def refitted(self, seen: Observations) -> "Regression":

@@ -37,7 +37,6 @@ SINGLE_PRECISION_CELLS = 2**13
 SINGLE_PRECISION_WEIGHT = 1e7
 ROUNDINGS = 4  # a bound on the error of a product of two features, in units of the last place
 TABLE_WORK = 4  # the features at a cell that take as long as one cell of a whole table
-VARIANCE_DRAWS = 32  # give a deviation to about an eighth
 
 
 class SmoothRegression(LinearPosterior):
@@ -161,11 +160,6 @@ class SmoothRegression(LinearPosterior):
     def values(self, points: Points, coefficients: Array) -> Array:
         """``[count, ...]``: the functions with ``[coefficients, count]``, on an open mesh."""
         return self.spectrum.tables(points, self.features, coefficients)
-
-    def variance(self, points: Points) -> Array:
-        """The function's posterior variance on an open mesh, as a fixed set of draws shows it."""
-        draws = self.covariance.draws(VARIANCE_DRAWS, np.random.default_rng(0))
-        return np.square(self.values(points, draws)).mean(axis=0)
 
     def refitted(self, seen: Observations) -> "SmoothRegression":
         """The posterior of the same features and kernel, given other cells."""
