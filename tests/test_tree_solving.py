@@ -148,6 +148,14 @@ def test_bargaining_in_which_learning_rules_cycle_is_solved_too():
     assert pplearn.nash_conv(game, solution.policies) <= solution.tolerance
 
 
+def test_a_brief_search_ends_with_its_best_profile():
+    game = ppenvs.make_game("bargaining", types=2, actions=3)
+    payoffs = [game.payoff(seat) for seat in (0, 1)]
+    tables, gap = tree_equilibrium(payoffs, game.tree.decisions, 1e-4, brief=True)
+    assert pplearn.nash_conv(game, tables) == pytest.approx(gap, abs=1e-12)
+    assert gap <= 1e-4
+
+
 def test_the_barrier_alone_solves_a_tree_of_three_players():
     game = random_game(0, players=3)
     seats = [Flattening(own) for own in game.tree.decisions]

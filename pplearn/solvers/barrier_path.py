@@ -35,6 +35,8 @@ class Pace(NamedTuple):
 
 PACES = (Pace(0.8, 0.1, 120), Pace(0.9, 0.3, 240))
 """The first solved each of nineteen hard games, most of them in under 60 steps."""
+BRIEF_PACE = PACES[0]._replace(steps=60)
+"""For a caller who would rather have a good profile soon."""
 LARGEST_FACTOR = 4.0
 """A step multiplies or divides no probability or slack by more than this."""
 NEAR_BOUNDARY = 0.9
@@ -64,7 +66,7 @@ def follow_barrier_path(search: TreeSearch, tolerance: float, pace: Pace) -> Non
     Args:
         search: The game, and the best profile so far.
         tolerance: The total regret to aim at.
-        pace: One of ``PACES``.
+        pace: How boldly to go.
     """
     trees = search.trees
     cuts = np.cumsum([tree.size for tree in trees])[:-1]

@@ -4,7 +4,7 @@ import numpy as np
 
 from ppenvs.core.checks import Array
 from ppenvs.payoffs import DensePayoff, TwoPlayerPayoff
-from pplearn.solvers.regret import RegretMatching, Tally
+from pplearn.solvers.regret import RegretMatching
 from pplearn.solvers.simplices import FlatSimplices, one_move_each
 
 FLOAT32_ERROR = 1e-6
@@ -107,23 +107,13 @@ class PrunedRegretMatching(RegretMatching):
                 tally.gains[average] = weight * self._q_against(seat, rival)
 
     def _advance(self, steps: int, targets: Array) -> None:
-        """Iterates on flat copies of the kept actions' tallies, and writes them back."""
+        """Iterates on the kept actions' tallies, as flat vectors, and writes them back."""
         simplices = [FlatSimplices(kept.sum(axis=-1), self._dtype) for kept in self._kept]
-        flat = [self._flat_tally(seat) for seat in (0, 1)]
-        self._iterate(self._kept_payoff, simplices, flat, steps, targets)
-        for tally, part, kept in zip(self._tallies, flat, self._kept, strict=True):
-            tally.regrets[:, kept] = part.regrets
-            tally.plans[..., kept] = part.plans
-            tally.gains[..., kept] = part.gains
-
-    def _flat_tally(self, seat: int) -> Tally:
-        tally, kept = self._tallies[seat], self._kept[seat].ravel()
-
-        def flat(table: Array) -> Array:
-            return table.reshape(*table.shape[:-2], -1).compress(kept, axis=-1)
-
-        regrets: Array = flat(tally.regrets).astype(self._dtype)
-        return Tally(regrets, flat(tally.plans), flat(tally.gains))
+        places = [slice(None) if kept.all() else np.flatnonzero(kept) for kept in self._kept]
+        parts = [self._tallies[seat].part(places[seat], self._dtype) for seat in (0, 1)]
+        self._iterate(self._kept_payoff, simplices, parts, steps, targets)
+        for tally, own_places, part in zip(self._tallies, places, parts, strict=True):
+            tally.put(own_places, part)
 
 
 def _narrowed(payoff: TwoPlayerPayoff, masks: list[Array]) -> DensePayoff:

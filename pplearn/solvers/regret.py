@@ -109,6 +109,21 @@ class Tally:
     plans: Array
     gains: Array
 
+    def part(self, places: Array | slice, dtype: type) -> "Tally":
+        """The sums of the actions at some flat ``places``, with the regrets as ``dtype``."""
+        regrets, plans, gains = (np.ascontiguousarray(sums[..., places]) for sums in self._flat())
+        return Tally(regrets.astype(dtype), plans, gains)
+
+    def put(self, places: Array | slice, part: "Tally") -> None:
+        """Writes a ``part`` back at its ``places``."""
+        for sums, values in zip(self._flat(), (part.regrets, part.plans, part.gains), strict=True):
+            sums[..., places] = values
+
+    def _flat(self) -> list[Array]:
+        """Views in which one axis runs over the types and their actions."""
+        tables = self.regrets, self.plans, self.gains
+        return [table.reshape(*table.shape[:-2], -1) for table in tables]
+
 
 class RegretMatching:
     """Runs in rounds, and holds each context's best pair of average plans so far.

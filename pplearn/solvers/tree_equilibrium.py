@@ -31,7 +31,11 @@ Run = Iterator[tuple[list[Array], list[Array]]]
 
 
 def tree_equilibrium(
-    payoffs: Sequence[Payoff], decisions: Sequence[TreeDecisions], tolerance: float
+    payoffs: Sequence[Payoff],
+    decisions: Sequence[TreeDecisions],
+    tolerance: float,
+    *,
+    brief: bool = False,
 ) -> tuple[list[Array], float]:
     """Searches for a profile from which nobody gains by deviating.
 
@@ -39,25 +43,31 @@ def tree_equilibrium(
         payoffs: Each player's own, as ``Tree.payoff`` makes them.
         decisions: Each player's strategy set.
         tolerance: The total regret to aim at, in the payoffs' units.
+        brief: Whether each rule gets only its first turn, and the barrier one short try. In a game
+            that defeats them all, that takes about a fifth of the time.
 
     Returns:
         Each player's policy ``[1, X, A]``, and their total regret, which may miss the tolerance.
     """
     seats = [Flattening(own) for own in decisions]
     search = TreeSearch(payoffs, seats)
-    _take_turns(search, tolerance)
+    if brief:
+        _take_turns(search, tolerance, general.TURNS[:1], [barrier_path.BRIEF_PACE])
+    else:
+        _take_turns(search, tolerance, general.TURNS, list(barrier_path.PACES))
     tables = [seat.table(policy) for seat, policy in zip(seats, search.policies, strict=True)]
     return tables, search.gap
 
 
-def _take_turns(search: TreeSearch, tolerance: float) -> None:
+def _take_turns(
+    search: TreeSearch, tolerance: float, turns: Sequence[int], paces: list[barrier_path.Pace]
+) -> None:
     """Offers what each method reaches, until one meets the tolerance or the turns run out."""
     runs = _runs(search, tolerance)
     check_seconds = CHECK_EVERY * ENTRY_SECONDS * search.entries
     checks_left = int(MOST_SECONDS / max(check_seconds, 1e-9))
     aim = general.FIRST_TURN_AIM * tolerance
-    paces = list(barrier_path.PACES)
-    for checks, run in counted("learning rule", list(product(general.TURNS, runs))):
+    for checks, run in counted("learning rule", list(product(turns, runs))):
         checks = max(min(checks, checks_left), general.LEAST_CHECKS)
         for check, (latest, average) in enumerate(islice(run, checks), start=1):
             search.offer(average)
