@@ -241,7 +241,7 @@ class _Fitting:
         if callable(method):
             learned = _own_answer(task, self._own_policy(method, task))
             return Result(getattr(method, "__name__", "custom"), data, task, learned, self.result)
-        learned = built_in(method, task, self.options)(task, **self.options)
+        learned = built_in(method, data.header, self.options)(task, **self.options)
         if data.header.kind == CONTINUOUS:
             learned = _seated(learned, data, seat)
         return Result(method, data, task, learned, self.result)
@@ -256,7 +256,7 @@ class _Fitting:
 
     def _own_policy(self, learner: OwnLearner, task: Task) -> object:
         if task.data.header.kind == FIELD:
-            raise unsuitable("your own learner", task)
+            raise unsuitable("your own learner", self.data.header)
         if not self.profile:
             answer = learner(task.data.anonymous(), task.player, task.seed, **self.options)
             profile = every_policy(answer, task.spec.players)

@@ -6,9 +6,14 @@ from pkgutil import resolve_name
 
 from ppenvs.core.checks import choice
 from ppenvs.data.field_rows import FIELD
-from ppenvs.data.format import ONE_MOVE, STEPS
-from pplearn.task import Learned, Task
+from ppenvs.data.format import CONTINUOUS, ONE_MOVE, STEPS, Header
+from pplearn.task import Learned
 
+_IN_MONEY = {
+    "auto": "pplearn.offline.field:bid_function",
+    "best_response": "pplearn.offline.field:bid_function",
+    "bid_function": "pplearn.offline.field:bid_function",
+}
 LEARNERS = {
     ONE_MOVE: {
         "auto": "pplearn.offline.routing:auto",
@@ -31,11 +36,8 @@ LEARNERS = {
         "commonest": "pplearn.offline.trees.naive:commonest",
         "greedy": "pplearn.offline.trees.naive:greedy",
     },
-    FIELD: {
-        "auto": "pplearn.offline.field:bid_function",
-        "best_response": "pplearn.offline.field:bid_function",
-        "bid_function": "pplearn.offline.field:bid_function",
-    },
+    FIELD: _IN_MONEY,
+    CONTINUOUS: _IN_MONEY,
 }
 """For each kind of log, the function of a ``Task`` and its own options that a method stands for.
 Each is imported when it is first used."""
@@ -58,19 +60,18 @@ def function_name(method: str) -> str:
     return method
 
 
-def unsuitable(method: str, task: Task) -> ValueError:
-    """The error for a method that does not take the task's kind of log, with those that do."""
-    header = task.data.header
+def unsuitable(method: str, header: Header) -> ValueError:
+    """The error for a method that does not take a kind of log, with the methods that do."""
     suitable = ", ".join(LEARNERS[header.kind])
     return ValueError(f"{method} does not take {header.row_format.noun}; use one of {suitable}")
 
 
-def built_in(method: str, task: Task, options: Iterable[str]) -> Callable[..., Learned]:
+def built_in(method: str, header: Header, options: Iterable[str]) -> Callable[..., Learned]:
     """Find the learner that a method's name stands for.
 
     Args:
         method: One of ``method_names()``.
-        task: What it will learn from.
+        header: That of the log which it will learn from.
         options: The names of the options that it will get.
 
     Returns:
@@ -80,9 +81,9 @@ def built_in(method: str, task: Task, options: Iterable[str]) -> Callable[..., L
         ValueError: If the method is unknown, or does not take this log or these options.
     """
     choice("method", method, method_names())
-    learners = LEARNERS[task.data.header.kind]
+    learners = LEARNERS[header.kind]
     if method not in learners:
-        raise unsuitable(method, task)
+        raise unsuitable(method, header)
     learner: Callable[..., Learned] = resolve_name(learners[method])
     _, *known = inspect.signature(learner).parameters
     for name in options:
