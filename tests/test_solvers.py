@@ -181,6 +181,15 @@ def test_choices_that_make_no_difference_are_uniform(size, tolerance):
     np.testing.assert_allclose(first[0, :, 0], first[0, :, 1], atol=1e-6)
 
 
+def test_a_large_table_whose_middle_actions_are_unlike_the_rest():
+    prior, reward = random_tables(np.random.default_rng(0), (1, 16, 16, 32, 32))
+    reward[..., 10:22] *= 1e-6
+    reward[..., 10:22, :] *= 1e-6
+    solved(prior, reward, 1e-9)
+    reward[..., 10:22] = 0
+    solved(prior, reward, 1e-5)
+
+
 @pytest.mark.parametrize("size", [5, 18])
 def test_an_unreachable_tolerance_warns_and_returns_the_best(size):
     game = ppenvs.Game.from_tables(

@@ -35,11 +35,13 @@ class TablePayoff(TwoPlayerPayoff):
         self.shape = reward.shape
 
     def against(self, seat: int, rival: Array) -> Array:
-        """Sums over the rival's actions, and then over its types."""
+        """Sums over the span of actions that the rival plays, and then over its types."""
+        played = np.asarray(rival.any(axis=(0, 1)))
+        span = slice(played.argmax(), len(played) - played[::-1].argmax())
         if seat:
-            by_types = (rival[:, :, None, None] @ self._reward)[:, :, :, 0]
+            by_types = (rival[:, :, None, None, span] @ self._reward[..., span, :])[:, :, :, 0]
             return np.einsum("cxy,cxyb->cyb", self._prior, by_types)
-        by_types = (self._reward @ rival[:, None, :, :, None])[..., 0]
+        by_types = (self._reward[..., span] @ rival[:, None, :, span, None])[..., 0]
         return np.einsum("cxy,cxya->cxa", self._prior, by_types)
 
     def astype(self, dtype: type) -> DensePayoff:

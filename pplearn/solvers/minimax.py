@@ -12,8 +12,8 @@ import numpy as np
 from ppenvs.core.checks import Array, normalize
 from ppenvs.core.decisions import Decisions
 from ppenvs.core.sequences import TreeDecisions
-from ppenvs.payoffs import TwoPlayerPayoff
-from pplearn.solvers.equivalence import ROUNDING
+from ppenvs.payoffs import TablePayoff, TwoPlayerPayoff
+from pplearn.solvers.equivalence import ROUNDING, EquivalentActions
 from pplearn.solvers.one_move import Contexts, solve_contexts
 from pplearn.solvers.regret import MOST_ITERATIONS, RegretMatching
 from pplearn.solvers.saddle import Saddle
@@ -28,6 +28,8 @@ EXACT_TOLERANCE = 5e-10
 """Of the reward range, which makes it 1e-9 for the paper's rewards in [-1, 1]."""
 ROUGH_TOLERANCE = 5e-5
 """Likewise 1e-4, which regret matching reaches alone in some hundreds of iterations."""
+PROBE_REACH = 3
+"""Actions on either side of the middle one. Seven rewards take about one line of the cache."""
 TARGET_SHARE = 0.98
 """The contexts' targets add up to this share of the tolerance. The rest is for rounding."""
 
@@ -91,7 +93,7 @@ def _solve_by_context(
 ) -> list[Array]:
     """Each player's plan, with each context held to its own part of the tolerance."""
     quick = payoff.quickest()
-    probes = _q_against_random_play(quick, decisions)
+    probes = _probes(quick, decisions)
     scales = stakes = np.zeros(len(probes[0]))
     for own, q in zip(decisions, probes, strict=True):
         scales = scales + own.best_value(np.abs(q))
@@ -106,8 +108,25 @@ def _solve_by_context(
     return _match_regrets(quick, decisions, targets)
 
 
+def _probes(payoff: TwoPlayerPayoff, decisions: Sequence[Decisions]) -> list[Array]:
+    """Each player's Q-values ``[C, X, A]``, which show the sizes of the rewards and any ties.
+
+    A large table is first read only at a few of the rival's actions. What does not tie against
+    those does not tie against all.
+    """
+    if isinstance(payoff, TablePayoff):
+        narrowed = []
+        for own in decisions:
+            _, _, actions = own.shape
+            from_middle = np.abs(np.arange(actions) - actions // 2)
+            narrowed.append(own.restricted(from_middle <= PROBE_REACH))
+        probes = _q_against_random_play(payoff, narrowed)
+        if all(EquivalentActions(q).representatives.all() for q in probes):
+            return probes
+    return _q_against_random_play(payoff, decisions)
+
+
 def _q_against_random_play(payoff: TwoPlayerPayoff, decisions: Sequence[Decisions]) -> list[Array]:
-    """Each player's Q-values ``[C, X, A]``, which show the sizes of the rewards and any ties."""
     rng = np.random.default_rng(0)
     probes = []
     for seat in (0, 1):

@@ -82,6 +82,9 @@ class PrunedRegretMatching(RegretMatching):
         self._kept = [np.ones(plan[0].shape, bool) for plan in self.plans]
         self._kept_payoff = self._payoff
 
+    def _gains_suffice(self) -> bool:
+        return self._dtype is np.float32 and self._kept_payoff is self._payoff
+
     def _can_prune(self) -> bool:
         one_matrix = isinstance(self._payoff, DensePayoff) and len(self.gaps) == 1
         return one_matrix and self._payoff.work >= PRUNE_FROM

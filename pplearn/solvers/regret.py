@@ -184,7 +184,10 @@ class RegretMatching:
         weights = self._total_weights[leading, None, None]
         contexts = np.arange(len(leading))
         averages = [tally.plans[leading, contexts] / weights for tally in self._tallies]
-        self._q = [self._q_against(seat, averages[1 - seat]) for seat in (0, 1)]
+        if self._gains_suffice():
+            self._q = [tally.gains[leading, contexts] / weights for tally in self._tallies]
+        else:
+            self._q = [self._q_against(seat, averages[1 - seat]) for seat in (0, 1)]
         best_values = [own.best_value(q) for own, q in zip(self._decisions, self._q, strict=True)]
         gaps = self._gap_error + np.add(*best_values)
         better = gaps < self.gaps
@@ -193,6 +196,10 @@ class RegretMatching:
         self.gaps[better] = gaps[better]
         for plan, average in zip(self.plans, averages, strict=True):
             plan[better] = average[better]
+
+    def _gains_suffice(self) -> bool:
+        """Whether the tallied gains cover every action, and are as exact as a product would be."""
+        return False
 
     def _q_against(self, seat: int, rival: Array) -> Array:
         return own_q(self._payoff, seat, rival.astype(self._dtype)).astype(float)
