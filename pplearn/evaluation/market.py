@@ -8,7 +8,7 @@ from ppenvs.core.checks import Array
 from ppenvs.engine.stages import StagedGame
 from pplearn.evaluation.best_leaves import best_leaves
 from pplearn.evaluation.first_best import first_best
-from pplearn.evaluation.profiles import Profile
+from pplearn.evaluation.profiles import FiniteProfile
 
 
 class MarketOutcomes:
@@ -18,7 +18,7 @@ class MarketOutcomes:
         profile: The policies that are played.
     """
 
-    def __init__(self, profile: Profile) -> None:
+    def __init__(self, profile: FiniteProfile) -> None:
         self._profile = profile
         self._accounts = profile.game.accounts()
 
@@ -27,7 +27,7 @@ class MarketOutcomes:
         if account not in self._accounts:
             return None
         game = self._accounts[account]
-        profile = Profile(game, self._profile.tables)
+        profile = FiniteProfile(game, self._profile.tables)
         return np.array([profile.value(seat) for seat in range(game.players)])
 
     def _total(self, account: str) -> Array | None:

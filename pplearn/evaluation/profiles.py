@@ -7,7 +7,7 @@ from ppenvs.engine import Game
 from pplearn.solvers.solving import all_decisions, context_probabilities
 
 
-class Profile:
+class FiniteProfile:
     """Policies at their seats. Every score is ``[C]``, weighted by the contexts' probabilities.
 
     Args:

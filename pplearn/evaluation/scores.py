@@ -6,7 +6,7 @@ import numpy as np
 
 from ppenvs.core.checks import Array
 from pplearn.evaluation.market import MarketOutcomes
-from pplearn.evaluation.profiles import Profile
+from pplearn.evaluation.profiles import FiniteProfile
 from pplearn.solvers.solving import game_value
 
 SCORES = ("value", "best_response_value", "regret")
@@ -28,7 +28,7 @@ class Evaluation:
             averaged.
     """
 
-    def __init__(self, profile: Profile, player: int, sampled: bool, averaged: bool) -> None:
+    def __init__(self, profile: FiniteProfile, player: int, sampled: bool, averaged: bool) -> None:
         self.game = profile.game
         self.player = player
         self.exact = not (sampled or averaged)

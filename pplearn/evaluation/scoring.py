@@ -21,7 +21,7 @@ from ppenvs.policies import Policy, StagedPolicy, TablePolicy, TreePolicy, as_po
 from ppenvs.policies.bid_schedule import BidSchedule
 from ppenvs.policies.bidders import Bidder, as_bidder
 from pplearn.evaluation.continuous import ContinuousEvaluation
-from pplearn.evaluation.profiles import Profile
+from pplearn.evaluation.profiles import FiniteProfile
 from pplearn.evaluation.scores import Evaluation
 from pplearn.solvers.continuous.profiles import ContinuousProfile
 from pplearn.solvers.solving import all_decisions, policy_for, solve
@@ -96,7 +96,7 @@ def evaluate(
         tables = _named_profile(game, opponents, own_table)
         tables[player] = own_table
     averaged = any(getattr(each, "sampled", False) for each in policies)
-    return Evaluation(Profile(game, tables), player, codes is not None, averaged)
+    return Evaluation(FiniteProfile(game, tables), player, codes is not None, averaged)
 
 
 @working("finding a best response")
@@ -125,7 +125,7 @@ def best_response(
         policies[player] = as_bidder(game, None, player)
         return _continuous_profile(game, policies).best_response(player)
     _, tables = _tabulate(game, policies, None)
-    table = Profile(game, tables).tables[player]
+    table = FiniteProfile(game, tables).tables[player]
     return policy_for(game, player, table)
 
 
@@ -158,7 +158,7 @@ def nash_conv(
     if isinstance(game, ContinuousGame):
         return _continuous_profile(game, seated).nash_conv()
     game, tables = _tabulate(game, seated, codes)
-    return Profile(game, tables).nash_conv()
+    return FiniteProfile(game, tables).nash_conv()
 
 
 def _seat_opponents(game: Game, player: int, opponents: Opponents) -> list[Policy | None]:
