@@ -93,12 +93,17 @@ def otree_table(plain):
         {"group_size": 2, "actions": "player.bid", "types": "player.value"},
     ],
 )
-def test_otree(plain, names, tmp_path):
+def test_otree(plain, names):
+    assert episodes(ppenvs.import_log(otree_table(plain), **RULES | names)) == expected(plain)
+
+
+def test_otree_files(plain, tmp_path):
     wide = otree_table(plain)
     wide.to_csv(tmp_path / "all_apps_wide.csv", index=False)
     wide.to_excel(tmp_path / "all_apps_wide.xlsx", index=False)
-    for source in (wide, *tmp_path.iterdir()):
-        assert episodes(ppenvs.import_log(source, **RULES | names)) == expected(plain)
+    for source in tmp_path.iterdir():
+        data = ppenvs.import_log(source, **RULES, episode=["session.code", "round", "group"])
+        assert episodes(data) == expected(plain)
 
 
 def test_one_round_of_otree_keeps_its_own_titles(plain):

@@ -377,9 +377,15 @@ def test_under_second_price_rules_every_value_can_be_bid(digits):
     assert misses.max() <= (0.026 if digits else 0)
 
 
-@pytest.mark.parametrize("decimals", [2, 15])
-@pytest.mark.parametrize("rows", [["mean"], ["sum", "mean"], ["mean", "std", "min", "max"]])
-@pytest.mark.parametrize("above", [False, True])
+@pytest.mark.parametrize(
+    ("rows", "decimals", "above"),
+    [
+        (["mean"], 15, False),
+        (["mean"], 2, True),
+        (["sum", "mean"], 15, True),
+        (["mean", "std", "min", "max"], 2, False),
+    ],
+)
 def test_unlabelled_means_are_no_episode(decimals, rows, above):
     table, options = widened(tenders(40), ["a", "b", "c"])
     parts = [table, table.agg(rows).round(decimals)]

@@ -167,7 +167,8 @@ def test_a_failed_overwrite_keeps_the_old_rows_and_its_own(duel, tmp_path, logge
     ppenvs.generate(duel, tmp_path, 100)
     with pytest.raises((RuntimeError, SystemExit)):
         script()
-    gc.collect()
+    if ending == "dropped":
+        gc.collect()
     (unfinished,) = tmp_path.glob("_unfinished-*")
     assert logged(tmp_path) == len(pd.read_parquet(tmp_path)) == 100
     recorder._UNCLOSED.supersede(tmp_path)  # or the end of the program would say so
@@ -227,18 +228,35 @@ def in_child(target, *arguments):
     child.start()
     child.join()
 
-for name in ("worker's overwrite", "unclosed overwrite"):
+def overwrite(name, runs=1):
     ppenvs.generate("first_price", os.path.join(sys.argv[1], name), 7)
-in_child(keep, "child")
-in_child(be_killed, "killed", signal.SIGKILL)
-in_child(drop_a_copy, logger("worker's overwrite", overwrite=True))
-with context.Pool(1) as pool:
-    pool.apply(keep, ["pool"])
-shared = play(logger("forked"))
-in_child(play, shared)
-kept.append(play(logger("unclosed overwrite", overwrite=True)))
-keep("unclosed")
-raise RuntimeError
+    for _ in range(runs):
+        env = play(logger(name, overwrite=True))
+    return env
+
+if os.fork() == 0:
+    kept.append(overwrite("ran to its end"))
+    overwrite("dropped, and ran to its end")
+    overwrite("twice", runs=2)
+    overwrite("outrun")
+    ppenvs.generate("first_price", os.path.join(sys.argv[1], "outrun"), 5, overwrite=True)
+    if os.fork() == 0:
+        overwrite("exited")
+        sys.exit(1)
+    os.wait()
+else:
+    os.wait()
+    ppenvs.generate("first_price", os.path.join(sys.argv[1], "worker's overwrite"), 7)
+    in_child(keep, "child")
+    in_child(be_killed, "killed", signal.SIGKILL)
+    in_child(drop_a_copy, logger("worker's overwrite", overwrite=True))
+    with context.Pool(1) as pool:
+        pool.apply(keep, ["pool"])
+    shared = play(logger("forked"))
+    in_child(play, shared)
+    kept.append(overwrite("unclosed overwrite"))
+    keep("unclosed")
+    raise RuntimeError
 """
 
 
@@ -257,40 +275,11 @@ def test_rows_survive_the_ways_in_which_processes_end(tmp_path):
         "unclosed": 10,
         "worker's overwrite": 10,
         "unclosed overwrite": 7,
+        "ran to its end": 10,
+        "dropped, and ran to its end": 10,
+        "twice": 10,
+        "outrun": 5,
+        "exited": 7,
     }
-
-
-UNCLOSED = """
-import os, sys
-import ppenvs
-
-def log(name, episodes):
-    env = ppenvs.ParquetLogger(ppenvs.parallel_env(), name, overwrite=True)
-    for _ in range(episodes):
-        env.reset()
-        env.step(dict.fromkeys(env.agents, 0))
-    return env
-
-for name in ("held", "dropped", "twice", "outrun", "exited"):
-    ppenvs.generate("first_price", name, 7)
-held = log("held", 10)
-log("dropped", 10)
-log("twice", 3)
-log("twice", 10)
-log("outrun", 3)
-ppenvs.generate("first_price", "outrun", 5, overwrite=True)
-if os.fork() == 0:
-    log("exited", 10)
-    sys.exit(1)
-os.wait()
-"""
-
-
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="the script forks")
-def test_an_unclosed_overwrite_counts_if_the_program_runs_to_its_end(tmp_path):
-    script = f"import os; os.chdir({str(tmp_path)!r})" + UNCLOSED
-    subprocess.run([sys.executable, "-c", script], capture_output=True)
-    found = {folder.name: logged(folder) for folder in tmp_path.iterdir()}
-    assert found == {"held": 10, "dropped": 10, "twice": 10, "outrun": 5, "exited": 7}
-    assert [logged(old) for old in tmp_path.glob("held/_previous-*")] == [7]
+    assert [logged(old) for old in tmp_path.glob("ran to its end/_previous-*")] == [7]
     assert [logged(new) for new in tmp_path.glob("exited/_unfinished-*")] == [10]

@@ -55,4 +55,6 @@ def chosen_episodes(
         low, high = chosen.searchsorted([start, stop])
         kept.append(row_format.take(batch, chosen[low:high] - start))
         start = stop
+        if high == len(chosen):
+            break
     return as_table(kept).combine_chunks()

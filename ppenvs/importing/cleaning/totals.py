@@ -32,8 +32,9 @@ STATISTICS = (np.mean, np.sum, np.median, np.min, np.max, np.std, partial(np.std
 """What spreadsheets put in the rows next to a row of means."""
 LEAST_AVERAGED = 8
 """Rows below which the middle one of a table made by hand may well be their mean."""
-MEAN_BY_CHANCE = 1e-3
-"""A row counts as the means if a real one would come as close to them less often than this."""
+MEAN_BY_CHANCE = 1e-5
+"""A row counts as the means if a real one would come as close to them less often than this.
+It is low because that chance is worked out as if the columns were independent."""
 MOST_DECIMALS = 9
 """A cell with more decimals was not rounded, and differs from a statistic only by float error."""
 

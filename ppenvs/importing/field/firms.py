@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from difflib import get_close_matches
+from difflib import SequenceMatcher, get_close_matches
 
 import numpy as np
 import pandas as pd
@@ -90,13 +90,20 @@ def _without_form(names: pd.Index) -> pd.Index:
     return names.astype(object).str.casefold().str.replace(LEGAL_FORM, "", regex=True)
 
 
+def _namesakes(names: pd.Index, firm: int) -> Array:
+    """The positions of the names that begin with the same two characters as that of ``firm``."""
+    openings = names.astype(str).str[:2].str.lower()
+    return np.flatnonzero(openings == openings[firm])
+
+
 def abbreviations(names: pd.Index, firm: int) -> Array:
     """For each name, whether it differs from that of ``firm`` only by shortened words."""
-    words = [words_of(name).split() for name in _without_form(names)]
     alike = np.zeros(len(names), bool)
-    for place, other in enumerate(words):
-        if len(other) == len(words[firm]) > 1 and other[0] == words[firm][0]:
-            alike[place] = all(map(_is_short_for, other, words[firm]))
+    places = _namesakes(names, firm)
+    own, *others = (words_of(name).split() for name in _without_form(names[[firm, *places]]))
+    for place, other in zip(places, others, strict=True):
+        if len(other) == len(own) > 1 and other[0] == own[0]:
+            alike[place] = all(map(_is_short_for, other, own))
     return alike
 
 
@@ -110,10 +117,10 @@ def _is_short_for(word: str, other: str) -> bool:
 
 def look_alikes(names: pd.Index, firm: int) -> Array:
     """For each name, whether it is so close to that of ``firm`` that it may be a slip of typing."""
-    plain = plain_names(_without_form(names))
-    own = plain[firm]
-    if len(own) < SHORTEST_MISTYPED:
-        return np.zeros(len(names), bool)
-    same_digits = plain.str.replace(r"\D", "", regex=True) == re.sub(r"\D", "", own)
-    close = get_close_matches(own, list(plain[same_digits]), cutoff=LEAST_LIKENESS)
-    return np.asarray(plain.isin(close))
+    alike = np.zeros(len(names), bool)
+    places = _namesakes(names, firm)
+    own, *others = plain_names(_without_form(names[[firm, *places]]))
+    for place, other in zip(places, others, strict=True):
+        if len(own) >= SHORTEST_MISTYPED and re.findall(r"\d", other) == re.findall(r"\d", own):
+            alike[place] = SequenceMatcher(a=own, b=other).ratio() >= LEAST_LIKENESS
+    return alike
