@@ -83,13 +83,15 @@ COMMANDS = {
 
 
 @pytest.fixture(scope="module")
-def browser():
+def tab():
+    """One tab for all the reports, since each new one starts a process."""
     is_root = hasattr(os, "geteuid") and os.geteuid() == 0
     with playwright.sync_playwright() as driver:
         # Chromium has no sandbox for root. Playwright passes --no-sandbox where this is false.
-        yield driver.chromium.launch(
+        browser = driver.chromium.launch(
             executable_path=CHROMIUM, args=OFFLINE, chromium_sandbox=not is_root
         )
+        yield browser.new_page(offline=True)
 
 
 def write_report(kind, folder):
@@ -103,13 +105,14 @@ def write_report(kind, folder):
 
 
 @pytest.mark.parametrize("kind", [*LOGS, *COMMANDS, "sweep"])
-def test_a_report_works_offline_on_a_phone_and_in_print(kind, browser, tmp_path, monkeypatch):
+def test_a_report_works_offline_on_a_phone_and_in_print(kind, tab, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     report = tmp_path / "out/report.html"
     report.parent.mkdir()
     write_report(kind, report.parent)
 
-    tab = browser.new_page(viewport=PHONE, offline=True)
+    tab.set_viewport_size(PHONE)
+    tab.emulate_media(media="screen")
     requests, complaints = [], []
     tab.on("request", lambda request: requests.append(request.url))
     tab.on("console", lambda message: complaints.append(message.text))  # as of a blocked request
@@ -136,4 +139,3 @@ def test_a_report_works_offline_on_a_phone_and_in_print(kind, browser, tmp_path,
             assert label["share"] * pixels >= LEAST_PIXELS, label
             drawn.add(label["text"].replace("\u200e", ""))
     assert drawn >= set(KICKS) if kind == "scripts" else drawn
-    tab.close()

@@ -156,7 +156,8 @@ def _round_charts(play: Play, protocol: Bargaining, number: int) -> tuple[HeatMa
 def _draw(charts: Sequence[HeatMap]) -> Picture:
     picture = Picture()
     for chart in charts:
-        picture.heat_map(chart)
+        if not np.isnan(chart.shares).all():
+            picture.heat_map(chart)
     return picture
 
 
