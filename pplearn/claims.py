@@ -172,6 +172,10 @@ class Certifier(ABC):
     def obstacle(self) -> str | None:
         """A sentence on what else rules a bound out and what would help, or None."""
 
+    def owed_to_extra_wins(self) -> float:
+        """How much of the logged mean reward may come from a seat's winning too often."""
+        return 0.0
+
     @abstractmethod
     def bounds(self, delta: float) -> Bounds:
         """Prove the bounds.

@@ -374,7 +374,9 @@ def test_a_weak_ranking_is_paid_for_without_rules_too():
     result = respond(auctions(frame, **options))
     weights = Review.of(result.task).unranked_weights
     assert min(map(np.min, weights)) == pytest.approx(0.85 / 1.15, abs=0.05)
-    assert result.certificate.value_at_least < earned(result.policy, range(3), range(4))
+    truth = earned(result.policy, range(3), range(4))
+    assert result.certificate.value_at_least < truth
+    assert result.estimate.low < truth < result.estimate.high
 
 
 def test_a_stronger_seat_keeps_what_it_earns():

@@ -272,7 +272,8 @@ def test_missing_losses_too_few_to_see_are_paid_for(monkeypatch):
     frame, new = tenders(3000), tenders(2000, seed=99)
     fitted = pplearn.fit(imported(frame[frame["won"] | (frame.index % 2 > 0)]))
     truth = true_profit(new, fitted.policy.bid(new))
-    assert 0.7 * truth < fitted.certificate.value_at_least < truth < fitted.estimate.low
+    assert 0.7 * truth < fitted.certificate.value_at_least < truth
+    assert fitted.estimate.low < truth < fitted.estimate.high
 
 
 def test_a_log_of_wins_and_losses_cannot_prove_more_than_its_sure_wins():

@@ -16,6 +16,7 @@ from pplearn.guarantees.review import Review
 
 DROPPED_RISK = 0.1  # of delta, for the share of dropped episodes, which is far surer than a value
 ROUNDING = 1e-9  # of the reward range: a bound no further above its floor says nothing
+WITHIN_NOISE = 0.3  # of an interval's half: with such a bias, a 95% interval is a 91% one
 BINNED_ACTIONS = {Assumption.EXACT_OWN_ACTIONS, Assumption.EXACT_RIVAL_ACTIONS}
 ESTIMATE_TOLERATES = BINNED_ACTIONS | {
     Assumption.DECLARED_RANGE,
@@ -123,6 +124,16 @@ def _widened_for_copies(review: Review, estimate: Estimate) -> Estimate:
     return replace(estimate, low=low, high=high, exploitability=gap)
 
 
+def _without_extra_wins(estimate: Estimate, certifier: Certifier) -> Estimate:
+    """Take off what a weak ranking, or missing losses, may have added beyond the noise."""
+    owed, margin = certifier.owed_to_extra_wins(), estimate.value - estimate.low
+    if owed <= WITHIN_NOISE * margin:
+        return estimate
+    floor = certifier.floor()
+    value, low = (max(end - owed, min(floor, end)) for end in (estimate.value, estimate.low))
+    return replace(estimate, value=value, low=low)
+
+
 def vet_estimate(
     review: Review, certifier: Certifier, policy: Policy, compute: Callable[[], Estimate]
 ) -> Estimate | None:
@@ -139,7 +150,7 @@ def vet_estimate(
     """
     if estimate_obstacle(review, certifier):
         return None
-    estimate = compute()
+    estimate = _without_extra_wins(compute(), certifier)
     if violation(review, certifier.assumes & BINNED_ACTIONS):
         estimate = _widened_for_bins(review, estimate)
     limits = [*wording.scope(review, certifier.worst_case), *certifier.limits]

@@ -24,6 +24,7 @@ FLAT_MARGINS = np.append(0, np.geomspace(0.002, 3, 200))
 TRIAL_BIDS = 5  # on each auction, for a smoother calibration
 CALIBRATION_BINS = 10
 FEWEST_IN_BIN = 5  # auctions' worth, below which a share of wins is only noise
+MOST_LEARNED_BIDS = 8000  # the latest: a best response from more earns under 0.1% more
 FOLDS = 4  # each bidder's best response is learned on three quarters of the auctions
 
 
@@ -238,7 +239,8 @@ def bidder_gains(result: Result) -> pd.DataFrame | None:
     parts = []
     for fold in range(FOLDS):
         inside = seats.clusters % FOLDS == fold
-        others, own = seats.take(np.flatnonzero(~inside)), seats.take(np.flatnonzero(inside))
+        own = seats.take(np.flatnonzero(inside))
+        others = seats.take(np.flatnonzero(~inside)[-MOST_LEARNED_BIDS:])
         if len(Evidence.of(others, facts.payments.sign)) < FEWEST_FIELD_AUCTIONS:
             return None
         policy = learn_bids(others, facts.payments)

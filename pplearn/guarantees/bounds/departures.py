@@ -5,6 +5,7 @@ threshold, the departure is measured and paid for. That only ever lowers a bound
 stands. ``docs/certificate.md`` says what each payment covers.
 """
 
+from collections.abc import Sequence
 from math import inf, sqrt
 
 import numpy as np
@@ -67,25 +68,29 @@ def latest_mean_at_least(
     return float(min(limits))
 
 
-def fair_mean_at_least(rewards: Array, weights: Array, delta: float) -> float:
-    """A lower confidence limit for a mean in which wins that may be too many weigh less.
+def owed_to_wins(rewards: Array, weightings: Sequence[Array]) -> float:
+    """The most that a mean falls when wins that may be too many weigh less.
 
     Args:
         rewards: ``[n]``: what a policy earns in each episode, or NaN where that is unknown.
-        weights: ``[n]``: the episodes' weights.
-        delta: The chance that the limit is too high, by the normal approximation.
+        weightings: Each ``[n]``: weights of the episodes.
 
     Returns:
-        The limit, or infinity if the weights take nothing off the mean.
+        The fall, or 0 if there is none.
     """
     known = np.isfinite(rewards)
-    if not known.any() or not np.ptp(weights[known]):
+    uneven = [weights[known] for weights in weightings if known.any() and np.ptp(weights[known])]
+    falls = [rewards[known].mean() - np.average(rewards[known], weights=each) for each in uneven]
+    return float(max([0.0, *falls]))
+
+
+def fair_mean_at_least(rewards: Array, weightings: Sequence[Array], delta: float) -> float:
+    """A lower confidence limit for a mean less what is ``owed_to_wins``, or infinity if nothing."""
+    owed, known = owed_to_wins(rewards, weightings), rewards[np.isfinite(rewards)]
+    if not owed:
         return inf
-    mean = float(np.average(rewards[known], weights=weights[known]))
-    if mean >= rewards[known].mean():
-        return inf
-    error = SEAT_ERRORS * rewards[known].std() / sqrt(known.sum())
-    return float(mean + ndtri(delta) * error)
+    error = SEAT_ERRORS * known.std() / sqrt(len(known))
+    return float(known.mean() - owed + ndtri(delta) * error)
 
 
 def after_departures(
@@ -105,6 +110,4 @@ def after_departures(
     """
     if review.timeline and not review.behaviors:  # a claim against a mixture has no latest rival
         value = min(value, latest_mean_at_least(review.timeline, rewards, delta, best_rival))
-    for weights in review.unranked_weights:
-        value = min(value, fair_mean_at_least(rewards, weights, delta))
-    return value
+    return min(value, fair_mean_at_least(rewards, review.unranked_weights, delta))

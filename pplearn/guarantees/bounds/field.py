@@ -19,7 +19,11 @@ from ppenvs.policies.covariates import column, log_amount, title
 from pplearn.claims import Bounds, Certifier, amount
 from pplearn.guarantees.assumptions import OF_A_FIELD_LOG
 from pplearn.guarantees.bounds.betting import BETS, best_bet, mean_at_least
-from pplearn.guarantees.bounds.departures import fair_mean_at_least, latest_mean_at_least
+from pplearn.guarantees.bounds.departures import (
+    fair_mean_at_least,
+    latest_mean_at_least,
+    owed_to_wins,
+)
 from pplearn.guarantees.checks.field_order import FieldTimeline
 from pplearn.models.field.replay import FieldReplay
 
@@ -139,16 +143,27 @@ class FieldCertifier(Certifier):
         replay = FieldReplay(log, self._policy.payments, log.contracts.types)
         return replay.sure_profits(self.bids(log))
 
+    def _profits_in(self, history: History) -> tuple[Array, Array]:
+        """``[n]`` each: the sure profits, or NaN where they are unknown, and the sizes."""
+        log = history.log
+        sizes = np.exp(log_amount(log.contracts, self._policy.curve.covariates.reference))
+        known = np.isfinite(log.contracts.types) & np.isfinite(sizes)
+        return np.where(known, self._sure_profits(log), np.nan), sizes
+
     def _after_departures(self, value: float, delta: float) -> float:
         """Lower a bound for a drift, or for missing losses, too weak for a check to see."""
         if self._history is None:
             return value
-        timeline, log, weights = self._history
-        sizes = np.exp(log_amount(log.contracts, self._policy.curve.covariates.reference))
-        known = np.isfinite(log.contracts.types) & np.isfinite(sizes)
-        profits = np.where(known, self._sure_profits(log), np.nan)
+        timeline, _, weights = self._history
+        profits, sizes = self._profits_in(self._history)
         latest = latest_mean_at_least(timeline, profits, delta, timeline.surprises, sizes)
-        return min(value, latest, fair_mean_at_least(profits, weights, delta))
+        return min(value, latest, fair_mean_at_least(profits, [weights], delta))
+
+    def owed_to_extra_wins(self) -> float:
+        if self._history is None or not np.ptp(self._history.weights):
+            return 0.0
+        profits, _ = self._profits_in(self._history)
+        return owed_to_wins(profits, [self._history.weights])
 
     def floor(self) -> float:
         return -self._cap if self._policy.payments.losers_pay else 0.0

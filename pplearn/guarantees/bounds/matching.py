@@ -18,7 +18,7 @@ from ppenvs.data.format import code_columns
 from pplearn.claims import Assumption, Bounds, Certifier, Estimate
 from pplearn.guarantees.assumptions import OF_EVERY_BOUND, OF_LOGGED_REWARDS
 from pplearn.guarantees.bounds.betting import mean_at_least
-from pplearn.guarantees.bounds.departures import after_departures
+from pplearn.guarantees.bounds.departures import after_departures, owed_to_wins
 from pplearn.guarantees.holdout import Holdout
 from pplearn.guarantees.review import Review
 
@@ -125,6 +125,12 @@ class MatchingCertifier(Certifier):
         seen = played[:-1]
         importance = self.table[played] * visits.sum(axis=-1)[seen] / visits[played]
         return (self.table * means).sum(axis=-1)[seen] + importance * (rewards - means[played])
+
+    def owed_to_extra_wins(self) -> float:
+        review = self.review
+        if not review.unranked_weights:
+            return 0.0
+        return owed_to_wins(self._own_play_in_turn(review.untrusted), review.unranked_weights)
 
     def bounds(self, delta: float) -> Bounds:
         ways = [(self._by_cell(), self._cells_in_turn)]

@@ -8,7 +8,7 @@ from ppenvs.core.checks import Array
 from pplearn.claims import Assumption, Bounds, Certifier
 from pplearn.guarantees.assumptions import OF_EVERY_BOUND
 from pplearn.guarantees.bounds.betting import best_bet, mean_at_least
-from pplearn.guarantees.bounds.departures import after_departures
+from pplearn.guarantees.bounds.departures import after_departures, owed_to_wins
 from pplearn.guarantees.checks.selection import best_rival_bids
 from pplearn.guarantees.holdout import Holdout
 from pplearn.models.profit.replay import Replay
@@ -39,6 +39,13 @@ class ReplayCertifier(Certifier):
 
     def obstacle(self) -> str | None:
         return self.holdout.obstacle()
+
+    def owed_to_extra_wins(self) -> float:
+        review = self.holdout.review
+        if not review.unranked_weights:
+            return 0.0
+        rewards = self.training.on(review.untrusted).rewards(self.table)
+        return owed_to_wins(rewards, review.unranked_weights)
 
     def bounds(self, delta: float) -> Bounds:
         floor, seen = self.floor(), self.training.rows
