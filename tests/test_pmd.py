@@ -12,6 +12,8 @@ from scipy.special import log_softmax
 import ppenvs
 import pplearn
 from pplearn import pmd
+from pplearn.models.beliefs import TableBeliefs
+from pplearn.pmd import local, sampled
 from pplearn.task import Task
 
 
@@ -224,6 +226,26 @@ def test_a_policy_from_imported_features_scores_in_the_true_game(featured):
 def test_sampled_q_values_where_no_table_fits():
     game = suite(types=96, actions=48)
     assert score(game, ppenvs.generate(game, episodes=5000), iterations=25) < 0.02
+
+
+@pytest.mark.parametrize("name", ["first_price", "random"])
+def test_sampled_q_values_average_to_the_exact_ones(name, monkeypatch):
+    """With a coarse game that helps, and with one that does not."""
+    options = {"correlation": 0.3, "objective": "relative"} if name == "first_price" else {}
+    game = ppenvs.make_game(name, types=[12, 10], actions=[5, 4], contexts=3, **options)
+    table = game.reward_table()
+    critic = pmd.Envelope(lambda codes: table[tuple(codes)], None)
+    model = local.CriticModel(game.spec, 0, TableBeliefs(game.prior), critic)
+    monkeypatch.setattr(sampled, "MOST_BANDS", 4)
+    monkeypatch.setattr(sampled, "SAMPLED_CELLS", 128)
+    rng, contexts, batch = np.random.default_rng(0), np.arange(3), np.array([0, 2])
+    policies = [rng.dirichlet(np.ones(5), (2, 12)), rng.dirichlet(np.ones(4), (2, 10))]
+    values = sampled.SampledValues(model, contexts, rng)
+    draws = [values(batch, policies) for _ in range(400)]
+    for seat, exact in enumerate(local.ExactValues(model, contexts)(batch, policies)):
+        own = np.array([draw[seat] for draw in draws])
+        assert (np.abs(own.mean(axis=0) - exact) <= 4.5 * own.std(axis=0) / 20 + 1e-6).all()
+        assert np.abs(own.mean(axis=0) - exact).mean() < 0.025
 
 
 @pytest.mark.parametrize("part", ["actor", "critic"])

@@ -7,6 +7,7 @@ from math import prod
 import numpy as np
 
 from ppenvs.core.checks import Array, choice, normalize, number, whole_number
+from ppenvs.core.progress import counted
 from ppenvs.core.spec import Spec
 from pplearn.models.behavior import Support
 from pplearn.models.counted import scaled_rewards
@@ -23,7 +24,8 @@ from pplearn.pmd.critics import (
     count_critic,
     selected_critic,
 )
-from pplearn.pmd.local import SAMPLED_CELLS, TABLE_CELLS, CriticModel, LocalValues
+from pplearn.pmd.local import TABLE_CELLS, CriticModel, ExactValues, LocalValues
+from pplearn.pmd.sampled import SAMPLED_CELLS, SampledValues
 from pplearn.solvers.threads import one_blas_thread
 from pplearn.task import Learned, Task
 
@@ -165,12 +167,15 @@ def ppa_pmd(
     actors = [make_actor(task.spec, seat, contexts, rng) for seat in (0, 1)]
     envelope = fit_critic(task, beta)
     model = CriticModel(task.spec, task.player, fit_beliefs(task), envelope)
-    values = LocalValues(model, contexts, rng)
-    if not values.exact:
+    values: LocalValues
+    if len(contexts) * context_cells(task.spec) <= TABLE_CELLS:
+        values = ExactValues(model, contexts)
+    else:
+        values = SampledValues(model, contexts, rng)
         widest = max(prod(each.shape) for each in actors)
         batch = min(batch, max(1, SAMPLED_CELLS // widest))
 
-    for _ in range(iterations):
+    for _ in counted("mirror descent", range(iterations)):
         actors[task.player].record()
         _step(actors, values, *_batch(shares, batch, rng), step_size)
     policy = actors[task.player].average()

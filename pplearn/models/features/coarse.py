@@ -44,6 +44,11 @@ class Levels(NamedTuple):
         distances = np.abs(fine.values[:, None] - values)
         return cls(Grid(values), distances.argmin(axis=1), distances.argmin(axis=0))
 
+    @property
+    def members(self) -> Array:
+        """``[codes, levels]``: 1 where a code belongs to a level."""
+        return np.eye(len(self.codes))[self.of_code]
+
 
 class Coarsening(NamedTuple):
     """The levels of every seat's types and actions."""
@@ -52,9 +57,9 @@ class Coarsening(NamedTuple):
     actions: list[Levels]
 
     @classmethod
-    def of(cls, spec: Spec) -> "Coarsening":
+    def of(cls, spec: Spec, most_types: int = MOST_TYPES) -> "Coarsening":
         """The levels that suit ``spec``. Small grids stay as they are."""
-        types = [Levels.of(grid, MOST_TYPES) for grid in spec.types]
+        types = [Levels.of(grid, most_types) for grid in spec.types]
         return cls(types, [Levels.of(grid, MOST_ACTIONS) for grid in spec.actions])
 
     def levels(self, codes: Sequence[Array]) -> list[Array]:

@@ -20,7 +20,7 @@ from pplearn.models.features.sample import LoggedPlay, Sample
 from pplearn.models.profit.rivals import Rivals, SummaryPayoff
 from pplearn.models.views import RIVAL_TYPE, SWAPPED
 
-BLOCK_CONTEXTS = 64  # whose rewards against every summary are held at once
+BLOCK_CONTEXTS = 256  # whose rewards against every summary are held at once
 
 
 class FeatureGame(ABC):

@@ -1,8 +1,6 @@
 """A seat's mean reward in any context, from the default learner's regression."""
 
-from collections import defaultdict
 from collections.abc import Sequence
-from functools import reduce
 
 import numpy as np
 
@@ -13,28 +11,16 @@ from pplearn.models.features.sample import Sample
 from pplearn.models.features.slopes import fit_slopes
 from pplearn.models.profit.rivals import Rivals
 from pplearn.models.rewards.posterior import RewardPosterior
-from pplearn.models.rewards.regression import Regression
 from pplearn.models.rewards.terms import Points
 from pplearn.models.views import RIVAL_TYPE, every_code, thinned
 
-BLOCK_CELLS = 2**18  # that are evaluated at once, and stay in the cache
+BLOCK_CELLS = 2**21  # that are evaluated at once, so that sorting a formula's terms costs little
 MOST_SLOPED_CELLS = 2**18  # whose residuals are fitted, in about half a second
 COMPARED_SHARE = 0.1  # of the cells, whose loss hardly changes a fit
 COMPARED_CELLS = 2**13  # that show whether two fits differ by a thousandth of the variance
 HARMLESS = 2e-3  # of the rewards' variance: less than a fit's own error at a threshold
 LEAST_BY_RIVAL_TYPE = 0.01  # of that variance: with bins, a private value seems to explain less
 SIGNIFICANT = 3.0  # standard errors by which a borrowed fit must be worse to be refused
-
-
-def _formula_values(formula: Regression, points: Points) -> Array:
-    """A formula's mean. Terms of one shape are added up before they are spread over a mesh."""
-    by_shape: dict[tuple[int, ...], Array | float] = defaultdict(float)
-    for term, start in zip(formula.terms, formula.starts, strict=True):
-        coefficients = formula.mean[start + points.level(term.table)]
-        factors = [coefficients, *map(points.factor, term.factors)]
-        product = reduce(np.multiply, sorted(factors, key=np.size))
-        by_shape[np.shape(product)] += product
-    return np.asarray(reduce(np.add, sorted(by_shape.values(), key=np.size)))
 
 
 class MeanRewards:
@@ -64,9 +50,9 @@ class MeanRewards:
         posterior = self._posterior
         if list(posterior.accounts) != [posterior.formula]:  # a small table, which is held whole
             return posterior.predict(codes).mean
-        points = Points(posterior.vocabulary, codes)
-        values = _formula_values(posterior.formula, points)
-        return np.broadcast_to(posterior.scale.centre + posterior.scale.unit * values, points.shape)
+        formula = posterior.formula
+        values = formula.values(Points(posterior.vocabulary, codes), formula.mean[:, None])[0]
+        return posterior.scale.centre + posterior.scale.unit * values
 
     def __call__(self, codes: Sequence[Array]) -> Array:
         """The mean reward at cells whose codes broadcast together."""
@@ -75,15 +61,14 @@ class MeanRewards:
             means = means + self._slopes(codes)
         return means.clip(*self._spec.reward_ranges[0])
 
-    def tables(self, contexts: Array, rival_types: Array) -> Array:
-        """``[n, X, X', A, A']`` in these contexts, at these of the rival's types."""
-        axes = every_code(self._spec, contexts)
-        axes[RIVAL_TYPE] = rival_types
+    def tables(self, axes: Sequence[Array]) -> Array:
+        """``[n, X, X', A, A']``: the mean reward at every combination of these codes."""
+        contexts, *others = axes
         tables = np.empty([len(axis) for axis in axes], np.float32)
         step = max(BLOCK_CELLS // tables[0].size, 1)
         for start in range(0, len(contexts), step):
             block = slice(start, start + step)
-            tables[block] = self(np.ix_(contexts[block], *axes[1:]))
+            tables[block] = self(np.ix_(contexts[block], *others))
         return tables
 
 
@@ -152,4 +137,6 @@ class FittedRewards:
 
     def tables(self, contexts: Array) -> Array:
         """``[n, X, X', A, S]`` in these contexts, where X' counts the ``rival_types``."""
-        return self.mean.tables(contexts, self.rival_types)
+        axes = every_code(self._compared.spec, contexts)
+        axes[RIVAL_TYPE] = self.rival_types
+        return self.mean.tables(axes)

@@ -41,6 +41,7 @@ def train(
     allowed: Array,
     gains: Gains,
     rng: np.random.Generator,
+    batch_size: int = BATCH,
 ) -> dict[str, Array]:
     """Raise an objective by gradient steps on a softmax network.
 
@@ -50,6 +51,7 @@ def train(
         allowed: ``[X, A]``: the actions that each type may take.
         gains: The objective's gradient.
         rng: The source of randomness.
+        batch_size: The contexts in a step.
 
     Returns:
         The encoding and the layers, as ``FeaturePolicy`` takes them.
@@ -57,9 +59,9 @@ def train(
     network = Network([inputs.shape[1], *HIDDEN, allowed.size], rng)
     offsets = np.where(allowed, 0, FORBIDDEN).astype(np.float32)
     steps = int(np.clip(PASSES * len(inputs) // BATCH, *STEPS))
-    starts = rng.integers(1 - BATCH, len(inputs), steps)  # so that every context is met as often
+    starts = rng.integers(1 - batch_size, len(inputs), steps)  # so all contexts are met as often
     for step in counted("training the policy", range(steps)):
-        batch = slice(max(starts[step], 0), starts[step] + BATCH)
+        batch = slice(max(starts[step], 0), starts[step] + batch_size)
         progress = step / steps
         log_policy = log_softmax(network(inputs[batch]).reshape(-1, *allowed.shape) + offsets)
         policy = np.exp(log_policy)
