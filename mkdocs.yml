@@ -85,6 +85,7 @@ nav:
       - docs/online-method.md
       - docs/features.md
       - docs/pmd.md
+      - docs/benchmark-method.md
       - docs/paper.md
       - docs/architecture.md
   - Reference:
@@ -99,5 +100,7 @@ nav:
       - docs/speed.md
       - docs/results/certificate.md
       - docs/results/field.md
+      - docs/results/baselines.md
+      - docs/results/features.md
       - docs/results/online.md
       - docs/results/data.md

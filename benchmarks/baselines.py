@@ -1,4 +1,4 @@
-"""Sweeps the baselines over a suite, prints their tables, and rewrites them in docs/benchmark.md.
+"""Sweeps the baselines over a suite, prints their tables, and rewrites them in the manual.
 
 A second run resumes. d3rlpy's learners take part if ``$D3RLPY_PYTHON`` is set, and without them
 the page's table of the hard suite is left as it is.
@@ -24,7 +24,7 @@ from pplearn.report.text import markdown_table
 from pplearn.sweeps.running import SIZES
 
 ROOT = Path(__file__).parents[1]
-DOC = ROOT / "docs" / "benchmark.md"
+DOC = ROOT / "docs" / "results" / "baselines.md"
 
 ANY_GAME = ("auto", "greedy", "commonest", "cloning")
 MINIMAX = ("count_pessimism", "plug_in")
@@ -34,7 +34,6 @@ D3RLPY = {"d3rlpy CQL": "d3rlpy_baselines:cql", "d3rlpy BC": "d3rlpy_baselines:b
 HARD_SIZES = (1000, 100_000)
 HARD_SEEDS = 1  # each takes some minutes, and a mean is already over many games
 STANDARD_SEEDS = 2  # the fewest that give an interval, as each costs a pass over the suite
-SHOWN_SIZE = 10_000  # the middle one of SIZES
 
 
 def shown(score: float, best: float) -> str | None:
@@ -111,7 +110,6 @@ def standard_tables(seeds: int, folder: Path) -> dict[str, str]:
         "leaderboard": markdown_table(leaderboard_rows(statistics.leaderboard(results))),
         "sizes": means(zero_sum, "size", list(SIZES)),
         "tiers": means(zero_sum.assign(tier=zero_sum.dataset.map(tiers)), "tier", list(TIERS)),
-        "datasets": means(results[results["size"] == SHOWN_SIZE], "dataset", list(tiers)),
     }
 
 

@@ -1,4 +1,4 @@
-"""Measures PPA-PMD, for docs/pmd.md. Needs the torch extra, and takes about five minutes."""
+"""Measures PPA-PMD, for docs/results/features.md. It needs the torch extra and a few minutes."""
 
 import time
 
@@ -8,6 +8,8 @@ from markdown import markdown
 
 import ppenvs
 import pplearn
+from ppenvs.catalog.constructions import blended
+from ppenvs.core.sampling import stream
 
 NOISE = 0.5
 
@@ -47,15 +49,11 @@ def score(game: ppenvs.Game, data: ppenvs.Dataset, method: str = "ppa_pmd", **op
 
 
 def listed_contexts() -> None:
-    names = ("first_price", "second_price", "all_pay", "procurement", "final_offer", "multi_issue")
-    games = {f"`{name}`": duel(name, contexts=200, noise=NOISE) for name in names}
-    cases = {
-        name: (game, ppenvs.generate(game, episodes=20_000, seed=7)) for name, game in games.items()
-    }
+    cases = {}
     for payoff in (contest, targets):
         grids = {"contexts": np.linspace(0, 1, 200), "types": [GRID] * 2, "actions": [GRID] * 2}
         game = ppenvs.Game.from_function(payoff, noise=NOISE, **grids)
-        cases[f"{payoff.__name__}, imported"] = game, imported(game, 20_000)
+        cases[payoff.__name__.capitalize()] = game, imported(game, 20_000)
     table = []
     for name, (game, data) in cases.items():
         ours, best = score(game, data), min(score(game, data, method) for method in BASELINES)
@@ -71,20 +69,28 @@ def listed_contexts() -> None:
 
 def feature_contexts() -> None:
     table = []
-    for name, features in (("first_price", 8), ("all_pay", 12), ("final_offer", 8)):
-        game = duel(name, features=features, noise=NOISE)
-        data = ppenvs.generate(game, episodes=100_000, seed=7)
-        for actor, critic in (
-            ("log_linear", "selected"),
-            ("neural", "selected"),
-            ("neural", "neural"),
-        ):
-            start = time.perf_counter()
-            result = pplearn.fit(data, "ppa_pmd", actor=actor, critic=critic)
-            seconds, report = time.perf_counter() - start, pplearn.evaluate(game, result.policy)
-            row = {"Game": f"`{name}`, {features} features", "Actor": actor, "Critic": critic}
-            row["Exploitability"] = f"{report.exploitability:.4f} ± {report.standard_error:.4f}"
-            table.append(row | {"Seconds": f"{seconds:.0f}"})
+    learners = {
+        "`auto`": {"method": "auto"},
+        "`ppa_pmd`": {"method": "ppa_pmd"},
+        "Neural actor": {"method": "ppa_pmd", "actor": "neural"},
+        "Neural actor and critic": {"method": "ppa_pmd", "actor": "neural", "critic": "neural"},
+    }
+    games = {
+        "`final_offer`, 8 features": duel("final_offer", features=8, noise=NOISE),
+        "`procurement`, 12 features": duel("procurement", features=12, noise=NOISE),
+        "Random tables, 5 features": blended(stream(11), 5, 7, types=2, actions=4, noise=NOISE),
+    }
+    for name, game in games.items():
+        data = ppenvs.generate(game, episodes=50_000, seed=7)
+        uniform = pplearn.evaluate(game, None, contexts=256).exploitability
+        row = {"Game": name}
+        for title, options in learners.items():
+            start = time.process_time()
+            policy = pplearn.fit(data, **options).policy
+            seconds = time.process_time() - start
+            share = pplearn.evaluate(game, policy, contexts=256).exploitability / uniform
+            row[title] = f"{share:.2g} ({seconds:.0f} s)"
+        table.append(row)
     print(markdown(table))
 
 

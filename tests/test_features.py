@@ -168,6 +168,17 @@ def test_the_command_fits_and_reports_second_price_rules(tmp_path):
     assert "region" in (tmp_path / "report.html").read_text()
 
 
+def test_auto_imitates_a_log_whose_rewards_are_noise():
+    rng = np.random.default_rng(0)
+    log = pd.DataFrame(rng.random((600, 2)), columns=["load", "heat"])
+    log["ours"] = 2 * (log["load"] > 0.5) + rng.integers(2, size=len(log))
+    log["theirs"], log["reward"] = rng.integers(2, size=len(log)), rng.normal(size=len(log))
+    columns = {"actions": ["ours", "theirs"], "types": [], "context": ["load", "heat"]}
+    result = pplearn.fit(ppenvs.import_log(log, **columns, reward="reward"))
+    assert result.details["imitated"]
+    assert result.policy.probabilities([0.9, 0.5]) == pytest.approx([0, 0, 0.5, 0.5], abs=0.15)
+
+
 @pytest.mark.parametrize(("features", "levels", "kind"), [(3, 5, "table"), (6, 5, "features")])
 def test_auto_beats_the_plug_in_on_random_zero_sum_tables(features, levels, kind):
     game = blended(stream(7), features, levels, types=1, actions=3, noise=0.25)

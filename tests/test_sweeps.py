@@ -18,7 +18,7 @@ import pplearn
 from ppenvs.catalog.cache import content_hash
 from pplearn.limits import MOST_SWEEP_CELLS
 from pplearn.report import statistics
-from pplearn.sweeps import cluster
+from pplearn.sweeps import cluster, running
 from pplearn.sweeps.learners import as_learners
 
 LEARNERS = """
@@ -131,6 +131,12 @@ def test_a_learner_that_fails_crashes_or_hangs_is_recorded(mine, tmp_path, no_cu
         )
 
 
+def test_each_learner_without_a_score_has_its_error_shown():
+    columns = {"learner": ["a", "a", "b"], "dataset": "log", "error": ["one", "two", "three"]}
+    with pytest.warns(UserWarning, match="a on log: one\nb on log: three$"):
+        running._warn_of_failures(pd.DataFrame(columns | {"status": "failed"}))
+
+
 def test_a_killed_sweep_resumes_without_repeating_or_losing(mine, tmp_path, no_curves):
     (tmp_path / "hold").touch()
     words = f"benchmark --datasets log --learners {mine}:noisy --sizes 100 --seeds 4"
@@ -206,6 +212,9 @@ def test_a_closure_follows_the_modules_that_it_uses(mine, tmp_path, monkeypatch)
     ("settings", "cause"),
     [
         ({"learners": "clone"}, "unknown learner"),
+        ({"learners": lambda data, player: None}, "cannot be called as"),
+        ({"learners": lambda data, player, seed, rate: None}, "missing .* 'rate'"),
+        ({"learners": f"{__file__}:calls"}, "write test_sweeps:calls"),
         ({"learners": "no_such_module:f"}, "cannot import"),
         ({"learners": "math:pi"}, "is a function"),
         ({"learners": [lambda *a: 0, lambda *a: 1]}, "two learners are called"),

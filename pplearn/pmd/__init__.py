@@ -1,4 +1,4 @@
-"""Pessimistic policy mirror descent (PPA-PMD), the paper's Algorithm 3, in swappable parts."""
+"""Public-private asymmetric policy mirror descent (PPA-PMD): Algorithm 3, in swappable parts."""
 
 from pplearn.pmd.actors import Actor, LogLinearActor, TabularActor
 from pplearn.pmd.belief_classes import FiniteBeliefs, empirical_beliefs, log_linear_beliefs

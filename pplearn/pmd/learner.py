@@ -131,7 +131,7 @@ def ppa_pmd(
     batch: int = BATCH,
     device: str = "cpu",
 ) -> Learned:
-    """Learn by pessimistic policy mirror descent (PMD). ``docs/pmd.md`` lists the parts.
+    """Learn by public-private asymmetric policy mirror descent, as ``docs/pmd.md`` describes.
 
     Args:
         task: A zero-sum log, and the seat to learn.

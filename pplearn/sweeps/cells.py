@@ -22,11 +22,11 @@ from pplearn.evaluation.scoring import evaluate, nash_conv
 from pplearn.offline.fitting import Result, fit
 from pplearn.solvers.solving import reward_span
 from pplearn.sweeps import sandbox, saved
+from pplearn.sweeps.capturing.fingerprints import digest
+from pplearn.sweeps.capturing.origins import importing_from_source
 from pplearn.sweeps.datasets import SweptDataset
-from pplearn.sweeps.fingerprints import digest
 from pplearn.sweeps.journal import CellOutcome
 from pplearn.sweeps.learners import SweptLearner
-from pplearn.sweeps.origins import importing_from_source
 from pplearn.sweeps.surroundings import Surroundings
 from pplearn.sweeps.tracing import Tracer
 

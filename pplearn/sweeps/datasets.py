@@ -14,9 +14,9 @@ from ppenvs.core.files import PathLike
 from ppenvs.core.spec import Spec
 from ppenvs.data.dataset import Dataset
 from ppenvs.data.stored_game import describe_game
-from pplearn.sweeps.fingerprints import digest
+from pplearn.sweeps.capturing.fingerprints import digest
+from pplearn.sweeps.capturing.values import pickled
 from pplearn.sweeps.selection import gather
-from pplearn.sweeps.values import pickled
 
 GivenDataset = PathLike | Dataset
 GivenDatasets = GivenDataset | Iterable[GivenDataset] | Mapping[str, GivenDataset]

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
 
-from pplearn.sweeps.fingerprints import digest, digest_files
+from pplearn.sweeps.capturing.fingerprints import digest, digest_files
 
 # The kinds of input.
 FILE = "file"

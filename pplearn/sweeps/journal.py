@@ -10,7 +10,7 @@ from typing import IO, Required, TypedDict
 
 from filelock import FileLock, Timeout
 
-from pplearn.sweeps.fingerprints import digest
+from pplearn.sweeps.capturing.fingerprints import digest
 from pplearn.sweeps.inputs import CallersInputs
 
 NAME = "_journal.jsonl"

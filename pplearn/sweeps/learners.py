@@ -11,18 +11,24 @@ from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass, field
 from functools import partial
 from importlib import invalidate_caches
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, cast
 
 import numpy as np
 
 from pplearn.offline.methods import function_name, method_names
-from pplearn.sweeps.capture import Capture, capture
-from pplearn.sweeps.fingerprints import digest, installation, own_code
-from pplearn.sweeps.origins import OWN_PACKAGES, importing_from_source, is_users, package_of
-from pplearn.sweeps.patches import undoing_patches
+from pplearn.sweeps.capturing.capture import Capture, capture
+from pplearn.sweeps.capturing.fingerprints import digest, installation, own_code
+from pplearn.sweeps.capturing.origins import (
+    OWN_PACKAGES,
+    importing_from_source,
+    is_users,
+    package_of,
+)
+from pplearn.sweeps.capturing.patches import undoing_patches
+from pplearn.sweeps.capturing.values import ByName, Digester
 from pplearn.sweeps.selection import gather
-from pplearn.sweeps.values import ByName, Digester
 
 Method = str | Callable[..., object]
 """A method of ``fit``, ``module:function``, either followed by arguments, or a function."""
@@ -141,6 +147,12 @@ def _function(method: Method) -> Callable[..., object]:
             raise ValueError(
                 f"unknown learner {method!r}; choose from {choices} or module:function"
             )
+        module, _, name = method.partition(":")
+        if module.endswith(".py") and os.path.isfile(module):
+            raise ValueError(
+                f"a learner is module:function, so run from the file's folder and write "
+                f"{Path(module).stem}:{name}, not {method}"
+            )
         try:
             with redirect_stdout(sys.stderr):
                 function = resolve_name(function_name(method))
@@ -158,22 +170,24 @@ def _is_built_in(method: Method) -> bool:
     return isinstance(method, str) and method in method_names()
 
 
+def _misfit(method: Method, bind: Callable[..., object], arguments: Iterable[str]) -> str | None:
+    """Why ``bind`` cannot fit these arguments and the sweep's own to a learner, or None."""
+    passed = [None] * (1 if _is_built_in(method) else 3)  # the task, or the data, player and seed
+    function = _function(method)
+    try:
+        bind(inspect.signature(function, follow_wrapped=False), *passed, **dict.fromkeys(arguments))
+    except ValueError:  # compiled code may not say
+        return None
+    except TypeError as error:
+        return str(error)
+    return None
+
+
 def _takes(method: Method, argument: str) -> bool:
     """Whether a learner has this argument, beyond those that the sweep passes by position."""
-    built_in = _is_built_in(method)
-    if built_in and argument == "delta":  # which ``fit`` takes for all of them
+    if _is_built_in(method) and argument == "delta":  # which ``fit`` takes for all of them
         return True
-    function = _function(method)
-    passed = [None] * (1 if built_in else 3)  # the task, or the data, player and seed
-    try:
-        signature = inspect.signature(function, follow_wrapped=False)
-    except ValueError:  # compiled code may not say
-        return True
-    try:
-        signature.bind_partial(*passed, **{argument: None})
-    except TypeError:
-        return False
-    return True
+    return _misfit(method, inspect.Signature.bind_partial, [argument]) is None
 
 
 def _recorded(value: object) -> object:
@@ -216,7 +230,13 @@ def _arguments(method: Method, own: Arguments, options: Arguments) -> Arguments:
         if not _takes(method, argument):
             raise ValueError(f"the learner {_name_of(method)} has no argument {argument!r}")
     shared = {name: value for name, value in options.items() if _takes(method, name)}
-    return dict(sorted({**shared, **own}.items()))
+    arguments = dict(sorted({**shared, **own}.items()))
+    misfit = None if _is_built_in(method) else _misfit(method, inspect.Signature.bind, arguments)
+    if misfit:
+        raise ValueError(
+            f"{_name_of(method)} cannot be called as learner(data, player, seed): {misfit}"
+        )
+    return arguments
 
 
 def _capture(method: Method, arguments: Arguments, untouched: set[str]) -> Capture:
@@ -277,7 +297,7 @@ def as_learners(given: GivenLearners, options: Arguments | None = None) -> list[
 
     Raises:
         ValueError: If a learner is unknown, cannot be sent to another process, shares another's
-            name or lacks an argument that it was given, or if no learner takes an option.
+            name or cannot be called with its arguments, or if no learner takes an option.
     """
     shared = options or {}
     listed = [given] if _is_pair(given) else given

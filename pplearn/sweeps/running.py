@@ -224,8 +224,9 @@ def _checked(outcome: CellOutcome, inputs: CallersInputs, remote: bool) -> CellO
 
 
 def _warn_of_failures(table: pd.DataFrame) -> None:
+    """Give each learner's first error, as one with no score at all is not on the leaderboard."""
     failed = table[table.status != "ok"]
     if len(failed):
-        first = failed.iloc[0]
-        cause = f"{first.learner} on {first.dataset}: {first.error}"
-        warnings.warn(f"{len(failed)} of {len(table)} cells have no score; {cause}", stacklevel=3)
+        firsts = failed.drop_duplicates("learner").itertuples()
+        causes = "\n".join(f"{cell.learner} on {cell.dataset}: {cell.error}" for cell in firsts)
+        warnings.warn(f"{len(failed)} of {len(table)} cells have no score; {causes}", stacklevel=3)

@@ -17,7 +17,7 @@ from types import FrameType
 from typing import Any, Literal
 
 from pplearn.sweeps import inputs
-from pplearn.sweeps.origins import OWN_PACKAGES, is_library_file, package_of
+from pplearn.sweeps.capturing.origins import OWN_PACKAGES, is_library_file, package_of
 
 SYSTEM_FOLDERS = ("/dev/", "/proc/", "/sys/")  # they describe the machine, and always change
 SHARED_LIBRARY = re.compile(r"\.(so(\.\d+)*|dylib|dll)$")

@@ -108,12 +108,17 @@ class Sample:
         summaries = [view.summarise(self.actions) for view in views]
         return self._given_type(rivals.seat, rivals.grid, summaries)
 
+    def own_actions(self, seat: int) -> Conditional:
+        """The distribution of a seat's action, given what it saw."""
+        actions = [self.actions[each] for each in self._alike(seat)]
+        return self._given_type(seat, self.spec.actions[seat], actions)
+
     def behavior(self, seat: int, stay_close: bool) -> "LoggedPlay":
         """What a seat did, given what it saw. To ``stay_close``, it avoided its rare actions."""
-        actions = [self.actions[each] for each in self._alike(seat)]
-        chances = self._given_type(seat, self.spec.actions[seat], actions)
+        chances = self.own_actions(seat)
         rows = np.arange(min(len(self.cells), TESTED_ROWS))
-        logged = chances.rows(self._inputs[rows], self.types[seat][rows])[rows, actions[0][rows]]
+        by_action = chances.rows(self._inputs[rows], self.types[seat][rows])
+        logged = by_action[rows, self.actions[seat][rows]]
         rare, uncommon = np.quantile(logged, [RARE_SHARE, UNCOMMON_SHARE])
         return LoggedPlay(chances, uncommon / 2 if stay_close else rare / RARER, self._gaps(seat))
 

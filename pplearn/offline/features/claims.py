@@ -103,7 +103,8 @@ def regression_estimate(
     residuals = np.asarray(rows[f"reward_{seat}"]) - fitted[logged]
     rewards = (own * fitted).sum(axis=1) + weights * residuals
 
-    error = _error(rewards)
+    # A fit to a handful of rows explains them all, so its residuals there say nothing.
+    error = _error(rewards) if holdout.size or review.clustered else inf
     if not review.actions_independent:
         # Players who acted together never showed some meetings, which the regression only guesses.
         log = game.sample.in_one_context

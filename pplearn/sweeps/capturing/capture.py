@@ -12,10 +12,10 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from types import FunctionType, ModuleType, SimpleNamespace
 
-from pplearn.sweeps import values
-from pplearn.sweeps.bindings import Binding, Step, UserModule
-from pplearn.sweeps.fingerprints import digest
-from pplearn.sweeps.origins import (
+from pplearn.sweeps.capturing import values
+from pplearn.sweeps.capturing.bindings import Binding, Step, UserModule
+from pplearn.sweeps.capturing.fingerprints import digest
+from pplearn.sweeps.capturing.origins import (
     OWN_PACKAGES,
     imported_files,
     is_library_file,
@@ -24,7 +24,7 @@ from pplearn.sweeps.origins import (
     package_of,
     source_file,
 )
-from pplearn.sweeps.patches import patched_names
+from pplearn.sweeps.capturing.patches import patched_names
 
 CALLERS = ("pplearn.cli", "pplearn.report", "pplearn.sweeps")
 """The parts of this project that no learner uses."""

@@ -18,7 +18,7 @@ from typing import Any
 
 import cloudpickle
 
-from pplearn.sweeps.fingerprints import digest
+from pplearn.sweeps.capturing.fingerprints import digest
 
 PER_PROCESS = ("os:environ", "random:_inst", "numpy.random.mtrand:_rand")
 """Objects that stand for those of whichever process uses them. Each cell seeds the generators."""

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from pplearn.sweeps.origins import OWN_PACKAGES, own_modules, package_of, source_file
+from pplearn.sweeps.capturing.origins import OWN_PACKAGES, own_modules, package_of, source_file
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-from pplearn.sweeps.fingerprints import digest_files
-from pplearn.sweeps.origins import import_root, imported_files
-from pplearn.sweeps.values import Digester
+from pplearn.sweeps.capturing.fingerprints import digest_files
+from pplearn.sweeps.capturing.origins import import_root, imported_files
+from pplearn.sweeps.capturing.values import Digester
 
 Step = str | tuple[object]
 """The name of an attribute, or a 1-tuple that holds the key or position of an item."""

@@ -14,7 +14,7 @@ from types import CodeType
 import ppenvs
 
 OWN_PACKAGES = ("ppenvs", "pplearn")
-OWN_FOLDERS = (Path(ppenvs.__path__[0]), Path(__file__).parents[1])
+OWN_FOLDERS = (Path(ppenvs.__path__[0]), Path(__file__).parents[2])
 INSTALLED = ("site-packages", "dist-packages")
 STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
-from pplearn.sweeps.origins import OWN_FOLDERS
+from pplearn.sweeps.capturing.origins import OWN_FOLDERS
 
 DIGITS = 32  # 128 bits, so that no two things share a digest by chance
 
