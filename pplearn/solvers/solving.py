@@ -1,7 +1,6 @@
 """``solve``: the equilibrium of a known game."""
 
 import warnings
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, cast
 from weakref import WeakKeyDictionary
@@ -10,7 +9,6 @@ from ppenvs.core.checks import Array, number
 from ppenvs.core.decisions import Decisions
 from ppenvs.core.progress import working
 from ppenvs.engine import Game
-from ppenvs.engine.groups import seat_groups, undominated_actions
 from ppenvs.engine.stages import StagedGame
 from ppenvs.games.continuous import ContinuousGame
 from ppenvs.games.registry import as_game
@@ -18,12 +16,8 @@ from ppenvs.payoffs import TwoPlayerPayoff
 from ppenvs.policies import TablePolicy, TreePolicy
 from ppenvs.policies.bid_schedule import BidSchedule
 from pplearn.solvers.continuous.equilibrium import continuous_equilibrium, usual_gap
-from pplearn.solvers.general import TURNS, equilibrium, total_regret
-from pplearn.solvers.groups import Groups
-from pplearn.solvers.logit_path import QUICK_STEPS, affordable_steps, follow_logit_path
 from pplearn.solvers.minimax import default_tolerance, minimax, tree_tolerance
 from pplearn.solvers.saddle import Saddle
-from pplearn.solvers.tree_equilibrium import tree_equilibrium
 
 GENERAL_TOLERANCE = 1e-4
 """Of the reward range. Learning rules reach it within a second in the suite's auctions."""
@@ -146,31 +140,6 @@ def game_value(game: Game) -> GameValue:
     return _values[game]
 
 
-def _solve_general_sum(game: Game, tolerance: float) -> tuple[list[Array], float]:
-    """Learning rules first, and then the logit path. If that is quick, the rules wait for it."""
-    payoffs = [game.payoff(seat) for seat in range(game.players)]
-    if isinstance(game, StagedGame):
-        return tree_equilibrium(payoffs, game.tree.decisions, tolerance)
-    decisions = all_decisions(game)
-    allowed, leaders = undominated_actions(game), seat_groups(game)
-    groups = Groups(leaders)
-
-    def learn(turns: Sequence[int]) -> tuple[list[Array], float]:
-        tables, gap = equilibrium(payoffs, tolerance, False, allowed, decisions, leaders, turns)
-        if allowed:  # the gap takes no declaration on trust
-            gap = float(total_regret(payoffs, decisions, tables).sum())
-        return tables, gap
-
-    steps = affordable_steps(payoffs, groups)
-    path_is_quick = steps >= QUICK_STEPS
-    tables, gap = learn(TURNS[:1] if path_is_quick else TURNS)
-    if gap > tolerance and steps:
-        tables, gap = follow_logit_path(payoffs, groups, tolerance, tables)
-    if gap > tolerance and path_is_quick:
-        return min((tables, gap), learn(TURNS), key=lambda found: found[1])
-    return tables, gap
-
-
 def _solve_alone(game: Game) -> tuple[Array, float]:
     """The best policy ``[C, X, A]`` of a game's only player, and what it earns."""
     own = game.decisions(0)
@@ -214,7 +183,9 @@ def solve(game: Game | str, tolerance: float | None = None) -> Solution:
         saddle = _solve_zero_sum(game, tolerance)
         tables, value, gap = list(saddle.policies), saddle.value, saddle.gap
     else:
-        tables, gap = _solve_general_sum(game, tolerance)
+        from pplearn.solvers.general_sum import general_sum_equilibrium  # a dozen more files
+
+        tables, gap = general_sum_equilibrium(game, tolerance)
         value = None
     warn_if_missed(gap, tolerance)
     policies = [policy_for(game, seat, table) for seat, table in enumerate(tables)]

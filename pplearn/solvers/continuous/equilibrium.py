@@ -58,6 +58,8 @@ def _all_pay_knots(worths: Array, chances: Array, floor: float) -> tuple[Array, 
 
 def _gap(game: ContinuousGame, schedules: list[BidSchedule], tolerance: float) -> float:
     bidders = [as_bidder(game, schedule, schedule.player) for schedule in schedules]
+    if game.spec.symmetric:  # the schedules are the same, so one is asked for all
+        bidders = bidders[:1] * game.players
     width = tolerance / 2 / game.players  # which leaves half of the tolerance for true regret
     return ContinuousProfile(game, bidders, width).gap()
 
