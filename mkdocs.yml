@@ -99,6 +99,8 @@ nav:
   - Results:
       - docs/speed.md
       - docs/results/certificate.md
+      - docs/results/profit.md
+      - docs/results/several-moves.md
       - docs/results/field.md
       - docs/results/baselines.md
       - docs/results/features.md

@@ -1,6 +1,6 @@
 """Solving and learning auctions of several things: python benchmarks/auctions.py [solve] [learn]
 
-It prints the tables of ``docs/mechanisms-method.md``.
+It prints the tables of ``docs/results/profit.md``.
 """
 
 import sys

@@ -123,8 +123,9 @@ def respond():
             codes = np.searchsorted(grid.edges[1:-1] if bins else grid.values[1:], own, "right")
             earned = profits(own, data.action_values[0], rival_bids) * result.policy.table[0, codes]
             true = earned.sum(axis=1).mean()
-            certified = result.certificate.value_at_least
-            scores.append((true / best, np.nan if certified is None else certified / true))
+            certificate = result.certificate
+            certified = np.nan if certificate.trivial else certificate.value_at_least
+            scores.append((true / best, certified / true))
         share, bound = np.transpose(scores)
         bound = bound[np.isfinite(bound)]
         span = f"{bound.min():.0%} to {bound.max():.0%}"

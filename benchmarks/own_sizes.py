@@ -1,6 +1,6 @@
 """Compares a best response on imported grids with the logged bids, where bins could lose money.
 
-Run ``python benchmarks/own_sizes.py``. No constant was tuned on these markets.
+Run ``python benchmarks/own_sizes.py``. Only the last market played a part in tuning.
 """
 
 import numpy as np
@@ -84,7 +84,7 @@ def rows():
             scores = [share_of_logged(market, rules, auctions, seed) for seed in range(LOGS)]
             shares, steps = np.transpose(scores)
             row[f"{auctions:,} auctions"] = f"{shares.mean():.0%} ({shares.min():.0%})"
-        yield row | {"Bins": f"{steps.mean():.0f}"}
+        yield row | {f"Bins used at {auctions:,}": f"{steps.mean():.0f}"}
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""How often the certificate for several moves is false on hostile logs, for docs/tree-learning.md.
+"""How often the certificate for several moves is false on hostile logs.
 
     python benchmarks/tree_certificate.py --runs 200
 

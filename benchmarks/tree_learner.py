@@ -1,4 +1,4 @@
-"""Scores the learners on logs of several moves, for docs/tree-learning.md.
+"""Scores the learners on logs of several moves, for docs/results/several-moves.md.
 
     python benchmarks/tree_learner.py unseen --seeds 3
 
@@ -59,9 +59,10 @@ def measure(name, game, log, episodes, seeds):
         data = ppenvs.generate(game, episodes=episodes, behavior=profile, seed=seed)
         for method in METHODS:
             start = time.process_time()
-            results = [pplearn.fit(data, method, seat) for seat in range(game.players)]
+            first = pplearn.fit(data, method)
+            results = [first, *map(first.for_player, range(1, game.players))]
             if method == "auto":
-                seconds += (time.process_time() - start) / game.players
+                seconds += time.process_time() - start
                 held += holds(game, results[0], profile)
             scores[method].append(pplearn.nash_conv(game, [each.policy for each in results]))
     means = {method: round(float(np.mean(values)), 6) for method, values in scores.items()}

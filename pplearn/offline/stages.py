@@ -15,7 +15,7 @@ from pplearn.guarantees.bounds.zero_sum import MOST_ROWS, Earlier, ZeroSumCertif
 from pplearn.guarantees.gaps import can_list
 from pplearn.guarantees.review import Review
 from pplearn.models.zero_sum.estimate import SCORED_CELLS, estimate, sample_contexts, worst_cases
-from pplearn.models.zero_sum.fitting import fit_posterior
+from pplearn.models.zero_sum.fitting import posterior_of
 from pplearn.models.zero_sum.posterior import PosteriorModel
 from pplearn.offline.auto import auto
 from pplearn.task import Learned, Task
@@ -87,7 +87,7 @@ def auto_in_stages(task: Task) -> Learned:
         return learned
     gain = for_kept.value_at_least(task.delta) - for_latest.value_at_least(task.delta)
     if gain > 0:
-        model = fit_posterior(task.counts, task.player, task.seed)
+        model = posterior_of(task)
         if _expected_loss(model, kept, latest) <= TOLERATED_LOSS * gain:
             details = {**earlier_answer.details, "learned_from": earlier.rows}
             return Learned(kept, for_kept, partial(estimate, task, kept.at, model), details)

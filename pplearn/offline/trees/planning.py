@@ -62,7 +62,7 @@ def equilibrium(
         return [first, safest(world, 1, [decisions[0], sensible[1]], unit)]
     payoffs = [world.payoff(seat) for seat in range(len(decisions))]
     tolerance = GENERAL_SUM_TOLERANCE * unit
-    tables, _ = tree_equilibrium(payoffs, sensible, tolerance)
+    tables, _ = tree_equilibrium(payoffs, sensible, tolerance, brief=True)
     return without_blunders(world, sensible, tables, unit, tolerance)
 
 
