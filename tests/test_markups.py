@@ -85,6 +85,15 @@ def test_the_equilibrium_of_contracts_of_many_sizes(symmetric):
     assert np.mean(advised(policy, costs) / costs) == pytest.approx(31 / 28, abs=0.015)
 
 
+def test_the_equilibrium_of_a_lottery_for_prizes_of_many_sizes():
+    rng = np.random.default_rng(0)
+    prizes = rng.lognormal(8, 1.5, (500, 1)) * rng.uniform(0.99, 1.01, (500, 4))
+    data = imported(prizes, prizes * rng.uniform(0.05, 0.2, prizes.shape), "lottery", bins=10)
+    values = np.geomspace(500, 20_000, 20)
+    efforts = advised(pplearn.fit(data).policy, values)
+    assert np.mean(efforts / values) == pytest.approx(3 / 16, abs=0.015)  # Tullock: (n - 1) / n²
+
+
 def test_a_bidder_who_just_beat_round_sums_is_not_advised_to_do_worse():
     def market(count):
         values = rng.uniform(100, 400, (count, 4))

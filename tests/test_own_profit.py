@@ -86,7 +86,7 @@ def test_solve_reaches_a_small_utility_loss_on_a_fine_grid():
 
 
 def test_solve_admits_a_missed_tolerance():
-    game = ppenvs.make_game("all_pay", types=4, actions=4)
+    game = ppenvs.make_game("all_pay", types=7, actions=7)
     with pytest.warns(pplearn.ConvergenceWarning):
         solution = pplearn.solve(game, tolerance=0)
     assert not solution.converged and solution.gap == pytest.approx(

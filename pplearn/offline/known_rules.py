@@ -103,13 +103,15 @@ def _solve_vectors(
 
 
 def shares_a_size(markups: Markups) -> bool:
-    """Whether the types differ mostly by a size that all seats share, and only winners pay.
+    """Whether the types differ mostly by a size that all seats share, so that markups suit them.
 
     A grid that is small enough to solve then has steps as wide as a markup, and no copula is
-    correlated enough.
+    correlated enough. An all-pay auction is left out, since its equilibrium is then mixed.
     """
     rules, seats = markups.rules, range(markups.spec.players)
-    if not rules.capped or rules.mechanism.losers_pay or markups.spec.types[0].edges is None:
+    mechanism = rules.mechanism
+    all_pay = mechanism.losers_pay and mechanism.pay_as_bid and mechanism.rivals_count_by == "best"
+    if all_pay or markups.spec.types[0].edges is None:
         return False
     return all(markups.narrowing(seat, markups.types) < SHARED_SIZE for seat in seats)
 

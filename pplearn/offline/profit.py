@@ -88,7 +88,7 @@ def _with_rules(review: Review, rules: KnownRules, respond: bool) -> Learned:
         table, details = replay.best_response(), {"solution": "dominant", "gap": 0.0}
     elif respond:
         table, details = replay.best_response(), {"solution": "best_response"}
-    elif rules.capped and shares_a_size(replay.markups()):
+    elif rules.plain_profit and shares_a_size(replay.markups()):
         tables, details = _solve(task, partial(solve_markups, replay.markups()))
         table = tables[task.player]
     else:

@@ -33,6 +33,8 @@ TOLERATED_LOSS = 0.02
 Learning from a few thousand auctions costs about half as much."""
 AIMED_LOSS = 0.005
 """The share that finer grids may cost."""
+MOST_COUNTED_LOSS = 0.9
+"""A greater share only says that the logged margins were near 0, as where values were bid."""
 MOST_STEPS = 512
 """Points of a finer grid, which cover sizes a thousandfold apart in steps of 1.4%."""
 MOST_ENTRIES = 2**20
@@ -63,6 +65,11 @@ def _gain(log: Log, rules: KnownRules, grids: Grids) -> float:
         bins = own[:, 0] if type_grid.edges is None else bin_codes(type_grid.edges, own[:, 0])
         best += pd.DataFrame(replayed).groupby(bins).sum().max(axis=1).sum()
     return best / logged - 1 if logged > 0 else np.inf
+
+
+def _is_outweighed(loss: float, gain: float) -> bool:
+    """Whether a policy gains more over the log, as a share of its profits, than the grids cost."""
+    return loss / (1 - min(loss, MOST_COUNTED_LOSS)) <= gain
 
 
 def _has_many_sizes(log: Log) -> bool:
@@ -156,7 +163,7 @@ def fine_enough(coded: CodedLog, log: Log, rules: KnownRules, ledger: Ledger) ->
         by_ratio = _has_many_sizes(log)
         if not by_ratio and (len(grids[0]) >= most or loss(grids) <= TOLERATED_LOSS):
             return coded
-        if not by_ratio and loss(grids) <= _gain(sample, rules, grids):
+        if not by_ratio and _is_outweighed(loss(grids), _gain(sample, rules, grids)):
             return coded
 
     types, bids = _Refinement(log, rules, grids, by_ratio).fine(most, loss)

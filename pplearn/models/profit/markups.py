@@ -24,10 +24,11 @@ CLEAR = 3.0  # standard errors by which a seat's types must lead or lag, to tell
 BANDS = 32  # of neighbouring types that share a multiple, which changes slowly with the size
 
 
-def _spread_within(contexts: Array, values: Array) -> float:
-    """The mean distance of some values from their context's mean."""
-    means = np.bincount(contexts, values) / np.bincount(contexts).clip(1)
-    return float(np.abs(values - means[contexts]).mean())
+def _spread_within(contexts: Array, values: Array, sizes: Array) -> float:
+    """The mean distance of some values from their context's mean, by the money in each context."""
+    rows = np.bincount(contexts).clip(1)
+    means, stakes = (np.bincount(contexts, each) / rows for each in (values, sizes))
+    return float(np.average(np.abs(values - means[contexts]), weights=stakes[contexts]))
 
 
 @dataclass(frozen=True)
@@ -68,9 +69,9 @@ class Markups:
         usable = (own > 0) & (rivals > 0)
         if usable.mean() < 1 - EXTREME:
             return np.inf
-        contexts, logs = self.contexts[usable], np.log(rivals[usable])
-        spread = _spread_within(contexts, logs)
-        return _spread_within(contexts, logs - np.log(own[usable])) / spread if spread else np.inf
+        contexts, logs, own = self.contexts[usable], np.log(rivals[usable]), own[usable]
+        spread = _spread_within(contexts, logs, own)
+        return _spread_within(contexts, logs - np.log(own), own) / spread if spread else np.inf
 
     def suit(self, seat: int) -> bool:
         """Whether the rivals' bids are clearly better known as multiples of the ``seat``'s type."""
