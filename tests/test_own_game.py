@@ -23,5 +23,5 @@ def test_it_is_run_and_learned_online(command, tmp_path, monkeypatch):
     command("run", "two_fronts:blotto", "--episodes", 500, "--out", "run")
     assert "3 arms" in (tmp_path / "online/report.html").read_text("utf-8")
     page = (tmp_path / "run/report.html").read_text("utf-8")
-    assert "actions for each private type" in page
+    assert 'alt="equilibrium' in page  # each policy has a heat map of its own
     assert "mean action" not in page  # the mean of codes says nothing

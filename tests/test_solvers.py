@@ -203,7 +203,7 @@ def test_an_unreachable_tolerance_warns_and_returns_the_best(size):
 
 def test_without_room_for_a_program_regret_matching_goes_on_alone(monkeypatch):
     monkeypatch.setattr(interior, "fits", lambda height, width: False)
-    game = auction(12, correlation=0.3)
+    game = auction(11, correlation=0.3)
     solved(game.prior, game.reward_table(), 1e-8)
     monkeypatch.setattr(one_move, "MOST_ITERATIONS", 2000)
     with pytest.warns(ConvergenceWarning):
