@@ -239,3 +239,9 @@ def test_one_context_needs_no_axis_in_the_prior():
     prior = [[0.1, 0.2], [0.3, 0.4]]
     game = ppenvs.Game.from_function(matching, types=[[0, 1]] * 2, actions=[[0]] * 2, prior=prior)
     np.testing.assert_array_equal(game.prior, [prior])
+
+
+@pytest.mark.parametrize("name", ["types", "actions", "players", "contexts", "features"])
+def test_a_whole_float_is_a_count(name):
+    game = ppenvs.make_game("first_price", **{name: 2.0})
+    assert game.fingerprint == ppenvs.make_game("first_price", **{name: 2}).fingerprint

@@ -387,9 +387,10 @@ class Game(Described):
         Raises:
             TooLargeError: It does not fit in memory.
         """
-        if player not in self._payoffs:
-            self._payoffs[player] = compile_payoff(self.state_prior, self._rewards, player)
-        return self._payoffs[player]
+        seat = self.spec.seat(player)
+        if seat not in self._payoffs:
+            self._payoffs[seat] = compile_payoff(self.state_prior, self._rewards, seat)
+        return self._payoffs[seat]
 
     # Related games
 

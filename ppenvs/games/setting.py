@@ -171,7 +171,8 @@ class Setting:
 
 def _context_grid(contexts: int, features: int) -> Grid:
     count = whole_number("contexts", contexts, 1, MOST_CONTEXTS)
-    if not whole_number("features", features, 0, CONTEXT_BITS):
+    features = whole_number("features", features, 0, CONTEXT_BITS)
+    if not features:
         return Grid(np.linspace(0, 1, count))
     if count > 1:
         raise ValueError("give either contexts (a list) or features (a vector), not both")
