@@ -8,6 +8,7 @@ import pytest
 import ppenvs
 import pplearn
 from ppenvs.data.counts import Counts
+from ppenvs.data.dataset import Dataset
 from pplearn.guarantees.bounds.evidence import RewardEvidence
 from pplearn.guarantees.gaps import find_gaps
 
@@ -47,13 +48,20 @@ def test_it_fails_no_more_often_than_delta():
     failures, informative = 0, 0
     for seed in range(200):
         rng = np.random.default_rng(seed)
-        game = ppenvs.Game.from_tables(np.ones((1, 1, 1)), rng.uniform(-0.1, 0.1, (1, 1, 1, 5, 2)))
+        means = rng.uniform(-1, 1, (1, 1, 1, 5, 2))
+        means = np.interp(means, (means.min(), means.max()), (-0.125, 0.125))
+        game = ppenvs.Game.from_tables(np.ones((1, 1, 1)), means, noise=0.875)
         behavior = [[[0.6, 0.1, 0.1, 0.1, 0.1]]], None
-        frame = ppenvs.generate(game, episodes=3000, behavior=behavior, seed=seed).to_pandas()
-        frame["reward_0"] = np.where(rng.uniform(-1, 1, len(frame)) < frame.reward_0, 1.0, -1.0)
-        result = pplearn.fit(
-            imported(frame, reward_range=(-1, 1)), "plug_in", player=seed % 2, delta=0.2
-        )
+        data = ppenvs.generate(game, episodes=3000, behavior=behavior, seed=seed)
+        assert data.reward_range == (-1, 1)
+        rows = data.to_arrow()
+        usual = means[0, 0, 0][rows["action_0"], rows["action_1"]]
+        flips = np.where(rng.uniform(-1, 1, len(rows)) < usual, 1.0, -1.0)
+        for name, paid in (("reward_0", flips), ("reward_1", -flips)):
+            column = rows.schema.get_field_index(name)
+            rows = rows.set_column(column, name, [paid]).cast(rows.schema)
+        flipped = Dataset(data.header, [rows], provenance=data.provenance)
+        result = pplearn.fit(flipped, "plug_in", player=seed % 2, delta=0.2)
         truth, certificate = pplearn.evaluate(game, result.policy), result.certificate
         informative += not certificate.trivial
         too_high = certificate.value_at_least > truth.worst_case_value

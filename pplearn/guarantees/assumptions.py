@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import pyarrow as pa
 
+from ppenvs.core.progress import working
 from ppenvs.mechanisms import KnownRules
 from pplearn.claims import Assumption
 from pplearn.guarantees.checks import copies, selection
@@ -338,7 +339,8 @@ def violation(review: Review, assumptions: Collection[Assumption]) -> str | None
         if assumption not in assumptions or (review.field and assumption not in OF_A_FIELD_LOG):
             continue
         if assumption.name not in review.findings:
-            review.findings[assumption.name] = CHECKS[assumption](review)
+            with working("checking the log"):
+                review.findings[assumption.name] = CHECKS[assumption](review)
         if review.findings[assumption.name]:
             return review.findings[assumption.name]
     return None

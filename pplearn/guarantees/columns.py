@@ -9,6 +9,7 @@ import pyarrow as pa
 from ppenvs.core.checks import Array
 
 ROUNDING = 1e-9  # so that a sum which is zero but for rounding passes a threshold of zero
+MOST_UNUSED = 8  # times the rows: codes up to that are quicker to count than to sort
 
 
 def codes(rows: pa.Table, name: str) -> Array:
@@ -21,9 +22,19 @@ def raw(rows: pa.Table, name: str) -> Array:
     return codes(rows, f"raw_{name}" if f"raw_{name}" in rows.column_names else name)
 
 
+def places_and_sizes(values: Array) -> tuple[Array, Array]:
+    """Each of ``values`` as its place among the distinct ones, and each place's count."""
+    codes_only = values.dtype.kind in "biu" and len(values) and values.min() >= 0
+    if not codes_only or values.max() > MOST_UNUSED * len(values):
+        return np.unique(values, return_inverse=True, return_counts=True)[1:]
+    values = values.astype(np.intp, copy=False)
+    sizes = np.bincount(values)
+    return (np.cumsum(sizes > 0) - 1)[values], sizes[sizes > 0]
+
+
 def ranks(values: Array) -> Array:
     """The share of ``values`` that lies below each, with ties counting half."""
-    _, index, sizes = np.unique(values, return_inverse=True, return_counts=True)
+    index, sizes = places_and_sizes(values)
     return (sizes.cumsum() - sizes / 2)[index] / len(values)
 
 
@@ -37,9 +48,8 @@ def groups(*columns: Array) -> Array:
     """A code for each row, counted from 0, that is equal where all the ``columns`` are."""
     joint = np.zeros(len(columns[0]), np.int64)
     for column in columns:
-        if column.dtype.kind == "f" or column.max() >= len(column):
-            column = np.unique(column, return_inverse=True)[1]
-        joint = np.unique(joint * (int(column.max()) + 1) + column, return_inverse=True)[1]
+        places, sizes = places_and_sizes(column)
+        joint, _ = places_and_sizes(joint * len(sizes) + places)
     return joint
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ppenvs.core.checks import Array
-from ppenvs.core.progress import working
+from ppenvs.core.progress import counted, working
 from ppenvs.data.field import FieldLog
 from ppenvs.policies.bid_function import BidFunction
 from ppenvs.policies.covariates import log_amount
@@ -237,7 +237,7 @@ def bidder_gains(result: Result) -> pd.DataFrame | None:
     seats = seat_log(log, facts.payments.sign)
     assert seats.clusters is not None
     parts = []
-    for fold in range(FOLDS):
+    for fold in counted("folds", range(FOLDS)):
         inside = seats.clusters % FOLDS == fold
         own = seats.take(np.flatnonzero(inside))
         others = seats.take(np.flatnonzero(~inside)[-MOST_LEARNED_BIDS:])

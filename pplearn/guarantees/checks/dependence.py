@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from ppenvs.core.checks import Array
 from ppenvs.core.spec import Spec
-from pplearn.guarantees.columns import codes, groups, ranks, raw, trend
+from pplearn.guarantees.columns import codes, groups, places_and_sizes, ranks, raw, trend
 
 FALSE_ALARM = 6e-6  # of one statistic; so small that it also covers the slicing of binned values
 BIN_FALSE_ALARM = 0.005  # that test is exact, and a dependence that it misses biases the bound
@@ -42,7 +42,7 @@ def _observations(rows: pa.Table, seat: int, within: Array) -> Array:
 
 def _crowding(keys: Array) -> float:
     """2 Σ n log n over the distinct keys: the part of a G statistic that a shuffle changes."""
-    sizes = np.unique(keys, return_counts=True)[1]
+    _, sizes = places_and_sizes(keys)
     return float(2 * sizes @ np.log(sizes))
 
 
