@@ -4,8 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Protocol
 
-import numpy as np
-
 from ppenvs.core.checks import Array
 from ppenvs.payoffs import Payoff
 
@@ -43,18 +41,4 @@ class Model(ABC):
 
         Args:
             contexts: The sorted codes of the contexts to cover. By default, all of them.
-        """
-
-
-class BayesianModel(Model):
-    """A model that can also say which games are plausible, so that it gives intervals."""
-
-    @abstractmethod
-    def draws(self, contexts: Array, count: int, rng: np.random.Generator) -> Sequence[Payoff]:
-        """Payoffs of plausible games, in the reward's own units, with each context weighing 1.
-
-        Args:
-            contexts: The sorted codes of the contexts to cover.
-            count: The number of games.
-            rng: The source of randomness.
         """

@@ -50,17 +50,22 @@ def by_rival_action(table: Array) -> Array:
 def group(codes: Sequence[Array]) -> tuple[tuple[Array, ...], Array]:
     """The distinct cells among some, in lexicographic order, and each given cell's place there."""
     shape = [int(code.max(initial=0)) + 1 for code in codes]
-    if prod(shape) <= MARKED_CELLS * len(codes[0]):
-        keys = flat_index(codes, shape)
-        marked = np.zeros(prod(shape), bool)
-        marked[keys] = True
-        distinct = np.flatnonzero(marked)
-        places = np.empty(len(marked), np.int64)
-        places[distinct] = np.arange(len(distinct))
-        places = places[keys]
-        examples = np.empty(len(distinct), np.int64)
-        examples[places] = np.arange(len(keys))
-        return tuple(code[examples] for code in codes), places
+    if prod(shape) > MARKED_CELLS * len(codes[0]):
+        return _sorted_groups(codes)
+    keys = flat_index(codes, shape)
+    marked = np.zeros(prod(shape), bool)
+    marked[keys] = True
+    places = np.empty(len(marked), np.int32)
+    places[marked] = np.arange(np.count_nonzero(marked), dtype=np.int32)
+    table = np.indices(shape, sparse=True)
+    distinct = (
+        np.broadcast_to(levels.astype(code.dtype), shape).ravel().compress(marked)
+        for levels, code in zip(table, codes, strict=True)
+    )
+    return tuple(distinct), places[keys].astype(np.int64)
+
+
+def _sorted_groups(codes: Sequence[Array]) -> tuple[tuple[Array, ...], Array]:
     order = np.lexsort(codes[::-1])
     ordered = [code[order] for code in codes]
     starts = np.zeros(len(order), bool)

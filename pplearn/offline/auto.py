@@ -1,4 +1,4 @@
-"""The default learner of zero-sum logs. ``docs/learner.md`` describes and measures it.
+"""The default learner of zero-sum logs. ``docs/learner.md`` describes it.
 
 It returns the policy with the best expected worst case: the rival is assumed to know which of the
 plausible games is the real one, and to best-respond in it. Doubt therefore costs in proportion to
@@ -11,6 +11,7 @@ from math import prod
 import numpy as np
 
 from ppenvs.core.checks import Array, require_memory
+from ppenvs.core.progress import counted
 from pplearn.models.behavior import hardly_varied, logged_policy
 from pplearn.models.views import AXES, context_cells
 from pplearn.models.zero_sum.estimate import estimate, sample_contexts, worst_cases
@@ -35,7 +36,7 @@ def _minimax_table(model: PosteriorModel) -> Array:
     step = max(1, BLOCK_CELLS // (model.worlds * context_cells(spec)))
     contexts = np.arange(len(spec.contexts))
     tables = []
-    for block in np.split(contexts, contexts[step::step]):
+    for block in counted("solving the learned game", np.split(contexts, contexts[step::step])):
         tolerance = TOLERANCE * model.rewards.scale.unit * len(block)
         tables.append(minimax(model.payoff(block), tolerance).policies[model.seat])
     return np.concatenate(tables)
@@ -57,7 +58,14 @@ def _trust(model: PosteriorModel, table: Array, logged: Array) -> float:
 
 
 def learn(model: PosteriorModel) -> tuple[Array, float]:
-    """The policy ``[C, X, A]`` of a posterior, and the share of it that is the logged policy."""
+    """Solve a posterior's game, and mix in the logged policy as far as the gain is in doubt.
+
+    Args:
+        model: The posterior.
+
+    Returns:
+        The policy ``[C, X, A]``, and the share of it that is the logged policy.
+    """
     counts = model.counts
     table = _minimax_table(model)
     seen = counts.total(AXES.observation(model.seat))[:, :, None] > 0

@@ -25,13 +25,34 @@ def _solved(model: CountModel) -> Learned:
 
 
 def ppa_exact(task: Task) -> Learned:
-    """Algorithm 1: the minimax policy of the pessimistic rewards under the empirical beliefs."""
+    """Algorithm 1: the minimax policy of the pessimistic rewards under the empirical beliefs.
+
+    Args:
+        task: A zero-sum log, and a seat.
+
+    Returns:
+        The policy, with the gap to which its game was solved.
+
+    Raises:
+        ValueError: If the log is general-sum.
+    """
     task.require_zero_sum("ppa_exact")
     return _solved(_pessimistic_model(task))
 
 
 def ppa_learning(task: Task, iterations: int = 1000) -> Learned:
-    """Algorithm 2: Algorithm 1's game, solved by ``iterations`` multiplicative-weights steps."""
+    """Algorithm 2: solve Algorithm 1's game by multiplicative weights.
+
+    Args:
+        task: A zero-sum log, and a seat.
+        iterations: The number of steps.
+
+    Returns:
+        The policy, with the gap to which its game was solved.
+
+    Raises:
+        ValueError: If the log is general-sum, or ``iterations`` is not a whole number.
+    """
     task.require_zero_sum("ppa_learning")
     iterations = whole_number("iterations", iterations)
     counts, axes = task.counts, task.spec.axes
@@ -42,12 +63,29 @@ def ppa_learning(task: Task, iterations: int = 1000) -> Learned:
 
 
 def plug_in(task: Task) -> Learned:
-    """Algorithm 1 with no bonus. As in equation 4, a cell never seen pays the range's middle."""
+    """Algorithm 1 with no bonus. As in equation 4, a cell never seen pays the range's middle.
+
+    Args:
+        task: A zero-sum log, and a seat.
+
+    Returns:
+        The policy, with the gap to which its game was solved.
+
+    Raises:
+        ValueError: If the log is general-sum.
+    """
     task.require_zero_sum("plug_in")
     rewards = scaled_rewards(task.counts, task.player)
     return _solved(CountModel(task.counts, task.player, rewards))
 
 
 def cloning(task: Task) -> Learned:
-    """Behaviour cloning: do what the log did."""
+    """Behaviour cloning: take each action as often as the log did.
+
+    Args:
+        task: A log of one move, and a seat.
+
+    Returns:
+        The policy, which is uniform at an observation that was never logged.
+    """
     return Learned(logged_policy(task.counts, task.player))

@@ -16,6 +16,7 @@ from scipy.optimize import linear_sum_assignment
 
 from ppenvs.core.checks import Array
 from ppenvs.core.grids import Grid, ProductGrid
+from ppenvs.core.progress import working
 from ppenvs.data.counts import Counts, flat_index
 from pplearn.models.rewards.observations import Scale
 from pplearn.models.rewards.smooth import SmoothRegression, sketch
@@ -214,6 +215,7 @@ def _types_aligned(counts: Counts, scale: Scale, ranks: Ranks) -> Ranks:
     return _reversed(ranks, OWN_TYPE) if better else ranks
 
 
+@working("putting codes in order")
 def ordered(counts: Counts, rng: np.random.Generator) -> Counts:
     """The same log, with new values for the axes whose levels it shows to be out of order.
 

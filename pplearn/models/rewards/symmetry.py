@@ -41,7 +41,7 @@ def _mirror_codes(counts: Counts) -> list[Array] | None:
         counterparts = _counterparts(axes[source], axes[axis])
         if counterparts is None:
             return None
-        codes[axis] = counterparts[counts.codes[source]]
+        codes[axis] = counterparts.astype(counts.codes[axis].dtype)[counts.codes[source]]
     return [codes[axis] for axis in sorted(codes)]
 
 

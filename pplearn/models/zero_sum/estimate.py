@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from ppenvs.core.checks import Array, normalize
+from ppenvs.core.progress import counted
 from ppenvs.data.counts import Counts
 from ppenvs.payoffs import TwoPlayerPayoff
 from pplearn.claims import Estimate
@@ -23,7 +24,7 @@ from pplearn.task import Task
 
 FEWEST_DRAWS, MOST_DRAWS = 8, 64  # give a deviation to a quarter, and to a tenth
 FEWEST_CONTEXTS = 4  # that are sampled, so that their spread shows
-SCORED_CELLS = 2**23  # over all draws and contexts, which takes about a second
+SCORED_CELLS = 2**23  # over all draws and contexts, which takes a few tenths of a second
 SOLVED_CELLS = 2**20  # likewise, where each draw must be solved
 LEAST_CELLS = 2**9  # that a context counts as, since a tiny one still takes a solver's set-up
 TOLERANCE = 3e-4  # of those solutions, as a share of the rewards' deviation
@@ -72,7 +73,8 @@ def _scores(
     if not solved:
         return worst_cases(games, table)
     tolerance = TOLERANCE * model.rewards.scale.unit * len(table)
-    values = np.array([minimax(game, tolerance).upper for game in games])
+    solving = counted("solving plausible games", games)
+    values = np.array([minimax(game, tolerance).upper for game in solving])
     return values - worst_cases(games, table)
 
 
@@ -118,7 +120,7 @@ def estimate(task: Task, policy: PolicyAt, model: PosteriorModel | None = None) 
 
     Args:
         task: A zero-sum log, the policy's seat, and the intervals' nominal level 1 - δ.
-            ``docs/learner.md`` reports how often they really hold.
+            ``docs/results/learner.md`` reports how often they really hold.
         policy: The policy's probabilities in any contexts.
         model: The log's posterior, if it has been fitted already.
 

@@ -10,7 +10,7 @@ from ppenvs.core.checks import Array
 from ppenvs.data.counts import Counts
 from ppenvs.payoffs import DensePayoff, TwoPlayerPayoff
 from pplearn.models.beliefs import SmoothedBeliefs
-from pplearn.models.interfaces import BayesianModel
+from pplearn.models.interfaces import Model
 from pplearn.models.rewards.extrapolation import Extrapolation
 from pplearn.models.rewards.posterior import RewardPosterior
 from pplearn.models.views import (
@@ -25,7 +25,7 @@ from pplearn.models.zero_sum.experts import Experts
 
 MOST_WORLDS = 64  # enough that more change nothing
 FEWEST_WORLDS = 8  # with fewer, their luck costs more than their caution earns: the mean is used
-WORLD_CELLS = 2**21  # over all the worlds and contexts, which are solved in about a second
+WORLD_CELLS = 2**21  # over all the worlds and contexts, which are solved in a fifth of a second
 # The covariance of the players' advantages comes from an ensemble of draws. Opposite pairs count
 # once, so two draws for each advantage would only just give it full rank.
 FEWEST_DRAWS_EACH, MOST_DRAWS_EACH = 3, 10
@@ -33,7 +33,7 @@ SMALLEST_ENSEMBLE = 256
 ENSEMBLE_CELLS = 2**24  # 128 MB
 
 
-class PosteriorModel(BayesianModel):
+class PosteriorModel(Model):
     """Beliefs, a posterior over the rewards, and the risks of trusting it outside the log.
 
     Args:
@@ -61,7 +61,16 @@ class PosteriorModel(BayesianModel):
 
     @abstractmethod
     def draws(self, contexts: Array, count: int, rng: np.random.Generator) -> list[TwoPlayerPayoff]:
-        """Plausible games, with the doubt that smoothing and choosing a model set aside."""
+        """Plausible games, with the doubt that smoothing and choosing a model set aside.
+
+        Args:
+            contexts: The sorted codes of the contexts to cover, each of which weighs 1.
+            count: The number of games, which must be even.
+            rng: The source of randomness.
+
+        Returns:
+            Their payoffs, in the reward's units.
+        """
 
     @abstractmethod
     def _shifted(
