@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import expit
 
 from ppenvs.core.checks import Array
+from ppenvs.core.grids import spaced_codes
 from ppenvs.core.progress import working
 from ppenvs.core.spec import Spec
 from ppenvs.data.counts import Counts
@@ -21,7 +22,7 @@ from pplearn.models.rewards.smooth import SKETCHED_CELLS, SmoothRegression
 from pplearn.models.rewards.spectrum import make_spectrum
 from pplearn.models.rewards.symmetry import symmetrised
 from pplearn.models.rewards.terms import STEPS, Factor, Points, Vocabulary
-from pplearn.models.views import AXES, every_code, thinned
+from pplearn.models.views import AXES, thinned
 
 SEARCHED_CELLS = 2**15  # choose the terms and the kernel, which more cells hardly change
 EXACT_SEARCHED_CELLS = 2**13  # since exact rewards show their structure sooner
@@ -38,6 +39,7 @@ MOST_GATES = 3  # that the Gaussian process takes from the formula; each adds al
 # much of either changed the exploitability by under a tenth.
 TEMPERATURE = 15.0
 SURCHARGE = 0.2
+CHECKED_LEVELS = 12  # of each axis, the ends among them, at which a fit must stay in the range
 ALLOWED_OVERSHOOT = 0.1  # of the rewards' span, which noise alone can cause
 REFUTING_OVERSHOOT = 0.2  # more, for each factor of e that the formula's share loses
 LEAST_SHARE = 0.02  # an account with less would get none of 64 draws
@@ -122,7 +124,8 @@ def _with_process(formula: Regression, spec: Spec, scale: Scale) -> Accounts:
     share = float(expit(lead / TEMPERATURE))
 
     # A formula that leaves the rewards' range, where the process does not, is refuted there.
-    everywhere = Points(formula.seen.points.vocabulary, np.ix_(*every_code(spec)))
+    codes = [spaced_codes(size, CHECKED_LEVELS) for size in spec.shape]
+    everywhere = Points(formula.seen.points.vocabulary, np.ix_(*codes))
     limits = MeanRange.of(spec, scale.unit * formula.noise.row**0.5)
     tables = (fit.values(everywhere, fit.mean[:, None]) for fit in (formula, process))
     ours, theirs = (limits.overshoot(scale.centre + scale.unit * table) for table in tables)

@@ -25,6 +25,7 @@ SKETCHED_CELLS = 2**12  # for such a fit: 25 for each feature
 # Rounds of choosing the features and refitting the noise. Each has a share of the features and a
 # limit on the cells, as the first ones only have to find the kernel roughly.
 ROUNDS = ((0.5, 2**12), (0.5, 2**12), (1.0, 2**13), (1.0, 2**62))
+FEATURES_A_FREEDOM = 6  # on more cells, for each degree of freedom that they may determine
 STEPS = 2  # of Fisher scoring in each round, after which the fit's error has settled
 LONGEST_STEP = 3.0  # in a log variance, beyond which the quadratic model of the evidence fails
 FELT = 0.05  # the share of a coefficient that the log must determine for that limit to apply
@@ -57,10 +58,15 @@ class SmoothRegression(LinearPosterior):
         self.noise = Noise.fit(seen, seen.means, freedom=1)
         self._effects: Array = np.zeros(spectrum.candidates.traits.shape[1])
         for number, (share, cells) in enumerate(ROUNDS):
+            most = share * size
+            sample = seen.thinned(cells)
             if number:
                 self.noise = Noise.fit(self.seen, self.errors, freedom=self._freedom)
-            self.seen: Observations = seen.thinned(cells)
-            self._choose(int(share * size))
+                growth = len(sample.means) / len(self.seen.means)
+                if growth > 1:
+                    most = min(most, FEATURES_A_FREEDOM * (1 + growth * self._freedom))
+            self.seen: Observations = sample
+            self._choose(int(most))
             self._summarise()
             for _ in range(STEPS):
                 self._improve()

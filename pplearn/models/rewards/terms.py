@@ -6,13 +6,13 @@ marginal likelihood. Each cost is about the log of the number of choices that we
 
 from collections import defaultdict
 from collections.abc import Container, Sequence
-from functools import reduce
+from functools import cache, reduce
 from itertools import combinations_with_replacement
 from math import log, prod
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy.special import eval_legendre
+from numpy.polynomial.legendre import leg2poly
 
 from ppenvs.core.checks import Array
 from ppenvs.core.spec import Spec
@@ -35,6 +35,23 @@ Kind = Literal["power", "above", "below", "equal"]
 STEPS: tuple[Kind, Kind] = ("above", "below")
 
 
+@cache
+def _monomials(degree: int) -> list[float]:
+    """A Legendre polynomial's coefficients, from the highest power down."""
+    return list(leg2poly([0] * degree + [1])[::-1])
+
+
+def _legendre(degree: int, values: Array) -> Array:
+    """By Horner's rule in place, which is several times as quick as SciPy's recurrence."""
+    highest, *lower = _monomials(degree)
+    total = np.full(np.shape(values), highest)
+    for coefficient in lower:
+        total *= values
+        if coefficient:
+            total += coefficient
+    return total
+
+
 class Factor(NamedTuple):
     """A Legendre polynomial of a variable, a step that is ½ at its threshold, or one level.
 
@@ -51,7 +68,7 @@ class Factor(NamedTuple):
     def __call__(self, values: Array) -> Array:
         """The factor at these values of its variable."""
         if self.kind == "power":
-            return eval_legendre(int(self.at), values)
+            return _legendre(int(self.at), values)
         if self.kind == "equal":
             return (values == self.at) * 1.0
         lead = values - self.at if self.kind == "above" else self.at - values
