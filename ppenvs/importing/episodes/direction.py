@@ -57,14 +57,19 @@ def require_best_marked(
         mechanism: The declared rules.
 
     Raises:
-        ValueError: If it does so in nearly every auction whose bids differ.
+        ValueError: If it does so in most auctions whose bids differ, and hardly ever the best.
     """
     scores = pd.Series(np.where(bids > 0, -bids if mechanism.sells(0) else bids, np.nan))
     worst = scores.groupby(auctions).transform("min")
-    telling = marked & scores.notna() & (worst < scores.groupby(auctions).transform("max"))
-    if telling.sum() >= LEAST_BIDS and (scores == worst)[telling].mean() >= NEARLY_ALL:
+    best = scores.groupby(auctions).transform("max")
+    telling = marked & scores.notna() & (worst < best)
+    if telling.sum() < LEAST_BIDS:
+        return
+    # The mark passes over void bids, so it need not be at the very end.
+    mostly_worst = (scores == worst)[telling].mean() > 0.5
+    if mostly_worst and (scores < best)[telling].mean() >= NEARLY_ALL:
         end = "highest" if mechanism.sells(0) else "lowest"
         raise ValueError(
-            f"{name!r} marks the {end} bid of nearly every auction, which loses under these rules. "
+            f"{name!r} marks the {end} bid of most auctions, which loses under these rules. "
             f"{other_rules(mechanism)}; if not, remove that column"
         )
