@@ -221,12 +221,6 @@ def test_lots_under_one_key_stop_the_import(bids):
 def test_rows_in_any_order_give_the_same_auctions(bids, order):
     data = ppenvs.import_log(bids.sort_values(order), **TENDERS, date="date")
     assert_seen(data, best_rivals(bids))
-    assert data.provenance.imports[0].sorted_by is None
-
-
-def test_a_file_sorted_by_size_is_not_in_time_order(bids):
-    data = ppenvs.import_log(bids.sort_values(["estimate", "tender"]), **OURS)
-    assert data.provenance.imports[0].sorted_by == "estimate"
 
 
 def test_a_report_with_merged_cells_and_an_estimate_among_the_bidders(bids, tmp_path):

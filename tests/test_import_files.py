@@ -221,3 +221,12 @@ def test_a_word_that_stands_for_no_bid(read, long):
     assert dropped(read(text, **LONG)) == {"withdrawn or void, going by bid": [[2, 2]]}
     data = read(text, **LONG, missing={"bid": "withdrawn"}, drop_incomplete=True)
     assert dropped(data) == {"in an episode with no bid": [[2, 3]]}
+
+
+@pytest.mark.parametrize(
+    ("stored", "amount"), [([12868, 90000, 196430], 150000), ([90, 99, 210], 150)]
+)
+def test_stored_numbers_settle_a_typed_cell_among_them(stored, amount):
+    table = pd.DataFrame({"a": [*stored, "$150,000"], "b": [1, 2, 3, 4]})
+    data = ppenvs.import_log(table, ["a", "b"], [], reward="b")
+    assert data.action_values[0].tolist() == sorted([*stored, amount])

@@ -224,10 +224,9 @@ def test_uneven_copies_on_a_small_grid_go_by_an_identifier_or_are_reported():
 def test_a_sound_log_keeps_every_row_in_any_order(episodes, size, noise):
     table = duel(episodes, size, noise)
     in_order = table.sort_values(DUEL["actions"] + DUEL["types"])
-    for rows, sorted_by in ((table, None), (in_order, "action_0")):
+    for rows in (table, in_order):
         found = record(ppenvs.import_log(rows, **DUEL))
         assert not (found.dropped or found.suspected_copies or found.ranked_seats)
-        assert found.sorted_by == sorted_by
 
 
 def test_a_price_in_place_of_the_bids_is_never_read_as_them():
@@ -398,3 +397,18 @@ def test_a_real_row_that_happens_to_be_the_mean_stays():
     levels = 100 * np.array([1, 9, 2, 8, 3, 7, 4, 6, 1, 9, 5])
     table = pd.DataFrame({"a": levels, "b": 1000 - levels, "pay": levels - 500})
     assert len(ppenvs.import_log(table, ["a", "b"], [], reward="pay")) == len(levels)
+
+
+def test_types_and_actions_that_are_swapped():
+    swapped = BINNED | {"types": "bid", "actions": "cost"}
+    with pytest.raises(ValueError, match="types and actions look swapped"):
+        ppenvs.import_log(tenders(), **swapped)
+    table = tenders().rename(columns={"bid": "x", "cost": "y"})
+    data = ppenvs.import_log(table, **BINNED | {"types": "x", "actions": "y"})
+    assert "100% of the bids would lose money" in record(data).receipt["notes"][0]
+
+
+def test_whole_floats_serve_as_counts():
+    options = TENDERS | {"episode": None}
+    data = ppenvs.import_log(tenders(), **options, group_size=3.0, bins=12.0)
+    assert data.spec == ppenvs.import_log(tenders(), **options, group_size=3, bins=12).spec

@@ -76,7 +76,6 @@ class ImportRecord:
             not look, so that the stored seats may still be a ranking.
         suspected_copies: Whether episodes repeat more than chance allows, though the import could
             not tell which are copies.
-        sorted_by: The type, action, context or reward column by which the file was sorted, if any.
         filters: The columns by which ``where`` chose rows.
         receipt: The receipt as it is stored and shown.
     """
@@ -90,7 +89,6 @@ class ImportRecord:
     dropped: tuple[Dropped, ...]
     ranked_seats: bool | None
     suspected_copies: bool
-    sorted_by: str | None
     filters: tuple[str, ...]
     receipt: Json
 
@@ -131,7 +129,6 @@ class ImportRecord:
             dropped=tuple(Dropped(drop["reason"], drop["count"]) for drop in receipt["dropped"]),
             ranked_seats=findings.get("ranked_seats"),
             suspected_copies=findings.get("suspected_copies", False),
-            sorted_by=findings.get("sorted_by"),
             filters=tuple(findings.get("filters", ())),
             receipt=receipt,
         )

@@ -14,8 +14,8 @@ from ppenvs.data.step_rows import StepRows
 from ppenvs.engine.stages import Stages
 
 ADVICE = "take a sample() or the head() of the dataset"
-BLOCK_ROWS = 2**14
-"""Steps that are replayed together, so that their observations stay in the processor's cache."""
+BLOCK_ROWS = 2**16
+"""Steps that are replayed together, which bounds the memory that the work takes."""
 
 
 def transitions(

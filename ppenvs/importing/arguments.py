@@ -125,6 +125,17 @@ def one_column(argument: str, given: str | None) -> str | None:
     return names[0] if names else None
 
 
+def whole_counts(bins: Bins) -> Bins:
+    """``bins`` with each number of bins as an integer, though it was given as 12.0."""
+
+    def whole(cuts: Cuts) -> Cuts:
+        return whole_number("bins", cuts) if isinstance(cuts, float) else cuts
+
+    if isinstance(bins, Mapping):
+        return {name: whole(cuts) for name, cuts in bins.items()}
+    return None if bins is None else whole(bins)
+
+
 def value_lists(argument: str, given: Mapping[str, object] | None) -> dict[str, list[object]]:
     """An argument that gives some columns a value or several, with a list for each."""
     if not isinstance(given, Mapping | None):

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ppenvs.core.checks import choice
+from ppenvs.core.checks import choice, whole_number
 from ppenvs.core.files import PathLike
 from ppenvs.core.progress import working
 from ppenvs.core.spec import OBJECTIVES
@@ -162,8 +162,9 @@ def import_log(
         episode=column_names("episode", episode),
         player=column_names("player", player),
         cluster=column_names("cluster", cluster),
-        group_size=group_size,
+        group_size=None if group_size is None else whole_number("group_size", group_size),
     )
+    bins = arguments.whole_counts(bins)
     cells = arguments.CellOptions(
         bins=bins,
         labels=column_names("labels", labels),

@@ -15,7 +15,7 @@ import pyarrow as pa
 from ppenvs.core import limits
 from ppenvs.core.checks import Array
 from ppenvs.importing.arguments import IrregularLogError
-from ppenvs.importing.reading.numerals import Convention, Numerals
+from ppenvs.importing.reading.numerals import MARKS, Convention, Numerals
 from ppenvs.importing.words import NO_BID
 
 TRUTHS = ("false", "true")
@@ -25,6 +25,9 @@ MOSTLY_NUMBERS = 0.9
 """A covariate of which this share of distinct cells are numbers is one, with slips among them."""
 SHORTEST_WORD = 3
 """Letters in a word. In shorter codes, such as ``a`` and ``A``, the letter case may matter."""
+LEAST_NEIGHBOURS = 3
+NEIGHBOURLY = 3
+"""A cell lies within this factor of the range of that many others. A wrong mark is off by 1,000."""
 FIRST_LOOK = 100
 """Rows for each label in which all labels usually show, which saves counting the rest."""
 
@@ -157,7 +160,7 @@ class DistinctCells:
                 f"{self.text[odd]!r}; correct that cell, or list it in missing if it stands for no "
                 "value. If the column holds names and not amounts, list the column in labels"
             )
-        mark = convention.mark_for(numerals)
+        mark = convention.mark_for(numerals) or self._mark_by_size()
         if mark is None:
             odd = numerals.ambiguous.index[0]
             self._refuse(
@@ -171,6 +174,16 @@ class DistinctCells:
                 f"{mark!r}, going by {convention.source}; write all numbers in one way"
             )
         return self._spread(self._numbers(str(mark)))
+
+    def _mark_by_size(self) -> str | None:
+        """The one decimal mark under which the text is about as large as the stored numbers."""
+        sizes = self.typed.abs()[self.typed != 0]
+        if len(sizes) < LEAST_NEIGHBOURS:
+            return None
+        ambiguous = Numerals(self.numerals.ambiguous)
+        low, high = sizes.min() / NEIGHBOURLY, sizes.max() * NEIGHBOURLY
+        plausible = [mark for mark in MARKS if ambiguous.read(mark).abs().between(low, high).all()]
+        return plausible[0] if len(plausible) == 1 else None
 
     def as_key(self, convention: Convention) -> pd.Series:
         """The column as numbers if that loses nothing of what tells its cells apart."""

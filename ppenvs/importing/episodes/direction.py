@@ -1,4 +1,4 @@
-"""Stops an import whose rules have the highest bid win where the lowest did, or the reverse."""
+"""Stops an import whose rules, or whose types and actions, are the wrong way round."""
 
 import numpy as np
 import pandas as pd
@@ -8,6 +8,8 @@ from ppenvs.importing.words import words_of
 from ppenvs.mechanisms import Mechanism
 
 COST_WORDS = {"cost", "costs", "kosten", "coût", "coste", "costo"}
+TYPE_WORDS = COST_WORDS | {"value", "values", "valuation"}
+BID_WORDS = {"bid", "bids", "ask", "offer"}
 LEAST_BIDS = 10
 """Bids or auctions that it takes to show which way round they are."""
 NEARLY_ALL = 0.95
@@ -42,6 +44,34 @@ def require_no_costs_in_sale(types: Array, bids: Array, name: str, mechanism: Me
             f"bid wins and pays. {other_rules(mechanism)}. If the rules are right, set "
             f"missing={{{name!r}: []}} to declare these amounts real"
         )
+
+
+def check_for_swap(types: pd.Series, bids: pd.Series, mechanism: Mechanism) -> list[str]:
+    """Look at a log in which nearly every bid would lose money by winning.
+
+    Args:
+        types: One seat's values or costs.
+        bids: Its bids.
+        mechanism: The declared rules.
+
+    Returns:
+        A note for the receipt if the log is such, and otherwise none.
+
+    Raises:
+        ValueError: If the columns' titles show that they are swapped.
+    """
+    margins = bids.to_numpy() - types.to_numpy()
+    losing = margins < 0 if mechanism.sells(0) else margins > 0
+    if len(losing) < LEAST_BIDS or losing.mean() < NEARLY_ALL:
+        return []
+    fault = f"{losing.mean():.0%} of the bids would lose money by winning at that price"
+    type_words, bid_words = (set(words_of(str(column.name)).split()) for column in (types, bids))
+    if type_words & BID_WORDS and bid_words & TYPE_WORDS and not bid_words & BID_WORDS:
+        raise ValueError(
+            f"{fault}, so types and actions look swapped; give {bids.name!r} as types and "
+            f"{types.name!r} as actions"
+        )
+    return [f"{fault}. Check the rules, and that types and actions are not swapped."]
 
 
 def require_best_marked(

@@ -10,7 +10,7 @@ from ppenvs.core.checks import Json
 from ppenvs.core.spec import Spec
 from ppenvs.data.import_record import DeclaredRules, TypeStatus
 from ppenvs.importing.arguments import Columns
-from ppenvs.importing.cleaning.cells import comparable, is_numeric
+from ppenvs.importing.cleaning.cells import comparable
 from ppenvs.importing.episodes.log import Log
 from ppenvs.importing.words import words_of
 
@@ -19,8 +19,6 @@ NEARLY_ALL = 0.99
 CLEAR_LEAD = 4
 """Deviations of a correlation by which a later seat's action must follow a shared type more closely
 than the first's to be its owner, so that chance never decides."""
-LEAST_SORTED = 20
-"""Episodes below which a column may be in order by chance."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +31,6 @@ class Findings:
     binned: list[str] = field(default_factory=list)
     ranked_seats: bool = False
     suspected_copies: bool = False
-    sorted_by: str | None = None
 
 
 def header_details(
@@ -95,19 +92,3 @@ def _owner(log: Log, seats: list[int]) -> int:
         closeness[place] = abs(actions.corr(types)) if actions.nunique() > 1 else 0.0
     closeness[0] += CLEAR_LEAD / np.sqrt(len(log))
     return seats[closeness.argmax()]
-
-
-def sorted_by(log: Log) -> str | None:
-    """The name of a column by whose values the episodes are in order, if there is one."""
-    if len(log) < LEAST_SORTED:
-        return None
-    for column in log.sample().measured:
-        values = comparable(column)
-        steps = np.diff(values)
-        if is_numeric(column):
-            in_order = (steps >= 0).all() or (steps <= 0).all()
-        else:  # labels may be sorted by any alphabet
-            in_order = np.count_nonzero(steps) < min(len(np.unique(values)), len(values) / 2)
-        if in_order and steps.any():
-            return str(column.name)
-    return None

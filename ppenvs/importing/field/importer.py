@@ -66,11 +66,8 @@ def import_field(
     suspected_copies = False
     if not keep_copies:
         auctions, suspected_copies = _without_copies(ledger, auctions, roles, table.whole)
-    sorted_by = None
     dates = None
-    if roles.options.date is None:
-        sorted_by = findings.sorted_by(_outline(ledger.frame, auctions, roles))
-    else:
+    if roles.options.date is not None:
         closing = ledger.frame[roles.options.date].groupby(auctions).max().to_numpy()
         order = closing.argsort(kind="stable")
         auctions, dates = order.argsort()[auctions], closing[order]
@@ -100,7 +97,6 @@ def import_field(
     found = findings.Findings(
         types=["unknown" if np.isnan(faced.types).all() else "logged", "unknown"],
         suspected_copies=suspected_copies,
-        sorted_by=sorted_by,
         filters=list(cleaning.where),
     )
     return field_dataset(log, _details(log, ledger, roles, found))
@@ -151,7 +147,7 @@ def _require_right_way_round(
 
 
 def _outline(frame: pd.DataFrame, auctions: Array, roles: FieldRoles) -> Log:
-    """Each auction as an episode of two seats without gaps, to search for copies and for order."""
+    """Each auction as an episode of two seats without gaps, to search for copies."""
     options, columns = roles.options, roles.columns
 
     def filled(name: str) -> pd.Series:

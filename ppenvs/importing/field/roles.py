@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from ppenvs.core.checks import number, whole_number
+from ppenvs.core.checks import number
 from ppenvs.importing.arguments import Columns, FieldOptions, suits_field
 from ppenvs.importing.words import words_of
 from ppenvs.mechanisms import KnownRules, Mechanism
@@ -77,8 +77,6 @@ class FieldRoles:
             raise ValueError(
                 "give one column of types, or types and player with one for each column of actions"
             )
-        if columns.group_size is not None:
-            whole_number("group_size", columns.group_size, 1)
         if self.wide and columns.group_size:
             raise ValueError("with group_size, actions is one column")
         outcome = self.options.won or self.options.price

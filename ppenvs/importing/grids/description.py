@@ -106,7 +106,9 @@ def _notes(spec: Spec, columns: Columns, rules: KnownRules | None, found: Findin
     if spec.symmetric:
         sentences.append("The seats are treated as interchangeable.")
     if spec.symmetric and columns.player and rules and suits_field(rules):
-        sentences.append("A policy is for any bidder. For one firm against the others, give me.")
+        sentences.append(
+            "A policy is for any of the bidders. For one of them alone, name it (--me NAME)."
+        )
     if "absent" in found.types:
         sentences.append("As declared, the players knew only the context, and so does a policy.")
     if not rules and not found.actions_declared:

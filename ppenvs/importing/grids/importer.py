@@ -18,7 +18,7 @@ from ppenvs.importing.arguments import (
 from ppenvs.importing.cleaning.rows import Cleaning, clean_rows
 from ppenvs.importing.episodes import findings
 from ppenvs.importing.episodes.copies import without_copies
-from ppenvs.importing.episodes.direction import require_no_costs_in_sale
+from ppenvs.importing.episodes.direction import check_for_swap, require_no_costs_in_sale
 from ppenvs.importing.episodes.grouping import arrange
 from ppenvs.importing.episodes.log import Log
 from ppenvs.importing.grids import description, screening, suitability
@@ -28,6 +28,7 @@ from ppenvs.importing.grids.parts import Packing
 from ppenvs.importing.grids.resolution import fine_enough, may_refine
 from ppenvs.importing.grids.seats import in_real_seats
 from ppenvs.importing.reading.table import Table
+from ppenvs.importing.receipt import Ledger
 from ppenvs.importing.words import plain_title
 from ppenvs.mechanisms import KnownRules
 
@@ -87,7 +88,7 @@ def import_on_grids(
         for part in packing.by_part(log) if packing else [log]:
             screening.require_no_placeholders(part, known, all_real + declared)
         if suits_field(known) and columns.types[0] not in all_real:
-            _require_right_way_round(log.sample(), known)
+            _require_right_way_round(log.sample(), known, ledger)
     if packing:
         allowed = suitability.allowed_actions(options.action_values, packing.bids.width, "parts")
     else:
@@ -101,14 +102,14 @@ def import_on_grids(
         same_actions = bool(packing) or not allowed or all(own == allowed[0] for own in allowed)
         symmetric = not any(log.seats) and same_actions and (not known or known.mechanism.alike)
 
-    views = _views(log, packing)
     if packing:
         coded = packing.code(log, options.bins, allowed)
     else:
         coded = code_log(log, options.bins, known, symmetric, allowed)
     if known and may_refine(log, known, options):
         coded = fine_enough(coded, log, known, ledger)
-    log = views[0]
+    if packing:
+        log = packing.totals(log)
     spec = coded.spec(options.objective, symmetric)
     spec, rewards = paying.work_out(spec, log, columns, known, coded)
     if options.reward_range is not None:
@@ -128,7 +129,6 @@ def import_on_grids(
         binned=findings.binned_roles(spec),
         ranked_seats=ranked,
         suspected_copies=suspected_copies,
-        sorted_by=next(filter(None, map(findings.sorted_by, views[::-1])), None),
         filters=list(cleaning.where),
     )
     details = description.grid_details(log, spec, ledger, columns, known, found)
@@ -157,10 +157,13 @@ def _require_one_size(log: Log) -> None:
         raise IrregularLogError("the contracts differ too much in size to share a grid")
 
 
-def _require_right_way_round(log: Log, known: KnownRules) -> None:
-    """A bidder who knows only its own cost may take a tender for a first-price auction."""
+def _require_right_way_round(log: Log, known: KnownRules, ledger: Ledger) -> None:
+    """Look for swapped columns, and for a tender that a bidder took for a first-price auction."""
     statuses = findings.type_statuses(log, under_rules=True)
-    if "unknown" in statuses and "logged" in statuses:
-        seat = statuses.index("logged")
-        costs, bids = log.types[seat], log.actions[seat]
-        require_no_costs_in_sale(costs.to_numpy(), bids.to_numpy(), costs.name, known.mechanism)
+    if "logged" not in statuses:
+        return
+    seat = statuses.index("logged")
+    types, bids = log.types[seat], log.actions[seat]
+    if "unknown" in statuses:
+        require_no_costs_in_sale(types.to_numpy(), bids.to_numpy(), types.name, known.mechanism)
+    ledger.notes += check_for_swap(types, bids, known.mechanism)
