@@ -39,6 +39,9 @@ def imported(types, bids, rules, **options):
 
 
 def advised(policy, types):
+    if policy.kind == "capped":  # whose bid is its bin's
+        bins = policy.spec.types[0].edges[1:-1].searchsorted(types, "right")
+        return (policy.table[0] @ policy.action_values)[bins]
     return np.array([policy.probabilities(type=own) @ policy.action_values for own in types])
 
 

@@ -85,8 +85,9 @@ def test_solve_reaches_a_small_utility_loss_on_a_fine_grid():
     assert score.regret <= 0.001 * score.best_response_value
 
 
-def test_solve_admits_a_missed_tolerance():
-    game = ppenvs.make_game("all_pay", types=7, actions=7)
+def test_solve_admits_a_missed_tolerance(monkeypatch):
+    monkeypatch.setattr("pplearn.solvers.general_sum.TURNS", (3, 3))
+    game = ppenvs.make_game("all_pay", types=64, actions=64)
     with pytest.warns(pplearn.ConvergenceWarning):
         solution = pplearn.solve(game, tolerance=0)
     assert not solution.converged and solution.gap == pytest.approx(

@@ -198,10 +198,14 @@ class SeatFit:
             terms[-1, rows] = of_payment[rows] @ level
         return terms.reshape(-1, *own.shape)
 
+    def residuals(self, rows: Rows) -> Array:
+        """``[n]``: the rewards of some ``rows``, less the fit's."""
+        return np.asarray(rows.rewards - self.tree.predict(rows.positions, rows.regressors))
+
     def explains(self, counts: Counts, views: Sequence[SeatRows], cells: Array) -> bool:
         """Whether the fit holds for some logged ``cells`` of ``counts``, seen from ``views``."""
         rows = _pooled(counts, views, cells, self.unit)
-        residuals = rows.rewards - self.tree.predict(rows.positions, rows.regressors)
+        residuals = self.residuals(rows)
         if not self.noise:
             paid = int(np.count_nonzero(rows.rewards))
             allowed = min(LEAST_MISSES + MISSED_SHARE * paid, MOST_MISSES)
@@ -253,10 +257,13 @@ def fit_seats(
         return None
     fit = SeatFit(views[0], tree, unit, noise=0.0)
     if fit.explains(counts, views, checked):
-        tree = grow(_pooled(counts, views, cells, unit), branches, True, rng)
-        fit = replace(fit, tree=tree or fit.tree)
+        # The checked rows teach a large fit nothing, unless it missed some of them.
+        misses = np.abs(fit.residuals(_pooled(counts, views, checked, unit))) > EXACT
+        if misses.any() or len(fitted) <= len(pilot):
+            tree = grow(_pooled(counts, views, cells, unit), branches, True, rng)
+            fit = replace(fit, tree=tree or fit.tree)
     elif noise_allowed:
-        residuals = rows.rewards - tree.predict(rows.positions, rows.regressors)
+        residuals = fit.residuals(rows)
         fit = replace(fit, noise=max(float(np.mean(rows.weights * residuals**2)), EXACT**2))
         for view in views:
             if not fit.explains(counts, [view], checked):
