@@ -1,9 +1,15 @@
+import gc
 import json
 
 import pytest
 
 import ppenvs
 from pplearn.cli import main
+
+
+def pytest_collection_finish():
+    """Spare the garbage collector the modules and the collected tests, which all stay alive."""
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

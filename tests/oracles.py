@@ -25,6 +25,17 @@ def brute_q(prior, reward, policies, seat):
     return np.einsum(*operands, [0, 1 + seat, 1 + players + seat], optimize=True)
 
 
+def check_payoffs(game):
+    """Assert that every structured payoff of a game gives the Q-values of its table."""
+    rng = np.random.default_rng(0)
+    policies = [random_policy(rng, game, seat) for seat in range(game.players)]
+    np.testing.assert_allclose(game.prior.sum(), 1, rtol=1e-6)
+    for variant in (game, *game.accounts().values()):
+        for seat in range(game.players):
+            expected = brute_q(game.prior, variant.reward_table(seat), policies, seat)
+            np.testing.assert_allclose(variant.payoff(seat).q(seat, policies), expected, atol=1e-12)
+
+
 def worst_case(prior, reward, policy):
     """What player 0's policy guarantees."""
     return brute_q(prior, reward, [policy, None], 1).min(axis=2).sum()

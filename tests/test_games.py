@@ -2,7 +2,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
-from oracles import brute_q, random_policy
+from oracles import brute_q, check_payoffs, random_policy
 
 import ppenvs
 from ppenvs.core.sampling import Categorical, stream
@@ -45,13 +45,8 @@ def build(name, arguments):
 
 @pytest.mark.parametrize(("name", "arguments"), VARIANTS, ids=str)
 def test_structured_payoffs_and_ranges_match_the_table(name, arguments):
-    game, rng = build(name, arguments), np.random.default_rng(0)
-    policies = [random_policy(rng, game, seat) for seat in range(game.players)]
-    assert game.prior.sum() == pytest.approx(1)
-    for variant in (game, *game.accounts().values()):
-        for seat in range(game.players):
-            expected = brute_q(game.prior, variant.reward_table(seat), policies, seat)
-            np.testing.assert_allclose(variant.payoff(seat).q(seat, policies), expected, atol=1e-12)
+    game = build(name, arguments)
+    check_payoffs(game)
     for seat in range(game.players):
         table = game.reward_table(seat)
         assert game.spec.reward_ranges[seat] == pytest.approx((table.min(), table.max()))

@@ -7,7 +7,7 @@ from itertools import permutations
 import numpy as np
 import pandas as pd
 import pytest
-from oracles import brute_q, random_policy
+from oracles import brute_q, check_payoffs, random_policy
 
 import ppenvs
 import pplearn
@@ -46,13 +46,7 @@ VARIANTS = [
 
 
 def check_against_the_table(game):
-    rng = np.random.default_rng(0)
-    policies = [random_policy(rng, game, seat) for seat in range(game.players)]
-    assert game.prior.sum() == pytest.approx(1)
-    for variant in (game, *game.accounts().values()):
-        for seat in range(game.players):
-            expected = brute_q(game.prior, variant.reward_table(seat), policies, seat)
-            np.testing.assert_allclose(variant.payoff(seat).q(seat, policies), expected, atol=1e-12)
+    check_payoffs(game)
     relative = game.objective == "relative"
     bounds = list(game.rules.extreme_rewards(game.spec, relative) or [])
     for seat in range(game.players):
@@ -66,6 +60,8 @@ def check_against_the_table(game):
         matrices = game.payoff(0).matrices()
         expected = weighted.transpose(0, 1, 3, 2, 4).reshape(matrices.shape)
         np.testing.assert_allclose(matrices, expected, atol=1e-12)
+        rng = np.random.default_rng(0)
+        policies = [random_policy(rng, game, seat) for seat in range(2)]
         expected = brute_q(game.prior, game.reward_table(0), policies, 1)
         np.testing.assert_allclose(game.payoff(0).q(1, policies), expected, atol=1e-12)
 

@@ -6,6 +6,7 @@ and the line is wiped when it ends, so quick calls may name their work at no vis
 """
 
 import os
+import shutil
 import sys
 import time
 from collections.abc import Collection, Iterator
@@ -90,7 +91,9 @@ class _Line:
                 if elapsed < QUIET_SECONDS:
                     continue
                 if self._bar is None:
-                    self._bar = tqdm(bar_format="{desc}", leave=False, dynamic_ncols=True)
+                    columns, lines = shutil.get_terminal_size()
+                    width = columns - 1  # a full line would wrap
+                    self._bar = tqdm(bar_format="{desc}", leave=False, ncols=width, nrows=lines)
                 doing = ", ".join(map(str, self._nested))
                 self._bar.set_description_str(f"{doing} [{tqdm.format_interval(elapsed)}]")
 

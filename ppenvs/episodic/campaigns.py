@@ -1,14 +1,11 @@
 """A budgeted bidding campaign over several auctions."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ppenvs.core.checks import finite, whole_number
-from ppenvs.episodic.env import EpisodicEnv
+from ppenvs.episodic.env import BuiltEnv
 from ppenvs.episodic.mdp import Mdp, require_room
-from ppenvs.episodic.schedules import ScheduleLike
 
 
 def campaign(win_rates: ArrayLike = (0.3, 0.6), items: int = 3, budget: int = 2) -> Mdp:
@@ -57,23 +54,7 @@ def campaign(win_rates: ArrayLike = (0.3, 0.6), items: int = 3, budget: int = 2)
     return Mdp(transitions, amounts, choices=choices, possible=possible, start=budget)
 
 
-class CampaignEnv(EpisodicEnv):
-    """The environment ``ppenvs/Campaign-v0``.
+class CampaignEnv(BuiltEnv):
+    """The environment ``ppenvs/Campaign-v0``."""
 
-    Args:
-        schedule: Where each episode's weights come from, as in ``EpisodicEnv``.
-        episodes: The length of the run, as in ``EpisodicEnv``.
-        render_mode: None, ``ansi`` or ``rgb_array``.
-        history: Whether an observation holds the whole history, as in ``EpisodicEnv``.
-        **rules: The arguments of ``campaign``.
-    """
-
-    def __init__(
-        self,
-        schedule: ScheduleLike = "stochastic",
-        episodes: int = 2000,
-        render_mode: str | None = None,
-        history: bool = False,
-        **rules: Any,
-    ) -> None:
-        super().__init__(campaign(**rules), schedule, episodes, render_mode, history)
+    build = staticmethod(campaign)

@@ -1,5 +1,6 @@
 """The Gymnasium view of an episodic Markov decision process."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, cast
 
@@ -166,3 +167,22 @@ class EpisodicEnv(SingleSeatEnv):
     def __getstate__(self) -> dict[str, Any]:
         """A copy keeps the current episode, and draws its own stream after it."""
         return vars(self) | {"_np_random": None, "_np_random_seed": None, "_generator": None}
+
+
+class BuiltEnv(EpisodicEnv):
+    """Plays the ``Mdp`` that a subclass's ``build`` makes, so that ``gymnasium.make`` can name it.
+
+    It takes ``build``'s arguments as keywords, in place of ``EpisodicEnv``'s ``mdp``.
+    """
+
+    build: Callable[..., Mdp]
+
+    def __init__(
+        self,
+        schedule: ScheduleLike = "stochastic",
+        episodes: int = 2000,
+        render_mode: str | None = None,
+        history: bool = False,
+        **rules: object,
+    ) -> None:
+        super().__init__(self.build(**rules), schedule, episodes, render_mode, history)

@@ -1,14 +1,11 @@
 """A negotiation over several rounds, with a deadline."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ppenvs.core.checks import finite, number, whole_number
-from ppenvs.episodic.env import EpisodicEnv
+from ppenvs.episodic.env import BuiltEnv
 from ppenvs.episodic.mdp import Mdp, require_room
-from ppenvs.episodic.schedules import ScheduleLike
 
 
 def negotiation(
@@ -85,23 +82,7 @@ def negotiation(
     )
 
 
-class NegotiationEnv(EpisodicEnv):
-    """The environment ``ppenvs/Negotiation-v0``.
+class NegotiationEnv(BuiltEnv):
+    """The environment ``ppenvs/Negotiation-v0``."""
 
-    Args:
-        schedule: Where each episode's weights come from, as in ``EpisodicEnv``.
-        episodes: The length of the run, as in ``EpisodicEnv``.
-        render_mode: None, ``ansi`` or ``rgb_array``.
-        history: Whether an observation holds the whole history, as in ``EpisodicEnv``.
-        **rules: The arguments of ``negotiation``.
-    """
-
-    def __init__(
-        self,
-        schedule: ScheduleLike = "stochastic",
-        episodes: int = 2000,
-        render_mode: str | None = None,
-        history: bool = False,
-        **rules: Any,
-    ) -> None:
-        super().__init__(negotiation(**rules), schedule, episodes, render_mode, history)
+    build = staticmethod(negotiation)
