@@ -1,10 +1,11 @@
 """Measures PPA-PMD, for docs/results/features.md. It needs the torch extra and a few minutes."""
 
 import time
+from collections.abc import Iterator
 
 import numpy as np
 from learner import BASELINES, GRID, behavior, duel, noisy
-from markdown import markdown
+from markdown import markdown, print_table
 
 import ppenvs
 import pplearn
@@ -67,8 +68,7 @@ def listed_contexts() -> None:
     print(markdown(table))
 
 
-def feature_contexts() -> None:
-    table = []
+def feature_contexts() -> Iterator[dict[str, str]]:
     learners = {
         "`auto`": {"method": "auto"},
         "`ppa_pmd`": {"method": "ppa_pmd"},
@@ -81,7 +81,7 @@ def feature_contexts() -> None:
         "Random tables, 5 features": blended(stream(11), 5, 7, types=2, actions=4, noise=NOISE),
     }
     for name, game in games.items():
-        data = ppenvs.generate(game, episodes=50_000, seed=7)
+        data = ppenvs.generate(game, episodes=20_000, seed=7)
         uniform = pplearn.evaluate(game, None, contexts=256).exploitability
         row = {"Game": name}
         for title, options in learners.items():
@@ -90,8 +90,7 @@ def feature_contexts() -> None:
             seconds = time.process_time() - start
             share = pplearn.evaluate(game, policy, contexts=256).exploitability / uniform
             row[title] = f"{share:.2g} ({seconds:.0f} s)"
-        table.append(row)
-    print(markdown(table))
+        yield row
 
 
 def narrow_logs() -> None:
@@ -114,4 +113,4 @@ def narrow_logs() -> None:
 if __name__ == "__main__":
     listed_contexts()
     narrow_logs()
-    feature_contexts()
+    print_table(feature_contexts())

@@ -9,6 +9,7 @@ import pytest
 import ppenvs
 import pplearn
 from ppenvs.catalog.constructions import blended
+from ppenvs.core.grids import ProductGrid
 from ppenvs.core.sampling import stream
 from ppenvs.policies.features import FeaturePolicy
 from pplearn import cli
@@ -128,9 +129,12 @@ def test_a_raw_value_is_never_overbid_and_bad_contexts_are_named(answer):
     policy = answer.policy
     chances = policy.probabilities([30, 1, " south"], 19.5)
     assert policy.action_values[chances > 0].max() <= 19.5
+    row = pd.Series({"region": "south", "other": 0, "age": 1, "size": 30})
+    assert np.array_equal(policy.probabilities(row, 19.5), chances)
     for context, message in [
+        ({"size": 3, "age": 1}, "needs .*'region'"),
         ([3, 1, "west"], "unknown region 'west'"),
-        ([3000, 1, "north"], "far outside"),
+        ([3000, 1, "north"], "'size' is 3000, which is far outside"),
         ([3, 1], "3 feature"),
         (["big", 1, "north"], "context"),
         (None, "give a context"),
@@ -168,14 +172,27 @@ def test_the_command_fits_and_reports_second_price_rules(tmp_path):
     assert "region" in (tmp_path / "report.html").read_text()
 
 
-def test_auto_imitates_a_log_whose_rewards_are_noise():
+@pytest.mark.parametrize(("method", "chances"), [("greedy", [0, 0, 1]), ("commonest", [1, 0, 0])])
+def test_the_counting_baselines_pool_the_contexts(method, chances):
+    game = ppenvs.Game.from_function(
+        lambda context, types, actions: actions[0] - actions[1],
+        contexts=ProductGrid([[0, 1]] * 13),
+        types=[[0]] * 2,
+        actions=[[0, 1, 2]] * 2,
+    )
+    habit = np.tile([0.6, 0.2, 0.2], (2**13, 1, 1))
+    policy = pplearn.fit(ppenvs.generate(game, episodes=300, behavior=(habit, None)), method).policy
+    assert policy.probabilities([1] * 13).tolist() == chances
+
+
+@pytest.mark.parametrize("method", ["auto", "cloning"])
+def test_a_log_whose_rewards_are_noise_is_imitated(method):
     rng = np.random.default_rng(0)
     log = pd.DataFrame(rng.random((600, 2)), columns=["load", "heat"])
     log["ours"] = 2 * (log["load"] > 0.5) + rng.integers(2, size=len(log))
     log["theirs"], log["reward"] = rng.integers(2, size=len(log)), rng.normal(size=len(log))
     columns = {"actions": ["ours", "theirs"], "types": [], "context": ["load", "heat"]}
-    result = pplearn.fit(ppenvs.import_log(log, **columns, reward="reward"))
-    assert result.details["imitated"]
+    result = pplearn.fit(ppenvs.import_log(log, **columns, reward="reward"), method)
     assert result.policy.probabilities([0.9, 0.5]) == pytest.approx([0, 0, 0.5, 0.5], abs=0.15)
 
 

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from math import prod
 from numbers import Number
+from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -152,12 +153,37 @@ class Grid:
         """
         if value is None:
             raise ValueError(f"give a {what}: there are {len(self):,} to choose from")
+        value = self.in_order(value, what)
         if self.parts:
             value = self._binned(value, what)
         spelled_out = self._values.dtype == bool and isinstance(value, str)
         if spelled_out or not self.numeric:
             return self._label_code(value, what)
         return self._number_code(value, what)
+
+    def in_order(self, value: object, what: str = "value") -> object:
+        """Put a vector's components in the grid's order, if they are given by name.
+
+        Args:
+            value: Any raw value. A mapping or a row of a table is read by its names, of which it
+                may have others too.
+            what: What the grid holds, for the error.
+
+        Returns:
+            The list of the components, or else ``value`` as it is.
+
+        Raises:
+            ValueError: It has names, and lacks one of the grid's.
+        """
+        keys = set(value.keys()) if hasattr(value, "keys") else set()
+        numbered = all(map(str.isdigit, self.names))
+        if numbered or not any(isinstance(key, str) for key in keys):
+            return value
+        if not keys.issuperset(self.names):
+            raise ValueError(
+                f"a {what} needs {list(self.names)}, but this has {sorted(map(str, keys))}"
+            )
+        return [cast(Mapping[str, object], value)[name] for name in self.names]
 
     def _binned(self, value: object, what: str) -> object:
         """A vector with each binned component replaced by its bin's value."""
@@ -275,7 +301,7 @@ class ProductGrid(Grid):
 
     def code(self, value: object, what: str = "value") -> int:
         """The code of the nearest level of each of a vector's features."""
-        point = finite(f"the {what}", value).reshape(-1)
+        point = finite(f"the {what}", self.in_order(value, what)).reshape(-1)
         if len(point) != len(self.axes):
             raise ValueError(
                 f"a {what} has {len(self.axes)} features, but {value!r} has {len(point)}"

@@ -227,7 +227,7 @@ class FeaturePolicy(FunctionOfContext):
         grid = self.spec.contexts
         if context is None:
             raise ValueError(f"give a context of {len(self.encoding.centres)} feature(s)")
-        features = np.array(context, dtype=object).reshape(-1)
+        features = np.array(grid.in_order(context, "context"), dtype=object).reshape(-1)
         self._require_components(len(features), context)
         for index, value in enumerate(features):
             name = grid.names[index] if grid.names else "context"
@@ -244,7 +244,7 @@ class FeaturePolicy(FunctionOfContext):
     def at_raw(self, context: ArrayLike | None) -> Array:
         """The probabilities ``[X, A]`` at a raw context, up to half a span beyond those known."""
         contexts = self._as_logged(context)[None]
-        self._require_near(self.encoding.numbers(contexts)[0], context)
+        self._require_near(self.encoding.numbers(contexts)[0])
         return self._on_grid(self.by_level(contexts))[0, self.levels]
 
     def probabilities(
@@ -253,7 +253,8 @@ class FeaturePolicy(FunctionOfContext):
         """Each action's probability, given raw values.
 
         Args:
-            context: The features, which need not have been logged together.
+            context: The features, in the log's order or by name. They need not have been logged
+                together.
             type: The player's own type.
 
         Returns:

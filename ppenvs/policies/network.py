@@ -60,14 +60,15 @@ class FunctionOfContext(Policy):
         if count != known:
             raise ValueError(f"a context has {known} feature(s), but {context!r} has {count}")
 
-    def _require_near(self, point: Array, context: object) -> None:
+    def _require_near(self, point: Array) -> None:
         """Refuse a context that is over half a span beyond the known ones."""
         low, high = self.span
         reach = high - low + 1e-9 * np.abs(high)  # a span of one value allows for rounding
-        if (np.abs(point - (low + high) / 2) > reach).any():
+        for index in np.flatnonzero(np.abs(point - (low + high) / 2) > reach)[:1]:
+            name = self.spec.contexts.names[index : index + 1] or [int(index)]
             raise ValueError(
-                f"the context {context!r} is far outside the known ones, "
-                f"{low.tolist()} to {high.tolist()}"
+                f"the context's feature {name[0]!r} is {point[index]:g}, which is far outside the "
+                f"known ones, {low[index]:g} to {high[index]:g}"
             )
 
     def over(self, contexts: Grid) -> Policy:
@@ -150,9 +151,9 @@ class NetworkPolicy(FunctionOfContext):
         """The probabilities ``[X, A]`` at a raw context, up to half a span beyond those known."""
         if context is None and len(self.spec.contexts) == 1:
             context = self.span[0]
-        point = finite("the context", context).reshape(-1)
+        point = finite("the context", self.spec.contexts.in_order(context, "context")).reshape(-1)
         self._require_components(len(point), context)
-        self._require_near(point, context)
+        self._require_near(point)
         return self._mean(point[None])[0]
 
     def arrays(self) -> dict[str, Array]:

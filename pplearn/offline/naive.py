@@ -1,8 +1,14 @@
 """The two simplest baselines: the action that was logged most, and the one that paid most."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ppenvs.core.checks import Array, normalize
+from ppenvs.data.counts import Counts
+from pplearn.models.features.sample import in_one_context
+from pplearn.offline.features import need
+from pplearn.offline.features.baselines import in_every_context
 from pplearn.task import Learned, Task
 
 TIE = 1e-12  # of the largest mean: a smaller difference comes from the order of the additions
@@ -20,6 +26,13 @@ def best_paid(visits: Array, sums: Array) -> Array:
     return (visits > 0) & (means >= best - TIE * np.abs(means).max())
 
 
+def _marked(task: Task, marks: Callable[[Counts], Array]) -> Learned:
+    """The policy that is uniform over the marked actions. It pools contexts that are features."""
+    if not need.for_counting(task):
+        return Learned(normalize(1.0 * marks(task.counts)))
+    return Learned(in_every_context(task, normalize(1.0 * marks(in_one_context(task.counts)))))
+
+
 def commonest(task: Task) -> Learned:
     """Play the action that was logged most often at each observation. It reads no reward.
 
@@ -29,8 +42,8 @@ def commonest(task: Task) -> Learned:
     Returns:
         The policy, which is uniform among ties, and at an observation that was never logged.
     """
-    visits = task.counts.total(task.spec.axes.policy(task.player))
-    return Learned(normalize(1.0 * most_taken(visits)))
+    axes = task.spec.axes.policy(task.player)
+    return _marked(task, lambda counts: most_taken(counts.total(axes)))
 
 
 def greedy(task: Task) -> Learned:
@@ -42,6 +55,10 @@ def greedy(task: Task) -> Learned:
     Returns:
         The policy, which is uniform among ties, and at an observation that was never logged.
     """
-    counts, axes = task.counts, task.spec.axes.policy(task.player)
-    sums = counts.total(axes, counts.visits * counts.mean(task.player))
-    return Learned(normalize(1.0 * best_paid(counts.total(axes), sums)))
+    axes = task.spec.axes.policy(task.player)
+
+    def marks(counts: Counts) -> Array:
+        sums = counts.total(axes, counts.visits * counts.mean(task.player))
+        return best_paid(counts.total(axes), sums)
+
+    return _marked(task, marks)

@@ -3,6 +3,7 @@
 from ppenvs.core.checks import whole_number
 from pplearn.models.behavior import logged_policy
 from pplearn.models.counted import CountModel, pessimistic_rewards, scaled_rewards
+from pplearn.offline.features import need
 from pplearn.solvers.hedge import hedge
 from pplearn.solvers.minimax import default_tolerance, minimax
 from pplearn.solvers.saddle import Saddle
@@ -86,6 +87,11 @@ def cloning(task: Task) -> Learned:
         task: A log of one move, and a seat.
 
     Returns:
-        The policy, which is uniform at an observation that was never logged.
+        The policy, which is uniform at an observation that was never logged. For contexts that are
+        features, it is a function of them.
     """
+    if need.for_counting(task):
+        from pplearn.offline.features.baselines import imitation  # which is slow to import
+
+        return Learned(imitation(task))
     return Learned(logged_policy(task.counts, task.player))

@@ -38,7 +38,7 @@ def _pay(
     return rules.pay(seat, values, bids)
 
 
-def in_one_context(replay: Replay) -> Replay:
+def pooled_replay(replay: Replay) -> Replay:
     """The same replay, as if the context never changed."""
     column = replay.rows.schema.get_field_index("context")
     rows = replay.rows.set_column(column, "context", [np.zeros(len(replay.rows), np.int8)])

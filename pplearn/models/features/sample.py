@@ -25,6 +25,13 @@ UNCOMMON_SHARE = 0.1  # likewise, where the log cannot say what a rare action wo
 RARER = 4.0  # an action that is so many times less likely than those was avoided
 
 
+def in_one_context(counts: Counts) -> Counts:
+    """A log as if the context never changed. A cell may be listed more than once."""
+    contexts, *others = counts.codes
+    spec = replace(counts.spec, contexts=Grid([0]))
+    return replace(counts, spec=spec, codes=(0 * contexts, *others))
+
+
 class Sample:
     """Random rows of a log. Each distribution has its own seed, so that every seat fits the same.
 
@@ -93,14 +100,7 @@ class Sample:
         """A seat's lone rival, perhaps ``with_type``, or the most telling summary of several."""
         if self.spec.players == 2:
             return Rivals(self.spec, seat, with_type=with_type)
-        return replace(most_telling(self.in_one_context, seat), spec=self.spec)
-
-    @cached_property
-    def in_one_context(self) -> Counts:
-        """The log as if the context never changed. A cell may be listed more than once."""
-        contexts, *others = self.counts.codes
-        spec = replace(self.spec, contexts=Grid([0]))
-        return replace(self.counts, spec=spec, codes=(0 * contexts, *others))
+        return replace(most_telling(in_one_context(self.counts), seat), spec=self.spec)
 
     def met(self, rivals: Rivals) -> Conditional:
         """The distribution of the summary of a seat's rivals' actions, given what it saw."""
@@ -124,7 +124,7 @@ class Sample:
 
     def _gaps(self, seat: int) -> Array:
         """``[X, A]``: the actions that each type avoided in all contexts."""
-        log = self.in_one_context
+        log = in_one_context(self.counts)
         view = Rivals(log.spec, seat).view(log, pooled=log.spec.symmetric)
         rows = view.total(AXES.policy(0))
         return avoided_actions(rows, Support(view, 0).trials(np.arange(1)))[0]

@@ -14,6 +14,7 @@ from pplearn.guarantees.holdout import Holdout
 from pplearn.guarantees.review import Review
 from pplearn.models.features.games import FittedGame
 from pplearn.models.features.replay import NO_TABLE, row_codes
+from pplearn.models.features.sample import in_one_context
 from pplearn.models.profit.replay import Replay
 from pplearn.models.profit.rivals import Rivals
 from pplearn.models.views import ACTIONS
@@ -107,7 +108,7 @@ def regression_estimate(
     error = _error(rewards) if holdout.size or review.clustered else inf
     if not review.actions_independent:
         # Players who acted together never showed some meetings, which the regression only guesses.
-        log = game.sample.in_one_context
+        log = in_one_context(game.sample.counts)
         never_met = Rivals(log.spec, seat, fit.rivals.summary).view(log).total(ACTIONS) == 0
         share = (own * never_met.T[summaries]).sum(axis=1).mean()
         error += share * np.ptp(spec.reward_ranges[seat]) / 2

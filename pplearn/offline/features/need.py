@@ -37,15 +37,18 @@ def _outgrows_tables(task: Task) -> bool:
     return bool(np.count_nonzero(rows == 1) > MOST_UNSEEN * rows.sum())
 
 
+def for_counting(task: Task) -> bool:
+    """Whether the contexts of a ``task`` repeat too seldom for counts in each to make a policy."""
+    return _has_features(task) and _has_vectors(task) and _outgrows_tables(task)
+
+
 def for_worst_case(task: Task) -> bool:
     """Whether the minimax policy of a zero-sum ``task`` needs features.
 
     A table is better wherever it can be had, since its model of the rewards already shares rows
     between contexts.
     """
-    if not _has_features(task):
-        return False
-    return task.spec.cells > MOST_LISTED_CELLS or (_has_vectors(task) and _outgrows_tables(task))
+    return for_counting(task) or (_has_features(task) and task.spec.cells > MOST_LISTED_CELLS)
 
 
 def for_profit(task: Task) -> bool:

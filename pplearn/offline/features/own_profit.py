@@ -4,7 +4,6 @@ The learned game is answered or solved in a pool of logged contexts, and a netwo
 act as well in those, and so in all others. Of the log, 30% is kept to measure the policy.
 """
 
-from dataclasses import asdict
 from functools import partial
 from math import prod
 from typing import NamedTuple
@@ -15,19 +14,20 @@ import pyarrow as pa
 from ppenvs.core.checks import Array, TooLargeError
 from ppenvs.core.progress import working
 from ppenvs.mechanisms import KnownRules
-from ppenvs.policies.features import Encoding, FeaturePolicy, RawTypes
+from ppenvs.policies.features import FeaturePolicy, RawTypes
 from pplearn.guarantees.assumptions import violation
 from pplearn.guarantees.bounds.replayed import ReplayCertifier
 from pplearn.guarantees.holdout import Holdout
 from pplearn.guarantees.review import Review
-from pplearn.limits import MOST_FEATURE_CELLS, MOST_FEATURE_LOGITS
+from pplearn.limits import MOST_FEATURE_CELLS
 from pplearn.models.features.games import FeatureGame, FittedGame, RuledGame
-from pplearn.models.features.replay import NO_TABLE, PolicyReplay, in_one_context
+from pplearn.models.features.replay import NO_TABLE, PolicyReplay, pooled_replay
 from pplearn.models.profit.replay import Replay
 from pplearn.models.rewards.extrapolation import HIDDEN_FINE
 from pplearn.offline.coarse_bins import require_fine_grids, require_no_ruin
 from pplearn.offline.features import claims
-from pplearn.offline.features.training import train
+from pplearn.offline.features.baselines import in_every_context
+from pplearn.offline.features.training import require_few_logits, train
 from pplearn.offline.known_rules import shares_a_size, solve_markups
 from pplearn.offline.profit import GAP_IN, UNCONFOUNDED, replay_class
 from pplearn.solvers.general import equilibrium, total_regret
@@ -62,11 +62,7 @@ class Answer(NamedTuple):
 def _pool(game: FeatureGame, seats: range, entries: int, cells: int) -> Array:
     """As many logged contexts as these budgets for each seat's policy and payoff allow."""
     logits = max(prod(game.sample.spec.policy_shape(seat)[1:]) for seat in seats)
-    if logits > MOST_FEATURE_LOGITS:
-        raise TooLargeError(
-            f"a policy on feature contexts may have {MOST_FEATURE_LOGITS:,} pairs of a type and an "
-            f"action, and this one would have {logits:,}; use fewer types or actions"
-        )
+    require_few_logits(logits)
     needed = max(map(game.context_cells, seats))
     if needed > MOST_FEATURE_CELLS:
         raise TooLargeError(
@@ -140,40 +136,32 @@ def _raw_types(rules: KnownRules, seat: int) -> RawTypes:
     return "seller" if rules.mechanism.sells(seat) else "buyer"
 
 
-def _in_every_context(task: Task, rules: KnownRules, table: Array) -> FeaturePolicy:
-    """The policy that plays the one context's ``table`` ``[1, X, A]`` in all."""
-    _, types, actions = table.shape
-    encoding = Encoding.of(task.spec.contexts, task.counts.contexts()[0])
-    grids = np.arange(types), np.arange(actions), table[0]
-    raw_types = _raw_types(rules, task.player)
-    return FeaturePolicy(task.spec, task.player, *grids, raw_types, game=None, **asdict(encoding))
-
-
 def _under_rules(task: Task, replay: Replay, holdout: Holdout, respond: bool) -> Answer:
     """The network's policy, or one that ignores the context where that is better.
 
     A table on the log's own grids can be: it follows margins that are narrower than the levels.
     """
-    rules, pooled = replay.rules, in_one_context(replay)
+    rules, pooled = replay.rules, pooled_replay(replay)
     require_fine_grids(pooled)
+    raw_types = _raw_types(rules, task.player)
     if rules.truthful:
-        policy = _in_every_context(task, rules, pooled.best_response())
+        policy = in_every_context(task, pooled.best_response(), raw_types)
         return Answer(policy, {"solution": "dominant", "gap": 0.0})
     if not respond and rules.capped and shares_a_size(pooled.markups()):
         tables, gap = solve_markups(pooled.markups(), 0.0)
-        return Answer(_in_every_context(task, rules, tables[task.player]), _solved(gap))
+        return Answer(in_every_context(task, tables[task.player], raw_types), _solved(gap))
 
     order = np.random.default_rng(task.seed).permutation(len(replay.rows))
     rows = replay.rows.take(order[:REPLAYED_ROWS])
     game = RuledGame(holdout.counts(), rules, rows, task.seed)
     if not respond:
-        return _equilibrium(task, game, _raw_types(rules, task.player))
-    answer = _best_response(task, game, _raw_types(rules, task.player))
+        return _equilibrium(task, game, raw_types)
+    answer = _best_response(task, game, raw_types)
 
     def earnings(policy: FeaturePolicy) -> float:
         return PolicyReplay(task.spec, rules, task.player, rows, policy).rewards(NO_TABLE).mean()
 
-    plain = _in_every_context(task, rules, pooled.best_response())
+    plain = in_every_context(task, pooled.best_response(), raw_types)
     return answer._replace(policy=max(plain, answer.policy, key=earnings))
 
 

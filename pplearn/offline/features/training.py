@@ -5,9 +5,10 @@ from dataclasses import asdict
 
 import numpy as np
 
-from ppenvs.core.checks import Array
+from ppenvs.core.checks import Array, TooLargeError
 from ppenvs.core.progress import counted
 from ppenvs.policies.features import Encoding
+from pplearn.limits import MOST_FEATURE_LOGITS
 from pplearn.models.features.network import Network, log_softmax
 
 HIDDEN = (
@@ -33,6 +34,15 @@ def annealed(ends: Sequence[float], progress: float) -> np.float32:
     """A value that moves geometrically from the first of ``ends`` to the last."""
     first, last = ends
     return np.float32(first * (last / first) ** progress)
+
+
+def require_few_logits(logits: int) -> None:
+    """Raise ``TooLargeError`` if a network with so many outputs would take too long to train."""
+    if logits > MOST_FEATURE_LOGITS:
+        raise TooLargeError(
+            f"a policy on feature contexts may have {MOST_FEATURE_LOGITS:,} pairs of a type and an "
+            f"action, and this one would have {logits:,}; use fewer types or actions"
+        )
 
 
 def train(

@@ -19,6 +19,7 @@ from pplearn.models.views import by_own_action
 from pplearn.models.zero_sum.estimate import estimate
 from pplearn.models.zero_sum.fitting import fit_posterior
 from pplearn.models.zero_sum.posterior import PosteriorModel
+from pplearn.offline.features.baselines import imitation
 from pplearn.offline.features.training import BATCH, annealed, train
 from pplearn.task import Learned, Task
 
@@ -28,7 +29,6 @@ CONTEXT_CELLS = 2**17  # to which the types are thinned, so that a pool has 256 
 LEAST_TYPES = 12  # that are kept even so: fewer would cost more than a small pool does
 STEP_CELLS = 2**21  # that a step of training reads twice, in about two milliseconds
 BLOCK_CELLS = 2**21  # that are tabulated at once
-IMITATED_CONTEXTS = 2048  # which show a network all that a model of the logged play can hold
 SOFTNESS = (0.1, 0.003)  # of the rival's best response, first and last, in deviations of the reward
 
 
@@ -53,12 +53,14 @@ def _matrices(model: PosteriorModel, means: MeanRewards, levels: Coarsening, poo
     return matrices
 
 
-def _minimax(model: PosteriorModel, sample: Sample, levels: Coarsening) -> dict[str, Array]:
+def _minimax(task: Task, model: PosteriorModel) -> FeaturePolicy:
     """The network with the best worst case in the mean game.
 
     The rival's best response is softened, so that the worst case has a gradient, and hardens as the
     training goes on.
     """
+    levels = _coarsening(model.counts.spec)
+    sample = Sample(levels(model.counts), task.seed)
     _, *sizes = sample.spec.shape
     types, rival_types, actions, _ = sizes
     cells = prod(sizes)
@@ -76,18 +78,9 @@ def _minimax(model: PosteriorModel, sample: Sample, levels: Coarsening) -> dict[
 
     allowed = np.ones((types, actions), bool)
     batch_size = int(np.clip(STEP_CELLS // cells, BATCH // 8, BATCH))
-    return train(sample.encoding, sample.inputs(pool), allowed, gains, model.rng, batch_size)
-
-
-def _imitation(sample: Sample, rng: np.random.Generator) -> dict[str, Array]:
-    """The network that acts as seat 0 did in the log."""
-    inputs = sample.inputs(sample.pool(IMITATED_CONTEXTS))
-    logged = sample.own_actions(0)(inputs)
-
-    def gains(batch: slice, policy: Array, progress: float) -> Array:
-        return logged[batch] / policy
-
-    return train(sample.encoding, inputs, np.ones(logged.shape[1:], bool), gains, rng)
+    arrays = train(sample.encoding, sample.inputs(pool), allowed, gains, model.rng, batch_size)
+    grids = levels.types[0].of_code, levels.actions[0].codes, allowed
+    return FeaturePolicy(task.spec, task.player, *grids, game=None, **arrays)
 
 
 def learn(task: Task) -> Learned:
@@ -104,12 +97,7 @@ def learn(task: Task) -> Learned:
         TooLargeError: If the tables of a few contexts do not fit in memory.
     """
     model = fit_posterior(task.counts, task.player, task.seed)
-    levels = _coarsening(model.counts.spec)
-    sample = Sample(levels(model.counts), task.seed)
     imitated = model.risks.learned_nothing
-    arrays = _imitation(sample, model.rng) if imitated else _minimax(model, sample, levels)
-    allowed = np.ones(sample.spec.policy_shape(0)[1:])
-    grids = levels.types[0].of_code, levels.actions[0].codes, allowed
-    policy = FeaturePolicy(task.spec, task.player, *grids, game=None, **arrays)
+    policy = imitation(task) if imitated else _minimax(task, model)
     details = model.risks.details(policy.at) | {"imitated": imitated}
     return Learned(policy, estimate=partial(estimate, task, policy.at, model), details=details)
