@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import gymnasium
 import numpy as np
 import pandas as pd
 import pytest
@@ -86,9 +87,13 @@ def test_auto_plays_an_equilibrium_of_a_general_sum_game():
     assert policies[0].act(observations[env.agents[0]], 0) in range(5)
 
 
-def test_a_best_response_to_several_rivals_follows_the_context():
+def test_a_best_response_to_several_logged_rivals_follows_the_context(tmp_path):
     game = ppenvs.make_game("procurement", types=5, actions=5, features=6, players=3, noise=0.05)
-    result = pplearn.fit(ppenvs.generate(game, episodes=5000), "best_response", player=2)
+    env = gymnasium.make_vec("ppenvs/Procurement-v0", 5000, game=game)
+    with ppenvs.ParquetLogger(env, tmp_path / "log") as logged:
+        logged.reset(seed=0)
+        logged.step(np.random.default_rng(0).integers(5, size=5000))
+    result = pplearn.fit(tmp_path / "log", "best_response", player=2)
     score = pplearn.evaluate(game, result.policy, opponents="uniform")
     assert score.regret < 0.05 * score.value
 

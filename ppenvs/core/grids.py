@@ -132,7 +132,7 @@ class Grid:
     def features(self, codes: ArrayLike | slice = slice(None)) -> Array:
         """The values of ``codes`` as floats ``[n, K]``. The grid must be numeric."""
         values = self.take(codes).astype(np.float64)
-        return values.reshape(len(values), -1)
+        return values.reshape(len(values), prod(values.shape[1:]))
 
     def select(self, codes: Array) -> "Grid":
         """The grid of just these codes, with no bins."""
