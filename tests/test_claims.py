@@ -318,6 +318,11 @@ def test_a_bound_that_any_cautious_bid_has_is_no_finding(command):
     assert "≥" not in command("fit", "log", "--method", "best_response")
 
 
+def test_an_estimate_from_few_clusters_stops_at_the_policys_floor():
+    frame = table(300).assign(session=np.arange(300) % 3)
+    assert respond(auctions(frame, bins=6, cluster="session")).estimate.low == 0
+
+
 def test_every_trivial_certificate_has_a_reason(duel):
     assert_withheld(pplearn.fit(ppenvs.generate(duel, episodes=20), "plug_in"), "log more")
     assert_withheld(respond(auctions(table(20))), "at least 34")

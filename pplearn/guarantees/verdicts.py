@@ -166,4 +166,6 @@ def vet_estimate(
         elif not review.task.spec.stages:
             estimate = allow_for_confounding(review, estimate, policy, certifier.worst_case)
             limits.append("allowing for whatever made the logged actions correlated")
+    if review.task.spec.range_declared:
+        estimate = replace(estimate, low=max(estimate.low, min(certifier.floor(), estimate.value)))
     return replace(estimate, scope=", ".join(limits), measure=certifier.measure)
