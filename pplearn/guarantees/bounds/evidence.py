@@ -124,7 +124,7 @@ class RewardEvidence:
         return floor, (bet * visits * level - psi(bet) * errors) / (rate * self._rows)
 
     def bound(self, policy: Array, complexity: float) -> ScaledBound:
-        """Find the best bound, over the rates, on a policy's value against a set of rivals.
+        """Find the best bound, over the rates and two centres, on a policy against a set of rivals.
 
         Args:
             policy: The player's policy ``[C, X, A]``.
@@ -137,7 +137,14 @@ class RewardEvidence:
         chosen = policy[tuple(counts.codes[axis] for axis in axes.policy(self._player))]
         weights = chosen * self.state_rows
         typical = weights @ self.mean / weights.sum() if weights.any() else 0.5
-        centre = min(CENTRES, key=lambda middle: abs(middle - typical))
+        # The worst rival holds the policy below what the logged one did, and often to the middle.
+        centres = {min(CENTRES, key=lambda middle: abs(middle - typical)), 0.5}
+        bounds = [self._at_centre(chosen, complexity, centre) for centre in sorted(centres)]
+        return max(bounds, key=lambda bound: bound.value)
+
+    def _at_centre(self, chosen: Array, complexity: float, centre: float) -> ScaledBound:
+        """The best bound over the rates, for a policy that plays each cell with ``chosen``."""
+        counts, axes = self._counts, self._counts.spec.axes
         surprise = self._confidence - log(CENTRES[centre])
         best = ScaledBound(-inf, LARGEST_RATE, centre, 0.0)
         for rate in self._rates.tolist():

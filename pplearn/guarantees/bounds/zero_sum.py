@@ -35,6 +35,7 @@ MOST_ROWS = 2**23  # that are bet on, which takes about a gigabyte; a longer log
 SHORTER = (2, 4, 8, 16)  # agents that stop exploring are certified on these parts of their log
 LAST_STAGES = 3  # whose starts are tried as the log's end too
 TOLERATED = 0.3  # of a bound's price: about what betting in turn costs a fixed behaviour
+FEW_REPEATS = 2  # rows for each context: with fewer, more rows would mostly add more contexts
 ADAPTIVE = "The bounds hold even if the play followed earlier rewards."
 
 
@@ -139,6 +140,11 @@ class ZeroSumCertifier(Certifier):
         needed = log_pure_policies(task.spec, 1 - task.player) / LARGEST_RATE
         if len(self.review.independent) > needed:
             return None
+        if len(task.spec.contexts) * FEW_REPEATS > len(self.review.independent):
+            return (
+                "Its contexts seldom repeat, and a bound must allow for any play of the rival in "
+                "each: use fewer contexts, or read the estimate."
+            )
         return (
             f"The rival has so many policies that a bound needs far more than {needed:,.0f} "
             "independent episodes: log more, or use fewer contexts and types."
