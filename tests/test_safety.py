@@ -172,3 +172,19 @@ def test_a_noisy_log_of_good_play_is_not_given_up_for_a_guess():
             for method in ("auto", "cloning")
         )
         assert ours < 1.25 * cloned + 0.005 * np.ptp(game.reward_table())
+
+
+@pytest.mark.parametrize("seed", [0, 4, 5])
+def test_a_formula_does_not_lure_the_policy_to_actions_that_experts_passed_by(seed):
+    def inspection(context, types, actions):
+        caught = actions[0] == actions[1]
+        return np.where(caught, -1 - types[1], 0.3 * types[0] * (1 + actions[0] % 3))
+
+    grids = {"types": [np.linspace(0, 1, 3)] * 2, "actions": [np.arange(6)] * 2}
+    game = ppenvs.Game.from_function(inspection, noise=0.3, **grids)
+    data = ppenvs.generate(game, episodes=3000, behavior=pplearn.solve(game).policies, seed=seed)
+    ours, cloned = (
+        pplearn.evaluate(game, pplearn.fit(data, method).policy).exploitability
+        for method in ("auto", "cloning")
+    )
+    assert ours < 1.25 * cloned + 0.005 * np.ptp(game.reward_range)

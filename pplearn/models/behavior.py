@@ -89,6 +89,10 @@ class Support:
         """``[n, X, A]``: 1 for an action with no trials, falling to 5% at three of them."""
         return np.exp(-self.trials(contexts))
 
+    def unseen(self, contexts: Array) -> Array:
+        """Like ``untried``, for a large surprise, which a single row would reveal."""
+        return self.untried(contexts) ** 3
+
     @property
     def broad(self) -> bool:
         """Whether every action was tried at every observation."""

@@ -5,6 +5,7 @@ plausible games is the real one, and to best-respond in it. Doubt therefore cost
 how far a rival could use it, and not, as with a bonus, in every cell alike.
 """
 
+from collections.abc import Sequence
 from functools import partial
 from math import prod
 
@@ -12,13 +13,15 @@ import numpy as np
 
 from ppenvs.core.checks import Array, require_memory
 from ppenvs.core.progress import counted
+from ppenvs.payoffs import TwoPlayerPayoff
 from pplearn.models.behavior import hardly_varied, logged_policy
 from pplearn.models.views import AXES, context_cells
-from pplearn.models.zero_sum.estimate import estimate, sample_contexts, worst_cases
+from pplearn.models.zero_sum.estimate import Sample, estimate, sample_contexts, worst_cases
 from pplearn.models.zero_sum.fitting import posterior_of
 from pplearn.models.zero_sum.posterior import PosteriorModel
 from pplearn.offline.features import need, worst_case
 from pplearn.solvers.minimax import minimax
+from pplearn.solvers.regret import own_q
 from pplearn.solvers.threads import one_blas_thread
 from pplearn.task import Learned, Task
 
@@ -28,6 +31,8 @@ COMPARED_CELLS = 2**21  # over the draws in which the policy is compared with th
 RISK = 2.0  # deviations of the gain over the logged policy that are allowed for
 HARMLESS = 0.004  # of the mean rewards' span: a loss against the logged policy that may be risked
 GAIN_AT_STAKE = 0.25  # and so may this share of the expected gain
+COMPETENT = 0.03  # of that span, in regret: equilibrium logs had under 0.02, and habits over 0.033
+UNTRIED_ERROR = 0.2  # of that span: at half of this, a formula still talked an expert's log down
 
 
 def _minimax_table(model: PosteriorModel) -> Array:
@@ -42,6 +47,27 @@ def _minimax_table(model: PosteriorModel) -> Array:
     return np.concatenate(tables)
 
 
+def _doubt_of_untried(
+    model: PosteriorModel, games: Sequence[TwoPlayerPayoff], sample: Sample, table: Array
+) -> float:
+    """The error to allow for in a policy's untried actions, if competent players passed them by.
+
+    Players who choose well among their own actions probably left the others out for a reason.
+    """
+    contexts, span = sample.contexts, model.rewards.range.span
+    untried = model.risks.supports[0].unseen(contexts) * table[contexts]
+    share = np.einsum("cxa,cxy,c->", untried, model.beliefs(contexts), sample.weights)
+    if UNTRIED_ERROR * share < HARMLESS / RISK:
+        return 0.0
+    logged = [logged_policy(model.counts, seat)[contexts] for seat in (0, 1)]
+    regret = 0.0
+    for seat, policy in enumerate(logged):
+        q = np.mean([own_q(game, seat, logged[1 - seat]) for game in games], axis=0)
+        best_tried = np.where(policy > 0, q, -np.inf).max(axis=2)
+        regret += (best_tried - (policy * q).sum(axis=2)).sum(axis=1) @ sample.weights
+    return float(UNTRIED_ERROR * share * span) if regret < COMPETENT * span else 0.0
+
+
 def _trust(model: PosteriorModel, table: Array, logged: Array) -> float:
     """The largest share of a policy that can replace the logged one at no real risk of a loss.
 
@@ -52,7 +78,8 @@ def _trust(model: PosteriorModel, table: Array, logged: Array) -> float:
     games = model.draws(sample.contexts, sample.draws, model.rng)
     ours, theirs = (worst_cases(games, each[sample.contexts]) for each in (table, logged))
     gains = (ours - theirs) @ sample.weights
-    at_risk = RISK * gains.std() - gains.mean()
+    deviation = np.hypot(gains.std(), _doubt_of_untried(model, games, sample, table))
+    at_risk = RISK * deviation - gains.mean()
     allowed = HARMLESS * model.rewards.range.span + GAIN_AT_STAKE * max(gains.mean(), 0)
     return 1.0 if at_risk <= allowed else float(allowed / at_risk)
 

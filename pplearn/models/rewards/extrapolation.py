@@ -104,8 +104,7 @@ class Extrapolation:
     def reach(self, contexts: Array, seat: int) -> Array:
         """``[n, X, A]``: by how much each of a seat's actions may plausibly pay more or less."""
         support = self.supports[seat]
-        # A single row reveals a large surprise, so this falls faster than the penalty does.
-        unseen = support.untried(contexts) ** 3
+        unseen = support.unseen(contexts)
         if support.broad:
             return np.zeros(unseen.shape)
         loss, gain, overshoot = self.misses
