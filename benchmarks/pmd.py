@@ -112,5 +112,5 @@ def narrow_logs() -> None:
 
 if __name__ == "__main__":
     listed_contexts()
-    narrow_logs()
     print_table(feature_contexts())
+    narrow_logs()
