@@ -17,7 +17,6 @@ import ppenvs
 import pplearn
 from ppenvs.catalog.entries import ENTRIES
 from ppenvs.catalog.standard import STANDARD_ENTRIES, TIERS
-from pplearn.cli.output import watching
 from pplearn.report import statistics
 from pplearn.report.sweep import difficulty_rows, leaderboard_rows
 from pplearn.report.text import markdown_table
@@ -75,9 +74,7 @@ def sweep(
     }
     results = []
     for name, (datasets, learners) in groups.items():
-        done = pplearn.benchmark(
-            datasets, learners, sizes, seeds, folder / name, scores_only=True, progress=watching()
-        )
+        done = pplearn.benchmark(datasets, learners, sizes, seeds, folder / name, scores_only=True)
         results.append(done.results)
     return pd.concat(results, ignore_index=True)
 

@@ -160,6 +160,18 @@ def test_the_policy_is_saved_whole_and_forgets_the_types_of_its_rival(answer, tm
         FeaturePolicy(loaded.spec, 0, **arrays)
 
 
+def test_contracts_of_many_sizes_keep_grids_that_are_finer_than_the_margins():
+    rng = np.random.default_rng(0)
+    log = auctions(1100, seed=3)
+    worth = rng.lognormal(5, 1, len(log))
+    for seat in (0, 1):
+        log[f"value_{seat}"] = worth * rng.uniform(0.95, 1.05, len(log))
+        log[f"bid_{seat}"] = log[f"value_{seat}"] * rng.uniform(0.9, 0.95, len(log))
+    data = ppenvs.import_log(log, **COLUMNS, context=CONTEXT, rules="first_price", bins=20)
+    policy = pplearn.fit(data).policy
+    assert 0.9 < policy.probabilities([5, 1, "north"], 200) @ policy.action_values / 200 < 1
+
+
 def test_a_stored_policy_opens():
     policy = ppenvs.load_policy(FIXTURE)
     assert policy.probabilities([0.0, "north"], 1).tolist() == [1, 0]

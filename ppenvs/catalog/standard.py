@@ -1,7 +1,6 @@
 """The standard suite: each game of ``RECIPES``, logged under each behaviour of ``TIERS``."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 from ppenvs.catalog.base import Entry, StoredTables, Tier, frozen, suite_game
 from ppenvs.engine import Game
@@ -47,7 +46,7 @@ class Recipe:
     game: str
     objective: str
     size: int
-    options: dict[str, Any] = field(default_factory=dict)
+    options: dict[str, object] = field(default_factory=dict)
     version: int = 0
 
     @property
@@ -57,7 +56,7 @@ class Recipe:
         return f"{self.game}/{self.objective}-{contexts}{self.size}x{self.size}"
 
     @property
-    def arguments(self) -> dict[str, Any]:
+    def arguments(self) -> dict[str, object]:
         """The arguments of ``make_game``."""
         sizes = {"types": self.size, "actions": self.size}
         return sizes | {"objective": self.objective} | self.options

@@ -39,6 +39,8 @@ MOST_STEPS = 512
 """Points of a finer grid, which cover sizes a thousandfold apart in steps of 1.4%."""
 MOST_ENTRIES = 2**20
 """Entries of a policy on finer grids, for which a learner needs a few hundred megabytes."""
+MOST_TABLED_CONTEXTS = 1000
+"""Past so many vectors or numbers, a policy with more entries is a function of the context."""
 REPLAYED_PAIRS = 2**18
 """Pairs of a logged bid and an action that are replayed, which takes a few milliseconds."""
 JUDGED_EPISODES = 4000
@@ -127,6 +129,14 @@ class _Refinement:
         return self._at(steps)
 
 
+def _most_steps(contexts: Grid) -> int:
+    """The finest grids that a policy can afford. One on many features holds no table of them."""
+    has_numbers = contexts.numeric or contexts.values.ndim > 1
+    if has_numbers and len(contexts) > MOST_TABLED_CONTEXTS:
+        return MOST_STEPS
+    return min(MOST_STEPS, isqrt(MOST_ENTRIES // len(contexts)))
+
+
 def may_refine(log: Log, rules: KnownRules, options: GridOptions) -> bool:
     """Whether the user left the grids of single amounts open, or gave only a number for all."""
     if not rules.plain_profit or options.deterministic or options.action_values is not None:
@@ -154,7 +164,7 @@ def fine_enough(coded: CodedLog, log: Log, rules: KnownRules, ledger: Ledger) ->
     loss = partial(
         rounding_loss, rules, values, values if rules.truthful else _amounts(sample.actions)
     )
-    most = min(MOST_STEPS, isqrt(MOST_ENTRIES // len(coded.context.grid)))
+    most = _most_steps(coded.context.grid)
     if rules.truthful:  # its policy needs no learning, and only bids that are near every value
         if loss(grids) <= TOLERATED_LOSS:
             return coded

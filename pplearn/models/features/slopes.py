@@ -17,9 +17,7 @@ from ppenvs.policies.features import Encoding
 
 MOST_ENTRIES = 2**21  # of all the lines' Gram matrices, which are solved in a tenth of a second
 RIDGES = np.geomspace(0.01, 100, 9)  # in rows: from nearly least squares to nearly no slopes
-LEAST_GAIN = (
-    0.02  # of the squared residuals, which choosing among those ridges does not gain by luck
-)
+LEAST_GAIN = 0.02  # of the squared residuals, which no choice among those gains by luck
 
 
 def _regressors(spec: Spec, encoding: Encoding, contexts: Array) -> Array:

@@ -30,7 +30,7 @@ from pplearn.offline.features.baselines import in_every_context
 from pplearn.offline.features.training import require_few_logits, train
 from pplearn.offline.known_rules import shares_a_size, solve_markups
 from pplearn.offline.profit import GAP_IN, UNCONFOUNDED, replay_class
-from pplearn.solvers.general import equilibrium, total_regret
+from pplearn.solvers.general import TURNS, equilibrium, total_regret
 from pplearn.solvers.hedge import softmax
 from pplearn.solvers.simplices import one_move_each
 from pplearn.solvers.threads import one_blas_thread
@@ -39,17 +39,13 @@ from pplearn.task import Learned, Task
 POOL = (128, 8192)  # the fewest contexts that show a trend, and the most that training gains from
 ANSWERED_ENTRIES, ANSWERED_CELLS = 2**21, 2**25  # of the policies and payoffs in a pool to answer
 SOLVED_ENTRIES, SOLVED_CELLS = 2**17, 2**23  # and in one to solve, at some milliseconds a step
-TOLERANCE = (
-    1e-2  # of the rewards' span; the solver aims at a hundredth of it, below the fit's error
-)
+TOLERANCE = 1e-2  # of the rewards' span; the solver aims at a hundredth of that
 STAKES = 0.1  # of the spread of the actions' rewards: about how much the good ones differ
 # The weight of the likelihood of the pool's own answers. An equilibrium's mix is among actions that
 # earn alike, and rewards alone have no gradient for an action that the network has given up.
 IMITATION = 0.1
 NEAR_BEST = 0.01  # of those stakes: an action that loses less has a share in a best response
-REPLAYED_ROWS = (
-    2**16
-)  # of the training rows, which fill a table by summary and compare two policies
+REPLAYED_ROWS = 2**16  # that fill a table by summary, and compare two policies
 
 
 class Answer(NamedTuple):
@@ -118,7 +114,7 @@ def _equilibrium(task: Task, game: FeatureGame, raw_types: RawTypes) -> Answer:
     allowed = [~game.avoided(each, pool) for each in seats]
     tolerance = TOLERANCE * np.ptp(spec.reward_ranges, axis=1).max()
     with working(f"solving {len(pool):,} contexts"):
-        tables, _ = equilibrium(payoffs, tolerance, spec.symmetric, allowed)
+        tables, _ = equilibrium(payoffs, tolerance, spec.symmetric, allowed, turns=TURNS[:1])
     rewards = payoffs[seat].q(seat, tables) * prod(tables[seat].shape[:2])
     policy = _policy(task, game, _network(game, seat, pool, rewards, tables[seat]), raw_types)
 

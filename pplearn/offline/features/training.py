@@ -11,11 +11,7 @@ from ppenvs.policies.features import Encoding
 from pplearn.limits import MOST_FEATURE_LOGITS
 from pplearn.models.features.network import Network, log_softmax
 
-HIDDEN = (
-    128,
-    128,
-    128,
-)  # a third layer halves the loss at a sharp threshold, and a fourth does not
+HIDDEN = (128, 128, 128)  # the third layer halves the loss at a sharp threshold
 BATCH = 64  # contexts in a step
 RATE = 1e-2
 WARM_UP = 50  # steps over which the rate rises, while Adam learns the gradients' sizes
