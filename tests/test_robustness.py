@@ -197,3 +197,12 @@ def test_where_losers_pay_a_hopeless_value_stays_out(rules):
         pplearn.fit(data, "best_response").policy.probabilities(type=60) @ data.action_values[0]
         == 0
     )
+
+
+def test_whole_floats_serve_as_seats_and_counts():
+    game = ppenvs.make_game("first_price", players=2.0, types=3.0, actions=3.0)
+    table = np.full((1, 3, 3), 1 / 3)
+    assert ppenvs.TablePolicy(game.spec, 1.0, table).player == 1
+    assert len(ppenvs.generate(game, episodes=1e2, seed=1.0).sample(10.0, seed=2.0)) == 10
+    env = ppenvs.batched_env(game, num_envs=2.0)
+    assert len(env.reset(seed=0)[0]) == 2

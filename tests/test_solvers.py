@@ -195,8 +195,9 @@ def test_an_unreachable_tolerance_warns_and_returns_the_best(size):
     game = ppenvs.Game.from_tables(
         *random_tables(np.random.default_rng(0), (1, size, size, size, size))
     )
-    with pytest.warns(ConvergenceWarning, match="above the tolerance"):
+    with pytest.warns(ConvergenceWarning, match="above the tolerance") as caught:
         solution = pplearn.solve(game, 1e-30)
+    assert caught[0].filename == __file__
     assert not solution.converged
     assert solution.gap < 1e-13
 

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import shutil
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +10,7 @@ import platformdirs
 from filelock import FileLock
 
 from ppenvs.catalog.base import Entry
+from ppenvs.core.warning import warn
 from ppenvs.data.dataset import Dataset, open_dataset
 from ppenvs.data.format import DatasetError, reward_columns
 from ppenvs.data.generation import generate
@@ -83,10 +83,7 @@ def fetch(entry: Entry) -> Dataset:
                 f"this installation does not reproduce the rows of {entry.id}; reinstall pplearn"
             )
         if folder.exists():
-            warnings.warn(
-                f"the cached copy of {entry.id} was damaged or changed, so it was built again",
-                stacklevel=3,
-            )
+            warn(f"the cached copy of {entry.id} was damaged or changed, so it was built again")
             shutil.rmtree(folder)
         staging.rename(folder)
     return open_dataset(folder).with_game(game)

@@ -1,12 +1,12 @@
 """Opens a dataset by its path, or by its id in the catalogue."""
 
 import os
-import warnings
 
 from ppenvs.catalog.cache import fetch
 from ppenvs.catalog.entries import ENTRIES, ID_PATTERN, select
 from ppenvs.core.files import PathLike
 from ppenvs.core.progress import working
+from ppenvs.core.warning import warn
 from ppenvs.data.dataset import Dataset, open_dataset
 
 
@@ -37,7 +37,7 @@ def load_dataset(path: PathLike | Dataset) -> Dataset:
         return open_dataset(path)
     if os.path.exists(path):
         advice = f"{path} means the catalogue's dataset; for the folder, write ./{path}"
-        warnings.warn(advice, stacklevel=2)
+        warn(advice)
     return fetch(select(path)[0])
 
 

@@ -1,7 +1,6 @@
 """A dataset: full-state rows in Parquet shards or in memory, and the header that describes them."""
 
 import copy
-import warnings
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
@@ -17,6 +16,7 @@ from ppenvs.core.checks import Array, Json, TooLargeError, require_memory, whole
 from ppenvs.core.files import PathLike
 from ppenvs.core.progress import working
 from ppenvs.core.spec import Described
+from ppenvs.core.warning import warn
 from ppenvs.data import counts, inference, propensities, subsets
 from ppenvs.data.behaviors import Behaviors, HiddenBehaviors
 from ppenvs.data.clusters import cluster_numbers
@@ -472,7 +472,7 @@ def open_dataset(path: PathLike) -> Dataset:
     location = Path(path).absolute()
     listing = read_listing(path)
     for note in listing.notes:
-        warnings.warn(note, stacklevel=4)
+        warn(note)
 
     data = Dataset.of_contents(Contents().extended(listing.shards))
     if location.is_dir():

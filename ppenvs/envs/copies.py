@@ -60,7 +60,7 @@ class SeatCopies(VectorEnv[Array, Array, Array], ABC):
         self.layout = layout
         self._shape = self._actions_shape()
         size = 32.0 * prod(self._shape) * layout.size  # the space's bounds, and a few batches
-        require_memory(size, f"{num_envs:,} copies' observations", "use fewer copies")
+        require_memory(size, f"{self.num_envs:,} copies' observations", "use fewer copies")
         self.single_observation_space, self.single_action_space = self._single_spaces()
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)

@@ -42,7 +42,7 @@ class OneMoveCopies(SeatCopies):
         self._views = self._every_view()
         self._blank = np.broadcast_to(np.float32(0), (*self._shape, layout.size))
         self._padding = layout.padding_masks
-        self._rivals = rival_samplers(self.game, player, opponent)
+        self._rivals = rival_samplers(self.game, self.player, opponent)
 
         self._state: list[Array] = []  # the context's and the types' codes
         self._draws: list[Array] = []  # the stream and the position that dealt each state

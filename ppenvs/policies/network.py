@@ -122,7 +122,7 @@ class NetworkPolicy(FunctionOfContext):
             (self._arrays[f"weights_{index}"], self._arrays[f"biases_{index}"])
             for index in range(len(layers) // 2)
         ]
-        _, self._types, self._actions = spec.policy_shape(player)
+        _, self._types, self._actions = spec.policy_shape(self.player)
 
         hidden_widths = [biases.shape[-1] for _, biases in self.layers[:-1]]
         widths = [len(degrees), *hidden_widths, self._types * self._actions]

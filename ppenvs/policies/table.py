@@ -26,9 +26,9 @@ class TablePolicy(Policy):
     def __init__(self, spec: Spec, player: int, table: ArrayLike, game: str | None = None) -> None:
         super().__init__(spec, player, game)
         self.table = distribution("the policy", table)
-        if self.table.shape != spec.policy_shape(player):
+        if self.table.shape != spec.policy_shape(self.player):
             raise ValueError(
-                f"player {player}'s policy must have shape {spec.policy_shape(player)} "
+                f"player {self.player}'s policy must have shape {spec.policy_shape(self.player)} "
                 f"(contexts, types, actions), not {self.table.shape}"
             )
 

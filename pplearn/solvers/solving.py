@@ -1,6 +1,5 @@
 """``solve``: the equilibrium of a known game."""
 
-import warnings
 from dataclasses import dataclass
 from typing import NamedTuple, cast
 from weakref import WeakKeyDictionary
@@ -8,6 +7,7 @@ from weakref import WeakKeyDictionary
 from ppenvs.core.checks import Array, number
 from ppenvs.core.decisions import Decisions
 from ppenvs.core.progress import working
+from ppenvs.core.warning import warn
 from ppenvs.engine import Game
 from ppenvs.engine.stages import StagedGame
 from ppenvs.games.continuous import ContinuousGame
@@ -28,12 +28,11 @@ class ConvergenceWarning(UserWarning):
 
 
 def warn_if_missed(gap: float, tolerance: float) -> None:
-    """Gives a ``ConvergenceWarning`` to the caller's caller if ``gap`` is above ``tolerance``."""
+    """Gives a ``ConvergenceWarning`` if ``gap`` is above ``tolerance``."""
     if gap > tolerance:
-        warnings.warn(
+        warn(
             f"the solver stopped at a gap of {gap:.3g}, above the tolerance of {tolerance:.3g}",
             ConvergenceWarning,
-            stacklevel=3,
         )
 
 

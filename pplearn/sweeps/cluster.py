@@ -1,10 +1,11 @@
 """A Dask cluster as a ``concurrent.futures`` executor, which is all that other code knows of it."""
 
 import logging
-import warnings
 from collections.abc import Iterator
 from concurrent.futures import CancelledError, Executor
 from contextlib import contextmanager
+
+from ppenvs.core.warning import warn
 
 CONNECT_SECONDS = 10  # a scheduler that is up answers at once, and Dask's own wait is 30 s
 
@@ -42,7 +43,7 @@ def cluster(address: str | None) -> Iterator[Executor | None]:
     with client:
         if not client.nthreads():
             message = f"the scheduler at {address} has no workers yet; waiting for one"
-            warnings.warn(message, stacklevel=3)
+            warn(message)
         try:
             yield client.get_executor(pure=False)
         except (CancelledError, KilledWorker) as error:

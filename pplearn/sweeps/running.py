@@ -3,7 +3,6 @@
 import os
 import sys
 import uuid
-import warnings
 from collections.abc import Generator, Iterable, Sequence
 from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor, as_completed
 from contextlib import ExitStack, closing
@@ -16,6 +15,7 @@ import pandas as pd
 from ppenvs.core.checks import TooLargeError, number, whole_number
 from ppenvs.core.files import PathLike
 from ppenvs.core.progress import working
+from ppenvs.core.warning import warn
 from pplearn.limits import MOST_SWEEP_CELLS
 from pplearn.sweeps import results, sandbox, saved
 from pplearn.sweeps.cells import Cell, failure
@@ -229,4 +229,4 @@ def _warn_of_failures(table: pd.DataFrame) -> None:
     if len(failed):
         firsts = failed.drop_duplicates("learner").itertuples()
         causes = "\n".join(f"{cell.learner} on {cell.dataset}: {cell.error}" for cell in firsts)
-        warnings.warn(f"{len(failed)} of {len(table)} cells have no score; {causes}", stacklevel=3)
+        warn(f"{len(failed)} of {len(table)} cells have no score; {causes}")

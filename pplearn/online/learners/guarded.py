@@ -1,11 +1,11 @@
 """Learners that rely on the class: their start from a log, and their way out when it is wrong."""
 
-import warnings
 from abc import abstractmethod
 
 import numpy as np
 
 from ppenvs.core.checks import Array
+from ppenvs.core.warning import warn
 from pplearn.online.learners.base import OnlineLearner
 from pplearn.online.learners.fallback import make_fallback
 from pplearn.online.learners.sequential_test import SequentialTest
@@ -147,5 +147,4 @@ class GuardedLearner(OnlineLearner):
         return self.model_test.check()
 
     def _warn(self, message: str) -> None:
-        # The fourth frame is the caller of ``observe`` or of the constructor.
-        warnings.warn(message, MisspecifiedWarning, stacklevel=4)
+        warn(message, MisspecifiedWarning)
