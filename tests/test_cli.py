@@ -1,5 +1,8 @@
+import json
+import shlex
 import subprocess
 import sys
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -232,3 +235,17 @@ def test_what_only_holds_a_policy_is_told_apart(duel):
 def test_wide_signs_keep_a_table_aligned():
     rows = [{"地域": "北", "bid": 1}, {"地域": "south", "bid": 2}]
     assert output.table(rows).splitlines() == ["地域   bid", "北     1", "south  2"]
+
+
+@pytest.mark.parametrize("name", ["my bids.csv", "bids.xlsx"])
+def test_import_with_no_columns_lists_them_and_a_command_that_works(name, command, capsys):
+    table = auction_table(40).set_axis(["Lot", "Firm", "Our value", "Bid"], axis=1)
+    if name.endswith(".csv"):
+        Path(name).write_text("Bids, by lot\n\n" + table.to_csv(index=False, sep=";", decimal=","))
+    else:
+        table.to_excel(name, index=False, startrow=2)
+    assert main(["import", name, "--json"]) == 1
+    facts = json.loads(capsys.readouterr().out)
+    assert facts["columns"] == list(table.columns)
+    words = shlex.split(facts["command"].replace("RULES", "first_price"))
+    assert command(*words[1:], "--json")["episodes"] == 40

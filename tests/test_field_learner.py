@@ -192,10 +192,10 @@ def test_it_keeps_within_the_limits_and_says_why_it_stays_out():
     assert advice["bid"][3] >= 1.08e5
     assert advice["note"][[0, 1, 4, 5, 6]].tolist() == [
         "",
-        "stay out: ceiling leaves no margin over your cost",
+        "stay out: your cost is not below ceiling",
         "unlike the log in estimate, region",
         "no bid: your cost is blank",
-        "no bid: estimate must be above 0",
+        "no bid: estimate is blank or not above 0",
     ]
     assert policy.win_probability(new[:1], 1.11e5) == 0
 

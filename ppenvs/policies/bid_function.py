@@ -221,9 +221,11 @@ class BidFunction(Policy):
         stays_out = np.isnan(bids)
         notes[stays_out] = "stay out: no bid is expected to earn anything"
         no_room = stays_out & (sign * contracts.types <= sign * limits) & (limits > 0)
-        notes[no_room] = f"stay out: {title(self.terms, limit)} leaves no margin over your {word}"
+        side = "below" if self.payments.sells else "above"
+        notes[no_room] = f"stay out: your {word} is not {side} {title(self.terms, limit)}"
         no_size = stays_out & np.isnan(log_amount(contracts, covariates.reference))
-        notes[no_size] = f"no bid: {title(self.terms, covariates.reference)} must be above 0"
+        size = title(self.terms, covariates.reference)
+        notes[no_size] = f"no bid: {size} is blank or not above 0"
         notes[mistyped] = f"no bid: your {word} seems to be in other units than the bids"
         notes[np.isnan(contracts.types)] = f"no bid: your {word} is blank"
         return np.array([note.removesuffix("; ") for note in notes], object)

@@ -11,6 +11,7 @@ from ppenvs.importing.field.tenders import read_tenders
 from ppenvs.policies import load_policy
 from ppenvs.policies.bid_function import BidFunction
 from pplearn.claims import amount
+from pplearn.cli.options import naming_options
 from pplearn.cli.output import PRINTED_ROWS, Output, table
 from pplearn.cli.targets import check_targets
 from pplearn.report.bid_sheet import write_bid_sheet
@@ -62,14 +63,14 @@ def run(args: Namespace) -> Output:
     policy = load_policy(args.policy)
     if not isinstance(policy, BidFunction):
         raise ValueError(
-            f"{args.policy} is a {policy.kind} policy, and pplearn bid takes one that was learned "
-            "from a field log: import the log with --scale, or write the table with fit --csv"
+            f"{args.policy} was not learned from a field log, as pplearn bid needs: import the log "
+            "with --scale and fit it again, or write this policy's table with pplearn fit --csv"
         )
     column = args.type or policy.terms.type
     if column is None:
         raise ValueError(f"say which column holds your {policy.type_word}, with --type COLUMN")
     reading = {"sheet": args.sheet, "decimal": args.decimal, "encoding": args.encoding}
-    with working("reading the tenders"):
+    with working("reading the tenders"), naming_options(args):
         cells, tenders = read_tenders(source, policy.terms, column, **reading)
     advice = policy.advise(tenders, column)
     write_bid_sheet(cells, tenders, advice, target)
@@ -77,16 +78,17 @@ def run(args: Namespace) -> Output:
     bids = int(advice["bid"].notna().sum())
     strange = int(advice["note"].str.contains("unlike the log").sum())
     profit = float(advice["expected_profit"].sum())
+    noun = "tender" if policy.payments.sells else "lot"
     lines = [table(_printed(cells, tenders[column], advice))] if len(advice) else []
     lines.append(
-        f"Bid on {bids:,} of {how_many(len(advice), 'tender')}, for an expected profit of "
+        f"Bid on {bids:,} of {how_many(len(advice), noun)}, for an expected profit of "
         f"{Format.for_amounts(profit)(profit)}. That is the model's estimate, not a guarantee."
     )
     unpriced = int(advice["note"].str.startswith("no bid").sum())
     if unpriced:
         lines.append(f"No bid could be worked out for {unpriced:,}; the notes say why.")
     if strange:
-        lines.append(f"Check the bids on {how_many(strange, 'contract')} unlike those logged.")
+        lines.append(f"Check the bids on {how_many(strange, noun)} unlike those logged.")
     lines.append(f"Wrote the bids to {target}")
     facts: dict[str, object] = {"out": target, "tenders": len(advice), "expected_profit": profit}
     if args.json:

@@ -2,8 +2,6 @@
 
 import re
 from argparse import Action, ArgumentParser, BooleanOptionalAction, Namespace
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import ppenvs
@@ -12,6 +10,7 @@ from ppenvs.importing.offers.importer import OFFER_RULES
 from ppenvs.importing.receipt import receipt_lines
 from ppenvs.mechanisms import MECHANISMS
 from pplearn.cli import options
+from pplearn.cli.columns import list_columns
 from pplearn.cli.output import Output
 
 COLUMNS = {
@@ -197,23 +196,11 @@ def _action_values(words: list[str] | None) -> list[list[str]] | None:
     return [word.split(",") for word in words]
 
 
-@contextmanager
-def _naming_options(args: Namespace) -> Iterator[None]:
-    """Add to an error that names ``import_log``'s arguments how the command spells them."""
-    try:
-        yield
-    except ValueError as error:
-        message = str(error)
-        named = [name for name in re.findall(r"\b[a-z]+_[a-z]+\b", message) if name in args]
-        flags = dict.fromkeys(f"--{name.replace('_', '-')}" for name in named)
-        unsaid = [flag for flag in flags if flag not in message]
-        if not unsaid:
-            raise
-        raise ValueError(f"{message} (in the command: {', '.join(unsaid)})") from None
-
-
 def run(args: Namespace) -> Output:
     """Import and save the file that ``args`` describes, and return its receipt."""
+    if not any(getattr(args, name) for name in (*COLUMNS, *FIELD_COLUMNS)):
+        with options.naming_options(args):
+            return list_columns(args)
     arguments = {name: getattr(args, name) for name in AS_GIVEN}
     if args.no_types and args.types:
         raise ValueError("give --types or --no-types, not both")
@@ -222,7 +209,7 @@ def run(args: Namespace) -> Output:
     if ":" in (args.rules or ""):
         arguments["rules"] = options.own_mechanism(args.rules)
     path = options.destination(args, f"{Path(args.file).stem}-data")
-    with _naming_options(args):
+    with options.naming_options(args):
         data = ppenvs.import_log(
             args.file,
             action_values=_action_values(args.action_values),

@@ -1,8 +1,11 @@
 """Options that several commands share."""
 
 import json
+import re
 import sys
 from argparse import ArgumentParser, Namespace, _ActionsContainer
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -17,6 +20,8 @@ from ppenvs.policies import Policy
 SIZES = ("types", "actions", "contexts", "features", "players")
 GAME_OPTIONS = (*SIZES, "correlation", "noise", "objective", "continuous")
 PYTHON_CONSTANTS = {"True": True, "False": False, "None": None}
+ARGUMENT_NAME = re.compile(r"\b[a-z]+_[a-z]+\b|(?:(?<=\bset )|(?<=\bgive )|(?<=one with ))[a-z]+\b")
+"""What may be an argument's name in an error: it has an underscore, or follows "set" or "give"."""
 
 Settings = dict[str, Any]
 """Keyword arguments from the command line. Each value is whatever its JSON held."""
@@ -239,3 +244,18 @@ def output_folder(chosen: str | None, stem: str) -> Path:
         number += 1
         folder = Path(f"{stem}-{number}")
     return folder
+
+
+@contextmanager
+def naming_options(args: Namespace) -> Iterator[None]:
+    """Add to an error that names a function's arguments how ``args``' command spells them."""
+    try:
+        yield
+    except ValueError as error:
+        message = str(error)
+        named = [name for name in ARGUMENT_NAME.findall(message) if name in args]
+        flags = dict.fromkeys(f"--{name.replace('_', '-')}" for name in named)
+        unsaid = [flag for flag in flags if flag not in message]
+        if not unsaid:
+            raise
+        raise ValueError(f"{message} (in the command: {', '.join(unsaid)})") from None

@@ -20,6 +20,7 @@ from ppenvs.importing.reading.table import (
     Request,
     Table,
     count_found,
+    count_worded,
     find_columns,
     header_row,
     select,
@@ -153,8 +154,9 @@ def _split(head: str, names: Sequence[str]) -> tuple[str, Rows]:
         rows = list(islice(reader, TITLE_ROWS))
         splits[separator] = rows
         header = rows[header_row(rows, names)]
-        scores[separator] = count_found(header, names), len(header)
-        if scores[separator][0] == count_found(names, names):
+        found = count_found(header, names) if names else count_worded(header)
+        scores[separator] = found, len(header)
+        if names and found == count_found(names, names):
             break
     best = max(scores, key=scores.__getitem__)
     return best, splits[best]

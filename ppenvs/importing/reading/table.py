@@ -85,10 +85,17 @@ def count_found(header: Iterable[object], names: Sequence[str]) -> int:
     return len(set(map(plain_title, header)) & set(map(plain_title, names)))
 
 
+def count_worded(row: Iterable[object]) -> int:
+    """How many cells of a ``row`` have a letter, as nearly all of a header's do."""
+    return sum(isinstance(cell, str) and any(map(str.isalpha, cell)) for cell in row)
+
+
 def header_row(rows: Sequence[Sequence[object]], names: Sequence[str]) -> int:
-    """The position of the first row with the most of the wanted names."""
+    """The position of the first row with the most of the wanted names or, if none, of words."""
     if not rows:
         raise ValueError("the file is empty")
+    if not names:
+        return max(range(len(rows)), key=lambda place: count_worded(rows[place]))
     wanted = count_found(names, names)
     found = []
     for row in rows:

@@ -92,6 +92,8 @@ def _fullest_sheets(book: pd.ExcelFile, names: Sequence[str]) -> list[str]:
 
 def _only_sheet(book: pd.ExcelFile, request: Request) -> str:
     *others, last = _fullest_sheets(book, request.names)
+    if others and not request.names:
+        raise ValueError(f"choose one with sheet: {listed(map(repr, [*others, last]))}")
     if others:
         raise ValueError(
             f"the sheets {listed(map(repr, others))} and {last!r} {'all' if others[1:] else 'both'}"
