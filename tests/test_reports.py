@@ -1,6 +1,7 @@
 """What a report says. ``test_report_browser.py`` tests how a browser shows it."""
 
 import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -71,7 +72,7 @@ def test_one_auction_that_makes_the_gain_is_named():
     table.loc[20:21, ["worth", "offer"]] = [[4e6, 1e6], [2e6, 2e6]]  # Alder's only mistake
     data = auctions(table, rules="second_price")
     text = words(pplearn.log_page(pplearn.fit(data, "best_response")).html())
-    assert re.search(r"one auction \(number 11, with worth 4,000,000\) made (all|9\d%)", text)
+    assert re.search(r"\(number 11 of those kept, with worth 4,000,000\) made (all|9\d%)", text)
 
 
 def test_every_failed_check_stands_before_the_advice():
@@ -211,3 +212,74 @@ def test_formats(kind, values, texts):
 
 def test_only_a_sure_thing_is_called_sure():
     assert list(map(chance, [0, 0.001, 0.5, 0.999, 1])) == ["0%", "<1%", "50%", ">99%", "100%"]
+
+
+def threshold_log(rows=1500):
+    """Going right pays where x is above 0.8, and the file is sorted by x."""
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": np.sort(rng.uniform(-1, 1, rows)) + 0.4})
+    table["region"] = rng.choice(["north", "south"], rows)
+    table[["move", "theirs"]] = rng.choice(["left", "right"], (rows, 2))
+    table["gain"] = ((table.move == "right") == (table.x > 0.8)).astype(float)
+    roles = {"context": ["x", "region"], "actions": ["move", "theirs"], "reward": ["gain", "loss"]}
+    return table, ppenvs.import_log(table.assign(loss=0.0), types=[], **roles)
+
+
+def test_advice_on_features_is_summed_up_over_the_whole_log(command):
+    table, data = threshold_log()
+    data.save("log")
+    files = ["--report", "page.html", "--csv", "policy.csv"]
+    printed = command("fit", "log", "--method", "best_response", *files)
+    share = re.search(r"the advised move is left \(\d+%\) and right \((\d+)%\)", printed)[1]
+    assert int(share) == pytest.approx(100 * (table.x > 0.8).mean(), abs=3)
+    assert "pplearn inspect" not in printed and "gain per round" in printed
+
+    html = Path("page.html").read_text("utf-8")
+    header, *rows = tables(html)[0]
+    assert header == ["x, region", "advised move"]
+    places = [context.split(",")[0] for context, _ in rows]
+    assert max(map(len, places)) <= 8
+    quantiles = table.x.quantile((np.arange(len(rows)) + 0.5) / len(rows))
+    assert list(map(float, places)) == pytest.approx(list(quantiles), abs=0.02)
+    assert len(images(html)) == 1
+    assert pd.read_csv("policy.csv").x.min() == pytest.approx(table.x.min())
+
+
+def test_every_episode_is_said_only_of_advice_that_never_differs():
+    game = ppenvs.make_game("random", types=3, actions=2)
+    data = ppenvs.generate(game, episodes=200)
+    data = data.take(np.flatnonzero(data.to_pandas().type_0 < 2))
+    for last, episodes in [([1, 0], "every episode"), ([0, 1], "episodes like the logged ones")]:
+        policy = ppenvs.TablePolicy(game.spec, 0, [[[1, 0], [1, 0], last]])
+        result = pplearn.fit(data, lambda data, player, seed, policy=policy: policy)
+        assert Recommendation.of(result).lead().startswith(f"In {episodes}, choose")
+
+
+def test_a_sorted_log_gives_the_chances_of_a_shuffled_one(monkeypatch):
+    monkeypatch.setattr("pplearn.report.logged.SAMPLED_ROWS", 1500)
+    monkeypatch.setattr("pplearn.report.auction.MOST_RIVALS", 300)
+    bids = np.random.default_rng(0).integers(1, 9, (3000, 2))
+    table = pd.DataFrame(bids, columns=["a", "b"]).assign(x=10, y=10).sort_values("b")
+    roles = {"actions": ["a", "b"], "types": ["x", "y"], "keep_copies": True}
+    data = ppenvs.import_log(table, rules="first_price", **roles)
+    policy = ppenvs.TablePolicy(data.spec, 0, (data.spec.actions[0].values == 4)[None, None] * 1.0)
+    [row] = Recommendation.of(pplearn.fit(data, lambda data, player, seed: policy)).rows(5)
+    assert number(row["chance of winning"]) == pytest.approx(100 * 3.5 / 8, abs=5)
+
+
+def test_a_total_is_no_alarm_and_a_contract_is_known_by_its_row(tmp_path):
+    rng = np.random.default_rng(0)
+    size = rng.uniform(1e4, 2e4, 120).round()
+    size[110] *= 1000
+    table = pd.DataFrame({"Sale": "lot", "Size": size, "Our value": 2 * size})
+    table["Our bid"] = (size * rng.uniform(1.7, 1.9, 120)).round()
+    table["Rival"] = (size * rng.uniform(1.0, 1.9, 120)).round()
+    table.loc[110, "Rival"] = size[110]
+    path = tmp_path / "sales.csv"
+    path.write_text(f"Sales\n\n{table.to_csv(index=False)}Total,{size.sum()},,,\n")
+    roles = {"actions": "Our bid", "types": "Our value", "price": "Rival", "scale": "Size"}
+    result = pplearn.fit(ppenvs.import_log(path, rules="first_price", **roles))
+    page = pplearn.log_page(result)
+    assert not page.notices and "Left out 1 of the file's 121 rows" in page.subtitle
+    text = words(page.html())
+    assert "One contract, in row 114," in text and "below “Our value”" in text

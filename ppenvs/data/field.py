@@ -42,7 +42,7 @@ class FieldLog:
         rivals_tied: ``[n]``: how many rivals made that very bid. It is 1 where that is not known.
         own_bids: ``[n]``: the bidder's own bid, even if void. NaN where it made none.
         won: ``[n]``: 1 where the bidder won, 0 where it did not, and NaN where the log is silent.
-        keys: ``[n]``: each auction's name in the user's file, as ``str`` objects.
+        keys: ``[n]``: each auction's name or row in the user's file, as ``str`` objects.
         dates: ``[n]``: each auction's date as ``datetime64``, or a number such as the year. None
             where the file's order stands for time.
         clusters: ``[n]``: each auction's cluster, numbered from 0, or None.

@@ -1,6 +1,7 @@
 """``pplearn fit``."""
 
 from argparse import ArgumentParser, Namespace
+from dataclasses import replace
 from shlex import quote
 
 from pplearn.cli import options
@@ -11,6 +12,7 @@ from pplearn.cli.targets import check_targets
 from pplearn.offline.advice import obstacle
 from pplearn.offline.fitting import Result, fit
 from pplearn.offline.methods import method_names
+from pplearn.report.names import Names
 from pplearn.report.policies import require_table, write_policy_csv
 from pplearn.report.recommendation import Recommendation
 from pplearn.report.summary import advice
@@ -47,11 +49,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def _policy_lines(result: Result) -> list[str]:
     recommendation = Recommendation.of(result)
-    rows, cases = recommendation.rows(PRINTED_ROWS), recommendation.cases
-    lines = ["", *lines_of([recommendation.lead(), rows])]
-    if len(rows) < cases:
-        lines.append(f"These are {len(rows)} of {cases:,} cases; --csv FILE writes them all.")
-    return lines
+    rows = recommendation.rows(PRINTED_ROWS)
+    others = recommendation.other_cases(len(rows), "--csv FILE writes them all")
+    return ["", *lines_of([recommendation.lead(), rows, others])]
 
 
 def _could_tighten(result: Result) -> bool:
@@ -69,9 +69,9 @@ def _findings(result: Result, sentences: list[str]) -> list[str]:
     lines += sentences
     if imported:
         lines += [""] if certificate.trivial else ["", certificate.assumptions]
-    lines.append(str(certificate))
-    if result.estimate:
-        lines.append(str(result.estimate))
+    for claim in filter(None, [certificate, result.estimate]):
+        # The word "value" may be the name of one of the user's columns.
+        lines.append(str(replace(claim, measure=Names.of(result).unit) if imported else claim))
     if _could_tighten(result):
         lines.append("pplearn inspect says what to log next, for a tighter certificate.")
     return lines

@@ -18,6 +18,8 @@ from pplearn.offline.designs.logged_rivals import for_logged_rivals
 from pplearn.offline.designs.profiles import Design, Tables
 from pplearn.offline.designs.trees import for_tree
 from pplearn.offline.designs.worst_case import for_worst_case
+from pplearn.offline.features import need
+from pplearn.offline.features.claims import NothingRepeats
 from pplearn.offline.stages import latest_policy
 from pplearn.solvers.threads import one_blas_thread
 from pplearn.task import Task
@@ -115,6 +117,11 @@ def obstacle_in_log(task: Task) -> str | None:
         )
     if spec.stages:
         return None if spec.zero_sum or not review.rivals else ONE_PROFILE
+    if review.imports and need.for_counting(task):
+        return (
+            "Further episodes will bring new contexts, so no behaviour leads to a certificate: "
+            "declare the rules, or use fewer contexts."
+        )
     if any(prod(spec.policy_shape(seat)) > MOST_ENTRIES for seat in range(spec.players)):
         return "No feasible log certifies a policy with so many contexts and types: use fewer."
     return None
@@ -128,7 +135,7 @@ def obstacle(task: Task, certifier: Certifier) -> str | None:
     if task.spec.stages and review.rivals and not certifier.worst_case:
         return ONE_PROFILE
     low, high = task.spec.reward_ranges[task.player]
-    if isinstance(certifier, NothingHeldOut) or low == high:
+    if isinstance(certifier, NothingHeldOut | NothingRepeats) or low == high:
         return certifier.obstacle()
     return violation(review, certifier.assumes)
 

@@ -12,7 +12,7 @@ from ppenvs.mechanisms.one_item import OneItem
 from pplearn.guarantees.review import Review
 from pplearn.models.profit.replay import Replay, raw_values
 from pplearn.offline.fitting import Result
-from pplearn.report.logged import own_seats
+from pplearn.report.logged import own_seats, spread
 from pplearn.report.names import is_built_in_auction
 
 FEWEST_RIVALS = 100  # auctions behind a chance of winning, whose standard error is then under 5%
@@ -80,7 +80,8 @@ class LoggedAuctions:
         """Of the rows ``here``, those with a type, and with its neighbours if it is rare."""
         distances = np.abs(np.asarray(self._rows[f"type_{seat}"])[here].astype(int) - code)
         last = min(FEWEST_RIVALS, len(here)) - 1
-        return here[distances <= np.partition(distances, last)[last]][:MOST_RIVALS]
+        alike = here[distances <= np.partition(distances, last)[last]]
+        return alike[spread(len(alike), MOST_RIVALS)]
 
     def chance_of_winning(self, context: int, code: int, chances: Array) -> float:
         """Replay the bids of one type against the rivals' logged ones.

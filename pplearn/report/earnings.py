@@ -35,7 +35,7 @@ def _largest_gain(result: Result) -> str:
     top = int(gains.argmax())
     parts = np.atleast_1d(raw_values(rows, "type", spec.types)[task.player][top])
     own = f"{Names.of(result).type} {' / '.join(map(Format.for_prices(parts), parts))}"
-    which = f"In a replay of the log, one auction (number {top + 1:,}, with {own})"
+    which = f"In a replay of the log, one auction (number {top + 1:,} of those kept, with {own})"
     return one_made(which, gains[top] / gains.sum())
 
 

@@ -10,7 +10,7 @@ from ppenvs.data.field import FieldLog
 from ppenvs.policies.bid_function import BidFunction
 from ppenvs.policies.covariates import log_amount, title
 from pplearn.offline.field import FieldSetting
-from pplearn.report.names import Names, yours
+from pplearn.report.names import Names, quoted, yours
 from pplearn.report.numbers import Format, chance, percent
 from pplearn.report.text import Row
 
@@ -34,7 +34,8 @@ def _levels(setting: FieldSetting, own: Array, by_ratio: bool) -> Array:
         low, high = np.quantile(own[own > 0], [0.05, 0.95])
     else:
         evidence = setting.facts.evidence
-        keenness = np.quantile(evidence.ends[-RECENT:], [0.25, 0.9]) + GUIDE_MARGINS
+        ends = evidence.ends if setting.facts.log.dates is None else evidence.ends[-RECENT:]
+        keenness = np.quantile(ends, [0.25, 0.9]) + GUIDE_MARGINS
         low, high = np.sort(np.exp(evidence.sign * keenness))
     spaced = np.geomspace if by_ratio else np.linspace
     levels = np.unique([float(f"{level:.3g}") for level in spaced(low, high, GUIDE_ROWS)])
@@ -91,12 +92,13 @@ class Guide:
         def show(level: float) -> str:
             return money(level) if self.base is None else f"{percent(level)} of {self.base}"
 
+        usual = f"usual {quoted(names.action)}"
         rows: list[Row] = []
         for level, markup, wins in zip(self.types, self.markups, self.chances, strict=True):
             bids = not np.isnan(markup)
             row = {
                 yours(names.type): show(level),
-                f"usual {names.action}": show(level * (1 + markup)) if bids else "stay out",
+                usual: show(level * (1 + markup)) if bids else "stay out",
                 "markup": percent(markup) if bids else None,
                 "chance of winning": chance(wins) if bids else None,
             }

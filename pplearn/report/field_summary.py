@@ -192,7 +192,8 @@ class FieldSummary:
         words = f"{self.money.total(abs(gain))}{share} {'more' if gain > 0 else 'less'} than {name}"
         luck = ", which may be luck" if abs(gain) < CLEAR_LEAD * other.standard_error else ""
         sentence = f"The learned bids earned {words}{luck}."
-        key = printable(f"{' / '.join(self.log.terms.episode) or 'number'} {other.key}")
+        unnamed = "in row" if self.result.task.data.provenance.imports else "number"
+        key = printable(f"{' / '.join(self.log.terms.episode) or unnamed} {other.key}")
         return sentence + one_made(f"One contract, {key},", other.key_share)
 
     def _alternatives(self) -> dict[str, Earnings]:

@@ -17,6 +17,7 @@ MOST_SHOWN = 4  # actions that fit in one cell of a printed table
 EVEN = 1.5  # the greatest ratio between chances that are called about equal
 SHOWN_TYPES = 8  # of a policy, which are enough to read between
 MOST_ROWS = 24  # which fill a terminal
+LONG_FRACTION = re.compile(r"-?\d+\.\d{5,}(e[-+]\d+)?")
 PRICED_MOVE = re.compile(r"(offer|ask|bid) (-?(?:0|[1-9]\d*)(?:\.\d*[1-9])?(?:e[-+]\d+)?)")
 """An action of a game of several moves that names a price, which it does to ten digits."""
 
@@ -94,13 +95,18 @@ def context_label(grid: Grid, code: int) -> str:
     """One context. A whole number may be a year or a postcode, so its digits are not grouped."""
     if grid.edges is not None:
         return labels(grid)[code]
-    values = grid.take(np.array([code]))
-    if values.dtype.kind != "f" or grid.parts:
-        return describe(grid, code)
-    texts = [
-        Format.for_prices([each])(each) if each % 1 else f"{each:z.0f}" for each in values.flat
-    ]
-    return ", ".join(texts)
+    parts = components("", grid, np.array([code]))
+    return ", ".join(" to ".join(_short(end[0]) for end in ends) for _, ends in parts)
+
+
+def _short(part: object) -> str:
+    """A part of a context. Beside labels, a number is stored as text with all its digits."""
+    part = plain(part)
+    if isinstance(part, str) and LONG_FRACTION.fullmatch(part):
+        part = float(part)
+    if not isinstance(part, float):
+        return str(part)
+    return Format.for_prices([part])(part) if part % 1 else f"{part:z.0f}"
 
 
 def _likely(actions: Sequence[str], chances: Array) -> list[str]:
@@ -128,6 +134,12 @@ def choice(actions: Sequence[str], chances: Array) -> str:
     return (
         f"choose {texts[0]}." if len(texts) == 1 else f"choose at random among {in_words(texts)}."
     )
+
+
+def overall_play(actions: Sequence[str], shares: Array) -> str:
+    """The commonest ``actions`` with their ``shares`` of many episodes, as a sentence has them."""
+    texts = _likely(actions, shares)
+    return f"{texts[0]} nearly always" if shares.max() > 1 - LEAST_SHOWN else in_words(texts)
 
 
 def play_rows(

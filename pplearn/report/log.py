@@ -19,6 +19,7 @@ from pplearn.report.tree_play import Play, SeatPlay, add_play
 
 FIRST_ROWS = 16  # of the policy, which leave what it earns within reach of the first screen
 MOST_ROWS = 200  # at the end of the page, which fill five printed sheets
+IN_CSV = "the policy's CSV file has them all"
 
 
 def _add_recommendation(page: Page, result: Result, recommendation: Recommendation) -> None:
@@ -29,10 +30,8 @@ def _add_recommendation(page: Page, result: Result, recommendation: Recommendati
         page.text(kind)
     rows = recommendation.rows(FIRST_ROWS)
     page.table(rows)
-    note = recommendation.table_note()
-    if len(rows) < recommendation.cases:
-        note = f"These are {len(rows)} of {recommendation.cases:,} cases. {note}"
-    page.note(note.strip())
+    others = recommendation.other_cases(len(rows), IN_CSV)
+    page.note(f"{others} {recommendation.table_note()}".strip())
     if not result.task.spec.stages:
         page.figure(*learned_over_logged(result))
 
@@ -47,12 +46,11 @@ def _add_tree_play(page: Page, result: Result) -> None:
 
 
 def _add_longer_table(page: Page, recommendation: Recommendation) -> None:
-    rows, cases = recommendation.rows(MOST_ROWS), recommendation.cases
+    rows = recommendation.rows(MOST_ROWS)
     if len(rows) <= FIRST_ROWS:
         return
     page.heading("The recommendation in detail")
-    if len(rows) < cases:
-        page.text(f"These are {len(rows)} of {cases:,} cases. The policy's CSV file has them all.")
+    page.blocks(filter(None, [recommendation.other_cases(len(rows), IN_CSV)]))
     page.table(rows)
 
 

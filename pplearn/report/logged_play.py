@@ -1,5 +1,7 @@
 """The picture of a learned policy beside the logged actions."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pyarrow as pa
 from matplotlib.axes import Axes
@@ -10,10 +12,18 @@ from pplearn.offline.fitting import Result
 from pplearn.report import figures, parts
 from pplearn.report.figures import HeatMap, Picture
 from pplearn.report.labels import LEAST_SHOWN, context_label, labels
-from pplearn.report.logged import busiest_contexts, logged_counts, own_seats, sampled_rows
+from pplearn.report.logged import (
+    contexts_seldom_repeat,
+    logged_counts,
+    own_seats,
+    sampled_rows,
+    shown_contexts,
+    spread,
+)
 from pplearn.report.names import Names
 
 CROWDED_TYPES = 40  # more markers than this would overlap at full size
+POOLED_ROWS = 2**13  # whose advice is averaged, where contexts seldom repeat
 DOTS_CAPTION = "The recommendation over the logged play. A bolder mark is chosen more often."
 SHARES_CAPTION = "How often each choice was made in the log, and how often it is recommended."
 
@@ -63,7 +73,9 @@ def _add_dots(picture: Picture, result: Result, here: pa.Table, table: Array, ti
         _draw_policy(panel, types, actions, table)
 
 
-def _add_shares(picture: Picture, result: Result, context: int, table: Array, title: str) -> None:
+def _add_shares(
+    picture: Picture, result: Result, context: int | None, table: Array, title: str
+) -> None:
     """For labels, or a player with one type: the commonest actions, as logged and as learned."""
     spec, player, names = result.task.spec, result.task.player, Names.of(result)
     times = logged_counts(result, context)
@@ -84,8 +96,31 @@ def _add_shares(picture: Picture, result: Result, context: int, table: Array, ti
         picture.heat_map(HeatMap(name, names.type, types, actions, shares[:, shown], names.action))
 
 
+def _mean_advice(result: Result, rows: pa.Table) -> Array:
+    """``[X, A]``: the policy for each type, averaged over the contexts that it was logged in."""
+    player = result.task.player
+    _, types, actions = result.task.spec.policy_shape(player)
+    rows = rows.take(spread(len(rows), POOLED_ROWS))
+    contexts, codes = (np.asarray(rows[name], np.int64) for name in ("context", f"type_{player}"))
+    sums = np.zeros((types, actions))
+    np.add.at(sums, codes, result.coded_policy.rows(contexts, codes))
+    return sums / np.maximum(sums.sum(axis=1, keepdims=True), 1)
+
+
+def _panels(result: Result, most: int) -> Iterator[tuple[int | None, pa.Table, Array, str]]:
+    """Each panel's context, or None for all together, with its rows, its policy and its title."""
+    grid, name, rows = result.task.spec.contexts, Names.of(result).context, sampled_rows(result)
+    if contexts_seldom_repeat(result):
+        yield None, rows, _mean_advice(result, rows), "All contexts together"
+        return
+    contexts = shown_contexts(result, most)
+    for context, table in zip(contexts, result.coded_policy.at(contexts), strict=True):
+        title = f"{name}: {context_label(grid, context)}" if len(grid) > 1 else ""
+        yield context, rows.filter(np.asarray(rows["context"]) == context), table, title
+
+
 def learned_over_logged(result: Result) -> tuple[Picture, str]:
-    """Draw the policy of ``result`` beside the logged play, in the busiest contexts.
+    """Draw the policy of ``result`` beside the logged play, in the busiest contexts or in all.
 
     Args:
         result: A fit to a log of one move on grids.
@@ -93,18 +128,13 @@ def learned_over_logged(result: Result) -> tuple[Picture, str]:
     Returns:
         The picture, and its caption.
     """
-    spec, player, names = result.task.spec, result.task.player, Names.of(result)
+    spec, player = result.task.spec, result.task.player
     in_parts = parts.has_parts(spec, player)
     on_scales = figures.is_scale(spec.types[player]) and figures.is_scale(spec.actions[player])
-    contexts = busiest_contexts(result, 1 if in_parts else figures.MOST_PANELS)
     own = np.isin(np.arange(len(spec.types[player])), result.own_types)
-    tables = result.coded_policy.at(contexts) * own[:, None]
-    rows, picture = sampled_rows(result), Picture()
-    for context, table in zip(contexts, tables, strict=True):
-        here = rows.filter(np.asarray(rows["context"]) == context)
-        title = ""
-        if len(spec.contexts) > 1:
-            title = f"{names.context}: {context_label(spec.contexts, context)}"
+    picture = Picture()
+    for context, here, advice, title in _panels(result, 1 if in_parts else figures.MOST_PANELS):
+        table = advice * own[:, None]
         if in_parts:
             logged = np.asarray(here[f"type_{player}"]), np.asarray(here[f"action_{player}"])
             parts.add_parts_over_logged(picture, spec, player, table, logged, title)

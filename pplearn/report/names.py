@@ -19,9 +19,18 @@ BARGAINERS_TYPES = ("cost", "value")
 ORDINALS = ("first", "second", "third", "fourth")
 
 
+def _says_whose(name: str) -> bool:
+    return bool(re.match(r"(y?our|my|own)[\W_]", name, re.IGNORECASE))
+
+
+def quoted(name: str) -> str:
+    """A column's ``name``, in quotes if it would read as part of a sentence, as "Our bid" does."""
+    return f"“{name}”" if _says_whose(name) and " " in name else name
+
+
 def yours(name: str) -> str:
     """A column's ``name`` as the reader's own, unless it says so itself, as ``our_cost`` does."""
-    return name if re.match(r"(y?our|my|own)[\W_]", name, re.IGNORECASE) else f"your {name}"
+    return quoted(name) if _says_whose(name) else f"your {name}"
 
 
 def seat_name(seat: int) -> str:

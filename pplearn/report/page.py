@@ -53,6 +53,7 @@ class Page:
 
     Attributes:
         title: The title.
+        subtitle: The text under it.
         warnings: Reasons not to act on the page. Whenever they are added, they stand at its top.
         notices: Dropped rows, failed checks and the like, which stand under the warnings.
     """
@@ -61,7 +62,7 @@ class Page:
         self.title = title
         self.warnings: list[str] = []
         self.notices: list[str] = []
-        self._subtitle = subtitle
+        self.subtitle = subtitle
         self._blocks: list[tuple[str, object]] = []
 
     def heading(self, text: str) -> None:
@@ -130,7 +131,7 @@ class Page:
         """The whole page as HTML."""
         return _template().render(
             title=printable(self.title),
-            subtitle=self._subtitle,
+            subtitle=self.subtitle,
             warnings=self.warnings,
             notices=self.notices,
             blocks=self._blocks,

@@ -1,6 +1,7 @@
 """A policy as a CSV file, in the log's own column names and units."""
 
 from collections.abc import Iterable, Iterator
+from math import prod
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from ppenvs.core import progress
 from ppenvs.core.checks import Array, TooLargeError
 from ppenvs.core.files import PathLike
 from ppenvs.core.grids import Grid
+from ppenvs.core.spec import Spec
 from ppenvs.data.dataset import Dataset
 from ppenvs.data.field_rows import FIELD
 from ppenvs.data.format import CONTINUOUS
@@ -71,15 +73,9 @@ def _tree_rows(result: Result) -> Iterator[list[str]]:
     own = result.task.data.protocol().tree.information[seat]
     table = result.policy.table[0]
 
-    def cell(text: str, numeric: bool) -> str:
-        return text if numeric else inert(text)
-
-    grid, action_grid = spec.types[seat], spec.actions[seat]
-    is_number = grid.numeric and grid.values.ndim == 1 and grid.edges is None
-    types = [cell(describe(grid, code), is_number) for code in range(len(grid))]
-    is_number = action_grid.numeric and action_grid.values.ndim == 1
-    labels = list(map(exact, action_grid.values))
-    actions = [cell(label, is_number) for label in labels]
+    types = [inert(describe(spec.types[seat], code)) for code in range(len(spec.types[seat]))]
+    labels = list(map(exact, spec.actions[seat].values))
+    actions = list(map(inert, labels))
     yield [inert(column_names(result).type), "step", "so far", "action", "probability"]
     for start in progress.counted(WRITING, range(1, len(table), BLOCK_STATES)):
         states = np.arange(start, min(start + BLOCK_STATES, len(table)))
@@ -87,6 +83,11 @@ def _tree_rows(result: Result) -> Iterator[list[str]]:
             situation = [types[own.types[state]], str(own.steps[state]), inert(history)]
             for action in np.flatnonzero(table[state] >= 10.0**-DECIMALS):
                 yield [*situation, actions[action], exact(table[state, action].round(DECIMALS))]
+
+
+def has_table(spec: Spec, player: int) -> bool:
+    """Whether the policy of a ``player`` on the grids of ``spec`` is small enough for a CSV."""
+    return bool(spec.stages) or prod(spec.policy_shape(player)) <= MOST_CSV_ENTRIES
 
 
 def require_table(data: Dataset, player: int) -> None:
@@ -102,10 +103,8 @@ def require_table(data: Dataset, player: int) -> None:
     """
     if data.header.kind in (FIELD, CONTINUOUS):
         raise ValueError("a bid function has no table: save the policy, and run pplearn bid")
-    if data.spec.stages:
-        return
-    contexts, types, actions = data.spec.policy_shape(data.spec.seat(player))
-    if contexts * types * actions > MOST_CSV_ENTRIES:
+    if not has_table(data.spec, data.spec.seat(player)):
+        contexts = len(data.spec.contexts)
         raise TooLargeError(
             f"a policy for {contexts:,} contexts is too large for a CSV; save it and call "
             "probabilities"

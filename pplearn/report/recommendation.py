@@ -5,22 +5,31 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from ppenvs.core.checks import Array
+from ppenvs.policies.features import FeaturePolicy
 from pplearn.models.trees.visits import TreeLog
 from pplearn.offline.fitting import Result
 from pplearn.offline.trees.planning import frequencies
 from pplearn.report.auction import LoggedAuctions, auction_rules
 from pplearn.report.histories import START, histories
-from pplearn.report.labels import choice, context_label, labels, likely_play, prices
-from pplearn.report.logged import logged_counts, sampled_rows, shown_observations
-from pplearn.report.names import Names, yours
+from pplearn.report.labels import choice, context_label, labels, likely_play, overall_play, prices
+from pplearn.report.logged import (
+    contexts_seldom_repeat,
+    logged_counts,
+    sampled_rows,
+    shown_observations,
+)
+from pplearn.report.names import Names, quoted, yours
 from pplearn.report.numbers import chance, percent
+from pplearn.report.policies import has_table
 from pplearn.report.sections import truthful_advice, usual_markup
 from pplearn.report.text import Row
 
-MOST_SITUATIONS = 1000  # the busiest, from which the usual advice is taken
+MOST_ENTRIES = 2**22  # of the policy, from which a sentence is made: 32 MB
+MOST_SITUATIONS = 2**14  # which place a share to under one percent
+LEAST_TYPICAL = 0.02  # of the episodes: a rarer situation would make a poor example
 MOST_SPELLED = 2  # situations that a reader can follow in sentences
 LEAST_REACHED = 1e-6  # of the episodes: a history that is met less often is a solver's rounding
-OTHER_CASES = "The table gives the other cases."
+OTHER_CASES = "The table gives other cases."
 
 
 class Recommendation(ABC):
@@ -61,6 +70,24 @@ class Recommendation(ABC):
     @abstractmethod
     def rows(self, most: int) -> list[Row]:
         """A table of at ``most`` so many of the cases."""
+
+    def other_cases(self, shown: int, table: str) -> str:
+        """Say where the cases are that a table leaves out, if it leaves out any.
+
+        Args:
+            shown: How many it has.
+            table: A clause on how to get them all in a CSV file.
+
+        Returns:
+            A sentence or two, or nothing.
+        """
+        if shown >= self.cases:
+            return ""
+        if isinstance(self._result.policy, FeaturePolicy):
+            return f"These are {shown} examples. The saved policy also advises in new cases."
+        fits = has_table(self._spec, self._player)
+        rest = table if fits else "the saved policy has them all"
+        return f"These are {shown} of {self.cases:,} cases; {rest}."
 
     def table_note(self) -> str:
         """How to read the table's columns, if they need it."""
@@ -109,21 +136,24 @@ class _OneMove(Recommendation):
         return cells
 
     def rows(self, most: int) -> list[Row]:
-        """A row for each of a spread of types, in each of the busiest contexts."""
+        """A row for each of a spread of types, in each of some contexts."""
         result, names = self._result, self._names
         contexts, codes = shown_observations(result, most)
+        advised = f"advised {quoted(names.action)}"
+        counted = not contexts_seldom_repeat(result)
         rows: list[Row] = []
         for context, table in zip(contexts, result.coded_policy.at(contexts), strict=True):
-            logged = logged_counts(result, context)
+            logged = logged_counts(result, context) if counted else None
             for code in codes:
                 row: dict[str, object] = {}
                 if len(self._spec.contexts) > 1:
                     row[names.context] = context_label(self._spec.contexts, context)
                 row |= self._type_cells(code)
                 play = likely_play(self._actions, table[code])
-                row[f"advised {names.action}"] = yours(names.type) if self._truthful else play
+                row[advised] = yours(names.type) if self._truthful else play
                 row |= self._auction_cells(context, code, table[code])
-                row["times logged"] = int(logged[code].sum())
+                if logged is not None:
+                    row["times logged"] = int(logged[code].sum())
                 rows.append(row)
         return rows
 
@@ -131,20 +161,40 @@ class _OneMove(Recommendation):
         names, sentences = self._names, []
         if self._marked_up:
             usual = " a usual" if self._spec.types[self._player].edges is not None else ""
-            sentences.append(f"The markup is the mean {names.action} ÷{usual} {names.type} − 1.")
+            action, own = quoted(names.action), quoted(names.type)
+            sentences.append(f"The markup is the mean {action} ÷{usual} {own} − 1.")
         if self._contested:
             sentences.append("The chance of winning is against the rivals' logged bids.")
         return " ".join(sentences)
 
+    @property
+    def _most_situations(self) -> int:
+        return min(MOST_SITUATIONS, MOST_ENTRIES // len(self._actions))
+
     def _logged_situations(self) -> tuple[Array, Array, Array]:
-        """The busiest logged contexts ``[n]`` and types ``[n]``, and the count of each pair."""
+        """Logged contexts ``[n]`` and types ``[n]``, and how often each pair was logged.
+
+        Of too many pairs, these are an even sample of the rows.
+        """
         contexts = np.asarray(self._rows["context"], np.int64)
         codes = np.asarray(self._rows[f"type_{self._player}"], np.int64)
         known, places = np.unique(contexts, return_inverse=True)
-        pairs, times = np.unique(places * len(self._types) + codes, return_counts=True)
-        busiest = np.sort(np.argsort(-times, kind="stable")[:MOST_SITUATIONS])
-        places, codes = np.divmod(pairs[busiest], len(self._types))
-        return known[places], codes, times[busiest]
+        logged = np.sort(places * len(self._types) + codes)
+        pairs, times = np.unique(logged, return_counts=True)
+        if len(pairs) > self._most_situations:
+            sample = np.random.default_rng(0).choice(logged, self._most_situations, replace=False)
+            pairs, times = np.unique(sample, return_counts=True)
+        places, codes = np.divmod(pairs, len(self._types))
+        return known[places], codes, times
+
+    def _episodes_alike(self, chances: Array) -> str:
+        """Which episodes get the same advice, ``chances``, as all those that were looked at."""
+        result, episode = self._result, self._names.episode
+        if self.cases <= self._most_situations:
+            table = result.coded_policy.at(np.arange(len(self._spec.contexts)))
+            if np.allclose(table[:, result.own_types], chances):
+                return f"every {episode}"
+        return f"{episode}s like the logged ones"
 
     def _situation(self, context: int, code: int) -> str:
         conditions = self._type_conditions(code)
@@ -163,7 +213,14 @@ class _OneMove(Recommendation):
             if np.isfinite(markups).any():
                 return usual_markup(self._names, markups)
         if np.allclose(chances, chances[0]):
-            return f"In every {self._names.episode}, {choice(self._actions, chances[0])}"
+            return f"In {self._episodes_alike(chances[0])}, {choice(self._actions, chances[0])}"
+        if times.max() < LEAST_TYPICAL * times.sum():
+            shares = overall_play(self._actions, times @ chances / times.sum())
+            return (
+                "The advice differs from case to case, and the table gives examples. "
+                f"Over all the logged {self._names.episode}s, the advised "
+                f"{quoted(self._names.action)} is {shares}."
+            )
         spelled = range(len(times)) if len(times) <= MOST_SPELLED else [times.argmax()]
         sentences = []
         for index in spelled:

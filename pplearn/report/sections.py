@@ -6,6 +6,7 @@ import numpy as np
 
 from ppenvs.core.checks import Array
 from ppenvs.data.import_record import ImportRecord
+from ppenvs.importing.cleaning.rows import LAYOUT_REASONS
 from ppenvs.importing.receipt import REPLAYED_NOTE, dropped_rows
 from pplearn.claims import Assumption
 from pplearn.guarantees.assumptions import violation
@@ -22,6 +23,7 @@ BEST = "Which learner did best"
 EARNED = "What it would have earned"
 TRUST = "How far to trust it"
 SOURCE = "Where the figures come from"
+TECHNICAL = "For a statistician"
 
 MOST_NAMED = 3  # runners-up that one sentence can hold
 ONE_EPISODE = 0.25  # of a gain, from which one episode's part in it is mentioned
@@ -130,7 +132,11 @@ def _left_out(record: ImportRecord) -> str:
 def add_notices(page: Page, result: Result) -> None:
     """Put at the top of ``page`` the rows that ``result`` lost, and the checks that it failed."""
     imports = result.task.data.provenance.imports
-    page.notices += [_left_out(record) for record in imports if record.dropped]
+    for record in imports:
+        if any(drop.reason not in LAYOUT_REASONS for drop in record.dropped):
+            page.notices.append(_left_out(record))
+        elif record.dropped:  # which is no cause for alarm
+            page.subtitle += f" {_left_out(record)}"
     for finding in failed_checks(result):
         if any(finding in warning for warning in page.warnings):
             continue
@@ -176,6 +182,28 @@ def add_claims(page: Page, result: Result, money: Format) -> None:
         page.text(f"{EXPLOITABILITY} That is {', and '.join(gaps)}.")
 
 
+def _plain_terms(result: Result) -> list[str]:
+    """What the figures of ``result`` mean and rest on, for a reader who is no statistician."""
+    episode, task = Names.of(result).episode, result.task
+    rivals = ", and that the rivals carry on as before, without reacting to you"
+    if result.certifier.worst_case:
+        rivals = ". They allow for a rival who changes its play to beat you"
+    elif Review.of(task).alone:
+        rivals = ""
+    sentences = [
+        f"The figures are averages over many {episode}s, and a single one can go far better or "
+        f"worse. They assume that future {episode}s are like the logged ones{rivals}."
+    ]
+    if not result.certificate.trivial:
+        sentences.append(
+            "The certified figure is a cautious floor. The chance that luck in the log put it too "
+            f"high is at most {100 * task.delta:.6g}%."
+        )
+    if result.estimate:
+        sentences.append("The estimate is a best guess, and can be off by more than its range.")
+    return sentences
+
+
 def add_small_print(page: Page, result: Result) -> None:
     """Add to ``page`` what the claims of ``result`` are about, and what they assume."""
     if result.estimate:
@@ -195,10 +223,9 @@ def _setting(result: Result) -> str:
 
 
 def add_source(page: Page, result: Result) -> None:
-    """End ``page`` with the small print of ``result``, and what each import read and dropped."""
+    """End ``page`` with what ``result`` rests on, in plain words and then in exact ones."""
     page.heading(SOURCE)
-    add_small_print(page, result)
-    page.note(f"The advice was learned by pplearn's method {result.method}, {_setting(result)}.")
+    page.text(" ".join(_plain_terms(result)))
     for record in result.task.data.provenance.imports:
         receipt = record.receipt
         episodes = how_many(receipt["episodes"], Names.of(result).episode)
@@ -215,3 +242,6 @@ def add_source(page: Page, result: Result) -> None:
         for note in receipt["notes"]:
             if not note.startswith(REPLAYED_NOTE):  # the page's own tables give the actions
                 page.note(note)
+    page.heading(TECHNICAL)
+    page.note(f"The advice was learned by pplearn's method {result.method}, {_setting(result)}.")
+    add_small_print(page, result)

@@ -15,6 +15,7 @@ Block = str | Sequence[Row]
 LEAST_GROUPED = 10_000  # smaller numbers go without separators, so that a year reads as a year
 MOST_GROUPED = 1e15  # past this, a float's last digits mean nothing
 
+NEGATIVE_NUMBER = re.compile(r"-\d+(\.\d+)?(e[-+]?\d+)?", re.ASCII)
 _LETTERS = r"[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]"
 RIGHT_TO_LEFT = re.compile(rf"({_LETTERS}+(?:[-_ \d\u200c\u200d]+{_LETTERS}+)*)")
 """Words in Arabic, Hebrew or a kindred script, with the spaces and digits between them."""
@@ -80,7 +81,9 @@ def in_words(items: Iterable[str]) -> str:
 
 
 def inert(text: str) -> str:
-    """Text that a spreadsheet will not run as a formula."""
+    """Text that a spreadsheet will not run as a formula. A negative number stays a number."""
+    if NEGATIVE_NUMBER.fullmatch(text):
+        return text
     formula = text.lstrip().startswith(("=", "+", "-", "@")) or text.startswith(("\t", "\r"))
     return f"'{text}" if formula else text
 

@@ -28,6 +28,10 @@ from ppenvs.importing.words import listed, plain_title
 
 TOTALS_REASON = "totals or means of other rows"
 NOTES_REASON = "notes below the table"
+BLANK_REASON = "blank in every column used"
+HEADER_REASON = "repeats of the header"
+LAYOUT_REASONS = (TOTALS_REASON, NOTES_REASON, BLANK_REASON, HEADER_REASON)
+"""Why rows are dropped that belong to a sheet's layout, and record no episode."""
 
 
 @dataclass(frozen=True)
@@ -161,8 +165,8 @@ def _drop_filler(ledger: Ledger) -> None:
         is_title = text.str.lower().str.replace("_", " ") == plain_title(name)
         blank[suspects] &= np.append(text == "", True)[codes]
         header[suspects] &= np.append(is_title, False)[codes]
-    ledger.drop(blank, "blank in every column used")
-    ledger.drop(header[~blank], "repeats of the header")
+    ledger.drop(blank, BLANK_REASON)
+    ledger.drop(header[~blank], HEADER_REASON)
 
 
 def _spelled(values: Sequence[object]) -> pd.Series:

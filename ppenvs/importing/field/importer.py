@@ -220,8 +220,9 @@ def _contracts(frame: pd.DataFrame, auctions: Array, roles: FieldRoles) -> Contr
 
 
 def _keys(frame: pd.DataFrame, auctions: Array, roles: FieldRoles) -> Array:
+    """Each auction's name, or else the number that a user sees beside its first row."""
     if not roles.columns.episode:
-        return as_words(pd.Series(first_rows(auctions).argsort().argsort() + 1))
+        return as_words(pd.Series(frame.index[first_rows(auctions)]))
     firsts = frame[roles.columns.episode].iloc[first_rows(auctions)]
     first, *others = (as_words(firsts[name]) for name in roles.columns.episode)
     for words in others:
