@@ -1,7 +1,8 @@
 """Approximate Bayes-Nash equilibria of general-sum games with any number of players.
 
 No learning rule is known to converge in every such game. Rules that fail on different games take
-turns, and whatever they reach is measured against exact best responses.
+turns, a small game also gets the logit path, and whatever they reach is measured against exact
+best responses.
 """
 
 from collections.abc import Sequence
@@ -10,8 +11,8 @@ from itertools import islice, product
 import numpy as np
 
 from ppenvs.core.checks import Array
-from ppenvs.core.decisions import Decisions
-from ppenvs.core.progress import counted
+from ppenvs.core.decisions import Decisions, SimplexProduct
+from ppenvs.core.progress import counted, working
 from ppenvs.payoffs import Payoff
 from pplearn.solvers.dynamics import (
     DiscountedRegretMatching,
@@ -20,7 +21,9 @@ from pplearn.solvers.dynamics import (
     self_play,
 )
 from pplearn.solvers.groups import Groups
+from pplearn.solvers.logit_path import LogitEquations, Path, is_small
 from pplearn.solvers.simplices import one_move_each
+from pplearn.solvers.threads import one_blas_thread
 
 TURNS = (40, 40, 80, 160)
 """The checks that each rule gets in each of its turns. Each turn doubles the rule's total, so the
@@ -31,6 +34,10 @@ LEAST_CHECKS = 3
 """A turn lasts at least so long, which takes regret matching well past its last restart."""
 STEP_SIZES = (30.0, 6.0)
 """Of optimistic weights: a long one for speed, and a short one for games in which that cycles."""
+SMALL_PATH_STEPS = 400
+"""The steps of a small game's logit path. They cost less than the turns that they may save."""
+SMALL_PATH_AIM = 1e-5
+"""Of the tolerance. Near its end, each step of a path takes a third off the regret."""
 
 
 class BestProfile:
@@ -42,6 +49,8 @@ class BestProfile:
         groups: The seats that each of ``decisions`` serves, if it is neither of those.
 
     Attributes:
+        payoffs: The same.
+        decisions: The same.
         groups: The seats that each policy serves.
         policies: The table ``[C, X, A]`` for each of ``decisions``.
         gaps: ``[C]``: the sum of all the players' regrets.
@@ -54,14 +63,14 @@ class BestProfile:
         groups: Groups | None = None,
     ) -> None:
         self.groups = groups or Groups.plain(len(payoffs), len(decisions))
-        self._payoffs = payoffs
-        self._decisions = decisions
+        self.payoffs = payoffs
+        self.decisions = decisions
         self.policies = [own.uniform() for own in decisions]
         self.gaps = np.full(len(self.policies[0]), np.inf)
 
     def offer(self, policies: Sequence[Array]) -> None:
         """Measures ``policies``, and keeps them in the contexts where they are the best so far."""
-        gaps = total_regret(self._payoffs, self._decisions, policies, self.groups)
+        gaps = total_regret(self.payoffs, self.decisions, policies, self.groups)
         better = gaps < self.gaps
         self.gaps[better] = gaps[better]
         for kept, policy in zip(self.policies, policies, strict=True):
@@ -125,23 +134,19 @@ def equilibrium(
     groups = Groups([0] * players if symmetric else leaders or range(players))
     learning = [decisions[seat] for seat in groups.leaders]
     best = BestProfile(payoffs, learning, groups)
-    _take_turns(payoffs, learning, best, tolerance, turns)
+    _take_turns(best, tolerance, turns)
     policies = [policy.copy() for policy in groups.seated(best.policies)]
     return policies, float(total_regret(payoffs, decisions, policies).sum())
 
 
-def _take_turns(
-    payoffs: Sequence[Payoff],
-    decisions: Sequence[Decisions],
-    best: BestProfile,
-    tolerance: float,
-    turns: Sequence[int],
-) -> None:
+def _take_turns(best: BestProfile, tolerance: float, turns: Sequence[int]) -> None:
     """Offers what each rule reaches to ``best``, until it meets the tolerance or turns run out."""
-    teams: list[list[LearningRule]] = [[DiscountedRegretMatching(own) for own in decisions]]
+    teams: list[list[LearningRule]] = [[DiscountedRegretMatching(own) for own in best.decisions]]
     for step in STEP_SIZES:
-        teams.append([OptimisticWeights(own, step) for own in decisions])
-    runs = [self_play(payoffs, rules, best.groups) for rules in teams]
+        teams.append([OptimisticWeights(own, step) for own in best.decisions])
+    runs = [self_play(best.payoffs, rules, best.groups) for rules in teams]
+    move_once = all(isinstance(own, SimplexProduct) for own in best.decisions)
+    path_is_due = move_once and is_small(best.payoffs, best.groups)
     aim = FIRST_TURN_AIM * tolerance
     for checks, run in counted("learning rule", list(product(turns, runs))):
         for check, (latest, average) in enumerate(islice(run, checks), start=1):
@@ -149,6 +154,29 @@ def _take_turns(
             best.offer(average)
             if check >= LEAST_CHECKS and best.gaps.sum() <= aim:
                 break
+        if path_is_due and best.gaps.sum() > tolerance:
+            follow_logit_path(best, SMALL_PATH_AIM * tolerance, SMALL_PATH_STEPS)
+            path_is_due = False
         if best.gaps.sum() <= tolerance:
             return
         aim = tolerance
+
+
+@working("following the logit path")
+def follow_logit_path(best: BestProfile, tolerance: float, steps: int) -> None:
+    """Offers each point of the logit path of a game in which each player moves once.
+
+    Args:
+        best: The game, and the best profile so far.
+        tolerance: The total regret at which to stop, in the payoffs' units.
+        steps: The most steps to try.
+    """
+    equations = LogitEquations(best.payoffs, best.groups, best.decisions)
+    path = Path(equations)
+    with one_blas_thread():
+        for _ in range(steps):
+            unsolved = np.flatnonzero(best.gaps > tolerance / len(best.gaps))
+            if best.gaps.sum() <= tolerance or not len(unsolved):
+                return
+            path.step(unsolved)
+            best.offer(equations.policies(path.point))

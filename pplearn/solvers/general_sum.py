@@ -6,9 +6,9 @@ from ppenvs.core.checks import Array
 from ppenvs.engine import Game
 from ppenvs.engine.groups import seat_groups, undominated_actions
 from ppenvs.engine.stages import StagedGame
-from pplearn.solvers.general import TURNS, equilibrium, total_regret
+from pplearn.solvers.general import TURNS, BestProfile, equilibrium, follow_logit_path, total_regret
 from pplearn.solvers.groups import Groups
-from pplearn.solvers.logit_path import QUICK_STEPS, affordable_steps, follow_logit_path
+from pplearn.solvers.logit_path import QUICK_STEPS, affordable_steps
 from pplearn.solvers.tree_equilibrium import tree_equilibrium
 
 
@@ -39,7 +39,10 @@ def general_sum_equilibrium(game: Game, tolerance: float) -> tuple[list[Array], 
     path_is_quick = steps >= QUICK_STEPS
     tables, gap = learn(TURNS[:1] if path_is_quick else TURNS)
     if gap > tolerance and steps:
-        tables, gap = follow_logit_path(payoffs, groups, tolerance, tables)
+        best = BestProfile(payoffs, [decisions[seat] for seat in groups.leaders], groups)
+        best.offer([tables[seat] for seat in groups.leaders])
+        follow_logit_path(best, tolerance, steps)
+        tables, gap = groups.seated(best.policies), float(best.gaps.sum())
     if gap > tolerance and path_is_quick:
         return min((tables, gap), learn(TURNS), key=lambda found: found[1])
     return tables, gap

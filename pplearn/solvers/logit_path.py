@@ -14,14 +14,11 @@ from math import prod
 import numpy as np
 
 from ppenvs.core.checks import Array, fits_in_memory
-from ppenvs.core.progress import working
+from ppenvs.core.decisions import Decisions
 from ppenvs.payoffs import Payoff, TwoPlayerPayoff
 from ppenvs.payoffs.dense import TensorPayoff
-from pplearn.solvers.general import BestProfile
 from pplearn.solvers.groups import Groups
 from pplearn.solvers.hedge import softmax
-from pplearn.solvers.simplices import one_move_each
-from pplearn.solvers.threads import one_blas_thread
 
 MOST_CALLS = 300_000
 """Of ``Payoff.q``, or the like, on a whole path: about four times what the learning rules make."""
@@ -33,6 +30,9 @@ LEAST_STEPS = 50
 """A path is not begun unless those limits allow so many steps."""
 QUICK_STEPS = 3000
 """If they allow so many, a hundred steps cost less than the learning rules' later turns."""
+SMALL_SIZE = 64
+FEW_CONTEXTS = 64
+"""With no more actions N and contexts C, a step costs about as much as one check of a rule."""
 BYTES_PER_ENTRY = 32.0
 """Four float64 arrays of the Jacobian's size are alive at the peak."""
 NEGLIGIBLE = 1e-8
@@ -51,8 +51,7 @@ SHORTEST_STEP = 1e-6
 
 def affordable_steps(payoffs: Sequence[Payoff], groups: Groups) -> int:
     """The steps that the limits allow in a game with each player's ``payoffs``, or else 0."""
-    contexts, _, _ = payoffs[0].policy_shape(0)
-    size = sum(prod(payoffs[seat].policy_shape(seat)) for seat in groups.leaders) // contexts
+    contexts, size = _dimensions(payoffs, groups)
     steps = min(MOST_STEPS, MOST_OPERATIONS / (contexts * size**3))
     if not all(isinstance(payoff, TwoPlayerPayoff | TensorPayoff) for payoff in payoffs):
         steps = min(steps, MOST_CALLS / (len(groups.leaders) * size))
@@ -60,33 +59,17 @@ def affordable_steps(payoffs: Sequence[Payoff], groups: Groups) -> int:
     return int(steps) if steps >= LEAST_STEPS and has_room else 0
 
 
-@working("following the logit path")
-def follow_logit_path(
-    payoffs: Sequence[Payoff], groups: Groups, tolerance: float, known: Sequence[Array]
-) -> tuple[list[Array], float]:
-    """Improves on a profile in a game in which each player moves once.
+def is_small(payoffs: Sequence[Payoff], groups: Groups) -> bool:
+    """Whether, in a game with each player's ``payoffs``, a path is as quick as a learning rule."""
+    contexts, size = _dimensions(payoffs, groups)
+    return size <= SMALL_SIZE and contexts <= FEW_CONTEXTS
 
-    Args:
-        payoffs: Each player's own.
-        groups: The seats that share a policy.
-        tolerance: The total regret at which to stop, in the payoffs' units.
-        known: Each player's policy ``[C, X, A]``, which is kept wherever the path does no better.
 
-    Returns:
-        Each player's policy ``[C, X, A]``, and their total regret, which may miss the tolerance.
-    """
-    decisions = one_move_each(payoffs[0], len(payoffs))
-    best = BestProfile(payoffs, [decisions[seat] for seat in groups.leaders], groups)
-    best.offer([known[seat] for seat in groups.leaders])
-    equations = LogitEquations(payoffs, groups)
-    path = Path(equations)
-    with one_blas_thread():
-        for _ in range(affordable_steps(payoffs, groups)):
-            if best.gaps.sum() <= tolerance:
-                break
-            path.step(np.flatnonzero(best.gaps > tolerance / len(best.gaps)))
-            best.offer(equations.policies(path.point))
-    return [policy.copy() for policy in groups.seated(best.policies)], float(best.gaps.sum())
+def _dimensions(payoffs: Sequence[Payoff], groups: Groups) -> tuple[int, int]:
+    """C and N."""
+    contexts, _, _ = payoffs[0].policy_shape(0)
+    entries = sum(prod(payoffs[seat].policy_shape(seat)) for seat in groups.leaders)
+    return contexts, entries // contexts
 
 
 class LogitEquations:
@@ -98,15 +81,19 @@ class LogitEquations:
     Args:
         payoffs: Each player's own.
         groups: The seats that share a policy, and so their logits.
+        decisions: Each group's strategy set, of one move. An illegal action has no advantage.
 
     Attributes:
         origin: The point at λ = 0.
     """
 
-    def __init__(self, payoffs: Sequence[Payoff], groups: Groups) -> None:
+    def __init__(
+        self, payoffs: Sequence[Payoff], groups: Groups, decisions: Sequence[Decisions]
+    ) -> None:
         self._payoffs = payoffs
         self._groups = groups
-        self._shapes = [payoffs[seat].policy_shape(seat) for seat in groups.leaders]
+        self._shapes = [own.shape for own in decisions]
+        self._uniform = [own.uniform() for own in decisions]
         sizes = [types * actions for _, types, actions in self._shapes]
         ends = np.cumsum(sizes)
         self._places = [slice(end - size, end) for size, end in zip(sizes, ends, strict=True)]
@@ -115,20 +102,25 @@ class LogitEquations:
 
         rng = np.random.default_rng(0)
         arbitrary = groups.seated(self.policies(rng.normal(size=self.origin.shape)))
-        self._spreads = []
-        for seat in groups.leaders:
-            spread = np.ptp(payoffs[seat].q(seat, arbitrary), axis=-1, keepdims=True)
-            self._spreads.append(np.where(spread > 0, spread, 1.0)[..., None])
+        self._weights = []
+        for seat, uniform in zip(groups.leaders, self._uniform, strict=True):
+            q, legal = payoffs[seat].q(seat, arbitrary), uniform > 0
+            highest = q.max(axis=-1, keepdims=True, where=legal, initial=-np.inf)
+            spread = highest - q.min(axis=-1, keepdims=True, where=legal, initial=np.inf)
+            self._weights.append(legal / np.where(spread > 0, spread, 1.0))
 
     def policies(self, point: Array) -> list[Array]:
         """Each group's policy ``[C, X, A]`` at a ``point``."""
-        places = zip(self._places, self._shapes, strict=True)
-        return [softmax(point[:, place].reshape(shape)) for place, shape in places]
+        policies = []
+        for place, uniform in zip(self._places, self._uniform, strict=True):
+            logits = point[:, place].reshape(uniform.shape)
+            policies.append(softmax(np.where(uniform > 0, logits, -np.inf)))
+        return policies
 
     def _scaled(self, group: int, q: Array) -> Array:
         """The advantages ``[C, X·A, n]`` for each of n sets of Q-values ``[C, X, A, n]``."""
-        centred = q - q.mean(axis=-2, keepdims=True)
-        return (centred / self._spreads[group]).reshape(len(q), -1, q.shape[-1])
+        centred = q - self._uniform[group][..., None, :] @ q
+        return (centred * self._weights[group][..., None]).reshape(len(q), -1, q.shape[-1])
 
     def advantages(self, point: Array) -> Array:
         """Those ``[C, N]`` of all the actions at a ``point``."""
