@@ -12,8 +12,9 @@ import pplearn
 from ppenvs.engine.groups import seat_groups
 from ppenvs.payoffs import DensePayoff, FactoredPayoff, SparsePayoff, TablePayoff
 from pplearn.solvers import interior, one_move
+from pplearn.solvers.general import BestProfile, equilibrium, follow_logit_path
 from pplearn.solvers.groups import Groups
-from pplearn.solvers.logit_path import LogitEquations, follow_logit_path
+from pplearn.solvers.logit_path import MOST_STEPS, LogitEquations
 from pplearn.solvers.minimax import minimax
 from pplearn.solvers.pivoting import unique_equilibria
 from pplearn.solvers.solving import ConvergenceWarning
@@ -234,6 +235,25 @@ def test_solves_in_threads_agree_and_leave_blas_as_it_was():
         assert threadpool_info() == before
 
 
+def test_contexts_that_hold_one_game_are_solved_once_and_look_alikes_apart(monkeypatch):
+    rng = np.random.default_rng(0)
+    reward = rng.uniform(-1, 1, (2, 3, 2, 4, 5))[[0, 1, 0, 0, 1]]
+    reward[3] /= 7
+    prior = np.broadcast_to(rng.dirichlet(np.ones(5))[:, None, None] / 6, (5, 3, 2))
+    payoff = DensePayoff.from_tables(prior, reward)
+    sizes = []
+
+    def counting(matrices, types):
+        sizes.append(len(matrices))
+        return unique_equilibria(matrices, types)
+
+    monkeypatch.setattr(one_move, "unique_equilibria", counting)
+    assert true_gaps(prior, reward, minimax(payoff, 1e-9).policies).sum() <= 1e-9
+    assert sizes == [2]
+    monkeypatch.setattr(one_move, "MARK_DECIMALS", -3)  # all then look alike
+    assert true_gaps(prior, reward, minimax(payoff, 1e-9).policies).sum() <= 1e-9
+
+
 def test_a_game_with_nothing_at_stake():
     assert pplearn.solve(auction(1)).gap == 0
 
@@ -270,7 +290,10 @@ def test_a_game_in_which_learning_cycles_is_solved(arguments):
 def test_the_logit_jacobian_matches_differences(name, arguments):
     game = ppenvs.make_game(name, types=2, actions=3, **arguments)
     payoffs = [game.payoff(seat) for seat in range(game.players)]
-    equations = LogitEquations(payoffs, Groups(seat_groups(game)))
+    groups = Groups(seat_groups(game))
+    legal = np.array([[True, True, True], [True, False, True]])
+    decisions = [game.decisions(seat).restricted(legal) for seat in groups.leaders]
+    equations = LogitEquations(payoffs, groups, decisions)
     point, direction = np.random.default_rng(0).normal(size=(2, *equations.origin.shape))
     ahead, behind = (equations.residual(point + step * direction) for step in (1e-6, -1e-6))
     jacobian = equations.jacobian(point, np.arange(len(point)))
@@ -280,8 +303,27 @@ def test_the_logit_jacobian_matches_differences(name, arguments):
 
 def logit_path_from_uniform(game, tolerance):
     payoffs = [game.payoff(seat) for seat in range(game.players)]
-    uniform = [game.decisions(seat).uniform() for seat in range(game.players)]
-    return follow_logit_path(payoffs, Groups(seat_groups(game)), tolerance, uniform)
+    groups = Groups(seat_groups(game))
+    best = BestProfile(payoffs, [game.decisions(seat) for seat in groups.leaders], groups)
+    best.offer(best.policies)
+    follow_logit_path(best, tolerance, MOST_STEPS)
+    return groups.seated(best.policies), best.gaps.sum()
+
+
+def test_a_small_game_in_which_learning_cycles_is_solved_within_the_allowed_actions():
+    # Jordan's pennies, with a third action that would be best. Matching on heads pays double, so
+    # each player is indifferent only if the next shows heads a third of the time.
+    def pay(context, types, actions):
+        matched = [actions[seat] == actions[(seat + 1) % 3] for seat in range(3)]
+        won = [matched[0] * (2 - actions[0]), matched[1] * (2 - actions[1])]
+        won.append(~matched[2] * (1 + actions[2]))
+        return tuple(np.where(own == 2, 9, gain) for own, gain in zip(actions, won, strict=True))
+
+    game = ppenvs.Game.from_function(pay, types=[[0]] * 3, actions=[[0, 1, 2]] * 3)
+    payoffs = [game.payoff(seat) for seat in range(3)]
+    policies, gap = equilibrium(payoffs, 1e-3, allowed=[np.array([True, True, False])] * 3)
+    assert gap <= 1e-8
+    np.testing.assert_allclose(np.squeeze(policies), [[1 / 3, 2 / 3, 0]] * 3, atol=1e-6)
 
 
 def test_the_logit_path_finds_the_only_equilibrium_of_unequal_pennies():

@@ -127,11 +127,14 @@ def _probes(payoff: TwoPlayerPayoff, decisions: Sequence[Decisions]) -> list[Arr
 
 
 def _q_against_random_play(payoff: TwoPlayerPayoff, decisions: Sequence[Decisions]) -> list[Array]:
+    """The play is the same in every context, so contexts that hold one game look alike."""
     rng = np.random.default_rng(0)
     probes = []
     for seat in (0, 1):
         rival = decisions[1 - seat]
-        policy = rival.policy(rng.random(rival.shape))
+        _, types, actions = rival.shape
+        weights = np.broadcast_to(rng.random((types, actions)), rival.shape)
+        policy = rival.policy(weights)
         probes.append(payoff.against(seat, rival.plan(policy)))
     return probes
 

@@ -33,6 +33,8 @@ PIVOTING_BATCH = 2**19
 """Likewise for the simplex method, most of whose steps read only a few rows."""
 MATCHING_BATCH = 2**21
 """Likewise for regret matching, which makes no copies of them, in units of a payoff's ``work``."""
+MARK_DECIMALS = 11
+"""Contexts look alike if a mixture of their probes agrees this far, which is clear of rounding."""
 
 WARM_START_ITERATIONS = 80
 """One round of regret matching pays as a warm start if the program costs this many iterations."""
@@ -56,7 +58,7 @@ class Contexts:
         payoff: Player 0's, in its quickest form.
         targets: The gap ``[C]`` to reach in each.
         scales: The size ``[C]`` of each one's Q-values.
-        probes: Each player's Q-values ``[C, X, A]`` against a random policy.
+        probes: Each player's Q-values ``[C, X, A]`` against a random policy, the same in all.
     """
 
     payoff: TwoPlayerPayoff
@@ -88,7 +90,9 @@ class Contexts:
 
 
 def solve_contexts(contexts: Contexts, live: Array) -> list[Array]:
-    """Solves the contexts in which something is at stake, a batch at a time.
+    """Solves the contexts in which something is at stake.
+
+    Of several that seem to hold the same game, one is solved, and its answer is tried in the rest.
 
     Args:
         contexts: All of the game's.
@@ -98,11 +102,40 @@ def solve_contexts(contexts: Contexts, live: Array) -> list[Array]:
         Each player's policy ``[C, X, A]``, whose rows have yet to be scaled to sum to 1.
     """
     policies = [np.ones(q.shape) for q in contexts.probes]
+    originals = _originals(contexts, live)
+    is_copy = originals != live
+    _solve_each(contexts, live[~is_copy], policies)
+    if is_copy.any():
+        copies = live[is_copy]
+        for policy in policies:
+            policy[copies] = policy[originals[is_copy]]
+        first, second = policies
+        missed = Saddle.measure(contexts.payoff, first, second).gaps > contexts.targets
+        _solve_each(contexts, copies[missed[copies]], policies)
+    return policies
+
+
+def _originals(contexts: Contexts, live: Array) -> Array:
+    """For each ``live`` context, the most demanding one whose probes are a multiple of its own."""
+    if len(live) < 2:
+        return live
+    scales = contexts.scales[live]
+    marks = np.zeros(len(contexts))
+    for q in contexts.probes:
+        flat = q.reshape(len(q), -1)
+        marks += flat @ np.cos(np.arange(flat.shape[1]))  # weights with no simple relation
+    marks = (marks[live] / scales).round(MARK_DECIMALS)
+    order = np.lexsort((contexts.targets[live] / scales, marks))
+    return live[order][marks[order].searchsorted(marks)]
+
+
+def _solve_each(contexts: Contexts, live: Array, policies: Sequence[Array]) -> None:
+    """Writes into ``policies`` the solutions of the ``live`` contexts, a batch at a time."""
     most_actions = MOST_PIVOTED_ACTIONS // (2 if len(live) < FEW_CONTEXTS else 1)
     if sum(contexts.matrix_shape) <= most_actions:
         live = np.setdiff1d(live, _solve_by_pivots(contexts, live, policies), assume_unique=True)
     if not len(live):
-        return policies
+        return
     if _whole_program_is_quicker(contexts):
         solve = _solve_whole
         batch_size = INTERIOR_BATCH // prod(contexts.matrix_shape)
@@ -112,7 +145,6 @@ def solve_contexts(contexts: Contexts, live: Array) -> list[Array]:
     for batch in counted("batch of contexts", _batches(live, batch_size)):
         for policy, solved in zip(policies, solve(contexts.select(batch)), strict=True):
             policy[batch] = solved
-    return policies
 
 
 def _batches(indices: Array, size: int) -> list[Array]:
