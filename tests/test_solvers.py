@@ -254,6 +254,14 @@ def test_contexts_that_hold_one_game_are_solved_once_and_look_alikes_apart(monke
     assert true_gaps(prior, reward, minimax(payoff, 1e-9).policies).sum() <= 1e-9
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("spread", [0, 1e-7])
+def test_rounding_is_no_miss_where_the_rewards_hardly_differ(spread):
+    prior, reward = random_tables(np.random.default_rng(0), (5, 2, 3, 6, 7))
+    solution = pplearn.solve(ppenvs.Game.from_tables(prior, 1000 + spread * reward))
+    assert solution.converged and solution.gap <= 1e-10
+
+
 def test_a_game_with_nothing_at_stake():
     assert pplearn.solve(auction(1)).gap == 0
 

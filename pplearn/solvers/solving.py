@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from typing import NamedTuple, cast
 from weakref import WeakKeyDictionary
 
+import numpy as np
+
 from ppenvs.core.checks import Array, number
 from ppenvs.core.decisions import Decisions
 from ppenvs.core.progress import working
@@ -21,6 +23,8 @@ from pplearn.solvers.saddle import Saddle
 
 GENERAL_TOLERANCE = 1e-4
 """Of the reward range. Learning rules reach it within a second in the suite's auctions."""
+LEAST_TOLERANCE = 1e-13
+"""Of the largest reward. Where the rewards hardly differ, rounding can leave a tenth of it."""
 
 
 class ConvergenceWarning(UserWarning):
@@ -94,11 +98,15 @@ def usual_tolerance(game: Game) -> float:
     """The gap at which ``solve`` aims in ``game`` when it is given none."""
     if isinstance(game, ContinuousGame):
         return usual_gap(game)
-    if isinstance(game, StagedGame) and game.zero_sum:
-        return tree_tolerance(game.tree.leaves, reward_span(game))
-    if game.zero_sum:
-        return default_tolerance(game.spec.shape, reward_span(game))
-    return GENERAL_TOLERANCE * reward_span(game)
+    span = reward_span(game)
+    if not game.zero_sum:
+        tolerance = GENERAL_TOLERANCE * span
+    elif isinstance(game, StagedGame):
+        tolerance = tree_tolerance(game.tree.leaves, span)
+    else:
+        tolerance = default_tolerance(game.spec.shape, span)
+    largest_reward = float(np.abs(game.spec.reward_ranges).max())
+    return max(tolerance, LEAST_TOLERANCE * largest_reward)
 
 
 def policy_for(game: Game, seat: int, table: Array) -> TablePolicy | TreePolicy:
