@@ -167,3 +167,8 @@ def test_a_missing_or_empty_dataset(tmp_path):
         ppenvs.load_dataset(tmp_path / "absent")
     with pytest.raises(ValueError, match="no rows"):
         ppenvs.load_dataset(tmp_path)
+
+
+def test_a_behavior_given_by_name_says_what_to_pass():
+    with pytest.raises(ValueError, match=r"behavior=pplearn.solve\(game\).policies"):
+        ppenvs.generate("first_price", behavior="equilibrium")
