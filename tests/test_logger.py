@@ -240,6 +240,8 @@ if os.fork() == 0:
     overwrite("twice", runs=2)
     overwrite("outrun")
     ppenvs.generate("first_price", os.path.join(sys.argv[1], "outrun"), 5, overwrite=True)
+    overwrite("added to")
+    ppenvs.generate("first_price", os.path.join(sys.argv[1], "added to"), 5, append=True)
     if os.fork() == 0:
         overwrite("exited")
         sys.exit(1)
@@ -279,7 +281,9 @@ def test_rows_survive_the_ways_in_which_processes_end(tmp_path):
         "dropped, and ran to its end": 10,
         "twice": 10,
         "outrun": 5,
+        "added to": 12,
         "exited": 7,
     }
     assert [logged(old) for old in tmp_path.glob("ran to its end/_previous-*")] == [7]
-    assert [logged(new) for new in tmp_path.glob("exited/_unfinished-*")] == [10]
+    for name in ("exited", "added to"):
+        assert [logged(new) for new in tmp_path.glob(f"{name}/_unfinished-*")] == [10]

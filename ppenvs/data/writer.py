@@ -267,13 +267,13 @@ class Writer:
         self.successor.manifest.refresh()
         return self.successor
 
-    def has_yet_to_replace(self) -> bool:
-        """Whether the dataset that this writer set out to replace is still in the folder."""
-        return any(path.exists() for path in self._old_shards)
+    def finds_folder_unchanged(self) -> bool:
+        """Whether the folder holds the shards that this writer set out to replace, and no more."""
+        return set(shard_paths(self.folder.path)) == set(self._old_shards)
 
     def _notice_replacement(self) -> None:
         """Loggers that set out to replace one dataset all add to the first one's replacement."""
-        if self.successor is None or self.has_yet_to_replace():
+        if self.successor is None or any(path.exists() for path in self._old_shards):
             return
         if self._took_over():
             self.successor = None

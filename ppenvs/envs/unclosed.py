@@ -1,7 +1,8 @@
 """Completes the overwrites of loggers that a program never closes, if it runs to its end.
 
 Nothing then shows that the run was whole, since the program may have caught an error on the way.
-So the old dataset is kept in a subfolder, and neither can be lost.
+So the old dataset is kept in a subfolder, and neither can be lost. A folder that was written to
+since is left as it is, because those rows are newer than the logger's.
 """
 
 import dis
@@ -48,7 +49,8 @@ class UnclosedOverwrites:
         """At the end of the process, finish each overwrite or say why it was not finished."""
         writers = [writer for waiting in self._writers.values() for writer in waiting]
         self.forget()
-        due = [writer for writer in writers if self._ran_to_end() and writer.has_yet_to_replace()]
+        finished = writers if self._ran_to_end() else []
+        due = [writer for writer in finished if writer.finds_folder_unchanged()]
         for writer in due:
             kept = writer.finish(keep_old=True)
             if kept is not None:
