@@ -98,6 +98,7 @@ nav:
       - CHANGELOG.md
   - Results:
       - docs/speed.md
+      - docs/results/learner.md
       - docs/results/certificate.md
       - docs/results/profit.md
       - docs/results/several-moves.md

@@ -1,4 +1,4 @@
-"""Measures each part of the default learner by leaving it out, for docs/learner.md.
+"""Measures each part of the default learner by leaving it out.
 
 It uses the tuning games' logs of 1,000 and 10,000 rows, and takes about six minutes.
 """

@@ -1,4 +1,4 @@
-"""Scores learners on games of kinds that the suite lacks, for docs/learner.md.
+"""Scores learners on games of kinds that the suite lacks, for docs/results/learner.md.
 
     python benchmarks/fresh.py unseen --save scores.csv
 

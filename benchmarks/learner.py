@@ -1,4 +1,4 @@
-"""Measures the default learner against the baselines, for docs/learner.md. Takes a few minutes.
+"""Measures the default learner against the baselines, for docs/results/learner.md.
 
 python benchmarks/learner.py [--plot docs/images/learning-curve.png]
 """
