@@ -80,7 +80,7 @@ def test_auto_plays_an_equilibrium_of_a_general_sum_game():
     assert pplearn.nash_conv(game, policies) < 0.02 * pplearn.nash_conv(game, [None, None])
     value = pplearn.evaluate(game, policies[0], opponents="uniform", contexts=2000).value
     assert results[0].estimate.low < value < results[0].estimate.high
-    assert "contexts seldom repeat" in results[0].certificate.reason
+    assert results[0].certificate.trivial
 
     env = ppenvs.parallel_env(game)
     observations, _ = env.reset(seed=0)
@@ -112,7 +112,9 @@ def test_an_action_that_the_log_avoided_in_some_contexts_is_not_played_there():
         context=["load", "heat", "wind"],
         reward=["profit", "their_profit"],
     )
-    policy = pplearn.fit(data, "best_response").policy
+    result = pplearn.fit(data, "best_response")
+    assert "contexts seldom repeat" in result.certificate.reason  # and not that no range was given
+    policy = result.policy
     assert policy.probabilities([0.2, 0.5, 0.5]).tolist() == [0, 0, 0, 1]
     assert policy.probabilities([0.8, 0.5, 0.5]).tolist() == [0, 1, 0, 0]
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from ppenvs.core.checks import Array
 from ppenvs.policies.features import FeaturePolicy
-from pplearn.claims import Bounds, Certifier, Estimate
+from pplearn.claims import Assumption, Bounds, Certifier, Estimate
 from pplearn.guarantees.bounds.matching import MatchingCertifier
 from pplearn.guarantees.holdout import Holdout
 from pplearn.guarantees.review import Review
@@ -30,7 +30,7 @@ class NothingRepeats(Certifier):
 
     review: Review
 
-    assumes = MatchingCertifier.assumes
+    assumes = MatchingCertifier.assumes - {Assumption.DECLARED_RANGE}  # which would not help
     worst_case = False
 
     def floor(self) -> float:
