@@ -142,8 +142,12 @@ def test_markets_meet_the_default_tolerance(name):
     assert solution.converged
 
 
-def test_bargaining_in_which_learning_rules_cycle_is_solved_too():
-    game = ppenvs.make_game("bargaining", types=5, actions=6, strength=(1, 2))
+@pytest.mark.parametrize(
+    "arguments",
+    [{"types": 5, "actions": 6, "strength": (1, 2)}, {"types": 7, "actions": 7, "discount": 0.88}],
+)
+def test_bargaining_in_which_learning_rules_cycle_is_solved_too(arguments):
+    game = ppenvs.make_game("bargaining", **arguments)
     solution = pplearn.solve(game)
     assert pplearn.nash_conv(game, solution.policies) <= solution.tolerance
 

@@ -25,26 +25,36 @@ class Pace(NamedTuple):
     Attributes:
         shrinkage: The factor on the bound after a step that went well.
         caution: The share by which ``D`` is raised, which shortens the steps near a turn.
+        damping: The share of each state's stake that is added to ``D``, which calms the states
+            where several actions are nearly as good.
+        largest_factor: A step multiplies or divides no probability or slack by more than this.
         steps: The most steps.
     """
 
     shrinkage: float
     caution: float
+    damping: float
+    largest_factor: float
     steps: int
 
 
-PACES = (Pace(0.8, 0.1, 120), Pace(0.9, 0.3, 240))
-"""The first solved each of nineteen hard games, most of them in under 60 steps."""
+PACES = (
+    Pace(shrinkage=0.8, caution=0.1, damping=0.01, largest_factor=4.0, steps=120),
+    Pace(shrinkage=0.8, caution=0.1, damping=0.02, largest_factor=2.5, steps=160),
+    Pace(shrinkage=0.9, caution=0.3, damping=tree_newton.DAMPING, largest_factor=4.0, steps=240),
+)
+"""The first solves most hard games in under 80 steps, and the others fail on different ones. The
+last is hardly damped, for fine tolerances."""
 BRIEF_PACE = PACES[0]._replace(steps=60)
 """For a caller who would rather have a good profile soon."""
-LARGEST_FACTOR = 4.0
-"""A step multiplies or divides no probability or slack by more than this."""
 NEAR_BOUNDARY = 0.9
 WARINESS = 50
 """If a step would take that share of some probabilities or slacks, the bound shrinks less: by the
 share of all the others to this power, so that it nearly stands still once 5% are affected."""
 FINAL_BOUND = 0.5
 """Of the tolerance. The bound stays there until the regret has followed it."""
+LEAST_BOUND = 0.3
+"""Of the latest regret. After a jump the bound rises again, or the steps never regain the path."""
 MOST_STEP_SECONDS = 0.2
 """By the estimate of a step's cost. A game that needs more is left to the learning rules."""
 
@@ -83,7 +93,7 @@ def follow_barrier_path(search: TreeSearch, tolerance: float, pace: Pace) -> Non
                 system = TreeSystem(trees, search.slopes(np.split(plans, cuts)), search.stakes)
             ratios = slacks / plans
             try:
-                system.factor((1 + pace.caution) * ratios)
+                system.factor((1 + pace.caution) * ratios, pace.damping)
             except RuntimeError:
                 return
             aims = bound / (len(plans) * plans)
@@ -95,13 +105,14 @@ def follow_barrier_path(search: TreeSearch, tolerance: float, pace: Pace) -> Non
             clear = (plan_step > -NEAR_BOUNDARY * plans) & (slack_step > -NEAR_BOUNDARY * slacks)
             trust = clear.mean() ** WARINESS
             bound = max(bound * (1 - trust * (1 - pace.shrinkage)), FINAL_BOUND * tolerance)
-            slacks = _moved(slacks, slack_step)
-            weights = np.split(_moved(plans, plan_step), cuts)
+            slacks = _moved(slacks, slack_step, pace.largest_factor)
+            weights = np.split(_moved(plans, plan_step, pace.largest_factor), cuts)
             policies = [tree.policy(own) for tree, own in zip(trees, weights, strict=True)]
             plans, losses = search.offer(policies)
             plans = np.maximum(plans, LEAST_PROBABILITY)
+            bound = max(bound, LEAST_BOUND * float(plans @ losses))
 
 
-def _moved(values: Array, step: Array) -> Array:
+def _moved(values: Array, step: Array, largest_factor: float) -> Array:
     """Positive ``values`` after a ``step``, which is cut short for each one on its own."""
-    return np.clip(values + step, values / LARGEST_FACTOR, values * LARGEST_FACTOR)
+    return np.clip(values + step, values / largest_factor, values * largest_factor)
