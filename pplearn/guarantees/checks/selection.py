@@ -189,12 +189,14 @@ class Contest:
         won = self.own > self.rival
         if won.all():  # then no loss shows what the missing ones would have paid
             return np.ones(len(won))
-        witnesses = filter(None, [self.close_calls(), *map(self.other_episodes, groupings)])
+        witnesses = list(filter(None, [self.close_calls(), *map(self.other_episodes, groupings)]))
         if lead is None:
             doubted = min(witness.log_factor(0) for witness in witnesses)
         else:
-            ranges = [(each.log_factor(-LEEWAY), each.log_factor(LEEWAY)) for each in witnesses]
-            doubted = min(float(np.clip(lead, low, high)) for low, high in ranges)
+            # A seat that is weak on its merits may still win too often, as the surest witness says.
+            surest = max(witnesses, key=lambda witness: witness.variance)
+            most = min(witness.log_factor(LEEWAY) for witness in witnesses)
+            doubted = min(max(lead, surest.log_factor(-LEEWAY)), most)
         already_paid = np.log1p(dropped / (1 - dropped) / (1 - won.mean()))
         return np.where(won, np.exp(-max(doubted - already_paid, 0.0)), 1.0)
 
