@@ -31,7 +31,8 @@ WIDEST_GAPS = 0.1  # the share that is left out, so that a few cannot decide the
 JUMP = 2.7  # standard deviations, which one sound seat in 300 passes
 JUMP_UP_CLOSE = 1.5  # the same for the closest third, which a true jump passes nearly as often
 EXCESS_WINS = 2.5  # standard deviations of the second sign, which must show as well
-LEEWAY = 1.0  # a witness's standard errors; the slack of a bound covers about one more
+DOUBT_ABOVE = 1.7  # a witness's standard errors, since the least of three witnesses counts
+DOUBT_BELOW = 0.5  # fewer, since the slack of a bound must cover what they leave unpaid
 NEWTON_STEPS = 25  # far more than one slope needs, unless it is infinite
 
 
@@ -195,8 +196,8 @@ class Contest:
         else:
             # A seat that is weak on its merits may still win too often, as the surest witness says.
             surest = max(witnesses, key=lambda witness: witness.variance)
-            most = min(witness.log_factor(LEEWAY) for witness in witnesses)
-            doubted = min(max(lead, surest.log_factor(-LEEWAY)), most)
+            most = min(witness.log_factor(DOUBT_ABOVE) for witness in witnesses)
+            doubted = min(max(lead, surest.log_factor(-DOUBT_BELOW)), most)
         already_paid = np.log1p(dropped / (1 - dropped) / (1 - won.mean()))
         return np.where(won, np.exp(-max(doubted - already_paid, 0.0)), 1.0)
 
