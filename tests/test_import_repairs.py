@@ -412,3 +412,11 @@ def test_whole_floats_serve_as_counts():
     options = TENDERS | {"episode": None}
     data = ppenvs.import_log(tenders(), **options, group_size=3.0, bins=12.0)
     assert data.spec == ppenvs.import_log(tenders(), **options, group_size=3, bins=12).spec
+
+
+def test_a_last_row_with_the_mean_value_stays_where_bids_follow_values():
+    values = np.append(np.arange(50, 151, 4), 100.0)
+    columns = {"x": values, "y": values, "a": 0.64 * values, "b": 0.83 * values}
+    table = pd.DataFrame(columns).round()
+    roles = {"types": ["x", "y"], "actions": ["a", "b"], "rules": "first_price"}
+    assert len(ppenvs.import_log(table, **roles)) == len(table)

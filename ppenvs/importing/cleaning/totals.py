@@ -34,7 +34,7 @@ LEAST_AVERAGED = 8
 """Rows below which the middle one of a table made by hand may well be their mean."""
 MEAN_BY_CHANCE = 1e-5
 """A row counts as the means if a real one would come as close to them less often than this.
-It is low because that chance is worked out as if the columns were independent."""
+It is low because that chance allows only for what each column shares with one other."""
 MOST_DECIMALS = 9
 """A cell with more decimals was not rounded, and differs from a statistic only by float error."""
 
@@ -137,18 +137,40 @@ def _sum_and_count(column: Array) -> tuple[float, int]:
 
 def _are_statistics(footer: Array, means: Array, columns: Sequence[Array]) -> bool:
     """Whether ``footer`` sums up ``columns``, and its row of ``means`` is no coincidence."""
-    columns = [_filled(column) for column in columns]
-    if min(map(len, columns)) < 2:
+    filled = [_filled(column) for column in columns]
+    if min(map(len, filled)) < 2:
         return False
-    chances = [_chance_of(cell, column) for cell, column in zip(means, columns, strict=True)]
+    chances = list(map(_chance_of, means, filled, _own_deviations(columns)))
+    if any(map(_has_extra_decimals, means, filled)):
+        chances.append(1 / len(columns[0]))  # that the one such row is this one
     if np.prod(chances) >= MEAN_BY_CHANCE:
         return False
-    values = [[float(statistic(column)) for column in columns] for statistic in STATISTICS]
+    values = [[float(statistic(column)) for column in filled] for statistic in STATISTICS]
     return all(any(_shows(row, own) for own in values) for row in footer)
 
 
-def _chance_of(mean: float, column: Array) -> float:
-    """About how often a real cell of the column would be taken for this ``mean``."""
+def _has_extra_decimals(cell: float, column: Array) -> bool:
+    """Whether a ``cell`` has more decimals than any in the ``column``."""
+    if np.isnan(cell):
+        return False
+    for decimals in range(MOST_DECIMALS):
+        if (column.round(decimals) == column).all():
+            return round(float(cell), decimals) != cell
+    return False
+
+
+def _own_deviations(columns: Sequence[Array]) -> Array:
+    """Each column's standard deviation, given the earlier column that foretells it best.
+
+    Where bids follow values, a row with the mean value has the mean bid by no further chance.
+    """
+    table = pd.DataFrame(np.column_stack(columns).astype(np.float64))
+    explained = np.tril(table.corr().fillna(0).to_numpy() ** 2, -1).max(axis=1)
+    return table.std(ddof=0).to_numpy() * np.sqrt((1 - explained).clip(0))
+
+
+def _chance_of(mean: float, column: Array, deviation: float) -> float:
+    """About how often a real cell, which varies by ``deviation``, is taken for this ``mean``."""
     levels = np.unique(column)
     if np.isnan(mean) or len(levels) == 1:
         return 1.0
@@ -158,7 +180,7 @@ def _chance_of(mean: float, column: Array) -> float:
     if abs(steps - round(steps)) < ROUNDING:  # a round amount may be one of few that are possible
         width = max(width, step)
     as_close = np.mean(np.abs(column - mean) <= width / 2)
-    return float(min(max(as_close, width / (2 * column.std())), 1))
+    return float(max(as_close, width / max(2 * deviation, width)))
 
 
 def _agreed(columns: Sequence[Array]) -> list[int]:
