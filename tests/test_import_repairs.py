@@ -420,3 +420,11 @@ def test_a_last_row_with_the_mean_value_stays_where_bids_follow_values():
     table = pd.DataFrame(columns).round()
     roles = {"types": ["x", "y"], "actions": ["a", "b"], "rules": "first_price"}
     assert len(ppenvs.import_log(table, **roles)) == len(table)
+
+
+def test_a_padded_label_is_the_same_label_and_an_empty_context_stops_the_import():
+    table = tenders(6).assign(site=np.repeat(["east", "east\0\0", "west"], 6))
+    data = ppenvs.import_log(table, **TENDERS, context="site")
+    assert data.spec.contexts.values.tolist() == ["east", "west"]
+    with pytest.raises(ValueError, match="'site' has no values"):
+        ppenvs.import_log(table.assign(site=None), **TENDERS, context="site")

@@ -198,6 +198,9 @@ def import_log(
         wanted = list(dict.fromkeys([*names, *cleaning.where]))
         request = Request(wanted, cleaning.numeric, sheet, convention, encoding)
         found = read_table(table, replace(request, covariates=cleaning.covariates))
+        for name in columns.context:
+            if len(found.frame) and name in found.frame and found.frame[name].isna().all():
+                raise ValueError(f"{name!r} has no values; fill it in, or leave it out of context")
         return found, columns.within(found.implied_key)
 
     if rules == offers.OFFER_RULES:

@@ -92,6 +92,11 @@ def _is_number(cell: object) -> bool:
     return isinstance(cell, Real | Decimal) and not isinstance(cell, bool)
 
 
+def _trimmed(cells: pd.Series) -> pd.Series:
+    """Cells as text, without the spaces or the NULs with which exports pad them."""
+    return cells.astype(str).str.strip().str.rstrip("\0").str.rstrip()
+
+
 def _numbers_and_text(distinct: pd.Index) -> tuple[pd.Series, pd.Series]:
     """Those of some cells that are stored as numbers, and all of them as text."""
     cells = pd.Series(distinct).infer_objects() if len(distinct) else pd.Series([], dtype=str)
@@ -99,7 +104,7 @@ def _numbers_and_text(distinct: pd.Index) -> tuple[pd.Series, pd.Series]:
     if distinct.dtype == object:
         stored_as_number = pd.Series(map(_is_number, distinct), dtype=bool)
         cells = pd.Series(distinct, dtype=object) if stored_as_number.any() else cells
-    text = cells.astype(str).str.strip()
+    text = _trimmed(cells)
     if stored_as_number.any():
         text = text.mask(stored_as_number, text.str.removesuffix(".0"))
     return cells[stored_as_number].astype(object).astype(np.float64), text
@@ -123,7 +128,7 @@ class DistinctCells:
         self.codes, distinct = distinct_values(column)
         if isinstance(distinct.dtype, pd.StringDtype):
             self.typed = pd.Series(np.empty(0))
-            text = pd.Series(distinct.astype(str).str.strip())
+            text = _trimmed(pd.Series(distinct))
         else:
             self.typed, text = _numbers_and_text(distinct)
         text = _normalized(text, "NFC")
