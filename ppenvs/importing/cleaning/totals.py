@@ -179,8 +179,8 @@ def _chance_of(mean: float, column: Array, deviation: float) -> float:
     steps = (mean - levels[0]) / step
     if abs(steps - round(steps)) < ROUNDING:  # a round amount may be one of few that are possible
         width = max(width, step)
-    as_close = np.mean(np.abs(column - mean) <= width / 2)
-    return float(max(as_close, width / max(2 * deviation, width)))
+    as_close = float(np.mean(np.abs(column - mean) <= width / 2))
+    return max(as_close, float(width / max(2 * deviation, width)))
 
 
 def _agreed(columns: Sequence[Array]) -> list[int]:

@@ -233,5 +233,5 @@ def _with_unpriced_outcomes(
             )
             return view.with_outcome(silent, 1 - won)
     if len(priced) and silent.mean() > MOST_CONTRADICTED:
-        notes.append(f"{silent.sum():,} auction(s) have no price and no outcome; give won.")
+        notes.append(f"{silent.sum():,} auction(s) have no price, and no column says who won.")
     return view
