@@ -65,6 +65,7 @@ nav:
       - docs/continuous.md
       - docs/environments.md
       - docs/episodic.md
+      - docs/datasets.md
       - docs/import.md
       - docs/offers.md
       - docs/evaluation.md
@@ -92,12 +93,14 @@ nav:
       - docs/glossary.md
       - docs/reference/ppenvs.md
       - docs/reference/pplearn.md
-      - docs/datasets.md
+      - docs/import-reference.md
+      - docs/formats.md
       - docs/catalogue.md
       - datasets/README.md
       - CHANGELOG.md
   - Results:
       - docs/speed.md
+      - docs/results/scaling.md
       - docs/results/learner.md
       - docs/results/certificate.md
       - docs/results/profit.md
