@@ -180,12 +180,12 @@ def test_an_error_of_import_names_the_commands_options(command):
     assert "--drop-incomplete" in command("import", "bids.csv", *roles, fails=True)
 
 
-AVERAGE_PRICE = """
+MEAN_PRICE = """
 from dataclasses import dataclass
 from ppenvs.mechanisms import Mechanism, Outcome
 
 @dataclass(frozen=True)
-class AveragePrice(Mechanism):
+class MeanPrice(Mechanism):
     players = 2
 
     def outcome(self, seat, bids):
@@ -196,9 +196,9 @@ class AveragePrice(Mechanism):
 
 def test_the_commands_take_a_users_mechanism(command, tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", sys.path.copy())
-    (tmp_path / "my_rules.py").write_text(AVERAGE_PRICE)
+    (tmp_path / "my_rules.py").write_text(MEAN_PRICE)
     auction_table(40).round(-6).assign(lot=np.arange(80) // 2).to_csv("bids.csv", index=False)
-    own = "my_rules:AveragePrice"
+    own = "my_rules:MeanPrice"
     with mock.patch.dict(MECHANISMS):
         command("import", "bids.csv", *ROLES.split(), "--keep-copies", "--rules", own)
     with mock.patch.dict(MECHANISMS):

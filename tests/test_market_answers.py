@@ -62,7 +62,7 @@ def solved(name, levels=48, **arguments):
         ("position", {"clicks": (1, 0.75)}, lambda v: v - v**2 / 2, 2.5 / 12),
         ("position", {"clicks": (1, 0.3)}, gsp(0.3), 1.6 / 12),
     ],
-    ids=str,
+    ids=lambda value: "formula" if callable(value) else str(value),
 )
 def test_bids_and_utilities(name, arguments, formula, utility):
     game, table, scores = solved(name, **arguments)
@@ -164,7 +164,7 @@ UNIFORM = {"pricing": "uniform"}
             0,
         ),
     ],
-    ids=str,
+    ids=lambda value: "formula" if callable(value) else str(value),
 )
 def test_bids_of_several_parts(name, arguments, formula, utility, regret):
     game = ppenvs.make_game(name, **{"types": 24, "actions": 24} | arguments)
