@@ -73,6 +73,8 @@ def test_one_auction_that_makes_the_gain_is_named():
     data = auctions(table, rules="second_price")
     text = words(pplearn.log_page(pplearn.fit(data, "best_response")).html())
     assert re.search(r"\(number 11 of those kept, with worth 4,000,000\) made (all|9\d%)", text)
+    # The mistake lost a profit of 2,000,000, which is more than the estimate of an average shows.
+    assert "luckier than average" in text and f"earns {2e6 / 60:,.0f} more profit" in text
 
 
 def test_every_failed_check_stands_before_the_advice():

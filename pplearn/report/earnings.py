@@ -20,23 +20,45 @@ MOST_MULTIPLE = 20  # a greater one says only that the logged reward was near ze
 MOST_REPLAYED_ENTRIES = 2**23  # of a policy's table, which then takes 64 MB
 
 
-def _largest_gain(result: Result) -> str:
-    """A sentence on one auction that makes much of the gain, where the rules allow a replay."""
+def _replayed_gains(result: Result) -> np.ndarray | None:
+    """What the policy earns over the logged bid in each auction, ``[N]``, if it can be replayed."""
     task, rules = result.task, Review.of(result.task).rules
     if rules is None or len(task.data) > SAMPLED_ROWS:
-        return ""
+        return None
     if prod(task.spec.policy_shape(task.player)) > MOST_REPLAYED_ENTRIES:
-        return ""
-    rows, spec = task.data.to_arrow(), task.spec
-    replay = replay_class(rules)(spec, rules, task.player, rows)
-    gains = replay.rewards(result.coded_policy.table) - replay.logged_rewards()
-    if gains.sum() <= 0:
-        return ""
-    top = int(gains.argmax())
-    parts = np.atleast_1d(raw_values(rows, "type", spec.types)[task.player][top])
+        return None
+    replay = replay_class(rules)(task.spec, rules, task.player, task.data.to_arrow())
+    return replay.rewards(result.coded_policy.table) - replay.logged_rewards()
+
+
+def _largest_gain(result: Result, gains: np.ndarray) -> str:
+    """A sentence on one auction that makes much of the replayed ``gains``, if there is one."""
+    task, top = result.task, int(gains.argmax())
+    types = raw_values(task.data.to_arrow(), "type", task.spec.types)
+    parts = np.atleast_1d(types[task.player][top])
     own = f"{Names.of(result).type} {' / '.join(map(Format.for_prices(parts), parts))}"
     which = f"In a replay of the log, one auction (number {top + 1:,} of those kept, with {own})"
     return one_made(which, gains[top] / gains.sum())
+
+
+def _in_a_replay(result: Result, estimated_gain: float, money: Format) -> str:
+    """What a replay of the logged auctions themselves adds to the estimated gain.
+
+    The estimate is of an average auction, while the logged profit holds the log's luck. So the
+    two can differ in one direction where the same auctions, replayed, differ in the other.
+    """
+    gains = _replayed_gains(result)
+    if gains is None or money(abs(gains.mean())) == money(0):
+        return ""
+    gain, sentences = float(gains.mean()), ""
+    if gain * estimated_gain < 0:
+        luck, side = ("luckier", "more") if gain > 0 else ("less lucky", "less")
+        sentences = (
+            f" The logged auctions were {luck} than average: replayed against the very same "
+            f"bids, the advice earns {money(abs(gain))} {side} {Names.of(result).unit} than was "
+            "really earned."
+        )
+    return sentences + (_largest_gain(result, gains) if gain > 0 else "")
 
 
 def _against_logged(result: Result, estimate: Estimate, logged: float, money: Format) -> str:
@@ -53,7 +75,7 @@ def _against_logged(result: Result, estimate: Estimate, logged: float, money: Fo
     )
     if estimate.low <= logged <= estimate.high:
         sentence += " The difference is within the estimate's range, so it may be luck."
-    return sentence + (_largest_gain(result) if gain > 0 else "")
+    return sentence + _in_a_replay(result, gain, money)
 
 
 def _add_worst_case(page: Page, result: Result, value: float, logged: float, money: Format) -> None:
