@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.sparse import csc_array
 
 import ppenvs
 from ppenvs.core.checks import Array, TooLargeError, number, require_memory, whole_number
@@ -76,10 +75,8 @@ class GameStage(OneStepStage):
         self._tolerance = REWARD_TOLERANCE * span
         self._edges = []
         band_chances = []
-        chances_by_case = np.ascontiguousarray(chances.T)
         for arm_rewards in rewards:
-            levels, level_of = np.unique(arm_rewards, return_inverse=True)
-            level_chances = (_indicator(level_of) @ chances_by_case).T
+            levels, level_chances = _levels(arm_rewards, chances)
             if noise:
                 edges, shares = _noisy_bands(levels, noise)
             else:
@@ -95,9 +92,12 @@ class GameStage(OneStepStage):
         return Feedback(int(self._edges[arm].searchsorted(reward)), reward)
 
 
-def _indicator(groups: Array) -> csc_array:
-    """``[groups, N]``: a one in the row of each column's group."""
-    return csc_array((np.ones(len(groups)), groups, np.arange(len(groups) + 1)))
+def _levels(rewards: Array, chances: Array) -> tuple[Array, Array]:
+    """The distinct ``rewards`` in order, and each model's chance ``[M, levels]`` of each."""
+    order = rewards.argsort()
+    ordered = rewards[order]
+    starts = np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1]))
+    return ordered[starts], np.add.reduceat(chances.take(order, axis=1), starts, axis=1)
 
 
 def _noisy_bands(levels: Array, noise: float) -> tuple[Array, Array]:
@@ -115,6 +115,25 @@ def _exact_bands(levels: Array, tolerance: float) -> tuple[Array, Array]:
         edges = edges[spaced_codes(len(edges), EXACT_BANDS - 1)]
     bands = edges.searchsorted(levels)
     return edges, bands[:, None] == np.arange(len(edges) + 1)
+
+
+def _without_idle_axes(rewards: Array, chances: Array, shape: Sequence[int]) -> tuple[Array, Array]:
+    """Sum out whatever of the rivals' changes no reward, such as their private values.
+
+    Args:
+        rewards: ``[K, N]``.
+        chances: ``[M, N]``.
+        shape: The rivals' types and actions, whose combinations N counts.
+
+    Returns:
+        The rewards ``[K, n]`` and the chances ``[M, n]`` of the combinations that are left.
+    """
+    rewards, chances = rewards.reshape(-1, *shape), chances.reshape(-1, *shape)
+    for axis in range(1, rewards.ndim):
+        first = rewards.take([0], axis=axis)
+        if (rewards == first).all():
+            rewards, chances = first, chances.sum(axis=axis, keepdims=True)
+    return rewards.reshape(len(rewards), -1), chances.reshape(len(chances), -1)
 
 
 class OneShotProblem(Problem):
@@ -195,7 +214,8 @@ class OneShotProblem(Problem):
     def stage(self, context: int = 0) -> GameStage:
         if context not in self._stages:
             chances = self._chances(context, self.rivals)
-            stage = GameStage(self._rewards(context), chances, self.game.noise, self.span)
+            cases = _without_idle_axes(self._rewards(context), chances, self._rival_shape)
+            stage = GameStage(*cases, self.game.noise, self.span)
             if len(self._stages) * stage.likelihood.size > MOST_CACHED_CELLS:
                 self._stages.clear()
             self._stages[context] = stage
