@@ -119,10 +119,6 @@ def _act_singly(count: int) -> Call:
     return lambda: [policy.act(observation, rng) for observation in observations]
 
 
-def _bid(count: int) -> Call:
-    return partial(pplearn.fit(field_log(500)).policy.bid, tenders(count))
-
-
 def _load(contexts: int) -> Call:
     random_policy(contexts).save("policy")
     return partial(ppenvs.load_policy, "policy")
@@ -157,7 +153,6 @@ CASES = [
     Case("`write_policy_csv`", "contexts", CONTEXTS, _policy_csv),
     Case("`Policy.act`, one at a time", "observations", (100, 1000, 10_000), _act_singly),
     Case("`Policy.act`, a batch", "observations", (100, 100_000, 1_000_000), _act),
-    Case("`BidFunction.bid`", "tenders", (10, 10_000, 100_000), _bid),
     Case(
         "`Policy.save`", "contexts", CONTEXTS, lambda size: partial(random_policy(size).save, "p")
     ),
