@@ -77,6 +77,15 @@ def test_one_auction_that_makes_the_gain_is_named():
     assert "luckier than average" in text and f"earns {2e6 / 60:,.0f} more profit" in text
 
 
+def test_two_failed_checks_give_their_one_remedy_once():
+    table = auction_table(600).assign(appraisal=3e6)
+    table.loc[600:, ["worth", "offer"]] *= [2, 1.5]
+    data = auctions(table, scale="appraisal", me="Alder")
+    text = words(pplearn.log_page(pplearn.fit(data)).html())
+    assert text.count("differ between earlier and later") == 2
+    assert text.count("keep only a recent stretch") == 1
+
+
 def test_every_failed_check_stands_before_the_advice():
     table = auction_table(600)
     table.loc[600:, "offer"] *= 0.5

@@ -137,10 +137,14 @@ def add_notices(page: Page, result: Result) -> None:
             page.notices.append(_left_out(record))
         elif record.dropped:  # which is no cause for alarm
             page.subtitle += f" {_left_out(record)}"
-    for finding in failed_checks(result):
-        if any(finding in warning for warning in page.warnings):
+    remedies = set()
+    for sentence in failed_checks(result):
+        if any(sentence in warning for warning in page.warnings):
             continue
-        page.notices.append(f"A check failed. {finding}")
+        finding, _, remedy = sentence.rpartition(": ")
+        shown = f"{finding}." if remedy in remedies else sentence
+        page.notices.append(f"A check failed. {shown}")
+        remedies.add(remedy)
 
 
 def _scoped(claim: str, scope: str) -> str:
