@@ -74,6 +74,14 @@ def test_a_log_is_a_density_and_a_reference_policy_may_see_both_types(player):
     assert found.pointwise == pytest.approx((target / density).max())
 
 
+def test_a_behavior_by_name(duel):
+    solved = pplearn.coverage(duel, pplearn.solve(duel).policies)
+    np.testing.assert_allclose(pplearn.coverage(duel, "equilibrium").density, solved.density)
+    np.testing.assert_allclose(pplearn.coverage(duel, "uniform").density, 1 / duel.spec.cells)
+    with pytest.raises(ValueError, match="equilibrium"):
+        pplearn.coverage(duel, "expert")
+
+
 def test_theorem_4_1_by_hand(duel):
     found = pplearn.coverage(duel)
     expected = (

@@ -65,11 +65,6 @@ def generate(
     game = as_game(game)
     episodes = whole_number("episodes", episodes, 1, MOST_EPISODES)
     seed = whole_number("seed", seed, 0)
-    if isinstance(behavior, str):
-        raise ValueError(
-            f"behavior must be a list of policies, not {behavior!r}; for equilibrium play pass "
-            "behavior=pplearn.solve(game).policies, and for uniform play leave it out"
-        )
     profiles = fixed_behavior(game, behavior)
     header = Header.of(game, behavior=describe_behavior(profiles), seed=seed)
     if isinstance(game, StagedGame):

@@ -232,6 +232,11 @@ def as_behavior(game: Game, behavior: object) -> Behavior:
     Raises:
         ValueError: The weights are not a distribution, or a profile does not fit.
     """
+    if isinstance(behavior, str):
+        raise ValueError(
+            f"behavior must be a list of policies, not {behavior!r}; for equilibrium play pass "
+            "behavior=pplearn.solve(game).policies, and for uniform play leave it out"
+        )
     if behavior is None:
         behavior = [None] * game.players
     seats = range(game.players)

@@ -165,8 +165,9 @@ def coverage(game: Game | str, behavior: BehaviorLike = None, tolerance: float =
 
     Args:
         game: A zero-sum game, or the name of one.
-        behavior: What ``generate`` takes, a density over cells ``[C, X0, X1, A0, A1]``, or a
-            log, for its share of rows in each cell. By default both players are uniform.
+        behavior: What ``generate`` takes, ``"equilibrium"`` for what ``solve`` finds, a density
+            over cells ``[C, X0, X1, A0, A1]``, or a log, for its share of rows in each cell. By
+            default it is ``"uniform"``.
         tolerance: A policy counts as an equilibrium's if in every context it guarantees the value
             to within this share of half the reward range. The linear program's own feasibility
             tolerance, 1e-7 on that scale, comes on top.

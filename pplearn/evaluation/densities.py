@@ -6,17 +6,19 @@ from typing import TYPE_CHECKING, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ppenvs.core.checks import Array, distribution
+from ppenvs.core.checks import Array, choice, distribution
 from ppenvs.core.spec import Described
 from ppenvs.engine import Game
 from ppenvs.payoffs import require_table
 from ppenvs.policies import as_behavior
+from pplearn.solvers.solving import solve
 
 if TYPE_CHECKING:  # datasets need PyArrow, which is slow to import
     from ppenvs.data.dataset import Dataset
 
-BehaviorLike: TypeAlias = "Sequence[object] | Array | Dataset | None"
+BehaviorLike: TypeAlias = "Sequence[object] | str | Array | Dataset | None"
 
+NAMED_BEHAVIORS = ("equilibrium", "uniform")
 WORKING_COPIES = 16
 """Tables of the game's size that computing coverage holds at its peak, sparse programs included."""
 
@@ -40,8 +42,8 @@ def logged_density(game: Game, behavior: BehaviorLike) -> Array:
 
     Args:
         game: A game of two players.
-        behavior: What ``generate`` takes, an array that is this density already, or a log, whose
-            share of rows in each cell is the density.
+        behavior: What ``generate`` takes, one of ``NAMED_BEHAVIORS``, an array that is this density
+            already, or a log, whose share of rows in each cell is the density.
 
     Returns:
         ``[C, X0, X1, A0, A1]``, summing to 1.
@@ -54,6 +56,9 @@ def logged_density(game: Game, behavior: BehaviorLike) -> Array:
         return distribution("the logged density", behavior, axis=None)
     if isinstance(behavior, Described):
         return _shares_of_rows(game, behavior)
+    if isinstance(behavior, str):
+        uniform = choice("behavior", behavior, NAMED_BEHAVIORS) == "uniform"
+        behavior = None if uniform else solve(game).policies
     moves = np.zeros(game.spec.shape)
     for weight, (first, second) in as_behavior(game, behavior):
         moves += np.einsum("cxa,cyb->cxyab", weight * first.table, second.table)
