@@ -216,6 +216,15 @@ def test_gaps_left_by_chance_are_not_taken_for_avoidance(exploration, size):
     assert not avoided_actions(rows, trials=rows).any()
 
 
+def test_a_limit_shows_among_very_many_contexts_with_few_rows():
+    rng = np.random.default_rng(0)
+    rows = rng.poisson(0.01, (60_000, 1, 4))
+    rows[30_000:, :, 3] = 0
+    avoided = avoided_actions(rows, trials=rows + 1)
+    assert avoided[30_100:, :, 3].all()
+    assert avoided[:30_000].mean() < 0.01
+
+
 def test_a_rare_type_borrows_only_what_was_bid_on_both_sides_of_it():
     rows = 50 * np.triu(np.ones((1, 8, 8), int))
     rows[0, 4] = 0

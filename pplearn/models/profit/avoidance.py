@@ -5,7 +5,7 @@ declared range show it, so the only sign of one is the gap that it leaves in the
 """
 
 from collections.abc import Iterator
-from math import sqrt
+from math import ceil, sqrt
 
 import numpy as np
 from scipy.special import pdtrc
@@ -19,6 +19,7 @@ HOLE_SURPRISE = 1.5
 often leaves such a block, but seldom where a policy would play: it adds at most 5% to regret."""
 SLOPES = (0, 0.25, 0.5, 0.75, 1)
 """Of the blocks that are sought, since a limit may rise with the type. At 1 it crosses the grid."""
+MOST_LINES = 1024  # that are searched one by one, in a third of a second; more are added up
 BAND = 3  # neighbouring types, whose rows together fill the gaps of chance but not those of a limit
 
 
@@ -97,16 +98,20 @@ def _holes(rows: Array) -> Array:
 
     A limit leaves its gaps side by side, which shows it in a log too small to show their number.
     """
+    tables, lines, width = rows.shape
+    if lines > MOST_LINES:
+        band = ceil(lines / MOST_LINES)
+        by_band = np.add.reduceat(rows, np.arange(0, lines, band), axis=1)
+        return _holes(by_band).repeat(band, axis=1)[:, :lines]
     empty, totals = rows == 0, rows.sum(axis=2)
     holes = np.zeros(rows.shape, bool)
     # The commonest action may be a habit, which says nothing of how gaps are filled.
-    share = np.mean(np.sort(rows[totals > 0])[:, :-1] == 0) if rows.shape[2] > 1 else 0
+    share = np.mean(np.sort(rows[totals > 0])[:, :-1] == 0) if width > 1 else 0
     if not share:
         return holes
     # If cells were filled at random, a line's would be empty with the chance exp(-surprise).
     surprises = -np.log(share) * totals / totals[totals > 0].mean()
     least = np.log(rows.size) + HOLE_SURPRISE
-    tables, lines, width = rows.shape
     for slope in SLOPES:
         # Each line is shifted, so that a slanted block becomes a rectangle.
         shifts = np.linspace(slope * (width - 1), 0, lines).round().astype(int)
