@@ -150,7 +150,6 @@ class Certifier(ABC):
         measure: What a sentence calls the value.
         takes_as_given: What it takes on trust beyond independent episodes, in full sentences, if
             that is not what a bound on grids does.
-        too_little: The reason to give when the bound is no higher than the floor.
         limits: What this bound is limited to beyond what the log is, as clauses of its sentence.
     """
 
@@ -158,11 +157,15 @@ class Certifier(ABC):
     worst_case: ClassVar[bool]
     measure: ClassVar[str] = "value"
     takes_as_given: ClassVar[str | None] = None
-    too_little: ClassVar[str] = (
-        "It has too few episodes like the policy's play to show more than the least that the "
-        "policy could earn: log more, with more varied actions."
-    )
     limits: tuple[str, ...] = ()
+
+    @property
+    def too_little(self) -> str:
+        """The reason to give when the bound is no higher than the floor."""
+        return (
+            "It has too few episodes like the policy's play to show more than the least that the "
+            "policy could earn: log more, with more varied actions."
+        )
 
     @abstractmethod
     def floor(self) -> float:

@@ -223,3 +223,20 @@ def test_auto_beats_the_plug_in_on_random_zero_sum_tables(features, levels, kind
     assert ours.kind == kind
     scores = [pplearn.evaluate(game, each, contexts=256).exploitability for each in (ours, theirs)]
     assert scores[0] < 0.25 * scores[1]
+
+
+@pytest.mark.parametrize("types", [[], ["mine", "yours"]])
+def test_a_duel_that_keeps_meeting_new_contexts_is_not_told_to_log_more(types):
+    rng = np.random.default_rng(0)
+    log = pd.DataFrame(rng.zipf(2, (3000, 3)), columns=["size", "age", "bidders"])
+    log[["ours", "theirs", "mine", "yours"]] = rng.integers([2, 2, 4, 4], size=(len(log), 4))
+    log["won"] = 1.0 * (log["ours"] == log["theirs"])
+    data = ppenvs.import_log(
+        log,
+        actions=["ours", "theirs"],
+        types=types,
+        context=["size", "age", "bidders"],
+        reward="won",
+        reward_range=(0, 1),
+    )
+    assert "contexts seldom repeat" in pplearn.fit(data, "commonest").certificate.reason

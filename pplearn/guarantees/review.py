@@ -22,6 +22,7 @@ from pplearn.task import Task
 if TYPE_CHECKING:
     from pplearn.guarantees.checks.field_facts import FieldFacts
 
+MOST_UNSEEN = 0.05  # the chance of a new context, above which a table of the logged ones won't do
 FEW_CLUSTERS = 300  # one row from each of fewer would miss even a strong dependence
 
 
@@ -136,6 +137,13 @@ class Review:
         if rows is None or not self.imports or task.spec.stages:
             return []
         return list(unranked_weights(task.spec, self.rules, rows, task.player, self.dropped_share))
+
+    @cached_property
+    def meets_new_contexts(self) -> bool:
+        """Whether the next episode may well have a context that no logged one had."""
+        _, rows = self.task.counts.contexts()
+        # Good and Turing: the share of rows whose context was seen once is the chance of a new one.
+        return bool(np.count_nonzero(rows == 1) > MOST_UNSEEN * rows.sum())
 
     @property
     def may_adapt(self) -> bool:

@@ -30,6 +30,7 @@ from pplearn.guarantees.bounds.sequential import (
     horizon,
 )
 from pplearn.guarantees.review import Review
+from pplearn.models.behavior import FEW_CONTEXTS
 
 MOST_ROWS = 2**23  # that are bet on, which takes about a gigabyte; a longer log is thinned
 SHORTER = (2, 4, 8, 16)  # agents that stop exploring are certified on these parts of their log
@@ -37,6 +38,10 @@ LAST_STAGES = 3  # whose starts are tried as the log's end too
 TOLERATED = 0.3  # of a bound's price: about what betting in turn costs a fixed behaviour
 FEW_REPEATS = 2  # rows for each context: with fewer, more rows would mostly add more contexts
 ADAPTIVE = "The bounds hold even if the play followed earlier rewards."
+SELDOM_REPEAT = (
+    "Its contexts seldom repeat, and a bound must allow for any play of the rival in each: use "
+    "fewer contexts, or read the estimate."
+)
 
 
 class Earlier(NamedTuple):
@@ -132,6 +137,20 @@ class ZeroSumCertifier(Certifier):
         task = self.review.task
         return task.spec.reward_ranges[task.player][0]
 
+    @property
+    def _contexts_seldom_repeat(self) -> bool:
+        """Whether more rows would mostly add contexts. An import lists only those that it met."""
+        review = self.review
+        contexts = len(review.task.spec.contexts)
+        if contexts <= FEW_CONTEXTS:
+            return False
+        sparse = contexts * FEW_REPEATS > len(review.independent)
+        return sparse or (bool(review.imports) and review.meets_new_contexts)
+
+    @property
+    def too_little(self) -> str:
+        return SELDOM_REPEAT if self._contexts_seldom_repeat else super().too_little
+
     def obstacle(self) -> str | None:
         task = self.review.task
         low, high = task.spec.reward_ranges[task.player]
@@ -140,11 +159,8 @@ class ZeroSumCertifier(Certifier):
         needed = log_pure_policies(task.spec, 1 - task.player) / LARGEST_RATE
         if len(self.review.independent) > needed:
             return None
-        if len(task.spec.contexts) * FEW_REPEATS > len(self.review.independent):
-            return (
-                "Its contexts seldom repeat, and a bound must allow for any play of the rival in "
-                "each: use fewer contexts, or read the estimate."
-            )
+        if self._contexts_seldom_repeat:
+            return SELDOM_REPEAT
         return (
             f"The rival has so many policies that a bound needs far more than {needed:,.0f} "
             "independent episodes: log more, or use fewer contexts and types."

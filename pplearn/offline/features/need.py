@@ -2,15 +2,13 @@
 
 from math import prod
 
-import numpy as np
-
 from ppenvs.core.grids import ProductGrid
+from pplearn.guarantees.review import Review
 from pplearn.limits import MOST_EQUILIBRIUM_ENTRIES, MOST_PROFIT_CELLS
 from pplearn.models.behavior import FEW_CONTEXTS
 from pplearn.task import Task
 
 MOST_LISTED_CELLS = 2**25  # of a zero-sum game, beyond which solving every context takes a minute
-MOST_UNSEEN = 0.05  # the chance of meeting a new context, above which a table will not do
 MOST_NAMES = 1000  # values of one number that may be mere names, such as regions' codes
 MOST_VECTORS = 4096  # that are solved one by one, in the time that a network takes
 
@@ -30,11 +28,7 @@ def _outgrows_tables(task: Task) -> bool:
     """Whether the vectors are very many, or are often ones that the log's grid lacks."""
     if len(task.spec.contexts) > MOST_VECTORS:
         return True
-    if isinstance(task.spec.contexts, ProductGrid):
-        return False
-    _, rows = task.counts.contexts()
-    # Good and Turing: the share of rows whose context was seen once is the chance of a new one.
-    return bool(np.count_nonzero(rows == 1) > MOST_UNSEEN * rows.sum())
+    return not isinstance(task.spec.contexts, ProductGrid) and Review.of(task).meets_new_contexts
 
 
 def for_counting(task: Task) -> bool:
