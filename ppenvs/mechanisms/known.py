@@ -37,6 +37,13 @@ def type_ends(grid: Grid) -> tuple[Array, Array]:
     return grid.edges[:-1], grid.edges[1:]
 
 
+def merged_ends(grid: Grid, levels: Array) -> tuple[Array, Array]:
+    """``type_ends`` for runs of neighbouring codes, given each code's rising level ``[X]``."""
+    lows, highs = type_ends(grid)
+    _, firsts, sizes = np.unique(levels, return_index=True, return_counts=True)
+    return lows[firsts], highs[firsts + sizes - 1]
+
+
 @dataclass(frozen=True)
 class KnownRules:
     """A named mechanism with private values and no risk aversion.
@@ -121,6 +128,10 @@ class KnownRules:
     def capped(self) -> bool:
         """Whether an action past one's own type may set the price, and so lose to no purpose."""
         return self.plain_profit and not self.truthful and self.mechanism.overbidding_loses
+
+    def needs_even_steps(self, players: int) -> bool:
+        """Whether a payoff among so many ``players`` adds up the rivals' bids on their grid."""
+        return self.mechanism.rivals_count_by == "total" and players > 2 and not self.several_parts
 
     def pay(self, seat: int, types: Sequence[Parts], actions: Sequence[Parts]) -> Array:
         """One seat's reward under the objective.

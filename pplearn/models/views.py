@@ -109,7 +109,11 @@ def thinned(counts: Counts, most: int, rng: np.random.Generator) -> Counts:
     """At most ``most`` of a log's cells, chosen by ``busiest``."""
     if len(counts.visits) <= most:
         return counts
-    cells = busiest(counts.visits, most, rng)
+    return some_cells(counts, busiest(counts.visits, most, rng))
+
+
+def some_cells(counts: Counts, cells: Array) -> Counts:
+    """The counts of the ``cells`` that an index or a mask picks."""
     codes = tuple(code[cells] for code in counts.codes)
     squares = None if counts.squares is None else counts.squares[:, cells]
     return Counts(counts.spec, codes, counts.visits[cells], counts.sums[:, cells], squares)
@@ -138,9 +142,14 @@ def seated_first(counts: Counts, player: int) -> Counts:
     return recount(swapped, codes, counts.visits, counts.mean(player), counts.scatter(player))
 
 
-def without_contexts(counts: Counts) -> Counts:
-    """The rows of player 0's reward, as if they were all in one context."""
+def in_one_context(counts: Counts) -> Counts:
+    """A log of any players as if the context never changed. A cell may be listed more than once."""
+    contexts, *others = counts.codes
     spec = replace(counts.spec, contexts=Grid([0]))
-    codes = list(counts.codes)
-    codes[CONTEXT] = np.zeros_like(codes[CONTEXT])
-    return recount(spec, codes, counts.visits, counts.mean(0), counts.scatter(0))
+    return replace(counts, spec=spec, codes=(0 * contexts, *others))
+
+
+def without_contexts(counts: Counts) -> Counts:
+    """The rows of player 0's reward, as if they were all in one context, with each cell once."""
+    log = in_one_context(counts)
+    return recount(log.spec, log.codes, counts.visits, counts.mean(0), counts.scatter(0))

@@ -14,7 +14,7 @@ from ppenvs.core.spec import Spec
 from ppenvs.data.counts import Counts
 from ppenvs.engine import Game
 from ppenvs.mechanisms import KnownRules
-from ppenvs.mechanisms.known import type_ends
+from ppenvs.mechanisms.known import merged_ends
 from ppenvs.payoffs import TwoPlayerPayoff
 from pplearn.limits import MOST_EQUILIBRIUM_ENTRIES
 from pplearn.models.beliefs import SmoothedBeliefs
@@ -48,9 +48,7 @@ def _solved_actions(spec: Spec, rules: KnownRules) -> tuple[Array, Array]:
     """The bids to solve on, and the code of the action that stands for each."""
     actions = spec.actions[0].values.astype(float)
     count = min(len(actions), MOST_POINTS)
-    if (
-        rules.mechanism.rivals_count_by == "total" and spec.players > 2
-    ):  # its payoff needs even steps
+    if rules.needs_even_steps(spec.players):
         bids = np.linspace(0, actions[-1], count)
         return bids, np.abs(bids[:, None] - actions).argmin(axis=1)
     kept = np.linspace(0, len(actions) - 1, count).round().astype(int)
@@ -177,12 +175,8 @@ def solve_rules(counts: Counts, rules: KnownRules, tolerance: float) -> tuple[li
         saddle = minimax(cast(TwoPlayerPayoff, game.payoff(0)), tolerance)
         tables, gap = list(saddle.policies), saddle.gap
     else:
-        lows, highs = type_ends(types)
-        firsts = merged.searchsorted(np.arange(levels))
-        lasts = np.bincount(merged).cumsum() - 1
-        allowed = [
-            rules.sensible(seat, lows[firsts], highs[lasts], actions[kept]) for seat in seats
-        ]
+        lows, highs = merged_ends(types, merged)
+        allowed = [rules.sensible(seat, lows, highs, actions[kept]) for seat in seats]
         payoffs = [game.payoff(seat) for seat in seats]
         tables, gap = equilibrium(payoffs, tolerance, game.spec.symmetric, allowed)
     placed = np.eye(len(actions))[kept]

@@ -6,7 +6,7 @@ import numpy as np
 
 from ppenvs.core.checks import Array, normalize
 from ppenvs.data.counts import Counts
-from pplearn.models.features.sample import in_one_context
+from pplearn.models.views import in_one_context
 from pplearn.offline.features import need
 from pplearn.offline.features.baselines import in_every_context
 from pplearn.task import Learned, Task

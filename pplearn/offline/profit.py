@@ -36,7 +36,6 @@ ENTRIES_A_ROW = 10
 MOST_SLACK = 10
 """A policy with more entries for each episode is solved less exactly, up to this many times. The
 log's own noise is then far above the tolerance, and each of the solver's steps is slow."""
-GAP_IN = "the learned game, not the true one"
 UNCONFOUNDED = {Assumption.SIMULTANEOUS, Assumption.OWN_BINS_HIDE_NOTHING}
 """Without these, no regression can tell what a rare action would have earned."""
 
@@ -66,13 +65,18 @@ def _tidied(table: Array) -> Array:
     return normalize(np.where(played, table, 0.0))
 
 
+def equilibrium_details(gap: float) -> dict[str, float | str]:
+    """What to report of a profile whose total regret in the learned game is ``gap``."""
+    return {"solution": "equilibrium", "gap": gap, "gap_in": "the learned game, not the true one"}
+
+
 @working("solving the learned game")
 def _solve(task: Task, solver: Solver) -> tuple[Sequence[Array], dict[str, float | str]]:
     """Every seat's equilibrium policy, and the details to report."""
     tolerance = _tolerance(task)
     tables, gap = solver(tolerance)
     warn_if_missed(gap, WARNING_GAP * tolerance)
-    return list(map(_tidied, tables)), {"solution": "equilibrium", "gap": gap, "gap_in": GAP_IN}
+    return list(map(_tidied, tables)), equilibrium_details(gap)
 
 
 def _with_rules(review: Review, rules: KnownRules, respond: bool) -> Learned:

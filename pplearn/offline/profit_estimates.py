@@ -18,6 +18,7 @@ from pplearn.models.profit.replay import Replay
 from pplearn.offline.unknown_rules import fit_profits
 from pplearn.task import Task
 
+REGRESSING = "a regression on the logged rewards"
 FOLDS = 5  # each refit sees 80% of the log, near the learner's own 70%
 MOST_CROSS_VALIDATED = 20_000  # rows; on more, a policy's own training rows hardly flatter it
 
@@ -45,7 +46,8 @@ def interval(review: Review, value: float, error: float, source: str) -> Estimat
     return Estimate(value, max(value - margin, low), min(value + margin, high), label)
 
 
-def _replaying(replay: Replay) -> str:
+def replaying(replay: Replay) -> str:
+    """The words for where an estimate from a ``replay`` comes from."""
     return f"replaying the log under the {replay.rules.name} rules"
 
 
@@ -75,7 +77,7 @@ def replayed_estimate(review: Review, replay: Replay, table: Array, responded: b
             rewards[scored] = replay.on(rows.filter(scored)).rewards(refitted)
     means = np.bincount(units, rewards) / sizes
     error = means.std() / np.sqrt(max(len(means) - 1, 1))
-    return interval(review, float(means.mean()), float(error), _replaying(replay))
+    return interval(review, float(means.mean()), float(error), replaying(replay))
 
 
 def worst_case_estimate(review: Review, replay: Replay, table: Array) -> Estimate:
@@ -94,7 +96,7 @@ def worst_case_estimate(review: Review, replay: Replay, table: Array) -> Estimat
     shuffled = rows.take(np.random.default_rng(task.seed).permutation(len(rows)))
     low, high, error = RivalDeviations(replay.on(shuffled), table).bracket()
     margin = float(ndtri(1 - task.delta / 2)) * error
-    label = f"The policy's {WORST_CASE}, from {_replaying(replay)}."
+    label = f"The policy's {WORST_CASE}, from {replaying(replay)}."
     return Estimate((low + high) / 2, low - margin, high + margin, label)
 
 
@@ -128,7 +130,7 @@ def regression_estimate(review: Review, model: ProfitModel, table: Array) -> Est
     if review.clustered:  # the learner's model took every episode for an independent one
         model = fit_profits(task.counts, task.player, task.seed)
     value, error = model.value(table, len(task.data))
-    estimate = interval(review, value, error, "a regression on the logged rewards")
+    estimate = interval(review, value, error, REGRESSING)
     if review.actions_independent:
         return estimate
     # Players who acted together never showed some meetings, which the regression can only guess.

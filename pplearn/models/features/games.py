@@ -11,7 +11,7 @@ from ppenvs.core.spec import Spec
 from ppenvs.data.counts import Counts
 from ppenvs.engine import Game
 from ppenvs.mechanisms import KnownRules
-from ppenvs.mechanisms.known import type_ends
+from ppenvs.mechanisms.known import merged_ends
 from ppenvs.payoffs import Payoff, dense_payoff
 from pplearn.models.features.coarse import MOST_ACTIONS, Coarsening, Levels
 from pplearn.models.features.replay import rewards_by_summary
@@ -67,9 +67,9 @@ class FeatureGame(ABC):
 
 def _coarsening_for(spec: Spec, rules: KnownRules) -> Coarsening:
     coarsening = Coarsening.of(spec)
-    if rules.mechanism.rivals_count_by != "total" or spec.players == 2 or rules.several_parts:
+    if not rules.needs_even_steps(spec.players):
         return coarsening
-    bids = spec.actions[0]  # a payoff that adds bids up needs even steps
+    bids = spec.actions[0]
     steps = np.linspace(0, bids.values[-1], min(len(bids), MOST_ACTIONS))
     return coarsening._replace(actions=[Levels.at(bids, steps)] * spec.players)
 
@@ -95,12 +95,9 @@ class RuledGame(FeatureGame):
         types, actions = self.coarsening.types[seat], self.coarsening.actions[seat]
         if self._rules.several_parts:
             return np.ones((len(types.codes), len(actions.codes)), bool)
-        lows, highs = type_ends(self._spec.types[seat])
-        levels = np.arange(len(types.codes))
-        firsts = types.of_code.searchsorted(levels)
-        lasts = types.of_code.searchsorted(levels, "right") - 1
+        lows, highs = merged_ends(self._spec.types[seat], types.of_code)
         bids = self._spec.actions[seat].take(actions.codes).astype(float)
-        return self._rules.sensible(seat, lows[firsts], highs[lasts], bids)
+        return self._rules.sensible(seat, lows, highs, bids)
 
     def context_cells(self, seat: int) -> int:
         """Those of a policy, since one table of the rules serves every context."""

@@ -12,7 +12,7 @@ from pplearn.models.features.slopes import fit_slopes
 from pplearn.models.profit.rivals import Rivals
 from pplearn.models.rewards.posterior import RewardPosterior
 from pplearn.models.rewards.terms import Points
-from pplearn.models.views import RIVAL_TYPE, every_code, thinned
+from pplearn.models.views import RIVAL_TYPE, every_code, some_cells, thinned
 
 BLOCK_CELLS = 2**21  # that are evaluated at once, so that sorting a formula's terms costs little
 MOST_SLOPED_CELLS = 2**18  # whose residuals are fitted, in about half a second
@@ -72,12 +72,6 @@ class MeanRewards:
         return tables
 
 
-def _some_cells(counts: Counts, kept: Array) -> Counts:
-    codes = tuple(code[kept] for code in counts.codes)
-    squares = None if counts.squares is None else counts.squares[:, kept]
-    return Counts(counts.spec, codes, counts.visits[kept], counts.sums[:, kept], squares)
-
-
 class FittedRewards:
     """One seat's reward, by its own type and action and a summary of its rivals'.
 
@@ -103,7 +97,7 @@ class FittedRewards:
         self.rivals = rivals
         share = min(COMPARED_SHARE, COMPARED_CELLS / len(view.visits))
         is_compared = rng.permutation(len(view.visits)) <= share * len(view.visits)
-        self._compared: Counts = _some_cells(view, is_compared)
+        self._compared: Counts = some_cells(view, is_compared)
         lenders = (each for each in earlier if counts.spec.symmetric or each._explains(view))
         lender = next(lenders, None)
         self.mean: MeanRewards
@@ -111,7 +105,7 @@ class FittedRewards:
             self.mean = lender.mean
         else:
             leaves_out = lends and not counts.spec.symmetric and not is_compared.all()
-            fitted = _some_cells(view, ~is_compared) if leaves_out else view
+            fitted = some_cells(view, ~is_compared) if leaves_out else view
             self.mean = MeanRewards(RewardPosterior(fitted, rng), fitted, sample.encoding, rng)
         self.rival_types = np.arange(len(view.spec.types[1]))
         if not self._follows_rival_type(rng):

@@ -16,20 +16,13 @@ from pplearn.models.features.distributions import Conditional
 from pplearn.models.profit.avoidance import avoided_actions
 from pplearn.models.profit.rivals import Rivals, most_telling
 from pplearn.models.profit.type_priors import correlation
-from pplearn.models.views import AXES
+from pplearn.models.views import AXES, in_one_context
 
 MOST_ROWS = 2**17  # which is about what the steps of a distribution's training can visit
 TESTED_ROWS = 2**14  # that measure a correlation to 0.01, or a rare quantile to a tenth
 RARE_SHARE = 0.005  # of the logged actions, which are the least likely under their model
 UNCOMMON_SHARE = 0.1  # likewise, where the log cannot say what a rare action would have earned
 RARER = 4.0  # an action that is so many times less likely than those was avoided
-
-
-def in_one_context(counts: Counts) -> Counts:
-    """A log as if the context never changed. A cell may be listed more than once."""
-    contexts, *others = counts.codes
-    spec = replace(counts.spec, contexts=Grid([0]))
-    return replace(counts, spec=spec, codes=(0 * contexts, *others))
 
 
 class Sample:

@@ -14,11 +14,10 @@ from pplearn.guarantees.holdout import Holdout
 from pplearn.guarantees.review import Review
 from pplearn.models.features.games import FittedGame
 from pplearn.models.features.replay import NO_TABLE, row_codes
-from pplearn.models.features.sample import in_one_context
 from pplearn.models.profit.replay import Replay
 from pplearn.models.profit.rivals import Rivals
-from pplearn.models.views import ACTIONS
-from pplearn.offline.profit_estimates import interval
+from pplearn.models.views import ACTIONS, in_one_context
+from pplearn.offline.profit_estimates import REGRESSING, interval, replaying
 
 MOST_ROWS = 2**15  # of those held out, which place a mean to half a percent of a deviation
 MOST_WEIGHT = 4.0  # times the number of actions: a rarer row's residual would swamp the others
@@ -67,8 +66,7 @@ def replayed_estimate(review: Review, holdout: Holdout, replay: Replay) -> Estim
         The estimate.
     """
     rewards = replay.on(_measured_rows(review, holdout)).rewards(NO_TABLE)
-    source = f"replaying the log under the {replay.rules.name} rules"
-    return interval(review, float(rewards.mean()), _error(rewards), source)
+    return interval(review, float(rewards.mean()), _error(rewards), replaying(replay))
 
 
 def regression_estimate(
@@ -113,4 +111,4 @@ def regression_estimate(
         share = (own * never_met.T[summaries]).sum(axis=1).mean()
         error += share * np.ptp(spec.reward_ranges[seat]) / 2
     value = np.clip(rewards.mean(), *spec.reward_ranges[seat])
-    return interval(review, float(value), float(error), "a regression on the logged rewards")
+    return interval(review, float(value), float(error), REGRESSING)

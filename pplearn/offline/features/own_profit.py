@@ -29,7 +29,7 @@ from pplearn.offline.features import claims
 from pplearn.offline.features.baselines import in_every_context
 from pplearn.offline.features.training import require_few_logits, train
 from pplearn.offline.known_rules import shares_a_size, solve_markups
-from pplearn.offline.profit import GAP_IN, UNCONFOUNDED, replay_class
+from pplearn.offline.profit import UNCONFOUNDED, equilibrium_details, replay_class
 from pplearn.solvers.general import TURNS, equilibrium, total_regret
 from pplearn.solvers.hedge import softmax
 from pplearn.solvers.simplices import one_move_each
@@ -103,10 +103,6 @@ def _best_response(task: Task, game: FeatureGame, raw_types: RawTypes) -> Answer
     return Answer(_policy(task, game, arrays, raw_types), {"solution": "best_response"})
 
 
-def _solved(gap: float) -> dict[str, float | str]:
-    return {"solution": "equilibrium", "gap": gap, "gap_in": GAP_IN}
-
-
 def _equilibrium(task: Task, game: FeatureGame, raw_types: RawTypes) -> Answer:
     spec, seat, seats = game.sample.spec, task.player, range(task.spec.players)
     pool = _pool(game, seats, SOLVED_ENTRIES, SOLVED_CELLS)
@@ -121,7 +117,8 @@ def _equilibrium(task: Task, game: FeatureGame, raw_types: RawTypes) -> Answer:
     tables[seat] = policy.by_level(spec.contexts.take(pool))
     decisions = one_move_each(payoffs[0], spec.players)
     decisions = [own.restricted(mask) for own, mask in zip(decisions, allowed, strict=True)]
-    return Answer(policy, _solved(float(total_regret(payoffs, decisions, tables).sum())))
+    gap = float(total_regret(payoffs, decisions, tables).sum())
+    return Answer(policy, equilibrium_details(gap))
 
 
 def _raw_types(rules: KnownRules, seat: int) -> RawTypes:
@@ -145,7 +142,8 @@ def _under_rules(task: Task, replay: Replay, holdout: Holdout, respond: bool) ->
         return Answer(policy, {"solution": "dominant", "gap": 0.0})
     if not respond and rules.capped and shares_a_size(pooled.markups()):
         tables, gap = solve_markups(pooled.markups(), 0.0)
-        return Answer(in_every_context(task, tables[task.player], raw_types), _solved(gap))
+        policy = in_every_context(task, tables[task.player], raw_types)
+        return Answer(policy, equilibrium_details(gap))
 
     order = np.random.default_rng(task.seed).permutation(len(replay.rows))
     rows = replay.rows.take(order[:REPLAYED_ROWS])
