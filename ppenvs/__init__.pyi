@@ -21,8 +21,8 @@ from .engine.stages.game import StagedGame as StagedGame
 from .engine.stages.protocol import Stages as Stages
 from .envs.all_seats import batched_env as batched_env
 from .envs.logger import ParquetLogger as ParquetLogger
-from .envs.parallel import aec_env as aec_env
 from .envs.parallel import parallel_env as parallel_env
+from .envs.turns import aec_env as aec_env
 from .exports.efg import write_efg as write_efg
 from .exports.minari import to_minari as to_minari
 from .exports.openspiel.games import from_openspiel as from_openspiel

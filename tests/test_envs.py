@@ -3,6 +3,7 @@ import pickle
 
 import gymnasium
 import numpy as np
+import pettingzoo
 import pytest
 from gymnasium.utils.env_checker import check_env
 from oracles import random_policy
@@ -41,6 +42,17 @@ def test_conformance(name):
     for agent, observation in env.reset(seed=0)[0].items():
         assert observation in env.observation_space(agent)
     assert env.state() in env.state_space
+
+
+@pytest.mark.skipif(not hasattr(pettingzoo, "make"), reason="this PettingZoo has no registry")
+def test_both_views_are_registered_and_turns_need_a_reset():
+    parallel = pettingzoo.make("parallel", gym_id("all_pay"), types=5)
+    turns = pettingzoo.make("aec", gym_id("all_pay"), types=5)
+    with pytest.raises(AttributeError, match="before reset"):
+        turns.last()
+    observations, _ = parallel.reset(seed=3)
+    turns.reset(seed=3)
+    assert (turns.last()[0] == observations[turns.agent_selection]).all()
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -5,8 +5,7 @@ from typing import Any, cast
 
 import numpy as np
 from gymnasium import spaces
-from pettingzoo import AECEnv, ParallelEnv
-from pettingzoo.utils import parallel_to_aec
+from pettingzoo import ParallelEnv
 
 from ppenvs.core.checks import Array
 from ppenvs.core.continuous import layout_of
@@ -277,17 +276,3 @@ def parallel_env(
         return StagedEnv(game, render_mode)
     is_padded = layout_of(game.spec).padding_masks is not None
     return (PaddedEnv if is_padded else OneMoveEnv)(game, render_mode)
-
-
-def aec_env(game: Game | str = "first_price", **arguments: Any) -> AECEnv[str, Array, Any]:
-    """Make a PettingZoo turn-based environment. No agent sees another's move of the same step.
-
-    Args:
-        game: A game, or its registered name.
-        **arguments: For ``parallel_env``.
-
-    Returns:
-        The environment.
-    """
-    env: AECEnv[str, Array, Any] = parallel_to_aec(parallel_env(game, **arguments))
-    return env

@@ -87,8 +87,8 @@ def add_game(name: str, registration: Registration) -> None:
         kwargs={"game": name},
     )
     if hasattr(pettingzoo, "register"):  # the oldest supported PettingZoo has no registry
-        for api in ("parallel", "aec"):
-            entry_point = f"ppenvs.envs.parallel:{api}_env"
+        for api, module in {"parallel": "parallel", "aec": "turns"}.items():
+            entry_point = f"ppenvs.envs.{module}:{api}_env"
             pettingzoo.register(api, env_id, entry_point=entry_point, kwargs={"game": name})
 
 
