@@ -43,7 +43,8 @@ class Work:
     began: float = field(default_factory=time.monotonic)
 
     def __str__(self) -> str:
-        return f"{self.doing} {self.done:,}/{self.total:,}" if self.total else self.doing
+        has_parts = self.total is not None and self.total > 1
+        return f"{self.doing} {self.done:,}/{self.total:,}" if has_parts else self.doing
 
 
 class _Line:
