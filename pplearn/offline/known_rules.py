@@ -24,6 +24,7 @@ from pplearn.solvers.general import equilibrium
 from pplearn.solvers.minimax import minimax
 
 MOST_POINTS = 128  # finer grids are solved on this many types and actions, a step of under 1%
+WIDE_STEP = 3.0  # times the mean step between bids, which only a long tail of the log makes
 MOST_TABLED_VECTORS = 64  # types of several parts; more are quicker as a mixture
 SHARED_SIZE = 0.5  # of the types' spread, for that of their ratios: a correlation of 0.87 or more
 MARKUP_ROUNDS = 30  # of answering the rivals' markups, of which the later half are averaged
@@ -44,15 +45,46 @@ def _prior(counts: Counts, symmetric: bool) -> Prior:
     return TablePrior(table / table.sum())
 
 
-def _solved_actions(spec: Spec, rules: KnownRules) -> tuple[Array, Array]:
-    """The bids to solve on, and the code of the action that stands for each."""
-    actions = spec.actions[0].values.astype(float)
-    count = min(len(actions), MOST_POINTS)
+def _without_wide_steps(bids: Array) -> Array:
+    """Some increasing bids, with others put into the steps that are far wider than the rest.
+
+    Nobody gains by beating a tie across such a step, so all would pool on the least keen bid.
+    """
+    steps = np.diff(bids)
+    parts = np.where(steps > WIDE_STEP * steps.mean(), np.ceil(steps / steps.mean()), 1)
+    places = np.append(0, parts.cumsum())
+    return np.interp(np.arange(places[-1] + 1), places, bids)
+
+
+def _solved_bids(spec: Spec, rules: KnownRules) -> Array:
+    """The bids to solve on."""
+    grid = spec.actions[0]
+    count = min(len(grid), MOST_POINTS)
     if rules.needs_even_steps(spec.players):
-        bids = np.linspace(0, actions[-1], count)
-        return bids, np.abs(bids[:, None] - actions).argmin(axis=1)
-    kept = np.linspace(0, len(actions) - 1, count).round().astype(int)
-    return actions[kept], kept
+        return np.linspace(0, grid.values[-1], count)
+    kept = np.linspace(0, len(grid) - 1, count).round().astype(int)
+    bids = grid.values[kept].astype(float)
+    return _without_wide_steps(bids) if rules.capped and grid.edges is not None else bids
+
+
+def _on_actions(table: Array, bids: Array, actions: Array, sensible: Array) -> Array:
+    """Move a policy from the bids that were solved on to the nearest sensible actions.
+
+    Args:
+        table: ``[C, X, B]``.
+        bids: ``[B]``.
+        actions: ``[A]``.
+        sensible: ``[X, A]``: the actions that each type may take.
+
+    Returns:
+        ``[C, X, A]``.
+    """
+    distances = np.abs(bids[:, None] - actions)
+    moved = np.zeros((*table.shape[:2], len(actions)))
+    for level, own in enumerate(sensible):
+        nearest = np.where(own, distances, np.inf).argmin(axis=1)
+        np.add.at(moved[:, level].T, nearest, table[:, level].T)
+    return moved
 
 
 def _merge_types(counts: Counts, merged: Array) -> Counts:
@@ -167,17 +199,20 @@ def solve_rules(counts: Counts, rules: KnownRules, tolerance: float) -> tuple[li
     spec, seats = counts.spec, range(counts.spec.players)
     types, actions = spec.types[0], spec.actions[0].values.astype(float)
     levels = min(len(types), MOST_POINTS)
-    bids, kept = _solved_actions(spec, rules)
+    bids = _solved_bids(spec, rules)
     _require_entries((len(spec.contexts), levels, len(bids)), "use fewer bins")
     merged = np.arange(len(types)) * levels // len(types)
     game = _game(_merge_types(counts, merged), rules, bids)
+    ends = merged_ends(types, merged)
     if spec.zero_sum:
         saddle = minimax(cast(TwoPlayerPayoff, game.payoff(0)), tolerance)
         tables, gap = list(saddle.policies), saddle.gap
     else:
-        lows, highs = merged_ends(types, merged)
-        allowed = [rules.sensible(seat, lows, highs, actions[kept]) for seat in seats]
+        allowed = [rules.sensible(seat, *ends, bids) for seat in seats]
         payoffs = [game.payoff(seat) for seat in seats]
         tables, gap = equilibrium(payoffs, tolerance, game.spec.symmetric, allowed)
-    placed = np.eye(len(actions))[kept]
-    return [table[:, merged] @ placed for table in tables], gap
+    placed = [
+        _on_actions(tables[seat], bids, actions, rules.sensible(seat, *ends, actions))
+        for seat in seats
+    ]
+    return [table[:, merged] for table in placed], gap
