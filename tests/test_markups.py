@@ -127,13 +127,45 @@ def test_named_bins_that_would_lose_money_give_no_advice(method):
         pplearn.fit(data, method)
 
 
-def test_a_column_of_profits_on_coarse_bins_asks_for_its_rules():
-    costs, bids = tenders(np.random.default_rng(0), 300)
-    profits = (bids == bids.min(axis=1, keepdims=True)) * (bids - costs)
+def tender_profits(costs, bids, commission):
+    return (bids == bids.min(axis=1, keepdims=True)) * ((1 - commission) * bids - costs)
+
+
+def with_profits(costs, bids, commission, bins):
+    profits = tender_profits(costs, bids, commission)
     table = pd.DataFrame({"cost": costs.ravel(), "bid": bids.ravel(), "profit": profits.ravel()})
-    data = ppenvs.import_log(table.round(2), "bid", "cost", reward="profit", group_size=4, bins=6)
-    with pytest.raises(pplearn.NoAdviceError, match=r"would lose money.*--rules procurement"):
+    options = {"reward": "profit", "group_size": costs.shape[1], "bins": bins}
+    return ppenvs.import_log(table.round(2), "bid", "cost", **options)
+
+
+@pytest.mark.parametrize("commission", [0, 0.02])
+def test_a_column_of_profits_on_coarse_bins_asks_for_its_rules(commission):
+    data = with_profits(*tenders(np.random.default_rng(0), 300), commission, bins=6)
+    with pytest.raises(pplearn.NoAdviceError, match=r"wider than.*--rules procurement"):
         pplearn.fit(data, "best_response")
+
+
+def test_a_tender_with_a_commission_and_thin_margins_is_not_advised_to_earn_less():
+    def market(count):
+        costs = rng.uniform(1, 100, (count, 2))
+        return costs, costs * rng.uniform(1.05, 1.1, costs.shape)
+
+    rng = np.random.default_rng(0)
+    policy = pplearn.fit(with_profits(*market(1000), 0.01, bins=8)).policy
+    costs, bids = market(3000)
+    logged = tender_profits(costs, bids, 0.01)[:, 0].mean()
+    bids[:, 0] = advised(policy, costs[:, 0].clip(2, 99))
+    assert tender_profits(costs, bids, 0.01)[:, 0].mean() > logged
+
+
+def test_a_long_tail_of_asks_does_not_make_the_highest_an_equilibrium():
+    """Of two suppliers, each asks its rival's mean cost, given that this is above its own."""
+    costs = np.random.default_rng(59).lognormal(np.log(100), 0.5, (1000, 2))
+    costs[0, 0] = 600
+    policy = pplearn.fit(imported(costs, 1.25 * costs, "procurement", bins=12)).policy
+    own = np.array([60.0, 100.0, 140.0])
+    expected = [costs[costs > each].mean() for each in own]
+    assert advised(policy, own) == pytest.approx(expected, abs=25)  # a step of the grid
 
 
 @pytest.mark.parametrize(

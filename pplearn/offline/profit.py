@@ -24,7 +24,7 @@ from pplearn.guarantees.review import Review
 from pplearn.models.profit.replay import Replay, TruthfulReplay
 from pplearn.models.profit.vector_replay import VectorReplay
 from pplearn.offline import profit_estimates
-from pplearn.offline.coarse_bins import require_fine_grids, require_no_ruin
+from pplearn.offline.coarse_bins import better_on_bins, require_fine_grids
 from pplearn.offline.known_rules import shares_a_size, solve_markups, solve_rules
 from pplearn.offline.unknown_rules import fit_profits, solve_model
 from pplearn.solvers.solving import GENERAL_TOLERANCE, warn_if_missed
@@ -130,7 +130,10 @@ def _without_rules(review: Review, respond: bool) -> Learned:
     else:
         tables, details = _solve(task, partial(solve_model, model))
         table = tables[task.player]
-    require_no_ruin(task, table)
+    # Rewards that are confounded give no equilibrium that is worth earning less for.
+    better = better_on_bins(task, table, equilibrium=not (respond or stay_close))
+    if better is not None:
+        table, details = better, {"solution": "best_response"}
     details |= model.details(table)
     estimate = partial(profit_estimates.regression_estimate, review, model, table)
     certifier = MatchingCertifier(review, holdout, table, estimate)
