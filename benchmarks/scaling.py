@@ -20,6 +20,16 @@ from pathlib import Path
 
 from markdown import print_table
 
+AREAS = {
+    "data": "Files, datasets and environments",
+    "solvers": "Games, solutions and scores",
+    "learner": "Learners of zero-sum games",
+    "profit": "Learners of profit and of several moves",
+    "claims": "Certificates and field logs",
+    "features": "Feature contexts, sweeps and the catalogue",
+    "online": "Online learning",
+    "reports": "Commands, reports and policies",
+}
 SIZE_NAMES = ("Small", "Usual", "Ten times")
 
 
@@ -92,15 +102,13 @@ def rows(area: str, match: str, cpu: bool) -> Iterator[dict[str, str]]:
 
 def main() -> None:
     """Print a table for each area."""
-    files = sorted(Path(__file__).parent.glob("scaling_*.py"))
-    areas = [file.stem.removeprefix("scaling_") for file in files]
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("areas", nargs="*", default=areas, help=", ".join(areas))
+    parser.add_argument("areas", nargs="*", default=list(AREAS), help=", ".join(AREAS))
     parser.add_argument("--match", default="", help="only the calls that have this text")
     parser.add_argument("--cpu", action="store_true", help="CPU time in place of wall time")
     args = parser.parse_args()
     for area in args.areas:
-        print(f"## {area}\n")
+        print(f"## {AREAS[area]}\n")
         print_table(rows(area, args.match, args.cpu))
 
 
