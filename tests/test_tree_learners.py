@@ -112,6 +112,15 @@ def test_best_response_answers_the_logged_rival():
     assert result.certificate.value_at_least <= scores.value
 
 
+@pytest.mark.parametrize("name", ["dutch", "best_and_final"])
+def test_best_response_earns_what_logged_experts_did(name):
+    game = ppenvs.make_game(name)
+    expert, rival = experts = pplearn.solve(game).policies
+    policy = pplearn.fit(ppenvs.generate(game, None, 200, experts), "best_response").policy
+    earned, logged = (pplearn.evaluate(game, own, opponents=[rival]) for own in (policy, expert))
+    assert earned.value >= logged.value - 0.01
+
+
 def test_a_users_learner_gets_the_protocol_alone_and_a_certificate():
     game = ppenvs.make_game("kuhn")
 

@@ -20,6 +20,9 @@ from pplearn.task import Learned, Task
 
 FEW_UNTRIED = 0.01
 """A policy with no more of its play outside the log's support needs no rival that keeps inside."""
+UNTRIED_DEVIATIONS = 2.0
+"""By which a cautious gain from untried actions must stand out. The best of many guesses flatters,
+and the logged players may have had a reason to pass those actions by."""
 RISK_FOR_GAIN = 2.0
 """The most regret that is risked for a sure gain of 1. Wide doubts overstate regret."""
 SPARE_EPISODES = 50_000
@@ -115,11 +118,14 @@ def best_response(task: Task) -> Learned:
     plausible = [world.q(seat, rivals.draw(rng)) for world in model.worlds]
 
     def low_gain(table: Array) -> float:
-        """The gain over the logged play, less a deviation and what unknown answers could cost."""
+        """The gain over the logged play, less its doubt and what unknown answers could cost."""
         gains = [own.value(each, table) - own.value(each, clone) for each in plausible]
         expected = model.expected.value(seat, table, rivals.mean)
         at_risk = expected - rivals.extreme(model.expected, table, -1)
-        return float(np.mean(gains) - np.std(gains)) - at_risk
+        if outside_support(log, seat, table) <= FEW_UNTRIED:
+            return float(np.mean(gains) - np.std(gains)) - at_risk
+        (cautious_gain,) = own.value(q, table) - own.value(q, clone)
+        return float(cautious_gain - UNTRIED_DEVIATIONS * np.std(gains)) - at_risk
 
     best = max([clone, *candidates], key=low_gain)
     return answer(task, best, model=model, responds=True, details={"solution": "best_response"})
