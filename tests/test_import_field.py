@@ -176,6 +176,15 @@ def test_a_widely_spread_market_has_no_outliers():
     assert not dropped(ppenvs.import_log(table, **TENDERS | {"rules": "first_price"}))
 
 
+def test_a_low_ask_from_a_supplier_whose_cost_is_as_low_is_no_outlier():
+    rng = np.random.default_rng(0)
+    tenders = np.arange(500).repeat(rng.integers(3, 7, 500))
+    table = pd.DataFrame({"tender": tenders, "cost": rng.uniform(0, 100, len(tenders))})
+    table["bid"] = 1.2 * table["cost"]
+    data = ppenvs.import_log(table, "bid", "cost", episode="tender", rules="procurement")
+    assert data.field.rival_low == pytest.approx(table.groupby("tender").bid.min().to_numpy())
+
+
 def test_a_revised_bid_counts_once(bids):
     earlier = bids[::15].assign(bid=bids.bid[::15] * 0.97)
     table = pd.concat([earlier, bids]).sort_values("tender", kind="stable")

@@ -21,6 +21,8 @@ FURTHEST_REVISION = 1.5
 SLIP = 5.0
 """The least factor between an outlier and what was to be expected. A slipped digit gives 10, and
 an auction's true bids may take half of that back."""
+NEAR_TYPE = 2.0
+"""The factor between a bid and its own type within which the type vouches for it."""
 DEVIATIONS = 6.0
 """The least number of the log's robust deviations between them, so that a market whose bids are
 truly spread over orders of magnitude keeps its tails."""
@@ -60,6 +62,13 @@ class Entries:
 
     def __post_init__(self) -> None:
         self.counts = np.ones(len(self.bids), bool)
+
+    @property
+    def near_types(self) -> Array:
+        """Which bids are close to the value or cost on their rows, so that they are no slips."""
+        return np.asarray(
+            (self.bids < NEAR_TYPE * self.types) & (self.types < NEAR_TYPE * self.bids)
+        )
 
     def discount(self, unwanted: Array, reason: str) -> None:
         """Set aside those of some entries that still count."""

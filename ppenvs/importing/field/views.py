@@ -173,12 +173,12 @@ def _tied_at_limits(frame: pd.DataFrame, roles: FieldRoles) -> bool:
 def _discount_outliers(
     entries: Entries, prices: Array | None, contracts: Contracts, notes: list[str]
 ) -> Array | None:
-    """Set wild bids aside, unless they are known to have won. Returns the prices without theirs."""
+    """Set wild bids aside, unless they won or suit their types. Returns the other prices."""
     sizes = contracts.sizes
     bids = np.where(entries.counts, entries.bids, np.nan)
     if prices is None:
         wild = field_bids.outliers(bids, entries.auctions, sizes)
-        entries.discount(wild & (entries.won != 1), WILD)
+        entries.discount(wild & (entries.won != 1) & ~entries.near_types, WILD)
         return None
     auctions = np.append(entries.auctions, np.arange(len(prices)))
     wild = field_bids.outliers(np.append(bids, prices), auctions, sizes)
