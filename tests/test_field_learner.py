@@ -260,6 +260,15 @@ def test_a_log_that_breaks_an_assumption_gets_no_claim(reason):
     assert fitted.estimate is None
 
 
+def test_close_bids_in_round_sums_are_no_copies():
+    rng = np.random.default_rng(0)
+    estimates = rng.lognormal(11, 1, 300).round(-3).clip(1000).repeat(4)
+    bids = (estimates * rng.normal(0.95, 0.01, len(estimates))).round(-3)
+    table = pd.DataFrame({"tender": np.arange(len(bids)) // 4, "estimate": estimates, "bid": bids})
+    data = ppenvs.import_log(table, "bid", episode="tender", rules="procurement", scale="estimate")
+    assert not pplearn.fit(data, cost_rule=0.8).certificate.trivial
+
+
 def test_a_drift_too_weak_to_see_is_paid_for(monkeypatch):
     monkeypatch.setattr(Timeline, "of_actions", lambda *_, **__: None)  # so that it is never seen
     fitted, new = pplearn.fit(imported(drifting(tenders()))), tenders(2000, seed=99)

@@ -30,6 +30,8 @@ SAME_AMOUNT = 1e-3  # the relative difference that rounding leaves; no estimate 
 MOSTLY = 0.9  # of the auctions, which allows for void and withdrawn bids
 ALWAYS_SEEN = 0.97  # of the prices: if more are hidden, that may itself follow who won
 MOST_COPIED = 0.2  # of the auctions. Rivals who follow a discrete covariate repeat less than this
+ROUND_SUMS = 10.0 ** np.arange(6, -3, -1)  # to which bids may be rounded, from a million down
+WHOLE = 1e-6  # the float error in a whole number of those
 LEAST_CENSORED = 0.1  # of the auctions, for one's own bids to matter to what is learned
 FEW_SEEN = 0.1  # of the auctions: with fewer prices, the curve comes from wins and losses
 LEAST_SHOWN = 2.0  # deviations by which keener bids must have won more often
@@ -58,6 +60,17 @@ def _correlation(first: Array, second: Array) -> float:
     if len(first) < 2 or not first.std() or not second.std():
         return 0.0
     return float(np.corrcoef(first, second)[0, 1])
+
+
+def _rounding_unit(amounts: Array) -> float | None:
+    """The greatest power of ten, from a cent up, of which most ``amounts`` are multiples."""
+    amounts = amounts[(amounts > 0) & np.isfinite(amounts)]
+    for unit in ROUND_SUMS if len(amounts) else ():
+        steps = amounts / unit
+        is_multiple = (steps > 1 / 2) & (np.abs(steps - steps.round()) < WHOLE)
+        if is_multiple.mean() >= MOSTLY:
+            return float(unit)
+    return None
 
 
 def _only_wins(won: Array) -> bool:
@@ -228,11 +241,17 @@ class FieldFacts:
         if not self.stands_in:
             known += [contracts.types, self.log.own_bids[rows]]
         alike = pd.DataFrame(dict(enumerate(known)))
-        ends = tested.ends.round(EQUAL_DECIMALS)
-        # An end that is one's own bid is no second thing that must agree by chance.
-        ends = np.where(tested.exact, ends, np.isinf(tested.low))
-        shuffled = np.random.default_rng(self._seed).permutation(ends)
-        repeats = [alike.assign(rival=each).duplicated().mean() for each in (ends, shuffled)]
+        origins = log_amount(contracts, tested.reference)
+        unit = _rounding_unit(self.log.rival_low[rows][tested.exact])
+        shuffle = np.random.default_rng(self._seed).permutation(len(rows))
+        repeats = []
+        for order in (slice(None), shuffle):
+            # Bids in round sums agree more often, on whichever contract they are made.
+            bids = np.exp(origins + tested.sign * tested.ends[order])
+            bids = (bids / unit).round() if unit else np.log(bids).round(EQUAL_DECIMALS)
+            # An end that is one's own bid is no second thing that must agree by chance.
+            rival = np.where(tested.exact[order], bids, -1 - np.isinf(tested.low[order]))
+            repeats.append(alike.assign(rival=rival).duplicated().mean())
         return bool(repeats[0] - repeats[1] > MOST_COPIED)
 
     def lists_only_wins(self) -> bool:
