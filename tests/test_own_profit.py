@@ -10,6 +10,7 @@ from pplearn.guarantees.assumptions import violation
 from pplearn.guarantees.bounds.betting import mean_at_least
 from pplearn.guarantees.bounds.replayed import ReplayCertifier
 from pplearn.guarantees.review import Review
+from pplearn.models.profit.rivals import most_telling
 from pplearn.report.log import log_page
 from pplearn.report.policies import write_policy_csv
 from pplearn.task import Task
@@ -299,3 +300,12 @@ def test_fit_writes_the_policy_and_a_report(command, tmp_path):
         assert chances[policy.action_values == bid] == pytest.approx(chance, abs=1e-6)
     assert rows["probability"].sum() == pytest.approx(5, abs=1e-4)
     assert "Certified with 95% confidence" in (tmp_path / "report.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("name", "summary"), [("first_price", "highest"), ("procurement", "lowest")]
+)
+def test_a_sparse_log_shows_which_rival_matters(name, summary):
+    game = ppenvs.make_game(name, players=4, contexts=20, noise=0.1)
+    logs = (ppenvs.generate(game, episodes=1000, seed=seed) for seed in range(5))
+    assert {most_telling(data.counts(), 0).summary for data in logs} == {summary}

@@ -6,7 +6,8 @@ highest bid. Nothing here grows exponentially with the players.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import imul
 
 import numpy as np
 
@@ -16,9 +17,10 @@ from ppenvs.core.priors import MixturePrior
 from ppenvs.core.spec import Spec
 from ppenvs.data.counts import Counts
 from ppenvs.payoffs import Payoff
-from pplearn.models.views import recount
+from pplearn.models.views import in_one_context, recount
 
 SUMMARIES = {"highest": np.maximum, "lowest": np.minimum, "total": np.add}
+BANDS = (3, 6, 12, 24)  # on each axis, which suit logs of a hundred rows to a hundred thousand
 
 
 @dataclass(frozen=True)
@@ -70,18 +72,38 @@ class Rivals:
         ranks = [place[actions[seat]] for seat, place in zip(self.seats, places, strict=True)]
         return SUMMARIES[self.summary].reduce(np.broadcast_arrays(*ranks))
 
-    def distribution(self, actions: Sequence[Array]) -> Array:
-        """The summary's distribution ``[..., S]``, from independent rivals' own ``[..., A]``."""
+    def transforms(self, policies: Sequence[Array]) -> list[Array]:
+        """The rivals' policies, in a form whose product is that of independent rivals' summary.
+
+        It is the distribution function for the highest or the lowest action, and the Fourier
+        transform for the total. Both are linear, so they may be averaged over types.
+
+        Args:
+            policies: Every seat's ``[C, X, A]``.
+
+        Returns:
+            ``[C, X, F]`` for each rival.
+        """
         _, places = self._levels
-        size = len(self.grid)
-        chances = np.zeros((len(actions), *actions[0].shape[:-1], size))
-        for spread, own, place in zip(chances, actions, places, strict=True):
-            spread[..., place] = own
+        transforms = []
+        for seat, place in zip(self.seats, places, strict=True):
+            chances = np.zeros((*policies[seat].shape[:-1], len(self.grid)))
+            chances[..., place] = policies[seat]
+            if self.summary == "total":
+                transforms.append(np.fft.rfft(chances))
+            else:
+                transforms.append(chances[..., :: self._order].cumsum(axis=-1))
+        return transforms
+
+    def distribution(self, transform: Array) -> Array:
+        """The summary's distribution ``[..., S]``, from a product of ``transforms``."""
         if self.summary == "total":
-            return np.fft.irfft(np.fft.rfft(chances).prod(axis=0), size)
-        order = 1 if self.summary == "highest" else -1
-        none_beyond = chances[..., ::order].cumsum(axis=-1).prod(axis=0)
-        return np.diff(none_beyond, prepend=0)[..., ::order]
+            return np.fft.irfft(transform, len(self.grid))
+        return np.diff(transform, prepend=0)[..., :: self._order]
+
+    @property
+    def _order(self) -> int:
+        return 1 if self.summary == "highest" else -1
 
     def _codes(self, counts: Counts) -> list[Array]:
         """The logged cells' codes in the game of two."""
@@ -117,15 +139,36 @@ class Rivals:
         )
 
 
+def _left_out_error(view: Counts) -> float:
+    """The squared error in predicting each reward from the rest of its cell, or else of the log."""
+    others = view.visits - 1
+    from_cell = view.scatter(0) * (view.visits / others.clip(1)) ** 2
+    from_log = np.square(view.mean(0) - view.sums[0].sum() / view.rows)
+    return float(np.where(others > 0, from_cell, from_log).sum())
+
+
+def _in_bands(view: Counts, bands: int) -> Counts:
+    """A view in one context, with each other axis cut into ``bands`` of about equally many rows."""
+    log = in_one_context(view)
+    codes = []
+    for column in log.codes:
+        rows = np.bincount(column, log.visits)
+        places = (rows.cumsum() - rows / 2) / log.rows
+        codes.append((bands * places).astype(int)[column])
+    spec = replace(log.spec, deterministic=False)
+    return recount(spec, codes, log.visits, log.mean(0), log.scatter(0))
+
+
 def most_telling(counts: Counts, seat: int) -> Rivals:
-    """The summary of a seat's rivals whose cells best predict a reward that is left out."""
+    """The summary of a seat's rivals whose cells best predict a reward that is left out.
+
+    Cells that seldom repeat predict nothing, so each summary is also tried on wider ones.
+    """
 
     def error(rivals: Rivals) -> float:
         view = rivals.view(counts, pooled=counts.spec.symmetric)
-        others = view.visits - 1
-        from_cell = view.scatter(0) * (view.visits / others.clip(1)) ** 2
-        from_log = np.square(view.mean(0) - view.sums[0].sum() / view.rows)
-        return float(np.where(others > 0, from_cell, from_log).sum())
+        wider = (_in_bands(view, bands) for bands in BANDS)
+        return min(map(_left_out_error, [view, *wider]))
 
     return min((Rivals(counts.spec, seat, summary) for summary in SUMMARIES), key=error)
 
@@ -150,8 +193,9 @@ class SummaryPayoff(Payoff):
 
     def q(self, seat: int, policies: Sequence[Array]) -> Array:
         """``[C, X, A]``: the seat's weighted Q-values against the others' policies."""
-        actions = [self.prior.conditionals[rival] @ policies[rival] for rival in self.rivals.seats]
-        met = self._joint @ self.rivals.distribution(actions)
+        pairs = zip(self.rivals.seats, self.rivals.transforms(policies), strict=True)
+        by_factor = (self.prior.conditionals[rival] @ transform for rival, transform in pairs)
+        met = self.rivals.distribution(self._joint @ reduce(imul, by_factor))
         if not self.reward.strides[0]:  # one table for every context
             return (met.swapaxes(0, 1) @ self.reward[0].mT).swapaxes(0, 1) - self._penalty
         return (self.reward @ met[..., None])[..., 0] - self._penalty
