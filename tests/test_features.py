@@ -240,3 +240,15 @@ def test_a_duel_that_keeps_meeting_new_contexts_is_not_told_to_log_more(types):
         reward_range=(0, 1),
     )
     assert "contexts seldom repeat" in pplearn.fit(data, "commonest").certificate.reason
+
+
+def test_a_short_log_of_tenders_gives_a_bid_for_a_new_one():
+    rng = np.random.default_rng(0)
+    log = pd.DataFrame({"area": rng.uniform(50, 150, 40), "age": rng.integers(30, size=40)})
+    log[["ours", "theirs"]] = log[["area"]].to_numpy() * rng.uniform(0.6, 1, (40, 2))
+    log[["our_bid", "their_bid"]] = 0.8 * log[["ours", "theirs"]]
+    columns = ["our_bid", "their_bid"], ["ours", "theirs"]
+    data = ppenvs.import_log(log, *columns, context=["area", "age"], rules="second_price", bins=8)
+    policy = pplearn.fit(data).policy
+    bid = policy.probabilities({"area": 100.0, "age": 7}, 80.0) @ policy.action_values
+    assert bid == pytest.approx(80, abs=1)

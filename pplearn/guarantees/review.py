@@ -139,11 +139,15 @@ class Review:
         return list(unranked_weights(task.spec, self.rules, rows, task.player, self.dropped_share))
 
     @cached_property
+    def unseen_share(self) -> float:
+        """The chance of a new context: the share of rows alone in theirs (Good and Turing)."""
+        _, rows = self.task.counts.contexts()
+        return float(np.count_nonzero(rows == 1) / rows.sum())
+
+    @property
     def meets_new_contexts(self) -> bool:
         """Whether the next episode may well have a context that no logged one had."""
-        _, rows = self.task.counts.contexts()
-        # Good and Turing: the share of rows whose context was seen once is the chance of a new one.
-        return bool(np.count_nonzero(rows == 1) > MOST_UNSEEN * rows.sum())
+        return self.unseen_share > MOST_UNSEEN
 
     @property
     def may_adapt(self) -> bool:

@@ -10,6 +10,8 @@ from pplearn.task import Task
 
 MOST_LISTED_CELLS = 2**25  # of a zero-sum game, beyond which solving every context takes a minute
 MOST_NAMES = 1000  # values of one number that may be mere names, such as regions' codes
+FEWEST_VECTORS = 12  # that can show both a trend and that they do not repeat
+MOSTLY_UNSEEN = 1 / 3  # the chance of a new context that makes even a small table of little use
 MOST_VECTORS = 4096  # that are solved one by one, in the time that a network takes
 
 
@@ -18,10 +20,20 @@ def _has_vectors(task: Task) -> bool:
     return isinstance(grid, ProductGrid) or grid.values.ndim > 1
 
 
+def _is_short_sample(task: Task) -> bool:
+    """Whether an import has few vectors only for want of rows, and many are yet to come."""
+    review = Review.of(task)
+    if not review.imports or not _has_vectors(task) or len(task.spec.contexts) < FEWEST_VECTORS:
+        return False
+    return review.unseen_share > MOSTLY_UNSEEN
+
+
 def _has_features(task: Task) -> bool:
     """Whether there are many contexts, and they are more than names."""
     grid = task.spec.contexts
-    return len(grid) > FEW_CONTEXTS and (grid.numeric or _has_vectors(task))
+    if len(grid) <= FEW_CONTEXTS:
+        return _is_short_sample(task)
+    return grid.numeric or _has_vectors(task)
 
 
 def _outgrows_tables(task: Task) -> bool:
