@@ -11,7 +11,7 @@ from ppenvs.games.setting import Setting
 from ppenvs.mechanisms import Mechanism, Outcome, others
 from ppenvs.mechanisms.one_item import winning_share
 from ppenvs.mechanisms.position import PositionAuction
-from pplearn.models.mechanism.model import learn_mechanism
+from pplearn.models.mechanism.learning import learn_mechanism
 from pplearn.models.profit.avoidance import avoided_actions
 from pplearn.report.logged_play import learned_over_logged
 
