@@ -158,6 +158,19 @@ def test_a_tender_with_a_commission_and_thin_margins_is_not_advised_to_earn_less
     assert tender_profits(costs, bids, 0.01)[:, 0].mean() > logged
 
 
+def test_the_estimate_is_of_exact_asks_and_not_of_their_bins():
+    def market(count):
+        costs = rng.choice([17.5, 42, 63, 88.25, 130], (count, 2))
+        return costs, costs * rng.uniform(1.02, 1.05, costs.shape)
+
+    rng = np.random.default_rng(0)
+    result = pplearn.fit(with_profits(*market(2000), 0, bins=8), "best_response")
+    costs, bids = market(3000)
+    bids[:, 0] = advised(result.policy, costs[:, 0])
+    earned = tender_profits(costs, bids, 0)[:, 0].mean()
+    assert result.estimate.value == pytest.approx(earned, rel=0.15)
+
+
 def test_a_long_tail_of_asks_does_not_make_the_highest_an_equilibrium():
     """Of two suppliers, each asks its rival's mean cost, given that this is above its own."""
     costs = np.random.default_rng(59).lognormal(np.log(100), 0.5, (1000, 2))

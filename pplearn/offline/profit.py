@@ -131,7 +131,7 @@ def _without_rules(review: Review, respond: bool) -> Learned:
         tables, details = _solve(task, partial(solve_model, model))
         table = tables[task.player]
     # Rewards that are confounded give no equilibrium that is worth earning less for.
-    better = better_on_bins(task, table, equilibrium=not (respond or stay_close))
+    better = better_on_bins(task, holdout, table, equilibrium=not (respond or stay_close))
     if better is not None:
         table, details = better, {"solution": "best_response"}
     details |= model.details(table)

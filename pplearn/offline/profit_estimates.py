@@ -8,11 +8,13 @@ from scipy.special import ndtri, stdtrit
 
 from ppenvs.core.checks import Array
 from ppenvs.core.progress import counted
+from ppenvs.policies import TablePolicy
 from pplearn.claims import Estimate
 from pplearn.guarantees.bounds.worst_case import RivalDeviations
 from pplearn.guarantees.columns import groups
 from pplearn.guarantees.review import Review
 from pplearn.guarantees.wording import AGAINST_LOGGED, WORST_CASE
+from pplearn.models.profit.hindsight import Hindsight, may_hide_an_auction
 from pplearn.models.profit.interface import ProfitModel
 from pplearn.models.profit.replay import Replay
 from pplearn.offline.unknown_rules import fit_profits
@@ -115,6 +117,23 @@ def _share_never_met(task: Task, table: Array) -> float:
     return float(max(shares))
 
 
+def _on_exact_bids(review: Review, estimate: Estimate, table: Array) -> Estimate:
+    """Stretch an estimate from bins of bids to what the auction that the log shows would pay."""
+    task = review.representative
+    spec, seat = task.spec, task.player
+    if spec.actions[seat].edges is None or not may_hide_an_auction(spec):
+        return estimate
+    hindsight = Hindsight.of(spec, seat, task.data.to_arrow())
+    if hindsight is None:
+        return estimate
+    earned = hindsight.earnings(TablePolicy(spec, seat, table))
+    source = f"{REGRESSING} and a replay of the auction that they show"
+    error = float(earned.std() / np.sqrt(len(earned) - 1))
+    replayed = interval(review, float(earned.mean()), error, source)
+    low = min(estimate.low, replayed.low, replayed.value)
+    return replace(replayed, low=low, high=max(estimate.high, replayed.high, replayed.value))
+
+
 def regression_estimate(review: Review, model: ProfitModel, table: Array) -> Estimate:
     """Estimate a policy's mean reward against the logged rivals, without the rules.
 
@@ -131,6 +150,7 @@ def regression_estimate(review: Review, model: ProfitModel, table: Array) -> Est
         model = fit_profits(task.counts, task.player, task.seed)
     value, error = model.value(table, len(task.data))
     estimate = interval(review, value, error, REGRESSING)
+    estimate = _on_exact_bids(review, estimate, table)
     if review.actions_independent:
         return estimate
     # Players who acted together never showed some meetings, which the regression can only guess.

@@ -178,7 +178,7 @@ def _without_rules(review: Review, respond: bool) -> Learned:
     stay_close = violation(review, UNCONFOUNDED) is not None
     game = FittedGame(holdout.counts(), task.seed, respond, stay_close)
     policy, details = (_best_response if respond else _equilibrium)(task, game, "nearest")
-    require_no_ruin(task, policy, equilibrium=not (respond or stay_close))
+    require_no_ruin(task, holdout, policy, equilibrium=not (respond or stay_close))
     estimate = partial(claims.regression_estimate, review, holdout, game, policy)
     certifier = claims.NothingRepeats(review)
     return Learned(policy, certifier, estimate, details | {"held_out": holdout.size})
