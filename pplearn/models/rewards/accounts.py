@@ -85,10 +85,10 @@ def arranged(counts: Counts, rng: np.random.Generator) -> Counts:
     return symmetrised(counts, rng)
 
 
-def is_tabled(counts: Counts) -> bool:
-    """Whether a log gets the Gaussian process, which fills whole tables."""
+def gets_process(counts: Counts, most_cells: float) -> bool:
+    """Whether a log gets the Gaussian process, if games of up to ``most_cells`` do."""
     spec = counts.spec
-    small = spec.cells <= MOST_TABLED_CELLS and max(spec.shape) <= MOST_TABLED_LEVELS
+    small = spec.cells <= most_cells and max(spec.shape) <= MOST_TABLED_LEVELS
     return small and not _is_complete(counts)
 
 
@@ -139,7 +139,7 @@ def _with_process(formula: Regression, spec: Spec, scale: Scale) -> Accounts:
 
 
 def fit_accounts(
-    counts: Counts, scale: Scale, rng: np.random.Generator, factored: bool
+    counts: Counts, scale: Scale, rng: np.random.Generator, factored: bool, smooth: bool
 ) -> tuple[Regression, Accounts]:
     """Fit player 0's rewards in a log of two.
 
@@ -147,14 +147,15 @@ def fit_accounts(
         counts: The log.
         scale: What standardises the rewards.
         rng: Chooses the cells to fit, if there are many.
-        factored: Whether to keep to a formula that a Kronecker payoff can hold.
+        factored: Whether to keep to functions that a Kronecker payoff can hold.
+        smooth: Whether to try the Gaussian process, and the contests that it reveals.
 
     Returns:
         The formula, and all the accounts that have a share, which it may not be among.
     """
     spec = counts.spec
     sample = thinned(counts, EXACT_SEARCHED_CELLS if spec.deterministic else SEARCHED_CELLS, rng)
-    contests = find_contests(sample, scale, rng) if is_tabled(counts) else []
+    contests = find_contests(sample, scale, rng) if smooth and not factored else []
     vocabulary = Vocabulary(spec, factored, contests=contests)
     search = simplest_formula if _is_complete(counts) else find_formula
     formula = search(Observations.of(sample, vocabulary, scale))
@@ -163,7 +164,7 @@ def fit_accounts(
         vocabulary = Vocabulary(spec, factored, indices, contests)
         formula = find_formula(Observations.of(sample, vocabulary, scale))
     accounts: Accounts = {formula: 1.0}
-    if is_tabled(counts) and not _suffices(formula, counts):
+    if smooth and not _suffices(formula, counts):
         accounts = _with_process(formula, spec, scale)
     if sample is counts:
         return formula, accounts

@@ -19,7 +19,7 @@ from pplearn.models.rewards.accounts import (
     MeanRange,
     arranged,
     fit_accounts,
-    is_tabled,
+    gets_process,
 )
 from pplearn.models.rewards.observations import Scale
 from pplearn.models.rewards.regression import LinearPosterior
@@ -60,7 +60,9 @@ class RewardPosterior:
     Args:
         counts: The log.
         rng: Chooses the cells to fit, if there are many.
-        factored: Whether to keep to a formula that a Kronecker payoff can hold.
+        factored: Whether to keep to functions that a Kronecker payoff can hold.
+        process_cells: The most cells of a game that gets the Gaussian process. Its fit takes a
+            bounded time, but ``predict`` takes 32 draws of it in every cell.
 
     Attributes:
         counts: The log as it was fitted: perhaps with new values for its codes, and with each
@@ -71,11 +73,18 @@ class RewardPosterior:
     """
 
     @one_blas_thread()
-    def __init__(self, counts: Counts, rng: np.random.Generator, factored: bool = False) -> None:
-        self._tabled = is_tabled(counts)
+    def __init__(
+        self,
+        counts: Counts,
+        rng: np.random.Generator,
+        factored: bool = False,
+        process_cells: float = MOST_TABLED_CELLS,
+    ) -> None:
+        self._tabled = gets_process(counts, MOST_TABLED_CELLS)
+        smooth = gets_process(counts, process_cells)
         self.counts = counts = arranged(counts, rng)
         self.scale = Scale.of(counts)
-        self.formula, self.accounts = fit_accounts(counts, self.scale, rng, factored)
+        self.formula, self.accounts = fit_accounts(counts, self.scale, rng, factored, smooth)
         self.vocabulary = self.formula.seen.points.vocabulary
 
     def _average(self, quantity: Callable[[LinearPosterior], float]) -> float:
@@ -166,7 +175,7 @@ class RewardPosterior:
 
     def predict(self, codes: Sequence[Array]) -> Prediction:
         """The posterior at cells whose codes broadcast together."""
-        if self._tabled:  # a Gaussian process is evaluated a whole table at a time
+        if self._tabled:  # a Gaussian process is quickest a whole table at a time
             return Prediction(*(table[tuple(codes)] for table in self._everywhere))
         return self._predict(codes)
 
@@ -187,15 +196,20 @@ class RewardPosterior:
         unknown = width / (len(self.counts.visits) + 1)
         return max(fit.noise.plausible_residual, float(unknown**2))
 
+    def allotted(self, draws: int) -> dict[LinearPosterior, int]:
+        """How many of some draws come from each account, if any do."""
+        ends = np.round(np.cumsum(list(self.accounts.values())) * draws).astype(int)
+        numbers = zip(self.accounts, np.diff(ends, prepend=0).tolist(), strict=True)
+        return {fit: number for fit, number in numbers if number}
+
     def _draws(self, axes: list[Array], count: int, seed: int, widened: bool) -> Array:
         centre, unit = self.scale
         shared = np.random.default_rng(seed)
         local = np.random.default_rng([seed, int(axes[CONTEXT][0])])
         pairs = np.empty((count // 2, 2, *map(len, axes)))
-        ends = np.round(np.cumsum(list(self.accounts.values())) * len(pairs)).astype(int)
-        for fit, own in zip(self.accounts, np.split(pairs, ends[:-1]), strict=True):
-            if not len(own):
-                continue
+        allotted = self.allotted(len(pairs))
+        ends = np.cumsum(list(allotted.values()))
+        for fit, own in zip(allotted, np.split(pairs, ends[:-1]), strict=True):
             coefficients = np.c_[fit.mean, fit.covariance.draws(len(own), shared)]
             largest = self._largest_residual(fit) if widened else fit.noise.residual
             steps = np.linspace(1, 0, len(own)).reshape(-1, *[1] * len(axes))

@@ -38,6 +38,19 @@ class LinearPosterior(ABC):
     def values(self, points: Points, coefficients: Array) -> Array:
         """``[count, ...]``: the functions with ``[coefficients, count]``, at some cells."""
 
+    @abstractmethod
+    def products(self, points: Points, coefficients: Array) -> list[list[Array]]:
+        """One function as a sum of products, which is how a Kronecker payoff holds it.
+
+        Args:
+            points: An open mesh, of a vocabulary that is ``factored``.
+            coefficients: ``[coefficients]``.
+
+        Returns:
+            Each product's factors. They broadcast to the mesh, and each varies along at most two
+            axes beside the context's.
+        """
+
     def variance(self, points: Points) -> Array:
         """The function's posterior variance at some cells, as a fixed set of draws shows it."""
         draws = self.covariance.draws(VARIANCE_DRAWS, np.random.default_rng(0))
@@ -120,6 +133,14 @@ class Regression(LinearPosterior):
             entries = coefficients.T[:, start + points.level(term.table)]
             total += entries * points.product(term)
         return total
+
+    def products(self, points: Points, coefficients: Array) -> list[list[Array]]:
+        """One function as a sum of products, with one for each term."""
+        products = []
+        for term, start in zip(self.terms, self.starts, strict=True):
+            own = np.array(coefficients[start + points.level(term.table)], ndmin=len(points.shape))
+            products.append([own, *map(points.factor, term.factors)])
+        return products
 
     def variance(self, points: Points) -> Array:
         """The function's posterior variance at some cells."""

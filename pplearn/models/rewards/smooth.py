@@ -38,6 +38,8 @@ SINGLE_PRECISION_CELLS = 2**13
 SINGLE_PRECISION_WEIGHT = 1e7
 ROUNDINGS = 4  # a bound on the error of a product of two features, in units of the last place
 TABLE_WORK = 4  # the features at a cell that take as long as one cell of a whole table
+MOST_TABLE_CELLS = 2**22  # that are filled in order to read some of them: 32 MB
+NEGLIGIBLE_PRODUCT = 0.05  # of the posterior's deviation, so that a few dozen hardly add to it
 
 
 class SmoothRegression(LinearPosterior):
@@ -82,12 +84,12 @@ class SmoothRegression(LinearPosterior):
         self.features = largest[: max(1, (signal > LEAST_SIGNAL).sum())]
         self._traits = candidates.traits[self.features].astype(float)
 
-    def _blocks(self, dtype: type = float) -> Iterator[tuple[slice, Array]]:
-        """Some of the cells at a time, with their features ``[cells, features]``."""
+    def _blocks(self, points: Points, dtype: type = float) -> Iterator[tuple[slice, Array]]:
+        """Some of a list of cells at a time, with their features ``[cells, features]``."""
         columns = self.spectrum.columns(self.features, dtype)
-        for start in range(0, len(self.seen.means), BLOCK_CELLS):
+        for start in range(0, points.shape[0], BLOCK_CELLS):
             cells = slice(start, start + BLOCK_CELLS)
-            yield cells, columns(self.seen.points.select(cells))
+            yield cells, columns(points.select(cells))
 
     def _summarise(self) -> None:
         """Reduce the cells to the features' weighted products with each other and the rewards."""
@@ -98,7 +100,7 @@ class SmoothRegression(LinearPosterior):
         targets = roots * self.seen.means.astype(dtype)
         self._gram = np.zeros((len(self.features),) * 2)
         self._moments = np.zeros(len(self.features))
-        for cells, columns in self._blocks(dtype):
+        for cells, columns in self._blocks(self.seen.points, dtype):
             columns *= roots[cells, None]
             self._gram += columns.T @ columns
             self._moments += columns.T @ targets[cells]
@@ -137,17 +139,15 @@ class SmoothRegression(LinearPosterior):
         return float(len(self._root) - np.square(self._root).sum())
 
     def _measure(self) -> None:
-        cells = len(self.seen.means)
-        if cells * len(self.features) < TABLE_WORK * prod(map(len, self.spectrum.waves)):
-            fitted = np.concatenate([columns @ self.mean for _, columns in self._blocks()])
-        else:
-            fitted = self.table()[tuple(self.seen.points.codes)]
-        self.errors = self.seen.means - fitted
+        self.errors = self.seen.means - self.values(self.seen.points, self.mean[:, None])[0]
 
     def table(self) -> Array:
         """``[C, X0, X1, A0, A1]``: the posterior mean in every cell."""
+        return self._tables(self.mean[:, None])[0]
+
+    def _tables(self, coefficients: Array) -> Array:
         mesh = np.ix_(*(np.arange(len(waves)) for waves in self.spectrum.waves))
-        return self.values(Points(self.seen.points.vocabulary, mesh), self.mean[:, None])[0]
+        return self.values(Points(self.seen.points.vocabulary, mesh), coefficients)
 
     @property
     def evidence(self) -> float:
@@ -159,13 +159,28 @@ class SmoothRegression(LinearPosterior):
     def unexplained(self, columns: Array) -> Array:
         """The weighted square of what the fit cannot make of each column ``[cells, K]``."""
         weighted = columns * self.noise.weights(self.seen.visits)[:, None]
-        overlap = np.sum([each.T @ weighted[cells] for cells, each in self._blocks()], axis=0)
+        blocks = self._blocks(self.seen.points)
+        overlap = np.sum([each.T @ weighted[cells] for cells, each in blocks], axis=0)
         explained = (overlap * self.covariance.times(overlap)).sum(axis=0)
         return (columns * weighted).sum(axis=0) - explained
 
     def values(self, points: Points, coefficients: Array) -> Array:
-        """``[count, ...]``: the functions with ``[coefficients, count]``, on an open mesh."""
-        return self.spectrum.tables(points, self.features, coefficients)
+        """``[count, ...]``: the functions with ``[coefficients, count]``, at some cells."""
+        if points.is_mesh:
+            return self.spectrum.tables(points, self.features, coefficients)
+        count = coefficients.shape[1]
+        entries = count * prod(map(len, self.spectrum.waves))
+        if entries <= min(MOST_TABLE_CELLS, prod(points.shape) * len(self.features) / TABLE_WORK):
+            return self._tables(coefficients)[:, *points.codes]
+        codes = [code.ravel() for code in np.broadcast_arrays(*points.codes)]
+        blocks = self._blocks(Points(points.vocabulary, codes))
+        values = np.concatenate([columns @ coefficients for _, columns in blocks])
+        return values.T.reshape(count, *points.shape)
+
+    def products(self, points: Points, coefficients: Array) -> list[list[Array]]:
+        """One function as a sum of products, less those that are far below the fit's doubt."""
+        tolerance = NEGLIGIBLE_PRODUCT * np.sqrt(self.covariance.diagonal().sum())
+        return self.spectrum.products(points, self.features, coefficients, tolerance)
 
     def refitted(self, seen: Observations) -> "SmoothRegression":
         """The posterior of the same features and kernel, given other cells."""

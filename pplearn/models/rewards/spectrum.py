@@ -7,7 +7,7 @@ jump there. A spectrum gives each feature a prior variance, and so defines a Gau
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, reduce
 from itertools import combinations, permutations
 from typing import NamedTuple
 
@@ -97,6 +97,47 @@ class Spectrum:
                 table *= sign
             total += table
         return total
+
+    def _along(self, points: Points, axes: Sequence[int], degrees: Sequence[Array]) -> Array:
+        """``[..., K]``: on an open mesh, products of one wave on each of these axes."""
+        chosen = zip(axes, degrees, strict=True)
+        factors = (self.waves[axis][:, degree][points.codes[axis]] for axis, degree in chosen)
+        return reduce(np.multiply, factors)
+
+    def products(
+        self, points: Points, features: Array, coefficients: Array, tolerance: float
+    ) -> list[list[Array]]:
+        """A sum of features as a few products of a state's table, the actions' table and a sign.
+
+        The waves are orthonormal, so the singular values of the coefficients, arranged by their
+        waves in the state and in the actions, are the products' root mean squares.
+
+        Args:
+            points: An open mesh.
+            features: ``[features]``: some of the candidates.
+            coefficients: ``[features]``.
+            tolerance: The root mean square below which a product is left out.
+
+        Returns:
+            Each product's factors, which broadcast to the mesh.
+        """
+        products = []
+        for gate, sign in enumerate(self._signs(points)):
+            own = self.candidates.gates[features] == gate
+            if not own.any():
+                continue
+            degrees = self.candidates.degrees[features[own]].T
+            state_waves, rows = group(list(degrees[list(AXES.state)]))
+            action_waves, columns = group(list(degrees[list(ACTIONS)]))
+            matrix = np.zeros((rows.max() + 1, columns.max() + 1))
+            matrix[rows, columns] = coefficients[own]
+            left, sizes, right = np.linalg.svd(matrix, full_matrices=False)
+            kept = sizes > tolerance
+            states = np.inner((left * sizes).T[kept], self._along(points, AXES.state, state_waves))
+            actions = np.inner(right[kept], self._along(points, ACTIONS, action_waves))
+            signs = [sign] if gate else []
+            products += [[*pair, *signs] for pair in zip(states, actions, strict=True)]
+        return products
 
 
 def _distances(points: Array) -> Array:

@@ -211,6 +211,13 @@ class Points:
         self._factors: dict[Factor, Array] = {}
         self._cached = 0
 
+    @property
+    def is_mesh(self) -> bool:
+        """Whether the codes are an open mesh, in which each varies along its own axis."""
+        return len(self.shape) == len(self.codes) and all(
+            np.size(code) == size for code, size in zip(self.codes, self.shape, strict=True)
+        )
+
     def values(self, index: int) -> Array:
         """The values of the variable at this place in the vocabulary."""
         if index not in self._values:

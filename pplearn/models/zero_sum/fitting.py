@@ -16,7 +16,7 @@ def fit_posterior(counts: Counts, player: int, seed: int) -> PosteriorModel:
     counts = seated_first(counts, player)
     rng = np.random.default_rng(seed)
     factored = context_cells(counts.spec) > MOST_TABLED_CELLS
-    rewards = RewardPosterior(counts, rng, factored)
+    rewards = RewardPosterior(counts, rng, factored, process_cells=np.inf)
     return (FactoredModel if factored else TabledModel)(counts, rewards, rng)
 
 

@@ -1,15 +1,16 @@
 """The posterior of a game in which one context's table is too large to hold.
 
-Its payoffs are the formula's Kronecker terms, plus the residuals of the logged cells.
+Its payoffs are the accounts' Kronecker terms, plus the residuals of the logged cells.
 """
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
 from ppenvs.core.checks import Array
 from ppenvs.payoffs import FactoredPayoff, SparsePayoff, TwoPlayerPayoff, tracing
-from pplearn.models.rewards.terms import Points, Term
+from pplearn.models.rewards.terms import Points
 from pplearn.models.views import AXES, CONTEXT, by_own_action, every_code
 from pplearn.models.zero_sum.posterior import PosteriorModel
 
@@ -50,60 +51,80 @@ class SumPayoff(TwoPlayerPayoff):
 
 
 class FactoredModel(PosteriorModel):
-    """A posterior whose rewards are a formula of Kronecker terms. It builds no table."""
+    """A posterior whose rewards are sums of Kronecker terms. It builds no table."""
 
-    def _cells(self, contexts: Array, beliefs: Array) -> list[SparsePayoff]:
-        """What the logged cells' own rows add to the formula."""
-        counts, formula, scale = self.counts, self.rewards.formula, self.rewards.scale
-        if formula.noise.residual < LEAST_RESIDUAL:
+    @cached_property
+    def _residuals(self) -> Array | None:
+        """``[cells]``: what the logged cells' own rows add to the accounts, if anything."""
+        counts, scale = self.counts, self.rewards.scale
+        residuals = np.zeros(len(counts.visits))
+        for fit, share in self.rewards.accounts.items():
+            if fit.noise.residual < LEAST_RESIDUAL:
+                continue
+            errors = counts.mean(0) - scale.centre
+            for start in range(0, len(errors), BLOCK_CELLS):
+                part = slice(start, start + BLOCK_CELLS)
+                points = Points(self.rewards.vocabulary, [code[part] for code in counts.codes])
+                errors[part] -= scale.unit * fit.values(points, fit.mean[:, None])[0]
+            residuals += share * fit.noise.residual * fit.noise.weights(counts.visits) * errors
+        return residuals if residuals.any() else None
+
+    def _cells(self, contexts: Array) -> list[SparsePayoff]:
+        """The payoff of those residuals, under the mean beliefs."""
+        if self._residuals is None:
             return []
-        cells = np.flatnonzero(np.isin(counts.codes[CONTEXT], contexts))
-        errors = counts.mean(0)[cells] - scale.centre
-        for start in range(0, len(cells), BLOCK_CELLS):
-            part = slice(start, start + BLOCK_CELLS)
-            points = Points(self.rewards.vocabulary, [code[cells[part]] for code in counts.codes])
-            errors[part] -= scale.unit * formula.values(points, formula.mean[:, None])[0]
-        trust = formula.noise.residual * formula.noise.weights(counts.visits[cells])
-        codes = [code[cells] for code in counts.codes]
+        cells = np.flatnonzero(np.isin(self.counts.codes[CONTEXT], contexts))
+        codes = [code[cells] for code in self.counts.codes]
         codes[CONTEXT] = contexts.searchsorted(codes[CONTEXT])
-        weights = beliefs[tuple(codes[axis] for axis in AXES.state)]
-        shape = (len(contexts), *counts.spec.shape[1:])
-        return [SparsePayoff.from_cells(codes, weights * trust * errors, shape)]
+        weights = self.beliefs(contexts)[tuple(codes[axis] for axis in AXES.state)]
+        shape = (len(contexts), *self.counts.spec.shape[1:])
+        return [SparsePayoff.from_cells(codes, weights * self._residuals[cells], shape)]
+
+    def _mesh(self, contexts: Array) -> Points:
+        return Points(self.rewards.vocabulary, np.ix_(*every_code(self.counts.spec, contexts)))
 
     def _payoff(
-        self, contexts: Array, beliefs: Array, coefficients: Array, shifts: Sequence[Array] = ()
+        self,
+        products: list[list[Array]],
+        beliefs: Array,
+        cells: Sequence[SparsePayoff],
+        shifts: Sequence[Array] = (),
     ) -> TwoPlayerPayoff:
-        """The formula with these coefficients, plus tables that broadcast to the cells."""
-        formula, scale = self.rewards.formula, self.rewards.scale
-        points = Points(self.rewards.vocabulary, np.ix_(*every_code(self.counts.spec, contexts)))
-        coefficients = scale.unit * coefficients
-        coefficients[formula.starts[formula.terms.index(Term())]] += scale.centre
-        products = [[shift] for shift in shifts if shift.any()]
-        for term, start in zip(formula.terms, formula.starts, strict=True):
-            own = np.array(coefficients[start + points.level(term.table)], ndmin=len(points.shape))
-            products.append([own, *map(points.factor, term.factors)])
+        """Standardised products, plus residuals, plus tables that broadcast to the cells."""
+        centre, unit = self.rewards.scale
+        shape = (len(beliefs), *self.counts.spec.shape[1:])
+        offsets = [np.full([1] * len(shape), centre), *shifts]
+        scaled = [[unit * first, *others] for first, *others in products]
         terms = []
-        for factors in products:
-            terms += tracing.factored_payoff(tracing.Traced([factors]), beliefs, points.shape).terms
-        trend = FactoredPayoff(terms, points.shape)
-        cells = self._cells(contexts, beliefs)
+        for factors in [*scaled, *([offset] for offset in offsets)]:
+            terms += tracing.factored_payoff(tracing.Traced([factors]), beliefs, shape).terms
+        trend = FactoredPayoff(terms, shape)
         return SumPayoff([trend, *cells]) if cells else trend
+
+    def _mean(self, contexts: Array, shifts: Sequence[Array]) -> TwoPlayerPayoff:
+        """The mean game, plus tables that broadcast to the cells."""
+        mesh = self._mesh(contexts)
+        products = []
+        for fit, share in self.rewards.accounts.items():
+            products += [[share * first, *others] for first, *others in fit.products(mesh, fit.mean)]
+        return self._payoff(products, self.beliefs(contexts), self._cells(contexts), shifts)
 
     def payoff(self, contexts: Array | None = None) -> TwoPlayerPayoff:
         """The mean game, less the penalty on untried actions."""
         contexts = every_code(self.counts.spec, contexts)[CONTEXT]
-        penalty = by_own_action(self.risks.penalty(contexts))
-        return self._payoff(contexts, self.beliefs(contexts), self.rewards.formula.mean, [-penalty])
+        return self._mean(contexts, [-by_own_action(self.risks.penalty(contexts))])
 
     def draws(self, contexts: Array, count: int, rng: np.random.Generator) -> list[TwoPlayerPayoff]:
-        """Plausible games, which differ in their beliefs and their formula's coefficients."""
-        formula = self.rewards.formula
+        """Plausible games, which differ in their beliefs, their account and its coefficients."""
         beliefs = self.beliefs.draws(contexts, count, rng, widened=True)
-        coefficients = formula.mean + formula.covariance.draws(count, rng).T
-        return [self._payoff(contexts, *pair) for pair in zip(beliefs, coefficients, strict=True)]
+        mesh, cells = self._mesh(contexts), self._cells(contexts)
+        rewards = []
+        for fit, number in self.rewards.allotted(count).items():
+            drawn = fit.mean + fit.covariance.draws(number, rng).T
+            rewards += [fit.products(mesh, coefficients) for coefficients in drawn]
+        return [self._payoff(*pair, cells) for pair in zip(rewards, beliefs, strict=True)]
 
     def _shifted(
         self, contexts: Array, own: Array, rival: Array, lucky: bool | None
     ) -> TwoPlayerPayoff:
-        formula = self.rewards.formula
-        return self._payoff(contexts, self.beliefs(contexts), formula.mean, [own, rival])
+        return self._mean(contexts, [own, rival])
