@@ -5,7 +5,6 @@ plausible games is the real one, and to best-respond in it. Doubt therefore cost
 how far a rival could use it, and not, as with a bonus, in every cell alike.
 """
 
-from collections.abc import Sequence
 from functools import partial
 from math import prod
 
@@ -13,7 +12,6 @@ import numpy as np
 
 from ppenvs.core.checks import Array, require_memory
 from ppenvs.core.progress import counted
-from ppenvs.payoffs import TwoPlayerPayoff
 from pplearn.models.behavior import hardly_varied, logged_policy
 from pplearn.models.views import AXES, context_cells
 from pplearn.models.zero_sum.estimate import Sample, estimate, sample_contexts, worst_cases
@@ -47,9 +45,7 @@ def _minimax_table(model: PosteriorModel) -> Array:
     return np.concatenate(tables)
 
 
-def _doubt_of_untried(
-    model: PosteriorModel, games: Sequence[TwoPlayerPayoff], sample: Sample, table: Array
-) -> float:
+def _doubt_of_untried(model: PosteriorModel, sample: Sample, table: Array) -> float:
     """The error to allow for in a policy's untried actions, if competent players passed them by.
 
     Players who choose well among their own actions probably left the others out for a reason.
@@ -60,9 +56,10 @@ def _doubt_of_untried(
     if UNTRIED_ERROR * share < HARMLESS / RISK:
         return 0.0
     logged = [logged_policy(model.counts, seat)[contexts] for seat in (0, 1)]
+    game = model.mean_game(contexts)
     regret = 0.0
     for seat, policy in enumerate(logged):
-        q = np.mean([own_q(game, seat, logged[1 - seat]) for game in games], axis=0)
+        q = own_q(game, seat, logged[1 - seat])
         best_tried = np.where(policy > 0, q, -np.inf).max(axis=2)
         regret += (best_tried - (policy * q).sum(axis=2)).sum(axis=1) @ sample.weights
     return float(UNTRIED_ERROR * share * span) if regret < COMPETENT * span else 0.0
@@ -75,10 +72,10 @@ def _trust(model: PosteriorModel, table: Array, logged: Array) -> float:
     the loss.
     """
     sample = sample_contexts(model, COMPARED_CELLS, model.rng)
-    games = model.draws(sample.contexts, sample.draws, model.rng)
+    games = model.draws_within(COMPARED_CELLS, sample.contexts, sample.draws, model.rng)
     ours, theirs = (worst_cases(games, each[sample.contexts]) for each in (table, logged))
     gains = (ours - theirs) @ sample.weights
-    deviation = np.hypot(gains.std(), _doubt_of_untried(model, games, sample, table))
+    deviation = np.hypot(gains.std(), _doubt_of_untried(model, sample, table))
     at_risk = RISK * deviation - gains.mean()
     allowed = HARMLESS * model.rewards.range.span + GAIN_AT_STAKE * max(gains.mean(), 0)
     return 1.0 if at_risk <= allowed else float(allowed / at_risk)

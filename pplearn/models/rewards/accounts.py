@@ -43,6 +43,9 @@ CHECKED_LEVELS = 12  # of each axis, the ends among them, at which a fit must st
 ALLOWED_OVERSHOOT = 0.1  # of the rewards' span, which noise alone can cause
 REFUTING_OVERSHOOT = 0.2  # more, for each factor of e that the formula's share loses
 LEAST_SHARE = 0.02  # an account with less would get none of 64 draws
+# A Kronecker payoff holds one account. On the tuning games at 40 and 48 levels, the process gave
+# the better policy once the formula's share was below this, and else the worse one.
+SOLE_SHARE = 1 / 3
 
 Accounts = dict[LinearPosterior, float]
 """Fits of the standardised rewards, each with its share of the posterior."""
@@ -131,6 +134,8 @@ def _with_process(formula: Regression, spec: Spec, scale: Scale) -> Accounts:
     ours, theirs = (limits.overshoot(scale.centre + scale.unit * table) for table in tables)
     share *= exp(-max(ours - theirs - ALLOWED_OVERSHOOT, 0) / REFUTING_OVERSHOOT)
 
+    if everywhere.vocabulary.factored:
+        return {process if share < SOLE_SHARE else formula: 1.0}
     if share < LEAST_SHARE:
         return {process: 1.0}
     if share > 1 - LEAST_SHARE:
@@ -147,7 +152,7 @@ def fit_accounts(
         counts: The log.
         scale: What standardises the rewards.
         rng: Chooses the cells to fit, if there are many.
-        factored: Whether to keep to functions that a Kronecker payoff can hold.
+        factored: Whether to keep to one account, which a Kronecker payoff can hold.
         smooth: Whether to try the Gaussian process, and the contests that it reveals.
 
     Returns:

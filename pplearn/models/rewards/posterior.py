@@ -60,7 +60,7 @@ class RewardPosterior:
     Args:
         counts: The log.
         rng: Chooses the cells to fit, if there are many.
-        factored: Whether to keep to functions that a Kronecker payoff can hold.
+        factored: Whether to keep to one account, which a Kronecker payoff can hold.
         process_cells: The most cells of a game that gets the Gaussian process. Its fit takes a
             bounded time, but ``predict`` takes 32 draws of it in every cell.
 
@@ -181,6 +181,15 @@ class RewardPosterior:
 
     def mean(self, contexts: Array) -> Array:
         """``[n, X0, X1, A0, A1]``: the posterior mean in every cell of these contexts."""
+        if self.counts.spec.cells <= MOST_TABLED_CELLS:
+            return self._means[contexts]
+        return self._mean_table(contexts)
+
+    @cached_property
+    def _means(self) -> Array:
+        return self._mean_table(None)
+
+    def _mean_table(self, contexts: Array | None) -> Array:
         axes = every_code(self.counts.spec, contexts)
         table = np.zeros([len(axis) for axis in axes])
         for index, mesh in blocks(axes):
@@ -196,20 +205,16 @@ class RewardPosterior:
         unknown = width / (len(self.counts.visits) + 1)
         return max(fit.noise.plausible_residual, float(unknown**2))
 
-    def allotted(self, draws: int) -> dict[LinearPosterior, int]:
-        """How many of some draws come from each account, if any do."""
-        ends = np.round(np.cumsum(list(self.accounts.values())) * draws).astype(int)
-        numbers = zip(self.accounts, np.diff(ends, prepend=0).tolist(), strict=True)
-        return {fit: number for fit, number in numbers if number}
-
-    def _draws(self, axes: list[Array], count: int, seed: int, widened: bool) -> Array:
+    def draws_at(self, axes: Sequence[Array], count: int, seed: int, widened: bool) -> Array:
+        """``[count, ...]``: ``draws`` at these codes of each axis."""
         centre, unit = self.scale
         shared = np.random.default_rng(seed)
         local = np.random.default_rng([seed, int(axes[CONTEXT][0])])
         pairs = np.empty((count // 2, 2, *map(len, axes)))
-        allotted = self.allotted(len(pairs))
-        ends = np.cumsum(list(allotted.values()))
-        for fit, own in zip(allotted, np.split(pairs, ends[:-1]), strict=True):
+        ends = np.round(np.cumsum(list(self.accounts.values())) * len(pairs)).astype(int)
+        for fit, own in zip(self.accounts, np.split(pairs, ends[:-1]), strict=True):
+            if not len(own):
+                continue
             coefficients = np.c_[fit.mean, fit.covariance.draws(len(own), shared)]
             largest = self._largest_residual(fit) if widened else fit.noise.residual
             steps = np.linspace(1, 0, len(own)).reshape(-1, *[1] * len(axes))
@@ -243,7 +248,7 @@ class RewardPosterior:
         Returns:
             ``[count, n, X0, X1, A0, A1]``, in the reward's units.
         """
-        return self._draws(every_code(self.counts.spec, contexts), count, seed, widened)
+        return self.draws_at(every_code(self.counts.spec, contexts), count, seed, widened)
 
     @cached_property
     def probed_codes(self) -> list[Array]:
@@ -256,4 +261,4 @@ class RewardPosterior:
     @cached_property
     def probe(self) -> Array:
         """``[draws, ...]``: plausible rewards in the cells of ``probed_codes``."""
-        return self._draws(self.probed_codes, PROBED_DRAWS, seed=0, widened=False)
+        return self.draws_at(self.probed_codes, PROBED_DRAWS, seed=0, widened=False)

@@ -1,6 +1,6 @@
 """The posterior of a game in which one context's table is too large to hold.
 
-Its payoffs are the accounts' Kronecker terms, plus the residuals of the logged cells.
+Its payoffs are an account's Kronecker terms, plus the residuals of the logged cells.
 """
 
 from collections.abc import Sequence
@@ -9,7 +9,9 @@ from functools import cached_property
 import numpy as np
 
 from ppenvs.core.checks import Array
+from ppenvs.data.counts import Counts
 from ppenvs.payoffs import FactoredPayoff, SparsePayoff, TwoPlayerPayoff, tracing
+from pplearn.models.rewards.posterior import RewardPosterior
 from pplearn.models.rewards.terms import Points
 from pplearn.models.views import AXES, CONTEXT, by_own_action, every_code
 from pplearn.models.zero_sum.posterior import PosteriorModel
@@ -50,28 +52,31 @@ class SumPayoff(TwoPlayerPayoff):
         return np.add.reduce([part.matrices() for part in self.parts])
 
 
+def _sum(trend: FactoredPayoff, cells: Sequence[SparsePayoff]) -> TwoPlayerPayoff:
+    return SumPayoff([trend, *cells]) if cells else trend
+
+
 class FactoredModel(PosteriorModel):
-    """A posterior whose rewards are sums of Kronecker terms. It builds no table."""
+    """A posterior whose rewards are one account's Kronecker terms. It builds no table."""
+
+    def __init__(self, counts: Counts, rewards: RewardPosterior, rng: np.random.Generator) -> None:
+        super().__init__(counts, rewards, rng)
+        (self._fit,) = rewards.accounts
 
     @cached_property
-    def _residuals(self) -> Array | None:
-        """``[cells]``: what the logged cells' own rows add to the accounts, if anything."""
-        counts, scale = self.counts, self.rewards.scale
-        residuals = np.zeros(len(counts.visits))
-        for fit, share in self.rewards.accounts.items():
-            if fit.noise.residual < LEAST_RESIDUAL:
-                continue
-            errors = counts.mean(0) - scale.centre
-            for start in range(0, len(errors), BLOCK_CELLS):
-                part = slice(start, start + BLOCK_CELLS)
-                points = Points(self.rewards.vocabulary, [code[part] for code in counts.codes])
-                errors[part] -= scale.unit * fit.values(points, fit.mean[:, None])[0]
-            residuals += share * fit.noise.residual * fit.noise.weights(counts.visits) * errors
-        return residuals if residuals.any() else None
+    def _residuals(self) -> Array:
+        """``[cells]``: what the logged cells' own rows add to the account."""
+        counts, fit, scale = self.counts, self._fit, self.rewards.scale
+        errors = counts.mean(0) - scale.centre
+        for start in range(0, len(errors), BLOCK_CELLS):
+            part = slice(start, start + BLOCK_CELLS)
+            points = Points(self.rewards.vocabulary, [code[part] for code in counts.codes])
+            errors[part] -= scale.unit * fit.values(points, fit.mean[:, None])[0]
+        return fit.noise.residual * fit.noise.weights(counts.visits) * errors
 
     def _cells(self, contexts: Array) -> list[SparsePayoff]:
-        """The payoff of those residuals, under the mean beliefs."""
-        if self._residuals is None:
+        """The payoff of those residuals under the mean beliefs, if they are worth counting."""
+        if self._fit.noise.residual < LEAST_RESIDUAL:
             return []
         cells = np.flatnonzero(np.isin(self.counts.codes[CONTEXT], contexts))
         codes = [code[cells] for code in self.counts.codes]
@@ -80,51 +85,41 @@ class FactoredModel(PosteriorModel):
         shape = (len(contexts), *self.counts.spec.shape[1:])
         return [SparsePayoff.from_cells(codes, weights * self._residuals[cells], shape)]
 
-    def _mesh(self, contexts: Array) -> Points:
-        return Points(self.rewards.vocabulary, np.ix_(*every_code(self.counts.spec, contexts)))
-
-    def _payoff(
-        self,
-        products: list[list[Array]],
-        beliefs: Array,
-        cells: Sequence[SparsePayoff],
-        shifts: Sequence[Array] = (),
-    ) -> TwoPlayerPayoff:
-        """Standardised products, plus residuals, plus tables that broadcast to the cells."""
+    def _trend(
+        self, contexts: Array, beliefs: Array, coefficients: Array, shifts: Sequence[Array] = ()
+    ) -> FactoredPayoff:
+        """The account with these coefficients, plus tables that broadcast to the cells."""
         centre, unit = self.rewards.scale
-        shape = (len(beliefs), *self.counts.spec.shape[1:])
-        offsets = [np.full([1] * len(shape), centre), *shifts]
-        scaled = [[unit * first, *others] for first, *others in products]
+        points = Points(self.rewards.vocabulary, np.ix_(*every_code(self.counts.spec, contexts)))
+        standardised = self._fit.products(points, coefficients)
+        products = [[unit * first, *others] for first, *others in standardised]
+        products += [[shift] for shift in (np.array(centre, ndmin=len(points.shape)), *shifts)]
         terms = []
-        for factors in [*scaled, *([offset] for offset in offsets)]:
-            terms += tracing.factored_payoff(tracing.Traced([factors]), beliefs, shape).terms
-        trend = FactoredPayoff(terms, shape)
-        return SumPayoff([trend, *cells]) if cells else trend
+        for factors in products:
+            terms += tracing.factored_payoff(tracing.Traced([factors]), beliefs, points.shape).terms
+        return FactoredPayoff(terms, points.shape)
 
     def _mean(self, contexts: Array, shifts: Sequence[Array]) -> TwoPlayerPayoff:
         """The mean game, plus tables that broadcast to the cells."""
-        mesh = self._mesh(contexts)
-        products = []
-        for fit, share in self.rewards.accounts.items():
-            products += [[share * first, *others] for first, *others in fit.products(mesh, fit.mean)]
-        return self._payoff(products, self.beliefs(contexts), self._cells(contexts), shifts)
+        trend = self._trend(contexts, self.beliefs(contexts), self._fit.mean, shifts)
+        return _sum(trend, self._cells(contexts))
 
     def payoff(self, contexts: Array | None = None) -> TwoPlayerPayoff:
         """The mean game, less the penalty on untried actions."""
         contexts = every_code(self.counts.spec, contexts)[CONTEXT]
         return self._mean(contexts, [-by_own_action(self.risks.penalty(contexts))])
 
-    def draws(self, contexts: Array, count: int, rng: np.random.Generator) -> list[TwoPlayerPayoff]:
-        """Plausible games, which differ in their beliefs, their account and its coefficients."""
-        beliefs = self.beliefs.draws(contexts, count, rng, widened=True)
-        mesh, cells = self._mesh(contexts), self._cells(contexts)
-        rewards = []
-        for fit, number in self.rewards.allotted(count).items():
-            drawn = fit.mean + fit.covariance.draws(number, rng).T
-            rewards += [fit.products(mesh, coefficients) for coefficients in drawn]
-        return [self._payoff(*pair, cells) for pair in zip(rewards, beliefs, strict=True)]
+    def mean_game(self, contexts: Array) -> TwoPlayerPayoff:
+        """The payoff of the mean beliefs and the mean rewards."""
+        return self._mean(contexts, [])
 
-    def _shifted(
-        self, contexts: Array, own: Array, rival: Array, lucky: bool | None
-    ) -> TwoPlayerPayoff:
+    def draws(self, contexts: Array, count: int, rng: np.random.Generator) -> list[TwoPlayerPayoff]:
+        """Plausible games, which differ in their beliefs and their account's coefficients."""
+        beliefs = self.beliefs.draws(contexts, count, rng, widened=True)
+        coefficients = self._fit.mean + self._fit.covariance.draws(count, rng).T
+        cells = self._cells(contexts)
+        pairs = zip(beliefs, coefficients, strict=True)
+        return [_sum(self._trend(contexts, *pair), cells) for pair in pairs]
+
+    def _shifted(self, contexts: Array, own: Array, rival: Array, lucky: bool) -> TwoPlayerPayoff:
         return self._mean(contexts, [own, rival])

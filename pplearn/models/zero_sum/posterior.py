@@ -6,7 +6,7 @@ from math import prod
 
 import numpy as np
 
-from ppenvs.core.checks import Array
+from ppenvs.core.checks import Array, normalize
 from ppenvs.data.counts import Counts
 from ppenvs.payoffs import DensePayoff, TwoPlayerPayoff
 from pplearn.models.beliefs import SmoothedBeliefs
@@ -16,6 +16,7 @@ from pplearn.models.rewards.posterior import RewardPosterior
 from pplearn.models.views import (
     AXES,
     CONTEXT,
+    OWN_TYPE,
     RIVAL_TYPE,
     by_own_action,
     by_rival_action,
@@ -31,6 +32,7 @@ WORLD_CELLS = 2**21  # over all the worlds and contexts, which are solved in a f
 FEWEST_DRAWS_EACH, MOST_DRAWS_EACH = 3, 10
 SMALLEST_ENSEMBLE = 256
 ENSEMBLE_CELLS = 2**24  # 128 MB
+FEWEST_RIVAL_TYPES = 4  # in a sample of them, which is one from each quarter of their order
 
 
 class PosteriorModel(Model):
@@ -60,6 +62,10 @@ class PosteriorModel(Model):
         """The payoff to plan on, in the reward's units, with each context weighing 1."""
 
     @abstractmethod
+    def mean_game(self, contexts: Array) -> TwoPlayerPayoff:
+        """The payoff of the mean beliefs and the mean rewards, with each context weighing 1."""
+
+    @abstractmethod
     def draws(self, contexts: Array, count: int, rng: np.random.Generator) -> list[TwoPlayerPayoff]:
         """Plausible games, with the doubt that smoothing and choosing a model set aside.
 
@@ -72,17 +78,21 @@ class PosteriorModel(Model):
             Their payoffs, in the reward's units.
         """
 
+    def draws_within(
+        self, budget: int, contexts: Array, count: int, rng: np.random.Generator
+    ) -> list[TwoPlayerPayoff]:
+        """``draws`` to take worst cases in, whose tables hold about ``budget`` cells in all."""
+        return self.draws(contexts, count, rng)
+
     @abstractmethod
-    def _shifted(
-        self, contexts: Array, own: Array, rival: Array, lucky: bool | None
-    ) -> TwoPlayerPayoff:
-        """The mean game, with more reward for each seat's actions, and perhaps with exceptions."""
+    def _shifted(self, contexts: Array, own: Array, rival: Array, lucky: bool) -> TwoPlayerPayoff:
+        """The mean game, with more reward for each seat's actions, and with exceptions."""
 
     def scenarios(self, contexts: Array) -> list[TwoPlayerPayoff]:
         """The mean game, and then those in which either seat's untried actions surprise it."""
         own = by_own_action(self.risks.reach(contexts, seat=0))
         rival = by_rival_action(self.risks.reach(contexts, seat=1))
-        games = [self._shifted(contexts, 0 * own, 0 * rival, lucky=None)]
+        games = [self.mean_game(contexts)]
         if own.any() or rival.any() or self.risks.has_exceptions:
             for ours, theirs in product((-1, 1), repeat=2):
                 games.append(self._shifted(contexts, ours * own, theirs * rival, theirs > 0))
@@ -91,6 +101,13 @@ class PosteriorModel(Model):
 
 def _weighted(beliefs: Array, rewards: Array) -> Array:
     return beliefs[..., None, None] * rewards
+
+
+def _systematic_sample(chances: Array, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Codes at even steps of their cumulative ``chances``, and weights that make a sum unbiased."""
+    places = chances.cumsum()[:-1].searchsorted((np.arange(size) + rng.random()) / size, "right")
+    codes, repeats = np.unique(places, return_counts=True)
+    return codes, repeats / (size * chances[codes])
 
 
 class TabledModel(PosteriorModel):
@@ -102,18 +119,15 @@ class TabledModel(PosteriorModel):
         self.worlds = min(2 * pairs, MOST_WORLDS) if 2 * pairs >= FEWEST_WORLDS else 1
         self._seed = int(rng.integers(2**62))
 
-    def _drawn(
-        self, contexts: Array, count: int, rng: np.random.Generator, widened: bool
-    ) -> tuple[Array, Array]:
-        """Draws of the beliefs ``[count, n, X, X']``, and of the rewards in those states' cells."""
-        rewards = self.rewards.draws(contexts, count, self._seed + widened, widened)
-        rewards.clip(*self.counts.spec.reward_ranges[0], out=rewards)
-        return self.beliefs.draws(contexts, count, rng, widened), rewards
+    def _rewards(self, axes: list[Array], count: int, widened: bool) -> Array:
+        """``[count, ...]``: draws of the rewards at these codes of each axis."""
+        rewards = self.rewards.draws_at(axes, count, self._seed + widened, widened)
+        return rewards.clip(*self.counts.spec.reward_ranges[0], out=rewards)
 
     def _tables(self, contexts: Array, count: int) -> Array:
         """``[count, n, X, X', A, A']``: draws of the rewards, each times a draw of the beliefs."""
-        beliefs, rewards = self._drawn(contexts, count, self.rng, widened=False)
-        rewards *= beliefs[..., None, None]
+        rewards = self._rewards(every_code(self.counts.spec, contexts), count, widened=False)
+        rewards *= self.beliefs.draws(contexts, count, self.rng)[..., None, None]
         return rewards
 
     def _given_experts(self, contexts: Array, worlds: Array) -> Array:
@@ -159,17 +173,41 @@ class TabledModel(PosteriorModel):
         shares = np.full(joined.shape[: len(AXES.state)], 1 / len(worlds))
         return DensePayoff.from_tables(shares, joined)
 
+    def _bounded(self, contexts: Array, rewards: Array) -> DensePayoff:
+        """The payoff of the mean beliefs and some rewards, which are kept within their range."""
+        bounded = rewards.clip(*self.counts.spec.reward_ranges[0])
+        return DensePayoff.from_tables(self.beliefs(contexts), bounded)
+
+    def mean_game(self, contexts: Array) -> DensePayoff:
+        """The payoff of the mean beliefs and the mean rewards."""
+        return self._bounded(contexts, self.rewards.mean(contexts))
+
     def draws(self, contexts: Array, count: int, rng: np.random.Generator) -> list[TwoPlayerPayoff]:
         """Plausible games, with the doubt that smoothing and choosing a model set aside."""
-        beliefs, rewards = self._drawn(contexts, count, rng, widened=True)
+        beliefs = self.beliefs.draws(contexts, count, rng, widened=True)
+        rewards = self._rewards(every_code(self.counts.spec, contexts), count, widened=True)
         return list(map(DensePayoff.from_tables, beliefs, rewards))
 
-    def _shifted(
-        self, contexts: Array, own: Array, rival: Array, lucky: bool | None
-    ) -> TwoPlayerPayoff:
-        table = self.rewards.mean(contexts)
-        if lucky is not None:
-            mesh = np.ix_(*every_code(self.counts.spec, contexts))
-            table = self.risks.with_exceptions(table, mesh, lucky)
-        table = (table + own + rival).clip(*self.counts.spec.reward_ranges[0])
-        return DensePayoff.from_tables(self.beliefs(contexts), table)
+    def draws_within(
+        self, budget: int, contexts: Array, count: int, rng: np.random.Generator
+    ) -> list[TwoPlayerPayoff]:
+        """``draws`` to take worst cases in, whose tables hold about ``budget`` cells in all.
+
+        A worst case is a sum over the rival's types, so a weighted sample of them can stand in.
+        """
+        axes = every_code(self.counts.spec, contexts)
+        types = len(axes[RIVAL_TYPE])
+        most = max(FEWEST_RIVAL_TYPES, budget * types // (count * prod(map(len, axes))))
+        if types <= most:
+            return self.draws(contexts, count, rng)
+        chances = normalize(self.beliefs(contexts).sum(axis=(CONTEXT, OWN_TYPE)))
+        axes[RIVAL_TYPE], weights = _systematic_sample(chances, most, rng)
+        beliefs = self.beliefs.draws(contexts, count, rng, widened=True)
+        beliefs = weights * beliefs[..., axes[RIVAL_TYPE]]
+        rewards = self._rewards(axes, count, widened=True)
+        return list(map(DensePayoff.from_tables, beliefs, rewards))
+
+    def _shifted(self, contexts: Array, own: Array, rival: Array, lucky: bool) -> TwoPlayerPayoff:
+        mesh = np.ix_(*every_code(self.counts.spec, contexts))
+        table = self.risks.with_exceptions(self.rewards.mean(contexts), mesh, lucky)
+        return self._bounded(contexts, table + own + rival)
