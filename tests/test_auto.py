@@ -121,7 +121,7 @@ def test_the_smooth_fit_is_the_gaussian_process_of_its_kernel():
     np.testing.assert_allclose(prior, np.diag(prior.diagonal()), atol=1e-9)
     kernel = columns @ prior @ columns.T
     expected = kernel @ np.linalg.solve(kernel + np.diag(1 / weights), fit.seen.means)
-    np.testing.assert_allclose(fit.table()[counts.codes], expected, atol=1e-7)
+    np.testing.assert_allclose(fit.seen.means - fit.errors, expected, atol=1e-7)
 
 
 def of_formula(payoff, types=6, actions=8, **options):

@@ -25,11 +25,10 @@ from pplearn.models.rewards.terms import STEPS, Factor, Points, Vocabulary
 from pplearn.models.views import AXES, thinned
 
 SEARCHED_CELLS = 2**15  # choose the terms and the kernel, which more cells hardly change
-EXACT_SEARCHED_CELLS = 2**13  # since exact rewards show their structure sooner
+EXACT_SEARCHED_CELLS = 2**14  # since exact rewards show their structure sooner
 FITTED_CELLS = 2**17  # set the coefficients
-EXACT_FITTED_CELLS = 2**15  # give the largest table 32 for each entry
+EXACT_FITTED_CELLS = 2**16  # give the largest table 64 for each entry
 MOST_TABLED_CELLS = 2**21  # of a table that is drawn whole: 16 MB for each draw
-MOST_ORDERED_CELLS = 2**24  # since ordering codes fills a dozen tables, one at a time
 MOST_TABLED_LEVELS = 512  # on one axis, whose waves take a time that is cubic in them
 SHORT = 40.0  # the cost of about ten plain terms, which the suite's auctions stay under
 MOST_GATES = 3  # that the Gaussian process takes from the formula; each adds all its features
@@ -83,9 +82,7 @@ def arranged(counts: Counts, rng: np.random.Generator) -> Counts:
     """The log with its codes in order and with each row's mirror image, where it shows either."""
     if max(counts.spec.shape) > MOST_TABLED_LEVELS or _is_complete(counts):
         return counts
-    if counts.spec.cells <= MOST_ORDERED_CELLS:
-        counts = ordered(counts, rng)
-    return symmetrised(counts, rng)
+    return symmetrised(ordered(counts, rng), rng)
 
 
 def gets_process(counts: Counts, most_cells: float) -> bool:

@@ -15,23 +15,25 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from ppenvs.core.checks import Array
-from ppenvs.core.grids import Grid, ProductGrid
+from ppenvs.core.grids import Grid, ProductGrid, spaced_codes
 from ppenvs.core.progress import working
 from ppenvs.data.counts import Counts, flat_index
 from pplearn.models.rewards.observations import Scale
 from pplearn.models.rewards.smooth import SmoothRegression, sketch
+from pplearn.models.rewards.terms import Points
 from pplearn.models.variables import positions
 from pplearn.models.views import ACTIONS, AXES, OWN_TYPE, TYPES, grids, thinned
 
-MOST_LEVELS = 64  # a longer axis has too few rows at a level to place it
-COMPARED_CELLS = 2**14  # give each of 64 levels 250 cells
-PROFILED_CELLS = 2**16  # give each pair of such levels 16
+MOST_LEVELS = 128  # a longer axis has too few rows at a level to place it
+COMPARED_CELLS = 2**14  # give each of 128 levels as many cells
+PROFILED_CELLS = 2**16  # give each pair of such levels 4
 SIGNIFICANT = 3.0  # standard deviations of a pattern, as up to 15 are looked for
 SWEEPS = 4  # of backfitting, after which the profiles' order has settled
 PRIOR_ROWS = 3.0  # shrink an entry of a profile, which is about a third as large as a row's noise
 COMPONENTS = 3  # of the profiles that are kept; the rest is mostly noise
 DISORDERED = 0.6  # an axis in order seldom passes this, and one of four shuffled ones nearly must
 ROUNDS = 4  # of moving levels, each of which takes a fit
+MIRRORED_LEVELS = 16  # of each axis, at which a fit is compared with its mirror image
 
 Ranks = dict[int, Array]
 """For some axes, each code's place on the line."""
@@ -169,13 +171,12 @@ def _placed(counts: Counts, ranks: Mapping[int, Array]) -> Counts:
 
 def _moved(fit: SmoothRegression, ranks: Ranks) -> Ranks:
     """Each axis's levels in turn, in the places at which the fit explains their rows best."""
-    seen, table = fit.seen, fit.table()
+    seen = fit.seen
     weights = fit.noise.weights(seen.visits)
     codes = list(seen.points.codes)
     moved = {}
     for axis, places in ranks.items():
-        others = tuple(code for other, code in enumerate(codes) if other != axis)
-        elsewhere = np.moveaxis(table, axis, -1)[others]
+        elsewhere = fit.at_every_level(codes, axis)
         misfits = weights[:, None] * (elsewhere - seen.means[:, None]) ** 2
         costs = np.zeros((len(places), len(places)))
         np.add.at(costs, codes[axis], misfits)
@@ -206,7 +207,9 @@ def _types_aligned(counts: Counts, scale: Scale, ranks: Ranks) -> Ranks:
         return ranks
     placed = _placed(counts, ranks)
     orders = [positions(grid).sum(axis=1).argsort() for grid in grids(placed.spec)]
-    table = sketch(placed, scale).table()[np.ix_(*orders)]
+    mesh = np.ix_(*(order[spaced_codes(len(order), MIRRORED_LEVELS)] for order in orders))
+    fit = sketch(placed, scale)
+    table = fit.values(Points(fit.seen.points.vocabulary, mesh), fit.mean[:, None])[0]
 
     def asymmetry(rewards: Array) -> float:
         return float(np.var(rewards + rewards.swapaxes(*TYPES).swapaxes(*ACTIONS)))
@@ -220,7 +223,7 @@ def ordered(counts: Counts, rng: np.random.Generator) -> Counts:
     """The same log, with new values for the axes whose levels it shows to be out of order.
 
     Args:
-        counts: A log of two players, whose table is small enough to hold.
+        counts: A log of two players, whose grids can be listed.
         rng: Chooses the cells to compare, if there are many.
 
     Returns:

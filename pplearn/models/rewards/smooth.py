@@ -6,7 +6,7 @@ So the log decides which axes interact, how smooth the reward is along each, and
 """
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from math import prod
 
 import numpy as np
@@ -26,6 +26,8 @@ SKETCHED_CELLS = 2**12  # for such a fit: 25 for each feature
 # limit on the cells, as the first ones only have to find the kernel roughly.
 ROUNDS = ((0.5, 2**12), (0.5, 2**12), (1.0, 2**13), (1.0, 2**62))
 FEATURES_A_FREEDOM = 6  # on more cells, for each degree of freedom that they may determine
+BEYOND_CHANCE = 3.0  # the χ² explained by each degree of freedom; a fit to noise gets up to 2
+UNPROVEN_FEATURES = 48  # while a fit does no better: the smoothest, where a faint trend would show
 STEPS = 2  # of Fisher scoring in each round, after which the fit's error has settled
 LONGEST_STEP = 3.0  # in a log variance, beyond which the quadratic model of the evidence fails
 FELT = 0.05  # the share of a coefficient that the log must determine for that limit to apply
@@ -38,7 +40,7 @@ SINGLE_PRECISION_CELLS = 2**13
 SINGLE_PRECISION_WEIGHT = 1e7
 ROUNDINGS = 4  # a bound on the error of a product of two features, in units of the last place
 TABLE_WORK = 4  # the features at a cell that take as long as one cell of a whole table
-MOST_TABLE_CELLS = 2**22  # that are filled in order to read some of them: 32 MB
+MOST_TABLE_CELLS = 2**21  # that are filled in order to read some of them: 16 MB
 NEGLIGIBLE_PRODUCT = 0.05  # of the posterior's deviation, so that a few dozen hardly add to it
 
 
@@ -66,13 +68,21 @@ class SmoothRegression(LinearPosterior):
                 self.noise = Noise.fit(self.seen, self.errors, freedom=self._freedom)
                 growth = len(sample.means) / len(self.seen.means)
                 if growth > 1:
-                    most = min(most, FEATURES_A_FREEDOM * (1 + growth * self._freedom))
+                    most = min(most, self._worthwhile(growth))
             self.seen: Observations = sample
             self._choose(int(most))
             self._summarise()
             for _ in range(STEPS):
                 self._improve()
             self._measure()
+
+    def _worthwhile(self, growth: float) -> float:
+        """The number of features that are worth fitting to so many times the present cells."""
+        weights = self.noise.weights(self.seen.visits)
+        explained = weights @ (self.seen.means**2 - self.errors**2)
+        if explained < BEYOND_CHANCE * self._freedom:
+            return UNPROVEN_FEATURES
+        return FEATURES_A_FREEDOM * (1 + growth * self._freedom)
 
     def _choose(self, size: int) -> None:
         """Take the features with the largest prior variances."""
@@ -141,11 +151,23 @@ class SmoothRegression(LinearPosterior):
     def _measure(self) -> None:
         self.errors = self.seen.means - self.values(self.seen.points, self.mean[:, None])[0]
 
-    def table(self) -> Array:
-        """``[C, X0, X1, A0, A1]``: the posterior mean in every cell."""
-        return self._tables(self.mean[:, None])[0]
+    def at_every_level(self, codes: Sequence[Array], axis: int) -> Array:
+        """``[cells, levels]``: the posterior mean in listed cells, as one axis's code varies."""
+        if self._cells <= MOST_TABLE_CELLS:
+            others = tuple(code for other, code in enumerate(codes) if other != axis)
+            return np.moveaxis(self._tables(self.mean[:, None])[0], axis, -1)[others]
+        lines = [code[:, None] for code in codes]
+        lines[axis] = np.arange(len(self.spectrum.waves[axis]))[None]
+        points = Points(self.seen.points.vocabulary, lines)
+        return self.spectrum.lines(points, self.features, self.mean, axis)
+
+    @property
+    def _cells(self) -> int:
+        """The number of cells in the game."""
+        return prod(map(len, self.spectrum.waves))
 
     def _tables(self, coefficients: Array) -> Array:
+        """``[count, C, X0, X1, A0, A1]``: the functions with ``[coefficients, count]``."""
         mesh = np.ix_(*(np.arange(len(waves)) for waves in self.spectrum.waves))
         return self.values(Points(self.seen.points.vocabulary, mesh), coefficients)
 
@@ -169,7 +191,7 @@ class SmoothRegression(LinearPosterior):
         if points.is_mesh:
             return self.spectrum.tables(points, self.features, coefficients)
         count = coefficients.shape[1]
-        entries = count * prod(map(len, self.spectrum.waves))
+        entries = count * self._cells
         if entries <= min(MOST_TABLE_CELLS, prod(points.shape) * len(self.features) / TABLE_WORK):
             return self._tables(coefficients)[:, *points.codes]
         codes = [code.ravel() for code in np.broadcast_arrays(*points.codes)]

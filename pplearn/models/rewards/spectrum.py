@@ -5,7 +5,7 @@ A feature may also be signed by a gate, such as who has the higher action, which
 jump there. A spectrum gives each feature a prior variance, and so defines a Gaussian process.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, reduce
 from itertools import combinations, permutations
@@ -79,30 +79,48 @@ class Spectrum:
 
         return at
 
+    def _by_gate(
+        self, points: Points, features: Array, coefficients: Array
+    ) -> Iterator[tuple[Array, Array, Array]]:
+        """Each gate's sign, with its features' degrees ``[axes, K]`` and their coefficients."""
+        for gate, sign in enumerate(self._signs(points)):
+            own = self.candidates.gates[features] == gate
+            if own.any():
+                yield sign, self.candidates.degrees[features[own]].T, coefficients[own]
+
     def tables(self, points: Points, features: Array, coefficients: Array) -> Array:
         """``[count, ...]``: the sums with ``[features, count]`` coefficients, on an open mesh."""
         count = coefficients.shape[1]
         total = np.zeros((count, *points.shape))
-        for gate, sign in enumerate(self._signs(points)):
-            own = self.candidates.gates[features] == gate
-            if not own.any():
-                continue
-            degrees = self.candidates.degrees[features[own]].T
+        for sign, degrees, own in self._by_gate(points, features, coefficients):
             table = np.zeros((*(degrees.max(axis=1) + 1), count))
-            table[tuple(degrees)] = coefficients[own]
+            table[tuple(degrees)] = own
             # Each product sums over the first axis, and puts that axis's levels last.
             for waves, codes in zip(self.waves, points.codes, strict=True):
                 table = np.tensordot(table, waves[codes.ravel(), : len(table)], (0, 1))
-            if gate:
+            if sign.ndim:
                 table *= sign
             total += table
         return total
 
-    def _along(self, points: Points, axes: Sequence[int], degrees: Sequence[Array]) -> Array:
-        """``[..., K]``: on an open mesh, products of one wave on each of these axes."""
+    def _along(self, points: Points, axes: Sequence[int], degrees: Iterable[Array]) -> Array:
+        """``[..., K]``: at some cells, K products of one wave on each of these axes."""
         chosen = zip(axes, degrees, strict=True)
         factors = (self.waves[axis][:, degree][points.codes[axis]] for axis, degree in chosen)
         return reduce(np.multiply, factors)
+
+    def lines(self, points: Points, features: Array, coefficients: Array, axis: int) -> Array:
+        """``[lines, levels]``: the sum with ``[features]`` coefficients, on lines along one axis.
+
+        The codes are ``[1, levels]`` on that axis, and ``[lines, 1]`` on the others.
+        """
+        others = [other for other in range(len(self.waves)) if other != axis]
+        total = np.zeros(points.shape)
+        for sign, degrees, own in self._by_gate(points, features, coefficients):
+            across = self._along(points, others, degrees[others])[:, 0]
+            along = self._along(points, [axis], degrees[[axis]])[0]
+            total += sign * (across @ (own * along).T)
+        return total
 
     def products(
         self, points: Points, features: Array, coefficients: Array, tolerance: float
@@ -122,20 +140,16 @@ class Spectrum:
             Each product's factors, which broadcast to the mesh.
         """
         products = []
-        for gate, sign in enumerate(self._signs(points)):
-            own = self.candidates.gates[features] == gate
-            if not own.any():
-                continue
-            degrees = self.candidates.degrees[features[own]].T
+        for sign, degrees, own in self._by_gate(points, features, coefficients):
             state_waves, rows = group(list(degrees[list(AXES.state)]))
             action_waves, columns = group(list(degrees[list(ACTIONS)]))
             matrix = np.zeros((rows.max() + 1, columns.max() + 1))
-            matrix[rows, columns] = coefficients[own]
+            matrix[rows, columns] = own
             left, sizes, right = np.linalg.svd(matrix, full_matrices=False)
             kept = sizes > tolerance
             states = np.inner((left * sizes).T[kept], self._along(points, AXES.state, state_waves))
             actions = np.inner(right[kept], self._along(points, ACTIONS, action_waves))
-            signs = [sign] if gate else []
+            signs = [sign] if sign.ndim else []
             products += [[*pair, *signs] for pair in zip(states, actions, strict=True)]
         return products
 

@@ -269,8 +269,7 @@ class Points:
     def sums(self, terms: Sequence[Term], coefficients: Array) -> Array:
         """``[count, ...]``: the sums of single terms, with coefficients ``[terms, count]``."""
         count, rank = coefficients.shape[1], len(self.shape)
-        is_mesh = sum(np.size(code) for code in self.codes) < prod(self.shape)
-        if not is_mesh or len(terms) < TERMS_A_SUM * count:
+        if not self.is_mesh or len(terms) < TERMS_A_SUM * count:
             return (coefficients.T @ self.columns(terms).T).reshape(count, *self.shape)
 
         # Terms whose halves span the same axes add up in one matrix product of those halves.
