@@ -32,6 +32,7 @@ SWEEPS = 4  # of backfitting, after which the profiles' order has settled
 PRIOR_ROWS = 3.0  # shrink an entry of a profile, which is about a third as large as a row's noise
 COMPONENTS = 3  # of the profiles that are kept; the rest is mostly noise
 DISORDERED = 0.6  # an axis in order seldom passes this, and one of four shuffled ones nearly must
+PROMISING = 0.25  # of an order's cost, that a first order must gain: those that paid had over half
 ROUNDS = 4  # of moving levels, each of which takes a fit
 MIRRORED_LEVELS = 16  # of each axis, at which a fit is compared with its mirror image
 
@@ -239,11 +240,12 @@ def ordered(counts: Counts, rng: np.random.Generator) -> Counts:
     turned = [_reversed(ranks, axis) for axis in ACTIONS if axis in ranks]
     starts = [ranks, *turned[:1]]
     given = sketch(sample, scale).evidence
-    if all(sketch(_placed(sample, start), scale).evidence < given for start in starts):
+    cost = sum(lgamma(len(places) + 1) for places in ranks.values())
+    promising = given + PROMISING * cost
+    if all(sketch(_placed(sample, start), scale).evidence < promising for start in starts):
         return counts
     results = [_refined(sample, scale, start) for start in starts]
     evidence, ranks = max(results, key=lambda result: result[0])
-    cost = sum(lgamma(len(places) + 1) for places in ranks.values())
     if evidence - cost <= given:
         return counts
     return _placed(counts, _types_aligned(sample, scale, ranks))

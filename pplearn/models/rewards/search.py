@@ -18,7 +18,7 @@ from ppenvs.core.progress import working
 from ppenvs.payoffs import PAIRS
 from pplearn.models.rewards.observations import Noise, Observations
 from pplearn.models.rewards.regression import MOST_VARIANCE, Regression
-from pplearn.models.rewards.terms import FEW_LEVELS, REUSE_COST, Factor, Points, Term, Vocabulary
+from pplearn.models.rewards.terms import REUSE_COST, Factor, Points, Term, Vocabulary, factor_table
 from pplearn.models.views import ACTIONS, CONTEXT, TYPES
 
 # These bound the time, to about half a second. The suite's rules take at most half of the rounds,
@@ -32,7 +32,8 @@ MOST_PARENTS = 96
 MOST_TABLE_PARENTS = 24
 MOST_SEEDED_PAIRS = 15
 MOST_TABLE_VARIABLES = 8
-LARGEST_TABLE = 1024
+LARGEST_TABLE = 1024  # of three variables or more
+MOST_TABLE_LEVELS = 128  # of two variables, whose table has as many entries as the cells searched
 MOST_OTHER_ENTRIES = 320  # in all the tables but the largest; a solve is cubic in them
 SHORTLIST = 96
 
@@ -41,6 +42,9 @@ LEAST_PROGRESS = 0.05  # of an exact log's errors, which each of two rounds runn
 
 PATIENCE = 5.0  # a term that costs this much more must gain e times as much to go first
 LEAST_SHARE = 0.05  # of a round's best gain; a smaller one may vanish once the noise is refitted
+# A large table slows every later solve, and one that only mops up a formula's errors adds noise.
+LARGE_TABLE = 512
+LEAST_TABLE_SHARE = 0.2  # of the cells' residuals, which it must explain
 PARENT_SHARE = 0.9  # of a candidate's overlap with its parent that is discounted; 1 divides by 0
 
 
@@ -89,7 +93,7 @@ def _factors_of(model: Regression) -> set[Factor]:
 def _tables(vocabulary: Vocabulary, cells: int) -> list[tuple[int, ...]]:
     """The sets of variables that may index a table."""
     variables = dict(enumerate(vocabulary.variables))
-    plain = [i for i, v in variables.items() if v.is_plain and len(v.levels) <= FEW_LEVELS]
+    plain = [i for i, v in variables.items() if v.is_plain and len(v.levels) <= MOST_TABLE_LEVELS]
     if len(plain) > 6:  # more than two features of the context would make too many triples
         plain = [i for i in plain if not variables[i].is_feature][:MOST_TABLE_VARIABLES]
     actions = [i for i in plain if variables[i].axes <= set(ACTIONS)]
@@ -103,9 +107,20 @@ def _tables(vocabulary: Vocabulary, cells: int) -> list[tuple[int, ...]]:
         axes = {axis for index in table for axis in variables[index].axes} - {CONTEXT}
         if vocabulary.factored and not any(axes <= set(pair) for pair in PAIRS):
             return False
-        return 2 < vocabulary.size(Term(table=table)) <= min(LARGEST_TABLE, cells)
+        most = cells if len(table) <= 2 else min(LARGEST_TABLE, cells)
+        return 2 < vocabulary.size(Term(table=table)) <= most
 
     return list(filter(allowed, found))
+
+
+def _affordable(model: Regression, sizes: Array, explained: Array) -> Array:
+    """Which tables may join a model, given their sizes and the χ² that they would explain."""
+    held = model.sizes[model.design.singles :]
+    largest = held.max(initial=0)
+    has_room = held.sum() + np.minimum(sizes, largest) - largest <= MOST_OTHER_ENTRIES
+    # The first large table needs no room: the small ones that stood in for it will be pruned.
+    earns = explained > LEAST_TABLE_SHARE * model.noise.residual * model.weights.sum()
+    return np.where(sizes > LARGE_TABLE, earns & (largest <= LARGE_TABLE), has_room)
 
 
 def _seeds(vocabulary: Vocabulary) -> list[Term]:
@@ -142,7 +157,7 @@ class Factors(NamedTuple):
         """Those of the variable at this place in the vocabulary."""
         factors = vocabulary.factors(index)
         costs = np.array([vocabulary.factor_cost(factor) for factor in factors])
-        shapes = np.array([factor(vocabulary.variables[index].levels) for factor in factors])
+        shapes = factor_table(factors, vocabulary.variables[index].levels)
         return cls(factors, costs, shapes, sum(factor.kind == "power" for factor in factors))
 
     def screen(self, quality: Array, sparsity: Array, paid: set[Factor]) -> Array:
@@ -265,9 +280,7 @@ class Search:
         signal = by_level * sparsity
         gains = np.add.reduceat(squares * by_level / (1 + signal) - np.log1p(signal), sums.starts)
 
-        held = model.sizes[model.design.singles :]
-        others = held.sum() + sums.sizes - np.maximum(sums.sizes, held.max(initial=0))
-        gains[others > MOST_OTHER_ENTRIES] = 0
+        gains *= _affordable(model, sums.sizes[:, None], gains)
         for row, column in np.argwhere(gains / 2 > costs[cheapest]):
             term = Term(parents.terms[cheapest[column]].factors, self.tables[row])
             gain = gains[row, column] / 2 - self.vocabulary.cost(term)

@@ -7,7 +7,7 @@ marginal likelihood. Each cost is about the log of the number of choices that we
 from collections import defaultdict
 from collections.abc import Container, Sequence
 from functools import cache, reduce
-from itertools import combinations_with_replacement
+from itertools import combinations_with_replacement, groupby
 from math import log, prod
 from typing import Literal, NamedTuple
 
@@ -52,6 +52,13 @@ def _legendre(degree: int, values: Array) -> Array:
     return total
 
 
+def _indicator(kind: Kind, excess: Array) -> Array:
+    """A step or a single level, given by how much the variable exceeds its place."""
+    if kind == "equal":
+        return (excess == 0) * 1.0
+    return (1 + np.sign(excess if kind == "above" else -excess)) / 2
+
+
 class Factor(NamedTuple):
     """A Legendre polynomial of a variable, a step that is ½ at its threshold, or one level.
 
@@ -69,10 +76,18 @@ class Factor(NamedTuple):
         """The factor at these values of its variable."""
         if self.kind == "power":
             return _legendre(int(self.at), values)
-        if self.kind == "equal":
-            return (values == self.at) * 1.0
-        lead = values - self.at if self.kind == "above" else self.at - values
-        return (1 + np.sign(lead)) / 2
+        return _indicator(self.kind, values - self.at)
+
+
+def factor_table(factors: Sequence[Factor], values: Array) -> Array:
+    """``[factors, values]``: some factors of one variable, with each run of a kind done at once."""
+    rows = []
+    for kind, run in groupby(factors, key=lambda factor: factor.kind):
+        if kind == "power":
+            rows += [factor(values) for factor in run]
+        else:
+            rows.append(_indicator(kind, values - np.array([[factor.at] for factor in run])))
+    return np.vstack(rows)
 
 
 class Term(NamedTuple):
