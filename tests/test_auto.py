@@ -1,3 +1,5 @@
+import math
+
 import numpy as np
 import pytest
 from oracles import following
@@ -5,11 +7,14 @@ from oracles import following
 import ppenvs
 import pplearn
 from pplearn.models.beliefs import SmoothedBeliefs
+from pplearn.models.rewards import smooth
 from pplearn.models.rewards.observations import Scale
 from pplearn.models.rewards.posterior import RewardPosterior
 from pplearn.models.rewards.regression import Regression
 from pplearn.models.rewards.smooth import sketch
 from pplearn.models.rewards.terms import Points, Term
+from pplearn.models.zero_sum.estimate import worst_cases
+from pplearn.models.zero_sum.fitting import fit_posterior
 
 
 def suite(name, **arguments):
@@ -124,6 +129,20 @@ def test_the_smooth_fit_is_the_gaussian_process_of_its_kernel():
     np.testing.assert_allclose(fit.seen.means - fit.errors, expected, atol=1e-7)
 
 
+def test_the_smooth_fit_is_one_function_in_all_its_forms(monkeypatch):
+    counts = ppenvs.generate(suite("lottery", types=5, actions=6), episodes=400).counts()
+    fit, codes = sketch(counts, Scale.of(counts)), counts.codes
+    mesh = Points(fit.seen.points.vocabulary, np.ix_(*map(np.arange, counts.spec.shape)))
+    table = fit.values(mesh, fit.mean[:, None])[0]
+    products = fit.spectrum.products(mesh, fit.features, fit.mean, tolerance=0)
+    np.testing.assert_allclose(sum(map(math.prod, products)), table, atol=1e-9)
+    monkeypatch.setattr(smooth, "MOST_TABLE_CELLS", 0)
+    listed = fit.values(fit.seen.points, fit.mean[:, None])[0]
+    np.testing.assert_allclose(listed, table[codes], atol=1e-9)
+    lines = fit.at_every_level(codes, axis=4)
+    np.testing.assert_allclose(lines, table[codes[:4]], atol=1e-9)
+
+
 def of_formula(payoff, types=6, actions=8, **options):
     grids = {"types": [np.linspace(0, 1, types)] * 2, "actions": [np.linspace(0, 1, actions)] * 2}
     return ppenvs.Game.from_function(lambda c, x, a: payoff(*x, *a), **grids, **options)
@@ -225,6 +244,38 @@ def test_a_game_too_large_for_tables():
     report = pplearn.evaluate(game, result.policy)
     assert report.exploitability < 0.002
     assert result.estimate.low <= report.worst_case_value <= result.estimate.high
+
+
+def test_a_large_game_gets_the_gaussian_process():
+    def wavy(x, y, a, b):
+        return np.cos(5 * a - 3 * x + 2 * b + y) + np.sin(4 * b - 3 * y - 2 * a * x)
+
+    game = of_formula(wavy, types=39, actions=39)
+    model = fit_posterior(ppenvs.generate(game, episodes=1500).counts(), player=0, seed=0)
+    rival = np.random.default_rng(0).dirichlet(np.full(39, 0.1), (1, 39))
+    exact = np.einsum("cxyab,cxy,cyb->cxa", game.reward_table(), model.beliefs(np.arange(1)), rival)
+    assert 39 * np.std(model.mean_game(np.arange(1)).against(0, rival) - exact) < 0.01
+
+
+def test_a_table_of_many_actions_is_learned():
+    matrix = np.random.default_rng(0).uniform(-1, 1, (40, 40))
+
+    def payoff(x, y, a, b):
+        return matrix[np.rint(39 * a).astype(int), np.rint(39 * b).astype(int)] + x * a - y * b
+
+    game = of_formula(payoff, types=4, actions=40)
+    rewards = posterior(ppenvs.generate(game, episodes=15_000))
+    assert np.std(rewards.mean(np.arange(1)) - game.reward_table()) < 0.02
+
+
+def test_a_sample_of_the_rivals_types_stands_for_them_all():
+    game = suite("first_price", types=16, actions=6, strength=(0, 1))
+    model = fit_posterior(ppenvs.generate(game, episodes=20_000).counts(), player=0, seed=0)
+    policy = np.full((1, 16, 6), 1 / 6)
+    samples = [model.draws_within(0, np.arange(1), 2, model.rng) for _ in range(100)]
+    assert all(games[0].shape[2] <= 4 for games in samples)
+    mean = np.mean([worst_cases(games, policy) for games in samples])
+    assert mean == pytest.approx(pplearn.evaluate(game, policy).worst_case_value, abs=0.015)
 
 
 @pytest.mark.parametrize("method", ["auto", "cloning"])

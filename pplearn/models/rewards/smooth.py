@@ -193,7 +193,7 @@ class SmoothRegression(LinearPosterior):
         count = coefficients.shape[1]
         entries = count * self._cells
         if entries <= min(MOST_TABLE_CELLS, prod(points.shape) * len(self.features) / TABLE_WORK):
-            return self._tables(coefficients)[:, *points.codes]
+            return np.array([table[tuple(points.codes)] for table in self._tables(coefficients)])
         codes = [code.ravel() for code in np.broadcast_arrays(*points.codes)]
         blocks = self._blocks(Points(points.vocabulary, codes))
         values = np.concatenate([columns @ coefficients for _, columns in blocks])
