@@ -452,6 +452,8 @@ def test_values_that_recur_by_chance_are_no_few_draws(rows):
     three_digits = np.array([float(f"{value:.3g}") for value in skewed])
     for values in (cents, cents.round(1), heaped, skewed.round(), three_digits, cents.round() / 3):
         assert not are_few_draws(values)
+    for prices in ([19.99, 29.99, 49.99, 119.99], [4.95, 9.95, 24.95], [10.0, 25, 100, 500, 2000]):
+        assert not are_few_draws(rng.choice(prices, rows))
     assert are_few_draws(np.where(rng.random(rows) < 0.4, rng.choice(cents[:9], rows), cents))
 
 

@@ -92,13 +92,25 @@ def are_few_draws(values: Array) -> bool:
     levels, counts = levels[alone], counts[alone]
     if len(levels) < 2 or counts[counts >= MANY_TIMES].sum() < FEW_DRAWS_SHARE * len(values):
         return False
+    return not (_are_list_prices(levels, step) or _are_regular(levels, step))
+
+
+def _are_list_prices(levels: Array, step: int) -> bool:
+    """Whether multiples of ``step`` are all like 2, 25 and 500, or all like 19.99 and 49."""
+    leading_digits = [str(abs(level)).rstrip("0") for level in levels.tolist()]
+    all_round = all(digits[1:] in ("", "5") for digits in leading_digits)
+    return all_round or not np.any((levels + step) % (10 * step))
+
+
+def _are_regular(levels: Array, step: int) -> bool:
+    """Whether sorted multiples of ``step`` are round, close together or evenly spaced."""
     if len(levels) == 2:  # which have only their distance from 0 to compare their gap with
         levels = np.union1d(levels, 0)
     gaps = np.diff(levels) / step
     if len(gaps) < 2 or gaps.sum() <= ROUND_LEVELS or np.median(gaps) < SPARSE:
-        return False
+        return True
     alike = np.abs(np.diff(np.log(gaps))) < log(ALIKE)
-    return bool(alike.mean() < EVEN_GAPS)
+    return bool(alike.mean() >= EVEN_GAPS)
 
 
 def types_are_few_draws(spec: Spec, rows: pa.Table, seats: Sequence[int]) -> bool:
