@@ -121,6 +121,15 @@ def test_best_response_earns_what_logged_experts_did(name):
     assert earned.value >= logged.value - 0.01
 
 
+def test_best_response_sees_no_gain_in_an_experts_rare_histories():
+    game = ppenvs.make_game("leduc")
+    experts = pplearn.solve(game)
+    result = pplearn.fit(ppenvs.generate(game, None, 5000, experts.policies, 1), "best_response")
+    earned = pplearn.evaluate(game, result.policy, opponents=[experts.policies[1]]).value
+    assert earned > experts.value - 0.02
+    assert result.estimate.low <= earned <= result.estimate.high < experts.value + 0.3
+
+
 def test_a_users_learner_gets_the_protocol_alone_and_a_certificate():
     game = ppenvs.make_game("kuhn")
 

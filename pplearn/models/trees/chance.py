@@ -22,7 +22,9 @@ class _Branches:
         np.add.at(counts, self._index, visits)
         self._possible = np.zeros(shape, bool)
         self._possible[self._index] = True
-        self._odds = PooledOdds(counts, self._possible, [feature.codes for feature in features])
+        each_its_own = np.arange(len(counts))
+        columns = [*(feature.codes for feature in features), each_its_own]
+        self._odds = PooledOdds(counts, self._possible, columns)
         self._untried = untried(features, counts.sum(axis=1) > 0)
 
     def odds(self, rng: np.random.Generator | None) -> Array:

@@ -103,10 +103,9 @@ class PooledOdds:
         """Split the groups by the best column, for as long as one helps."""
         best = self._roots
         no_column = np.zeros(len(self._counts), np.int64)
-        each_its_own = np.arange(len(self._counts))
         for _ in range(MOST_SPLITS):
             options = []
-            for column in (no_column, *columns, each_its_own):
+            for column in (no_column, *columns):
                 options.append(_split(self._counts, self._roots, [best.groups, column]))
             finer = max(options, key=lambda layer: layer.evidence)
             if finer.evidence < best.evidence + LEAST_EVIDENCE:
@@ -125,8 +124,40 @@ class PooledOdds:
         pooled = np.bincount(self._roots.groups, self._counts.sum(axis=1))
         borrowed = np.minimum(layer.strength, pooled[self._roots.groups[firsts]] + 1)
         sizes = np.bincount(layer.groups, self._counts.sum(axis=1)) + borrowed
-        weights = rng.gamma(sizes[:, None] * self.mean[firsts])
+        weights = rng.gamma(sizes[:, None] * layer.odds[firsts])
         return normalize(weights + 1e-12 * self._possible[firsts])[layer.groups]
+
+
+class SituationOdds(PooledOdds):
+    """Pooled odds with a third layer, in which each situation has odds of its own.
+
+    A skilled player tells apart situations that no few columns do. The layer is as strong as a
+    group's other situations are good at predicting each one's counts.
+
+    Args:
+        counts: How often ``[M, O]`` each outcome came.
+        possible: The outcomes ``[M, O]`` that can come.
+        columns: Codes ``[M]`` on which the groups may depend.
+
+    Attributes:
+        sizes: How many counts ``[M]`` a situation's odds rest on, with those that it borrows.
+    """
+
+    def __init__(self, counts: Array, possible: Array, columns: Sequence[Array]) -> None:
+        super().__init__(counts, possible, columns)
+        layer = self._layer
+        others = _group_sums(layer.groups, counts)[layer.groups] - counts
+        from_others = normalize(others + layer.strength * self._roots.odds)
+        own = _split(counts, layer._replace(odds=from_others), [np.arange(len(counts))])
+        borrowed = np.minimum(own.strength, others.sum(axis=1) + layer.strength)
+        self._strength = own.strength
+        self.mean = own.odds
+        self.sizes = counts.sum(axis=1) + borrowed
+
+    def draw(self, rng: np.random.Generator) -> Array:
+        """Plausible odds ``[M, O]``, around a draw of each group's."""
+        weights = rng.gamma(self._counts + self._strength * super().draw(rng))
+        return normalize(weights + 1e-12 * self.mean)
 
 
 def _first_layer(counts: Array, masks: Array, groups: Array) -> OddsFit:

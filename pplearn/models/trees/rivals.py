@@ -5,7 +5,7 @@ import numpy as np
 from ppenvs.core.checks import Array
 from ppenvs.engine.stages import InformationStates
 from pplearn.models.trees.features import Feature, distinct_features, untried
-from pplearn.models.trees.odds import PooledOdds
+from pplearn.models.trees.odds import SituationOdds
 from pplearn.models.trees.visits import TreeLog
 from pplearn.models.trees.worlds import World, q_values
 
@@ -21,6 +21,9 @@ def _features(own: InformationStates) -> list[Feature]:
         events = padded[np.arange(len(padded)), np.maximum(own.steps - ago, -1)]
         actions, signals = own.layout.split_events(events)
         columns += [actions, *signals.values()]
+    # A signal's highest code so far remembers what was told once, such as a card on the board.
+    _, signals = own.layout.split_events(padded)
+    columns += [told.max(axis=1) for told in signals.values()]
     return distinct_features(columns)
 
 
@@ -38,7 +41,7 @@ class LoggedRivals:
     def __init__(self, log: TreeLog, seat: int) -> None:
         self._seat = seat
         self._decisions = log.tree.decisions
-        self._odds: dict[int, PooledOdds] = {}
+        self._odds: dict[int, SituationOdds] = {}
         self._unknown: dict[int, Array] = {}
         self.mean = [own.uniform() for own in self._decisions]
         for rival, own in enumerate(log.tree.information):
@@ -46,9 +49,11 @@ class LoggedRivals:
                 continue
             features, counts = _features(own), log.choices[rival][0]
             columns = [feature.codes for feature in features]
-            self._odds[rival] = PooledOdds(counts, own.legal, columns)
-            self._unknown[rival] = untried(features, counts.sum(axis=1) > 0)[:, None]
-            self.mean[rival] = self._odds[rival].mean[None]
+            odds = self._odds[rival] = SituationOdds(counts, own.legal, columns)
+            is_new = untried(features, counts.sum(axis=1) > 0)
+            one_choice = 1 / np.maximum(odds.sizes, 1)
+            self._unknown[rival] = np.where(is_new, 1, one_choice)[:, None]
+            self.mean[rival] = odds.mean[None]
 
     def draw(self, rng: np.random.Generator) -> list[Array]:
         """A plausible profile, from ``rng``."""
@@ -58,7 +63,11 @@ class LoggedRivals:
         return tables
 
     def extreme(self, world: World, table: Array, sign: int) -> float:
-        """What a policy earns if the rivals help or harm it wherever the log has nothing alike.
+        """What a policy earns if the rivals help or harm it as far as the log leaves open.
+
+        They choose freely where the log has nothing alike. Elsewhere they choose for one of the
+        counts that the odds rest on. A skilled rival's rare choices are far from random, and a
+        best response seeks out the histories where the model takes them to be.
 
         Args:
             world: The game.
@@ -77,5 +86,5 @@ class LoggedRivals:
             for _ in own.levels:  # each pass settles one more of its choices, from the last
                 values = own.masked(own.action_values(q, tables[rival]), -np.inf)
                 best = own.policy(1.0 * (values == values.max(axis=-1, keepdims=True)))
-                tables[rival] = np.where(unknown, best, tables[rival])
+                tables[rival] = unknown * best + (1 - unknown) * self.mean[rival]
         return world.value(self._seat, table, tables)
