@@ -248,13 +248,13 @@ def test_a_game_too_large_for_tables():
 
 def test_a_large_game_gets_the_gaussian_process():
     def wavy(x, y, a, b):
-        return np.cos(5 * a - 3 * x + 2 * b + y) + np.sin(4 * b - 3 * y - 2 * a * x)
+        return np.cos(4 * a - 3 * x * b + 2 * y * y) + np.sin(3 * b * y - 3 * a * x + 2 * x)
 
     game = of_formula(wavy, types=39, actions=39)
     model = fit_posterior(ppenvs.generate(game, episodes=1500).counts(), player=0, seed=0)
     rival = np.random.default_rng(0).dirichlet(np.full(39, 0.1), (1, 39))
     exact = np.einsum("cxyab,cxy,cyb->cxa", game.reward_table(), model.beliefs(np.arange(1)), rival)
-    assert 39 * np.std(model.mean_game(np.arange(1)).against(0, rival) - exact) < 0.01
+    assert 39 * np.std(model.mean_game(np.arange(1)).against(0, rival) - exact) < 0.009
 
 
 def test_a_table_of_many_actions_is_learned():
