@@ -49,7 +49,7 @@ class _Flow(NamedTuple):
     rates: Array
 
     def take(self, index: Array) -> "_Flow":
-        return _Flow(*(part[..., index] for part in self))
+        return _Flow(*(part.take(index, axis=-1) for part in self))
 
     def branch(self, forks: Array, visits: Array, centre: float) -> "_Flow":
         """Share out the weight of each fork among its branches, by their visits."""
@@ -126,8 +126,8 @@ class TreeEvidence:
         levels = zip(log.tree.levels, self._forks, by_level(log.tree, log.visits), strict=True)
         for level, forks, visits in levels:
             flow = flow.take(level.parent).branch(forks, visits, centre)
-            parts.append(flow.take(level.done))
-            flow = flow.take(~level.done)
+            parts.append(flow.take(np.flatnonzero(level.done)))
+            flow = flow.take(np.flatnonzero(~level.done))
         padded = []
         for part in parts:
             missing = len(flow.rates) - len(part.rates)

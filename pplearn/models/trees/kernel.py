@@ -12,6 +12,8 @@ zero the feature is ignored. F is the number of features, and D that of all thei
 """
 
 from collections.abc import Sequence
+from functools import reduce
+from operator import iadd
 from typing import NamedTuple
 
 import numpy as np
@@ -136,7 +138,7 @@ class FittedKernel(NamedTuple):
 
     def between(self, first: KernelInputs, second: KernelInputs) -> Array:
         """The covariances ``[n, m]`` of ``first`` and ``second``, without the nugget."""
-        return np.sum([_product(part, first, second) for part in self.components], axis=0)
+        return reduce(iadd, (_product(part, first, second) for part in self.components))
 
     def variances(self, cells: KernelInputs) -> Array:
         """The variance ``[n]`` of each of ``cells``, without the nugget."""
