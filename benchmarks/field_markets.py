@@ -14,8 +14,6 @@ from ppenvs.core.contracts import AuctionTerms, Contracts
 from ppenvs.data.field import FieldLog
 
 REGIONS = np.array(["north", "south", "east", "west"], object)
-VIEWS = ("always", "losses", "wins", "never")
-"""When the best rival bid is seen."""
 SHOCK_NODES, SHOCK_WEIGHTS = np.polynomial.hermite_e.hermegauss(15)
 
 
@@ -176,7 +174,7 @@ class Market:
         return frame.drop(columns="shock")
 
     def log(self, frame, view="always"):
-        """The field log of a ``table``, with the price seen as one of ``VIEWS`` says."""
+        """The field log of a ``table``, whose price is seen always, never, on wins or on losses."""
         count = len(frame)
         won, price, bid = (frame[name].to_numpy() for name in ("won", "price", "bid"))
         seen = {"always": won | ~won, "losses": ~won, "wins": won, "never": won & ~won}[view]
