@@ -32,6 +32,12 @@ def spaced_codes(size: int, most: int) -> Array:
     return np.unique(np.linspace(0, size - 1, most).astype(np.int64))
 
 
+def middle_codes(size: int, most: int) -> Array:
+    """At most ``most`` of the codes below ``size``, one from the middle of each equal stretch."""
+    count = min(size, most)
+    return (2 * np.arange(count) + 1) * size // (2 * count)
+
+
 def round_lattice(values: Array, most: int) -> Array:
     """Evenly spaced round numbers, which do not show which of them occurred.
 

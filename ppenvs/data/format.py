@@ -135,6 +135,11 @@ def code_columns(spec: Spec) -> list[str]:
     return ["context", *types, *actions]
 
 
+def row_codes(spec: Spec, rows: pa.Table) -> list[Array]:
+    """The codes ``[n]`` of some ``rows`` on each axis of ``spec.shape``."""
+    return [np.asarray(rows[name]) for name in code_columns(spec)]
+
+
 def reward_columns(spec: Spec) -> list[str]:
     """The name of each seat's reward column."""
     return [f"reward_{seat}" for seat in range(spec.players)]

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from ppenvs.core.checks import Array, normalize
 from ppenvs.data.behaviors import Behaviors
-from ppenvs.data.format import code_columns
+from ppenvs.data.format import row_codes
 from ppenvs.data.provenance import Provenance, Segment
 from ppenvs.data.replay import replay
 from ppenvs.data.row_format import RowFormat
@@ -130,7 +130,7 @@ def _mixed(
 
 def _one_move(row_format: RowFormat, table: pa.Table, behavior: Behavior) -> Iterator[Step]:
     spec = row_format.spec
-    codes = [np.asarray(table[name]) for name in code_columns(spec)]
+    codes = row_codes(spec, table)
     contexts, types, actions = spec.axes.split(codes)
     chances = np.empty((len(behavior), len(table), spec.players))
     for start in range(0, len(table), ActionSampler.BLOCK):

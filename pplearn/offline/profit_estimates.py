@@ -25,6 +25,11 @@ FOLDS = 5  # each refit sees 80% of the log, near the learner's own 70%
 MOST_CROSS_VALIDATED = 20_000  # rows; on more, a policy's own training rows hardly flatter it
 
 
+def standard_error(rewards: Array) -> float:
+    """That of the mean of independent ``rewards`` ``[n]``, which is infinite for a single one."""
+    return float(rewards.std() / np.sqrt(len(rewards) - 1)) if len(rewards) > 1 else inf
+
+
 def interval(review: Review, value: float, error: float, source: str) -> Estimate:
     """Student's interval around a mean against the logged rivals.
 
@@ -78,8 +83,7 @@ def replayed_estimate(review: Review, replay: Replay, table: Array, responded: b
             refitted = replay.on(rows.filter(~scored)).best_response()
             rewards[scored] = replay.on(rows.filter(scored)).rewards(refitted)
     means = np.bincount(units, rewards) / sizes
-    error = means.std() / np.sqrt(max(len(means) - 1, 1))
-    return interval(review, float(means.mean()), float(error), replaying(replay))
+    return interval(review, float(means.mean()), standard_error(means), replaying(replay))
 
 
 def worst_case_estimate(review: Review, replay: Replay, table: Array) -> Estimate:
@@ -128,8 +132,7 @@ def _on_exact_bids(review: Review, estimate: Estimate, table: Array) -> Estimate
         return estimate
     earned = hindsight.earnings(TablePolicy(spec, seat, table))
     source = f"{REGRESSING} and a replay of the auction that they show"
-    error = float(earned.std() / np.sqrt(len(earned) - 1))
-    replayed = interval(review, float(earned.mean()), error, source)
+    replayed = interval(review, float(earned.mean()), standard_error(earned), source)
     low = min(estimate.low, replayed.low, replayed.value)
     return replace(replayed, low=low, high=max(estimate.high, replayed.high, replayed.value))
 

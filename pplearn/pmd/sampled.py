@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ppenvs.core.checks import Array, normalize
+from ppenvs.core.grids import middle_codes
 from ppenvs.core.sampling import invert
 from pplearn.models.views import ACTIONS, CONTEXT, SWAPPED, TYPES, every_code
 from pplearn.pmd.local import NEGLIGIBLE, CriticModel, LocalValues
@@ -93,8 +94,7 @@ def _coarse_views(model: CriticModel, contexts: Array, beliefs: Array) -> list[_
     if not bands:
         return []
     for axis in TYPES:
-        count = min(bands, len(axes[axis]))
-        axes[axis] = (2 * np.arange(count) + 1) * len(axes[axis]) // (2 * count)  # bands' middles
+        axes[axis] = middle_codes(len(axes[axis]), bands)
     table = model.table(axes)
     return [_CoarseView(table, beliefs), _CoarseView(table.transpose(SWAPPED), beliefs.mT)]
 

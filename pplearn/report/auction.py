@@ -6,13 +6,14 @@ import numpy as np
 import pyarrow as pa
 
 from ppenvs.core.checks import Array
+from ppenvs.core.grids import middle_codes
 from ppenvs.mechanisms import MechanismRules
 from ppenvs.mechanisms.double_auction import DoubleAuction
 from ppenvs.mechanisms.one_item import OneItem
 from pplearn.guarantees.review import Review
 from pplearn.models.profit.replay import Replay, raw_values
 from pplearn.offline.fitting import Result
-from pplearn.report.logged import own_seats, spread
+from pplearn.report.logged import own_seats
 from pplearn.report.names import is_built_in_auction
 
 FEWEST_RIVALS = 100  # auctions behind a chance of winning, whose standard error is then under 5%
@@ -81,7 +82,7 @@ class LoggedAuctions:
         distances = np.abs(np.asarray(self._rows[f"type_{seat}"])[here].astype(int) - code)
         last = min(FEWEST_RIVALS, len(here)) - 1
         alike = here[distances <= np.partition(distances, last)[last]]
-        return alike[spread(len(alike), MOST_RIVALS)]
+        return alike[middle_codes(len(alike), MOST_RIVALS)]
 
     def chance_of_winning(self, context: int, code: int, chances: Array) -> float:
         """Replay the bids of one type against the rivals' logged ones.

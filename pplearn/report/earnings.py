@@ -9,7 +9,7 @@ from pplearn.guarantees.review import Review
 from pplearn.models.profit.replay import raw_values
 from pplearn.offline.fitting import Result, fit
 from pplearn.offline.profit import replay_class
-from pplearn.report.logged import SAMPLED_ROWS
+from pplearn.report.logged import SAMPLED_ROWS, sampled_rows
 from pplearn.report.names import Names
 from pplearn.report.numbers import Format, percent
 from pplearn.report.page import Page
@@ -27,14 +27,14 @@ def _replayed_gains(result: Result) -> np.ndarray | None:
         return None
     if prod(task.spec.policy_shape(task.player)) > MOST_REPLAYED_ENTRIES:
         return None
-    replay = replay_class(rules)(task.spec, rules, task.player, task.data.to_arrow())
+    replay = replay_class(rules)(task.spec, rules, task.player, sampled_rows(result))
     return replay.rewards(result.coded_policy.table) - replay.logged_rewards()
 
 
 def _largest_gain(result: Result, gains: np.ndarray) -> str:
     """A sentence on one auction that makes much of the replayed ``gains``, if there is one."""
     task, top = result.task, int(gains.argmax())
-    types = raw_values(task.data.to_arrow(), "type", task.spec.types)
+    types = raw_values(sampled_rows(result), "type", task.spec.types)
     parts = np.atleast_1d(types[task.player][top])
     own = f"{Names.of(result).type} {' / '.join(map(Format.for_prices(parts), parts))}"
     which = f"In a replay of the log, one auction (number {top + 1:,} of those kept, with {own})"

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from ppenvs.core.checks import Array
-from ppenvs.core.grids import spaced_codes
+from ppenvs.core.grids import middle_codes, spaced_codes
 from pplearn.offline.fitting import Result
 
 SAMPLED_ROWS = 200_000  # which are plenty for a share or a picture
@@ -23,12 +23,6 @@ def sampled_rows(result: Result) -> pa.Table:
     return cast(pa.Table, shared["sampled rows"])
 
 
-def spread(size: int, most: int) -> Array:
-    """At most ``most`` positions below ``size``, one from the middle of each equal stretch."""
-    count = min(size, most)
-    return (2 * np.arange(count) + 1) * size // (2 * count)
-
-
 def contexts_seldom_repeat(result: Result) -> bool:
     """Whether the log of ``result`` has many contexts, and hardly any rows in each."""
     contexts, rows = result.task.counts.contexts()
@@ -39,10 +33,10 @@ def shown_contexts(result: Result, most: int) -> Array:
     """The codes of the ``most`` busiest contexts of ``result``, or a spread of equally busy."""
     contexts, rows = result.task.counts.contexts()
     if len(contexts) <= most or contexts_seldom_repeat(result):
-        return contexts[spread(len(contexts), most)]
+        return contexts[middle_codes(len(contexts), most)]
     least = np.sort(rows)[-most]
     busier, level = contexts[rows > least], contexts[rows == least]
-    return np.union1d(busier, level[spread(len(level), most - len(busier))])
+    return np.union1d(busier, level[middle_codes(len(level), most - len(busier))])
 
 
 def shown_observations(result: Result, most: int) -> tuple[Array, Array]:

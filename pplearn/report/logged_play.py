@@ -7,7 +7,7 @@ import pyarrow as pa
 from matplotlib.axes import Axes
 
 from ppenvs.core.checks import Array
-from ppenvs.core.grids import Grid
+from ppenvs.core.grids import Grid, middle_codes
 from pplearn.offline.fitting import Result
 from pplearn.report import figures, parts
 from pplearn.report.figures import HeatMap, Picture
@@ -18,7 +18,6 @@ from pplearn.report.logged import (
     own_seats,
     sampled_rows,
     shown_contexts,
-    spread,
 )
 from pplearn.report.names import Names
 
@@ -100,7 +99,7 @@ def _mean_advice(result: Result, rows: pa.Table) -> Array:
     """``[X, A]``: the policy for each type, averaged over the contexts that it was logged in."""
     player = result.task.player
     _, types, actions = result.task.spec.policy_shape(player)
-    rows = rows.take(spread(len(rows), POOLED_ROWS))
+    rows = rows.take(middle_codes(len(rows), POOLED_ROWS))
     contexts, codes = (np.asarray(rows[name], np.int64) for name in ("context", f"type_{player}"))
     sums = np.zeros((types, actions))
     np.add.at(sums, codes, result.coded_policy.rows(contexts, codes))

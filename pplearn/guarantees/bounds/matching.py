@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from ppenvs.core.checks import Array
 from ppenvs.core.sampling import Categorical, stream
-from ppenvs.data.format import code_columns
+from ppenvs.data.format import row_codes
 from pplearn.claims import Assumption, Bounds, Certifier, Estimate
 from pplearn.guarantees.assumptions import OF_EVERY_BOUND, OF_LOGGED_REWARDS
 from pplearn.guarantees.bounds.betting import mean_at_least
@@ -66,7 +66,7 @@ class MatchingCertifier(Certifier):
     def _situations(self, rows: pa.Table) -> tuple[list[Array], list[Array]]:
         """The codes ``[n]`` of each axis: as logged, and with an action that the policy draws."""
         task, axes = self.review.task, self.review.task.spec.axes
-        logged = [np.asarray(rows[name]) for name in code_columns(task.spec)]
+        logged = row_codes(task.spec, rows)
         seen = tuple(logged[axis] for axis in axes.observation(task.player))
         observations = np.ravel_multi_index(seen, self.table.shape[:2])
         wanted = list(logged)
@@ -117,7 +117,8 @@ class MatchingCertifier(Certifier):
 
         These are the terms of the doubly robust estimate (Dudík, Langford and Li, 2011).
         """
-        played, rewards = self._own_play(self._situations(rows)[0]), self._rewards(rows)
+        played = self._own_play(row_codes(self.review.task.spec, rows))
+        rewards = self._rewards(rows)
         visits, totals = np.zeros((2, *self.table.shape))
         np.add.at(visits, played, 1)
         np.add.at(totals, played, rewards)

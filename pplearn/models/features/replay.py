@@ -10,7 +10,7 @@ import pyarrow as pa
 from ppenvs.core.checks import Array
 from ppenvs.core.grids import Grid
 from ppenvs.core.spec import Spec
-from ppenvs.data.format import code_columns
+from ppenvs.data.format import row_codes
 from ppenvs.mechanisms import KnownRules
 from ppenvs.mechanisms.vectors import by_part
 from ppenvs.policies.features import FeaturePolicy
@@ -22,11 +22,6 @@ from pplearn.models.profit.vector_replay import VectorReplay
 NO_TABLE = np.zeros(0)  # for a replay that ignores its table
 REPLAYED_ENTRIES = 2**20  # rows times actions whose probabilities are held at once
 TABULATED_CELLS = 2**24  # rows times types times actions, which are replayed in about half a second
-
-
-def row_codes(spec: Spec, rows: pa.Table) -> list[Array]:
-    """The rows' codes on every axis."""
-    return [np.asarray(rows[name]) for name in code_columns(spec)]
 
 
 def _pay(

@@ -6,18 +6,18 @@ from math import inf
 import numpy as np
 import pyarrow as pa
 
-from ppenvs.core.checks import Array
+from ppenvs.data.format import row_codes
 from ppenvs.policies.features import FeaturePolicy
 from pplearn.claims import Assumption, Bounds, Certifier, Estimate
 from pplearn.guarantees.bounds.matching import MatchingCertifier
 from pplearn.guarantees.holdout import Holdout
 from pplearn.guarantees.review import Review
 from pplearn.models.features.games import FittedGame
-from pplearn.models.features.replay import NO_TABLE, row_codes
+from pplearn.models.features.replay import NO_TABLE
 from pplearn.models.profit.replay import Replay
 from pplearn.models.profit.rivals import Rivals
 from pplearn.models.views import ACTIONS, in_one_context
-from pplearn.offline.profit_estimates import REGRESSING, interval, replaying
+from pplearn.offline.profit_estimates import REGRESSING, interval, replaying, standard_error
 
 MOST_ROWS = 2**15  # of those held out, which place a mean to half a percent of a deviation
 MOST_WEIGHT = 4.0  # times the number of actions: a rarer row's residual would swamp the others
@@ -50,10 +50,6 @@ def _measured_rows(review: Review, holdout: Holdout) -> pa.Table:
     return (holdout.held if holdout.size else review.independent.to_arrow()).slice(0, MOST_ROWS)
 
 
-def _error(rewards: Array) -> float:
-    return float(rewards.std() / np.sqrt(len(rewards) - 1)) if len(rewards) > 1 else inf
-
-
 def replayed_estimate(review: Review, holdout: Holdout, replay: Replay) -> Estimate:
     """Estimate a policy's mean reward against the logged rivals, under known rules.
 
@@ -66,7 +62,7 @@ def replayed_estimate(review: Review, holdout: Holdout, replay: Replay) -> Estim
         The estimate.
     """
     rewards = replay.on(_measured_rows(review, holdout)).rewards(NO_TABLE)
-    return interval(review, float(rewards.mean()), _error(rewards), replaying(replay))
+    return interval(review, float(rewards.mean()), standard_error(rewards), replaying(replay))
 
 
 def regression_estimate(
@@ -103,7 +99,7 @@ def regression_estimate(
     rewards = (own * fitted).sum(axis=1) + weights * residuals
 
     # A fit to a handful of rows explains them all, so its residuals there say nothing.
-    error = _error(rewards) if holdout.size or review.clustered else inf
+    error = standard_error(rewards) if holdout.size or review.clustered else inf
     if not review.actions_independent:
         # Players who acted together never showed some meetings, which the regression only guesses.
         log = in_one_context(game.sample.counts)

@@ -17,7 +17,7 @@ from pplearn.models.features.rewards import MeanRewards
 from pplearn.models.features.sample import Sample
 from pplearn.models.views import by_own_action
 from pplearn.models.zero_sum.estimate import estimate
-from pplearn.models.zero_sum.fitting import fit_posterior
+from pplearn.models.zero_sum.fitting import posterior_of
 from pplearn.models.zero_sum.posterior import PosteriorModel
 from pplearn.offline.features.baselines import imitation
 from pplearn.offline.features.training import BATCH, annealed, train
@@ -96,7 +96,7 @@ def learn(task: Task) -> Learned:
     Raises:
         TooLargeError: If the tables of a few contexts do not fit in memory.
     """
-    model = fit_posterior(task.counts, task.player, task.seed)
+    model = posterior_of(task)
     imitated = model.risks.learned_nothing
     policy = imitation(task) if imitated else _minimax(task, model)
     details = model.risks.details(policy.at) | {"imitated": imitated}
